@@ -1,0 +1,26 @@
+# shellcheck shell=bash
+# A virtual environment that holds tests/requirements.txt.
+
+VENV=$CACHE/venv
+
+need_python() {
+    local installed=$VENV/requirements.txt
+    cmp -s tests/requirements.txt "$installed" && return
+    if [[ ! -x $VENV/bin/pip ]]; then
+        python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' || die "the tests need python3, 3.11 or later"
+        python3 -m venv "$VENV" || die "python3 cannot make a virtual environment (on Debian, install python3-venv)"
+    fi
+    say "installing tests/requirements.txt from PyPI into $VENV"
+    "$VENV/bin/pip" install --quiet --disable-pip-version-check --requirement tests/requirements.txt
+    cp tests/requirements.txt "$installed"
+}
+
+# linter NAME ARGUMENT...
+# Asks for the version first, since a version manager's shim is on PATH even when its program is not.
+linter() {
+    if "$1" --version &>/dev/null; then
+        "$@"
+    else
+        "$VENV/bin/$1" "${@:2}"
+    fi
+}

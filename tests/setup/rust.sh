@@ -1,0 +1,44 @@
+# shellcheck shell=bash
+# The binary under test, and a compiler for wasm32.
+
+WASM_TARGET=wasm32-unknown-unknown
+
+need_cargo() {
+    have cargo || die "cargo is not on PATH: install Rust with rustup"
+}
+
+target_folder() {
+    echo "${CARGO_TARGET_DIR:-$PWD/target}"
+}
+
+need_binary() {
+    if [[ -z ${LALIAN:-} ]]; then
+        need_cargo
+        cargo build --release
+        LALIAN=$(target_folder)/release/lalian
+    fi
+    export LALIAN
+}
+
+have_wasm_target() {
+    [[ -d $(rustc --print target-libdir --target "$WASM_TARGET") ]]
+}
+
+# wasm_cargo ARGUMENT...
+# Runs a cargo that can build for wasm32: the one on PATH if it has or can get the target, or else conda-forge's.
+wasm_cargo() {
+    local toolchain=$CACHE/rust-wasm
+    need_cargo
+    if ! have_wasm_target && [[ ! -x $toolchain/bin/cargo ]]; then
+        say "adding the $WASM_TARGET target with rustup"
+        if ! { have rustup && rustup target add "$WASM_TARGET"; }; then
+            conda_install "$toolchain" rust=1.96.0 "rust-std-$WASM_TARGET=1.96.0" binaryen
+        fi
+    fi
+    if have_wasm_target; then
+        cargo "$@"
+    else
+        # Its own target folder, or the two compilers would keep rebuilding each other's work.
+        CARGO_TARGET_DIR=$(target_folder)/conda-wasm PATH=$toolchain/bin:$PATH cargo "$@"
+    fi
+}

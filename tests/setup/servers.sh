@@ -1,0 +1,23 @@
+# shellcheck shell=bash
+# The database servers' programs. The fixtures in tests/support/servers.py start and stop them.
+
+need_mysql() {
+    # MariaDB installs a `mysqld` too.
+    if have mysqld && [[ $(mysqld --version) == *"Ver 8.4."* ]]; then
+        LALIAN_TEST_MYSQLD=$(command -v mysqld)
+    else
+        LALIAN_TEST_MYSQLD=$CACHE/mysql/bin/mysqld
+        [[ -x $LALIAN_TEST_MYSQLD ]] || conda_install "$CACHE/mysql" mysql-server=8.4.2 mysql-client=8.4.2
+    fi
+    export LALIAN_TEST_MYSQLD
+}
+
+need_mariadb() {
+    if have mariadbd && have mariadb-install-db; then
+        LALIAN_TEST_MARIADBD=$(command -v mariadbd)
+    else
+        LALIAN_TEST_MARIADBD=$CACHE/mariadb/usr/sbin/mariadbd
+        [[ -x $LALIAN_TEST_MARIADBD ]] || debian_unpack "$CACHE/mariadb" mariadb-server-core mariadb-client-core
+    fi
+    export LALIAN_TEST_MARIADBD
+}
