@@ -1,0 +1,85 @@
+"""The fixtures. A test that needs `server` runs once on MySQL and once on MariaDB."""
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import servers, tutorial
+from support.database import Database
+from support.pipeline import ORDERS_DDL, Pipeline
+from support.proxy import proxy_to
+from support.runner import BINARY, CHECKOUT, Lalian
+from support.table import Table
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "server" in item.fixturenames:
+            item.add_marker(pytest.mark.mysql)
+
+
+@pytest.fixture
+def lalian(tmp_path):
+    assert BINARY.exists(), f"{BINARY} is missing; build it with `cargo build --release`, or set LALIAN"
+    return Lalian(tmp_path)
+
+
+@pytest.fixture
+def table(lalian):
+    """A table that the test's first merge creates."""
+    return Table(lalian, "zip")
+
+
+@pytest.fixture
+def orders(lalian):
+    """The tutorial's table after its three days."""
+    orders = Table(lalian, "orders")
+    for day in tutorial.DAYS:
+        orders.merge(day, tutorial.load(day), "--key", "order_id")
+    return orders
+
+
+@pytest.fixture
+def shared_data():
+    """Finds a data set that is kept beside the checkout, and skips the test where it is not."""
+
+    def find(name):
+        folder = CHECKOUT.parent / "shared/data" / name
+        if not folder.is_dir():
+            pytest.skip(f"../shared/data/{name} is not beside this checkout")
+        return folder
+
+    return find
+
+
+@pytest.fixture(scope="session", params=servers.FLAVOURS)
+def server(request):
+    with servers.running(request.param) as server:
+        yield server
+
+
+@pytest.fixture
+def database(server):
+    database = Database(server)
+    yield database
+    database.drop()
+
+
+@pytest.fixture
+def pipeline(lalian, database):
+    return Pipeline(lalian, database)
+
+
+@pytest.fixture
+def source(database):
+    """The database with a table `orders`, which has one order from 2026-03-01."""
+    database.execute(ORDERS_DDL)
+    database.put("orders", [(1, "unpaid", "2026-03-01 10:00:00", None)])
+    return database
+
+
+@pytest.fixture
+def proxy(server):
+    with proxy_to(server.port) as proxy:
+        yield proxy

@@ -1,0 +1,65 @@
+"""A loopback TCP proxy that can cut a connection in mid-read, as a failing network does."""
+
+import select
+import socket
+import socketserver
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from support.servers import LOOPBACK
+
+
+class Proxy(socketserver.ThreadingTCPServer):
+    daemon_threads = True
+
+    def __init__(self, target_port: int) -> None:
+        super().__init__((LOOPBACK, 0), socketserver.BaseRequestHandler)
+        self.port = self.server_address[1]
+        self.target_port = target_port
+        # Each connection is cut once the server has sent this many bytes through it.
+        self.cut_after: int | None = None
+        self.cuts = 0
+        # Everything that the server has sent, as an eavesdropper would see it.
+        self.overheard = bytearray()
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        with suppress(ConnectionError), socket.create_connection((LOOPBACK, self.target_port)) as server:
+            self._relay(request, server)
+
+    def _relay(self, client: socket.socket, server: socket.socket) -> None:
+        passed = 0
+        while True:
+            sender = select.select([client, server], [], [])[0][0]
+            data = sender.recv(1 << 16)
+            if not data:
+                return
+            if sender is client:
+                server.sendall(data)
+            elif self.cut_after is not None and passed + len(data) > self.cut_after:
+                self.cuts += 1
+                client.sendall(data[: self.cut_after - passed])
+                return
+            else:
+                passed += len(data)
+                self.overheard += data
+                client.sendall(data)
+
+
+@contextmanager
+def proxy_to(port: int) -> Iterator[Proxy]:
+    with Proxy(port) as proxy:
+        threading.Thread(target=proxy.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            yield proxy
+        finally:
+            proxy.shutdown()
+
+
+@contextmanager
+def closed_port() -> Iterator[int]:
+    """A loopback port that refuses connections, held so that nothing else can listen on it."""
+    with socket.socket() as holder:
+        holder.bind((LOOPBACK, 0))
+        yield holder.getsockname()[1]

@@ -1,0 +1,89 @@
+"""Runs the binary under test, and holds every run to the documented exit codes."""
+
+import json
+import os
+import subprocess
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+BINARY = Path(os.environ.get("LALIAN", CHECKOUT / "target/release/lalian")).resolve()
+
+# Ends a hung process. No test measures time.
+PATIENCE_SECONDS = 300
+
+Argument = str | Path
+
+
+@dataclass(frozen=True)
+class Outcome:
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def output(self) -> str:
+        return self.stdout + self.stderr
+
+    def json(self) -> Any:
+        return json.loads(self.stdout)
+
+    def json_lines(self) -> list[Any]:
+        return [json.loads(line) for line in self.stdout.splitlines()]
+
+
+@dataclass
+class Lalian:
+    """The command line, in a working folder of its own."""
+
+    folder: Path
+    env: dict[str, str] = field(default_factory=dict)
+
+    def __call__(self, *arguments: Argument, code: int = 0, **options: Any) -> Outcome:
+        """Runs a command that must exit with `code`."""
+        outcome = self.attempt(*arguments, **options)
+        command = " ".join(map(str, arguments))
+        assert outcome.code == code, f"lalian {command}: exit {outcome.code}, not {code}\n{outcome.output}"
+        return outcome
+
+    def refuses(self, *arguments: Argument, naming: Iterable[str], **options: Any) -> Outcome:
+        """Runs a command that must exit 1 with each of `naming` in its message."""
+        outcome = self(*arguments, code=1, **options)
+        message = self.without_folder(outcome.stderr)
+        assert message.strip(), "the refusal gives no reason"
+        unnamed = [text for text in naming if text not in message]
+        assert not unnamed, f"{unnamed} is not named in: {message}"
+        return outcome
+
+    def attempt(self, *arguments: Argument, stdin: bytes = b"", **options: Any) -> Outcome:
+        """Runs a command that may end in any way but a panic."""
+        return finish(self.start(*arguments, **options), stdin)
+
+    def start(self, *arguments: Argument, **options: Any) -> subprocess.Popen[bytes]:
+        """Starts a command without waiting for it; `options` go to `Popen`."""
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("MYSQL_", "LALIAN_"))}
+        pipes: dict[str, Any] = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        return subprocess.Popen([BINARY, *arguments], cwd=self.folder, env=inherited | self.env, **(pipes | options))
+
+    def write(self, name: str, content: str | bytes) -> Path:
+        """Puts a file in the working folder."""
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def without_folder(self, message: str) -> str:
+        """The folder is named after the test, so its words must not count as part of a message."""
+        return message.replace(f"{self.folder}/", "")
+
+
+def finish(process: subprocess.Popen[bytes], stdin: bytes = b"") -> Outcome:
+    try:
+        stdout, stderr = process.communicate(stdin, timeout=PATIENCE_SECONDS)
+    finally:
+        process.kill()
+    outcome = Outcome(process.returncode, (stdout or b"").decode(), (stderr or b"").decode())
+    assert "panicked" not in outcome.stderr, outcome.stderr
+    return outcome

@@ -1,0 +1,149 @@
+"""Real MySQL and MariaDB servers, each in a temporary folder and on a free loopback port."""
+
+import getpass
+import os
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pymysql
+
+from support.certificates import Authority
+from support.runner import PATIENCE_SECONDS
+
+LOOPBACK = "127.0.0.1"
+FLAVOURS = ["mysql", "mariadb"]
+
+# Both users may only SELECT. The second must use TLS.
+READER = "reader"
+TLS_READER = "tls_reader"
+PASSWORD = "s3cr3t p@ss:/#%"
+
+_INSTALLED = {"mysql": "mysql/bin/mysqld", "mariadb": "mariadb/usr/sbin/mariadbd"}
+
+
+@dataclass(frozen=True)
+class Server:
+    flavour: str
+    port: int
+    folder: Path
+
+    @property
+    def ca(self) -> Path:
+        """The authority that signed the server's certificate, which names 127.0.0.1 only."""
+        return self.folder / "ca.pem"
+
+    def connect_as_root(self) -> Any:
+        socket_file = str(self.folder / "socket")
+        return pymysql.connect(unix_socket=socket_file, user="root", charset="utf8mb4", autocommit=True)
+
+
+@contextmanager
+def running(flavour: str, *, tls: bool = True) -> Iterator[Server]:
+    program = _program(flavour)
+    env = _environment(program)
+    # Not under pytest's folder, whose paths can be too long for a socket.
+    with tempfile.TemporaryDirectory(prefix=f"lalian-{flavour}-") as name:
+        folder = Path(name)
+        _initialise(flavour, program, folder, env)
+        server = Server(flavour, _free_port(), folder)
+        command = [str(program), *_storage_options(program, folder), *_serving_options(server, tls)]
+        log = folder / "server.log"
+        with log.open("wb") as output:
+            process = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+        try:
+            with _wait_for_root(server, process, log) as root:
+                _create_users(root)
+            yield server
+        finally:
+            process.kill()
+            process.wait()
+
+
+def _program(flavour: str) -> Path:
+    """The program that tests/run chose or, under a bare pytest, the one that it installed earlier."""
+    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    installed = Path(os.environ.get("LALIAN_TEST_CACHE") or caches / "lalian-tests") / _INSTALLED[flavour]
+    program = Path(os.environ.get(f"LALIAN_TEST_{installed.name.upper()}", installed))
+    assert program.exists(), f"{program} is missing; `tests/run mysql` installs it"
+    return program.resolve()
+
+
+def _environment(program: Path) -> dict[str, str]:
+    """Debian's packages, unpacked, keep their libraries where the loader does not look."""
+    libraries = [str(folder) for base in program.parents[1:3] for folder in base.glob("lib/*-linux-gnu")]
+    return os.environ | {"LD_LIBRARY_PATH": os.pathsep.join(libraries)} if libraries else dict(os.environ)
+
+
+def _storage_options(program: Path, folder: Path) -> list[str]:
+    return [
+        "--no-defaults",
+        f"--basedir={program.parents[1]}",
+        f"--datadir={folder / 'data'}",
+        f"--tmpdir={folder}",
+        f"--user={getpass.getuser()}",
+        "--innodb-flush-log-at-trx-commit=0",
+        "--innodb-use-native-aio=0",
+    ]
+
+
+def _initialise(flavour: str, program: Path, folder: Path, env: dict[str, str]) -> None:
+    options = _storage_options(program, folder)
+    if flavour == "mysql":
+        command = [str(program), *options, "--initialize-insecure"]
+    else:
+        installer = str(program.parents[1] / "bin/mariadb-install-db")
+        command = [installer, *options, "--auth-root-authentication-method=normal", "--skip-test-db", "--force"]
+    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=PATIENCE_SECONDS, check=False)
+    assert done.returncode == 0, f"{flavour} could not make its data folder:\n{done.stdout}{done.stderr}"
+
+
+def _serving_options(server: Server, tls: bool) -> list[str]:
+    options = [
+        f"--bind-address={LOOPBACK}",
+        f"--port={server.port}",
+        f"--socket={server.folder / 'socket'}",
+        f"--pid-file={server.folder / 'pid'}",
+        "--character-set-server=utf8mb4",
+        "--max-allowed-packet=64M",
+        "--skip-name-resolve",
+        "--skip-log-bin",
+        # A zone that no test asks for, so that a session which leaves it alone reads wrong TIMESTAMPs.
+        "--default-time-zone=-07:00",
+    ]
+    if server.flavour == "mysql":
+        options.append("--mysqlx=OFF")
+    if not tls:
+        return [*options, "--tls-version=" if server.flavour == "mysql" else "--skip-ssl"]
+    certificate, key = server.folder / "server.pem", server.folder / "server.key"
+    Authority(server.ca).issue(LOOPBACK, certificate, key)
+    return [*options, f"--ssl-ca={server.ca}", f"--ssl-cert={certificate}", f"--ssl-key={key}"]
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind((LOOPBACK, 0))
+        return int(probe.getsockname()[1])
+
+
+def _wait_for_root(server: Server, process: subprocess.Popen[bytes], log: Path) -> Any:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while process.poll() is None and time.monotonic() < deadline:
+        try:
+            return server.connect_as_root()
+        except pymysql.OperationalError:
+            time.sleep(0.1)
+    raise AssertionError(f"{server.flavour} did not start:\n{log.read_text(errors='replace')}")
+
+
+def _create_users(root: Any) -> None:
+    """They get their grants with each test's database."""
+    with root.cursor() as cursor:
+        cursor.execute("create user %s@%s identified by %s", (READER, LOOPBACK, PASSWORD))
+        cursor.execute("create user %s@%s identified by %s require ssl", (TLS_READER, LOOPBACK, PASSWORD))
