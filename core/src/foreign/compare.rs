@@ -1,0 +1,106 @@
+//! Whether two zipper tables have the same slice on every day, however each cuts its rows.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use arrow_array::RecordBatch;
+use serde::Serialize;
+
+use crate::column::cells::Cells;
+use crate::error::quoted;
+use crate::table::layout::Layout;
+use crate::table::versions::Span;
+use crate::{Day, Result};
+
+/// The first day on which the two tables disagree about a key.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Disagreement {
+    pub key: Vec<String>,
+    pub day: Day,
+    /// The tracked columns that differ, where both have one row.
+    pub columns: Vec<String>,
+    pub message: String,
+}
+
+/// The keys on which two sorted batches of versions disagree.
+pub fn disagreements(layout: &Layout, ours: &RecordBatch, theirs: &RecordBatch) -> Result<Vec<Disagreement>> {
+    let (our_keys, their_keys) = (layout.version_order().keys(ours)?, layout.version_order().keys(theirs)?);
+    let sides = [Side::of(ours)?, Side::of(theirs)?];
+    let (mut our_groups, mut their_groups) = (our_keys.groups().peekable(), their_keys.groups().peekable());
+    let (tracked, mut found) = (layout.tracked(), Vec::new());
+    loop {
+        let heads = [
+            our_groups.peek().map(|rows| our_keys.get(rows.start)),
+            their_groups.peek().map(|rows| their_keys.get(rows.start)),
+        ];
+        let Some(least) = heads.into_iter().flatten().min() else { return Ok(found) };
+        let our_rows = our_groups.next_if(|_| heads[0] == Some(least)).unwrap_or_default();
+        let their_rows = their_groups.next_if(|_| heads[1] == Some(least)).unwrap_or_default();
+        if let Some((day, columns, what)) =
+            first_difference(layout, &tracked, &sides, [our_rows.clone(), their_rows.clone()])
+        {
+            let key = if our_rows.is_empty() {
+                layout.key_text(theirs, their_rows.start)
+            } else {
+                layout.key_text(ours, our_rows.start)
+            }?;
+            let message = format!("{} on {day}: {what}", layout.describe_key(&key));
+            found.push(Disagreement { key, day, columns: layout.names(&columns), message });
+        }
+    }
+}
+
+struct Side<'a> {
+    spans: Vec<Span>,
+    cells: Vec<Cells<'a>>,
+}
+
+impl<'a> Side<'a> {
+    fn of(versions: &'a RecordBatch) -> Result<Self> {
+        Ok(Self { spans: Span::of(versions), cells: Cells::of_batch(versions)? })
+    }
+}
+
+/// Walks the days on which either side changes, with the rows that hold on each.
+fn first_difference(
+    layout: &Layout,
+    tracked: &[usize],
+    sides: &[Side; 2],
+    mut waiting: [Range<usize>; 2],
+) -> Option<(Day, Vec<usize>, String)> {
+    let spans = sides.iter().zip(waiting.clone()).flat_map(|(side, rows)| &side.spans[rows]);
+    let days: BTreeSet<Day> = spans.flat_map(|span| [Some(span.start), span.close]).flatten().collect();
+    let mut holding = [Vec::new(), Vec::new()];
+    for day in days {
+        for ((side, waiting), holding) in sides.iter().zip(&mut waiting).zip(&mut holding) {
+            while waiting.start < waiting.end && side.spans[waiting.start].start <= day {
+                holding.extend(waiting.next());
+            }
+            holding.retain(|&row| side.spans[row].covers(day));
+        }
+        let what = match (&holding[0][..], &holding[1][..]) {
+            ([], []) => continue,
+            (&[our], &[their]) => {
+                let values = |column: usize| (sides[0].cells[column].get(our), sides[1].cells[column].get(their));
+                let columns: Vec<usize> =
+                    tracked.iter().copied().filter(|&at| values(at).0.compare(values(at).1).is_ne()).collect();
+                let Some(&first) = columns.first() else { continue };
+                let [here, there] =
+                    [values(first).0, values(first).1].map(|value| value.to_text().map_or("NULL".into(), quoted));
+                let others = if columns.len() > 1 {
+                    format!("; also {}", layout.names(&columns[1..]).join(", "))
+                } else {
+                    String::new()
+                };
+                let what =
+                    format!("{} is {here} in the table and {there} in the other{others}", layout.columns[first].name);
+                return Some((day, columns, what));
+            }
+            (_, []) => "only the table has a row".to_owned(),
+            ([], [_]) => "only the other has a row".to_owned(),
+            (ours, theirs) => format!("the table has {} and the other {} rows at once", ours.len(), theirs.len()),
+        };
+        return Some((day, Vec::new(), what));
+    }
+    None
+}

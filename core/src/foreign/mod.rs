@@ -1,0 +1,126 @@
+//! Zipper tables that other tools built: reading them, mending them, and comparing them with a table.
+
+pub mod classic;
+pub mod compare;
+pub mod repair;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, RecordBatch};
+
+use crate::merge::intake::{Intake, Origin};
+use crate::table::convention::Convention;
+use crate::table::evolve::{Header, evolve};
+use crate::table::layout::Layout;
+use crate::table::ledger::{Counts, Kind, Ledger, LoadRecord};
+use crate::table::options::{Options, folded};
+use crate::table::versions::Span;
+use crate::{Day, Result, refuse};
+
+/// Reads the batches of another tool's zipper table as versions.
+pub struct Foreign {
+    /// The columns to read, with the other table's convention.
+    layout: Layout,
+    intake: Intake,
+    /// For an adoption, the last day that the rows may speak of.
+    through: Option<Day>,
+}
+
+impl Foreign {
+    /// For a new table that takes the rows over, with history through `day`.
+    pub fn to_adopt(options: &Options, day: Day, headers: &[Header]) -> Result<Self> {
+        let convention = Convention::default().with(options)?;
+        convention.admit(day)?;
+        let layout = evolve(None, options, &without_interval(&convention, headers)?)?;
+        Self::new(layout, Some(day), headers)
+    }
+
+    /// For a comparison with a table. The options say where the other's convention is not the table's.
+    pub fn to_compare(table: &Layout, options: &Options, headers: &[Header]) -> Result<Self> {
+        let layout = Layout { convention: table.convention.with(options)?, ..table.clone() };
+        without_interval(&layout.convention, headers)?;
+        Self::new(layout, None, headers)
+    }
+
+    fn new(layout: Layout, through: Option<Day>, headers: &[Header]) -> Result<Self> {
+        let intake = Intake::new(&layout, false);
+        for header in headers.iter().filter(|header| !header.columns.is_empty()) {
+            let present = intake.positions(header)?;
+            let missing: Vec<_> = layout.tracked().into_iter().filter(|column| !present.contains(column)).collect();
+            if through.is_none() && !missing.is_empty() {
+                refuse!(
+                    Columns,
+                    "{} lacks {}, so its slices cannot equal the table's",
+                    header.source,
+                    layout.names(&missing).join(", ")
+                );
+            }
+        }
+        Ok(Self { layout, intake, through })
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// A batch from one of the headers' sources, as versions.
+    pub fn admit(&self, batch: &RecordBatch, origin: &Origin) -> Result<RecordBatch> {
+        let convention = &self.layout.convention;
+        let column = |name: &str| match batch
+            .schema_ref()
+            .fields()
+            .iter()
+            .position(|field| folded(field.name()) == folded(name))
+        {
+            Some(position) => Ok(batch.column(position)),
+            None => refuse!(Columns, "{} lacks the column {name}", origin.source),
+        };
+        let starts =
+            convention.read_starts(column(&convention.start_column)?, &origin.locator(&convention.start_column))?;
+        let closes =
+            convention.read_closes(column(&convention.end_column)?, &origin.locator(&convention.end_column))?;
+        if let Some(day) = self.through {
+            let last_days =
+                Span::zip(&starts, &closes).into_iter().map(|span| span.close.unwrap_or(span.start).max(span.start));
+            if let Some((row, later)) = last_days.enumerate().find(|(_, last)| *last > day) {
+                refuse!(
+                    Day,
+                    "{}: the row speaks of a change on {later}, after --date {day}; give the day of the table's last \
+                     load, and check --open-end and --interval",
+                    origin.place(row)
+                );
+            }
+        }
+        let mut columns: Vec<ArrayRef> = self.intake.typed(batch, origin)?.0.columns().to_vec();
+        columns.extend([Arc::new(starts) as ArrayRef, Arc::new(closes)]);
+        Ok(RecordBatch::try_new(self.layout.version_order().schema, columns)?)
+    }
+
+    /// The ledger of a table that adopted `read` rows through `day`, of which `open` are open.
+    pub fn ledger(&self, day: Day, read: u64, open: u64) -> Ledger {
+        let load = LoadRecord {
+            kind: Kind::Adopted,
+            read,
+            counts: Counts { new: open, ..Counts::default() },
+            approximate: false,
+            columns: (0..self.layout.columns.len()).collect(),
+        };
+        Ledger { layout: self.layout.clone(), loads: BTreeMap::from([(day, load)]) }
+    }
+}
+
+fn without_interval(convention: &Convention, headers: &[Header]) -> Result<Vec<Header>> {
+    let strip = |header: &Header| {
+        header.check()?;
+        let mut header = header.clone();
+        for (name, flag) in [(&convention.start_column, "--start-column"), (&convention.end_column, "--end-column")] {
+            match header.columns.iter().position(|(other, _)| folded(other) == folded(name)) {
+                Some(position) => drop(header.columns.remove(position)),
+                None => refuse!(Columns, "{} has no column {name}; name its own with {flag}", header.source),
+            }
+        }
+        Ok(header)
+    };
+    headers.iter().filter(|header| !header.columns.is_empty()).map(strip).collect()
+}

@@ -1,0 +1,88 @@
+//! Delta detection and the zipper merge (SCD type 2) on Arrow columns, with no IO, clock or thread.
+//!
+//! A table is a function of its loads, one a day. Any sequence of merges and rollbacks gives exactly the rows that a
+//! clean build of the surviving loads, in day order, gives.
+//!
+//! ```
+//! use lalian_core::{MemoryTable, Merge, Options, Rows, to_csv};
+//!
+//! let mut table = MemoryTable::new(Options::with_key(["id"]));
+//! // The second of March comes late.
+//! for (day, status) in [("2026-03-01", "unpaid"), ("2026-03-03", "unpaid"), ("2026-03-02", "frozen")] {
+//!     table.merge(&Rows::from_csv(&format!("id,status\n1,{status}"))?, &Merge::delta(day.parse()?))?;
+//! }
+//! assert_eq!(to_csv(&table.all()?)?, "\
+//! id,status,start_time,end_time
+//! 1,unpaid,2026-03-01,2026-03-01
+//! 1,frozen,2026-03-02,2026-03-02
+//! 1,unpaid,2026-03-03,9999-12-31
+//! ");
+//! # Ok::<(), lalian_core::Error>(())
+//! ```
+
+// The model that the tests share with the table on disk names this crate as its users do.
+#[cfg(test)]
+extern crate self as lalian_core;
+
+mod column;
+mod day;
+mod error;
+mod foreign;
+mod key;
+#[cfg(test)]
+mod law;
+mod limits;
+mod memory;
+mod merge;
+mod read;
+mod rows;
+mod sort;
+mod table;
+mod text;
+
+pub use day::Day;
+pub use error::{Code, Error, Result};
+pub use memory::MemoryTable;
+pub use merge::rollback::Rollback;
+pub use merge::{Merge, Summary};
+pub use read::audit::{Problem, ProblemKind};
+pub use read::diff::{Change, ChangeKind, Diff};
+pub use rows::Rows;
+pub use table::ledger::{Counts, Gap, Kind, Log, LogEntry};
+pub use table::options::Options;
+pub use text::writer::to_csv;
+
+/// What lalian's own front ends build on. It is no part of the public interface, and any release may change it.
+#[doc(hidden)]
+pub mod engine {
+    pub use crate::column::builder::ColumnBuilder;
+    pub use crate::column::cells::{Cells, convert};
+    pub use crate::column::number::Numeral;
+    pub use crate::column::types::ColumnType;
+    pub use crate::column::value::Value;
+    pub use crate::day::{MICROS_PER_DAY, MICROS_PER_SECOND};
+    pub use crate::error::quoted;
+    pub use crate::foreign::Foreign;
+    pub use crate::foreign::classic::classic_merge;
+    pub use crate::foreign::compare::{Disagreement, disagreements};
+    pub use crate::foreign::repair::{Mend, repair};
+    pub use crate::key::{Key, KeyRange, Keys};
+    pub use crate::limits::*;
+    pub use crate::memory::admit_all;
+    pub use crate::merge::Plan;
+    pub use crate::merge::changes::{Changes, Edit, Edits, EditsByPart, Tally};
+    pub use crate::merge::intake::{Origin, Position, Survey};
+    pub use crate::read::audit::audit;
+    pub use crate::read::diff::diff;
+    pub use crate::read::select::{Days, Selection};
+    pub use crate::sort::{Order, concat, pick, pick_rows, rows_where, slices};
+    pub use crate::table::convention::{Convention, OpenEnd, day_of};
+    pub use crate::table::evolve::Header;
+    pub use crate::table::layout::{Column, Layout};
+    pub use crate::table::ledger::Ledger;
+    pub use crate::table::options::{DayFormat, Interval, Timestamps, folded, parse_types};
+    pub use crate::table::storage::{Outline, Part, Shelf, Storage, read_closes, read_rows, read_spans};
+    pub use crate::table::versions::{Span, closes, conform, starts, weight, with_spans};
+    pub use crate::text::reader::{TextFormat, TextReader};
+    pub use crate::text::writer::CsvWriter;
+}

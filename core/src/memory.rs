@@ -1,0 +1,187 @@
+//! A zipper table in memory: the same merge as on disk, with batches for parts.
+
+use arrow_array::{ArrayRef, RecordBatch};
+
+use crate::key::KeyRange;
+use crate::merge::changes::EditsByPart;
+use crate::merge::intake::{Origin, Survey};
+use crate::merge::rollback::Rollback;
+use crate::merge::{Merge, Plan, Summary};
+use crate::read::audit::{Problem, audit};
+use crate::read::diff::{Diff, diff};
+use crate::read::select::{Days, Selection};
+use crate::rows::Rows;
+use crate::sort::pick;
+use crate::table::layout::Layout;
+use crate::table::ledger::{Ledger, Log};
+use crate::table::options::Options;
+use crate::table::storage::{Outline, Part, Shelf, Storage, read_rows};
+use crate::table::versions::conform;
+use crate::{Day, Result, error};
+
+/// A zipper table that lives in memory. Cloning one is cheap, and a refused call leaves it as it was.
+#[derive(Debug, Clone)]
+pub struct MemoryTable {
+    options: Options,
+    ledger: Option<Ledger>,
+    parts: Vec<(Outline, RecordBatch)>,
+}
+
+impl MemoryTable {
+    /// A table with no loads. Its first merge gives it its columns, and judges the options against them.
+    pub fn new(options: Options) -> Self {
+        Self { options, ledger: None, parts: Vec::new() }
+    }
+
+    /// Merges one day's load, in whatever order the days come.
+    pub fn merge(&mut self, rows: &Rows, merge: &Merge) -> Result<Summary> {
+        let options = if self.ledger.is_none() { self.options.clone() } else { Options::default() };
+        self.merge_with(rows, merge, &options)
+    }
+
+    /// Merges a load with options of its own, which may widen a type, or type or ignore a new column.
+    pub fn merge_with(&mut self, rows: &Rows, merge: &Merge, options: &Options) -> Result<Summary> {
+        let plan = Plan::new(self.ledger.as_ref(), options, merge, &rows.headers)?;
+        let (admitted, survey) = admit_all(&plan, &rows.batches)?;
+        let sorted = plan.layout().load_order().sort(admitted)?;
+        let shelves = self.shelves(plan.layout())?;
+        let changes = plan.detect(&sorted, &survey, &KeyRange::default(), &shelves)?;
+        let (ledger, mut summary) = plan.conclude(&survey, &changes.tally)?;
+        summary.warnings.extend(rows.warnings.iter().cloned());
+        if !merge.dry_run {
+            let parts =
+                shelves.after(&changes.edits, [(Shelf::Versions, changes.versions), (Shelf::Notes, changes.notes)])?;
+            (self.ledger, self.parts) = (Some(ledger), parts);
+        }
+        Ok(summary)
+    }
+
+    /// Drops the loads after a day.
+    pub fn rollback(&mut self, to: Day) -> Result<Rollback> {
+        let (ledger, mut report) = Rollback::plan(self.ledger()?, to)?;
+        let (shelves, mut edits) = (self.shelves(&ledger.layout)?, EditsByPart::default());
+        for part in report.parts(&shelves) {
+            let of_part = report.edits(&shelves, part)?;
+            report.count(self.parts[part].0.shelf, &of_part);
+            edits.0.insert(part, of_part);
+        }
+        self.parts = shelves.after(&edits, [])?;
+        self.ledger = Some(ledger);
+        Ok(report)
+    }
+
+    /// The open rows, in key order.
+    pub fn current(&self) -> Result<RecordBatch> {
+        self.show(&Selection::of(Days::Open))
+    }
+
+    /// The rows that held on a day, in key order.
+    pub fn as_of(&self, day: Day) -> Result<RecordBatch> {
+        self.show(&Selection::of(Days::AsOf(day)))
+    }
+
+    /// Every version, ordered by key and start.
+    pub fn all(&self) -> Result<RecordBatch> {
+        self.show(&Selection::of(Days::All))
+    }
+
+    /// Every version of one key, given as the text of each key column.
+    pub fn history(&self, key: &[String]) -> Result<RecordBatch> {
+        self.show(&Selection { days: Days::All, key: Some(self.ledger()?.layout.parse_key(key)?) })
+    }
+
+    /// The keys that differ between the slices of two days.
+    pub fn diff(&self, from: Day, to: Day) -> Result<Diff> {
+        diff(&self.ledger()?.layout, &self.versions(&Selection::of(Days::Differing(from, to)))?, from, to)
+    }
+
+    /// Overlaps, doubled open rows and reversed intervals. A table that only lalian wrote has none.
+    pub fn check(&self) -> Result<Vec<Problem>> {
+        let Some(ledger) = &self.ledger else { return Ok(Vec::new()) };
+        let problems = audit(&ledger.layout, &self.versions(&Selection::of(Days::All))?)?;
+        Ok(problems.into_iter().map(|(problem, _)| problem).collect())
+    }
+
+    /// The loads, in day order.
+    pub fn log(&self) -> Log {
+        self.ledger.as_ref().map(Ledger::log).unwrap_or_default()
+    }
+
+    #[doc(hidden)]
+    pub fn ledger(&self) -> Result<&Ledger> {
+        self.ledger.as_ref().ok_or_else(|| error!(NotFound, "the table has no columns yet; merge a load first"))
+    }
+
+    #[doc(hidden)]
+    pub fn versions(&self, selection: &Selection) -> Result<RecordBatch> {
+        selection.read_all(&self.shelves(&self.ledger()?.layout)?)
+    }
+
+    fn show(&self, selection: &Selection) -> Result<RecordBatch> {
+        self.ledger()?.layout.show(&self.versions(selection)?)
+    }
+
+    fn shelves<'a>(&'a self, layout: &'a Layout) -> Result<Shelves<'a>> {
+        let parts = self.parts.iter().map(|(outline, _)| Part::new(layout, outline.clone())).collect::<Result<_>>()?;
+        Ok(Shelves { layout, parts, stored: &self.parts })
+    }
+}
+
+/// All the batches as rows of the table, with their survey.
+pub fn admit_all(plan: &Plan, batches: &[(RecordBatch, Origin)]) -> Result<(Vec<RecordBatch>, Survey)> {
+    let mut survey = Survey::default();
+    let admitted = batches.iter().map(|(batch, origin)| {
+        let (rows, surveyed) = plan.admit(batch, origin)?;
+        survey.absorb(surveyed);
+        Ok(rows)
+    });
+    Ok((admitted.collect::<Result<_>>()?, survey))
+}
+
+struct Shelves<'a> {
+    layout: &'a Layout,
+    parts: Vec<Part>,
+    stored: &'a [(Outline, RecordBatch)],
+}
+
+impl Shelves<'_> {
+    /// The parts once they are edited, have the layout's columns, and are joined by the added rows.
+    fn after(
+        &self,
+        edits: &EditsByPart,
+        added: impl IntoIterator<Item = (Shelf, RecordBatch)>,
+    ) -> Result<Vec<(Outline, RecordBatch)>> {
+        let (mut parts, mut changed) = (Vec::new(), Vec::new());
+        for (part, (outline, _)) in self.stored.iter().enumerate() {
+            let rows = read_rows(self, part, None)?;
+            match edits.0.get(&part) {
+                Some(edits) => changed.push((outline.shelf, edits.apply(&rows)?)),
+                None => parts.push((outline.clone(), rows)),
+            }
+        }
+        for (shelf, rows) in changed.into_iter().chain(added) {
+            parts.extend(Outline::of(self.layout, shelf, &rows)?.map(|outline| (outline, rows)));
+        }
+        Ok(parts)
+    }
+}
+
+impl Storage for Shelves<'_> {
+    fn layout(&self) -> &Layout {
+        self.layout
+    }
+
+    fn parts(&self) -> &[Part] {
+        &self.parts
+    }
+
+    fn read(&self, part: usize, column: usize, rows: Option<&[u32]>) -> Result<ArrayRef> {
+        let stored = &self.stored[part].1;
+        let (values, interval) = stored.columns().split_at(stored.num_columns() - 2);
+        let whole = match column.checked_sub(self.layout.start_position()) {
+            Some(end) => interval[end].clone(),
+            None => conform(self.layout, column, values.get(column), stored.num_rows())?,
+        };
+        rows.map_or_else(|| Ok(whole.clone()), |rows| pick(&whole, rows))
+    }
+}

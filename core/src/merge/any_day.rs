@@ -1,0 +1,258 @@
+//! The general path, for a day that is late or merged again. It finds the keys concerned, reads what
+//! [`super::fold`] must know of them a column at a time, and turns the drafts into rows.
+
+use std::sync::Arc;
+
+use arrow_array::{RecordBatch, new_null_array};
+
+use super::Plan;
+use super::changes::Changes;
+use super::compare::{Pairs, count_by_column, equal_places, find_equal};
+use super::fold::{Calendar, Draft, Drafts, Neighbourhood, Observation, Stored};
+use super::load::Load;
+use crate::Result;
+use crate::key::{KeyRange, Keys};
+use crate::sort::{Order, pick_rows, rows_where};
+use crate::table::ledger::Kind;
+use crate::table::storage::{Outline, Place, Shelf, Storage, gather, parts_where, read_keys, read_spans};
+use crate::table::versions::{Span, with_spans};
+
+/// A key concerned, with its row in the load if it has one.
+type Subject<'a> = (Neighbourhood<'a>, Option<u32>);
+
+pub fn detect(plan: &Plan, load: &Load, range: &KeyRange, storage: &impl Storage) -> Result<Changes> {
+    let calendar = Calendar {
+        day: plan.merge.day,
+        was_snapshot: plan.was_snapshot(),
+        is_snapshot: plan.kind == Kind::Snapshot,
+        starts_from_rows: plan.starts_from_rows(),
+        later_snapshots: plan.ledger.snapshots_after(plan.merge.day),
+        has_ignored_columns: !plan.layout().ignore.is_empty(),
+    };
+    let keys = concerned_keys(plan, load, range, storage)?;
+    let (versions, notes) =
+        (Found::on(Shelf::Versions, plan, &keys, storage)?, Found::on(Shelf::Notes, plan, &keys, storage)?);
+    let mut loaded = vec![None; keys.len()];
+    keys.join(&load.keys, |key, row| loaded[key] = Some(row as u32));
+
+    let mut drafts = Drafts::default();
+    let mut subjects: Vec<Subject> = Vec::with_capacity(keys.len());
+    for (key, row) in loaded.into_iter().enumerate() {
+        let (versions, notes) = (versions.of(key), notes.of(key));
+        let Some(place) = row.map(Place::in_load).or(versions.iter().chain(notes).next().map(|stored| stored.place))
+        else {
+            continue;
+        };
+        let mut around = Neighbourhood::new(&calendar, place, versions, notes);
+        around.now = observe(plan, load, row, &around);
+        count_for_guards(plan, row, &around, &mut drafts);
+        subjects.push((around, row));
+    }
+    prefer_stored_rows(load, &mut subjects, storage)?;
+    compare_with_neighbours(load, &mut subjects, storage)?;
+    subjects.iter().for_each(|(around, _)| around.fold(&calendar, &mut drafts));
+    if plan.merge.dry_run {
+        let changed = pairs(&subjects, |around| Some(around.before.filter(|_| !around.repeats_before)?.place));
+        drafts.tally.by_column = count_by_column(storage, &load.rows, &changed, &plan.layout().tracked())?;
+    }
+    materialise(drafts, load, storage)
+}
+
+/// Whether the merge speaks of every key that has a row around its day.
+fn concerns_every_key(plan: &Plan) -> bool {
+    let (was_snapshot, is_snapshot) = (plan.was_snapshot(), plan.kind == Kind::Snapshot);
+    if plan.merge.append {
+        is_snapshot && !was_snapshot
+    } else {
+        was_snapshot || is_snapshot || plan.starts_from_rows()
+    }
+}
+
+fn replaces_a_load(plan: &Plan) -> bool {
+    plan.earlier_load().is_some() && !plan.merge.append
+}
+
+/// Whether a part may have keys that the merge concerns although the load lacks them.
+pub fn may_concern_other_keys(plan: &Plan, part: &Outline) -> bool {
+    let day = plan.merge.day;
+    match (part.shelf, concerns_every_key(plan)) {
+        (Shelf::Versions, true) => part.starts.0 <= day && part.reaches(day),
+        (Shelf::Versions, false) => replaces_a_load(plan) && (part.may_start_on(day) || part.may_close_on(day)),
+        (Shelf::Notes, every_key) => (every_key || replaces_a_load(plan)) && part.may_start_on(day),
+    }
+}
+
+/// The load's keys, and those of which the day said or will say something without the load naming them.
+fn concerned_keys(plan: &Plan, load: &Load, range: &KeyRange, storage: &impl Storage) -> Result<Keys> {
+    let (key, day, every_key) = (&plan.layout().key, plan.merge.day, concerns_every_key(plan));
+    let loaded = load.rows.project(key)?;
+    let order = Order { schema: loaded.schema(), key: (0..key.len()).collect(), by_start: false };
+    let parts = parts_where(storage, |part| {
+        range.meets(&part.first, &part.last) && may_concern_other_keys(plan, &part.outline)
+    });
+    let mut batches = storage.each(&parts, |&part| {
+        let is_concerned = |span: Span| match storage.parts()[part].outline.shelf {
+            Shelf::Versions if every_key => span.start <= day && span.close.is_none_or(|close| close >= day),
+            _ => span.start == day || span.close == Some(day),
+        };
+        let spans = read_spans(storage, part, None)?;
+        let rows = rows_where(spans.len(), |row| is_concerned(spans[row]));
+        let columns = key.iter().map(|&column| storage.read(part, column, Some(&rows))).collect::<Result<_>>()?;
+        let batch = RecordBatch::try_new(Arc::clone(&order.schema), columns)?;
+        let within = order.keys(&batch)?.rows_in(range);
+        Ok(batch.slice(within.start, within.len()))
+    })?;
+    batches.push(loaded);
+    let sorted = order.sort(batches)?;
+    let firsts: Vec<u32> = order.keys(&sorted)?.groups().map(|rows| rows.start as u32).collect();
+    order.keys(&pick_rows(&sorted, &firsts)?)
+}
+
+/// The rows of one shelf that reach the merged day, for each key concerned.
+struct Found {
+    rows: Vec<Stored>,
+    /// Where each key's rows begin.
+    offsets: Vec<usize>,
+}
+
+impl Found {
+    fn on(shelf: Shelf, plan: &Plan, keys: &Keys, storage: &impl Storage) -> Result<Self> {
+        let day = plan.merge.day;
+        let parts = parts_where(storage, |part| {
+            let reaches = if shelf == Shelf::Notes { part.outline.starts.1 >= day } else { part.outline.reaches(day) };
+            part.outline.shelf == shelf && reaches && part.may_hold(keys)
+        });
+        let reaches = |span: Span| {
+            if shelf == Shelf::Notes { span.start >= day } else { span.close.is_none_or(|close| close >= day) }
+        };
+        let found = storage.each(&parts, |&part| {
+            let mut pairs = Pairs::of_part(part);
+            keys.join(&read_keys(storage, part)?, |key, row| pairs.push(key as u32, row as u32));
+            let rows =
+                pairs.iter().zip(read_spans(storage, part, Some(&pairs.stored))?).filter(|(_, span)| reaches(*span));
+            Ok(rows
+                .map(|((key, row), span)| (key, Stored { place: Place { part: part as u32, row }, span }))
+                .collect::<Vec<_>>())
+        })?;
+        let mut found = found.concat();
+        found.sort_by_key(|(key, stored)| (*key, stored.span.start));
+        let mut offsets = vec![0; keys.len() + 1];
+        found.iter().for_each(|(key, _)| offsets[*key as usize + 1] += 1);
+        (0..keys.len()).for_each(|key| offsets[key + 1] += offsets[key]);
+        Ok(Self { rows: found.into_iter().map(|(_, stored)| stored).collect(), offsets })
+    }
+
+    fn of(&self, key: usize) -> &[Stored] {
+        &self.rows[self.offsets[key]..self.offsets[key + 1]]
+    }
+}
+
+/// What the day says of a key from now on.
+fn observe(plan: &Plan, load: &Load, row: Option<u32>, around: &Neighbourhood) -> Option<Observation> {
+    match row {
+        Some(row) if load.gone[row as usize] => Some(Observation::Gone),
+        Some(row) => {
+            let (place, start) = (Place::in_load(row), load.starts[row as usize]);
+            Some(Observation::Row(Draft { tracked: place, ignored: place, span: Span { start, close: None } }))
+        }
+        None => around.was.filter(|_| plan.merge.append).or((plan.kind == Kind::Snapshot).then_some(Observation::Gone)),
+    }
+}
+
+fn count_for_guards(plan: &Plan, row: Option<u32>, around: &Neighbourhood, drafts: &mut Drafts) {
+    let had_row = around.was.and_then(Observation::row).is_some();
+    let is_absent = row.is_none() && !(plan.merge.append && around.was.is_some());
+    let is_live = if plan.is_first_day_again() { had_row } else { around.before.is_some() };
+    let had = had_row || around.was.is_some() && !plan.was_snapshot();
+    drafts.tally.live += u64::from(is_live);
+    drafts.tally.left_out += u64::from(is_live && is_absent);
+    drafts.tally.had += u64::from(had);
+    drafts.tally.lost += u64::from(had && is_absent);
+}
+
+/// Pairs each loaded row that does not delete its key with the stored row that `partner` names.
+fn pairs(subjects: &[Subject], partner: impl Fn(&Neighbourhood) -> Option<Place>) -> Vec<Pairs> {
+    Pairs::by_part(subjects.iter().filter_map(|(around, row)| around.now?.row().and(row.zip(partner(around)))))
+}
+
+/// Points loaded rows at the stored values that they repeat, so that the same rows again change nothing.
+fn prefer_stored_rows(load: &Load, subjects: &mut [Subject], storage: &impl Storage) -> Result<()> {
+    let layout = storage.layout();
+    let version = |around: &Neighbourhood| around.today.version.map(|version| version.place);
+    let equal = find_equal(storage, &load.rows, &pairs(subjects, version), &layout.tracked())?;
+    for (around, _) in subjects.iter_mut().filter(|(_, row)| row.is_some_and(|row| equal[row as usize])) {
+        if let (Some(place), Some(Observation::Row(draft))) = (version(around), &mut around.now) {
+            draft.tracked = place;
+        }
+    }
+    let ignored =
+        |around: &Neighbourhood| Some(around.was?.row().filter(|was| Some(was.tracked) == around.held())?.ignored);
+    let equal = find_equal(storage, &load.rows, &pairs(subjects, ignored), &layout.ignore)?;
+    for (around, _) in subjects.iter_mut().filter(|(_, row)| row.is_some_and(|row| equal[row as usize])) {
+        if let (Some(place), Some(Observation::Row(draft))) = (ignored(around), &mut around.now) {
+            draft.ignored = place;
+        }
+    }
+    Ok(())
+}
+
+fn compare_with_neighbours(load: &Load, subjects: &mut [Subject], storage: &impl Storage) -> Result<()> {
+    let before = settle(load, subjects, storage, |around| Some((around.now?.row()?.tracked, around.before?.place)))?;
+    let next = settle(load, subjects, storage, |around| Some((around.held()?, around.next?.version?.place)))?;
+    for ((around, _), repeats) in subjects.iter_mut().zip(before.into_iter().zip(next)) {
+        (around.repeats_before, around.next_repeats) = repeats;
+    }
+    Ok(())
+}
+
+/// For each key, whether the two rows that `question` names have the same tracked values. The second is stored.
+fn settle(
+    load: &Load,
+    subjects: &[Subject],
+    storage: &impl Storage,
+    question: impl Fn(&Neighbourhood) -> Option<(Place, Place)>,
+) -> Result<Vec<bool>> {
+    let tracked = storage.layout().tracked();
+    let open =
+        |around: &Neighbourhood| question(around).filter(|&(left, right)| around.known_equality(left, right).is_none());
+    let with_load = pairs(subjects, |around| Some(open(around).filter(|(left, _)| left.is_in_load())?.1));
+    let load_equals = find_equal(storage, &load.rows, &with_load, &tracked)?;
+    let stored: Vec<_> =
+        subjects.iter().filter_map(|(around, _)| open(around).filter(|(left, _)| !left.is_in_load())).collect();
+    let mut stored_equal = equal_places(storage, &load.rows, &stored, &tracked)?.into_iter();
+    let answers = subjects.iter().map(|(around, _)| {
+        question(around).is_some_and(|(left, right)| match around.known_equality(left, right) {
+            Some(known) => known,
+            None if left.is_in_load() => load_equals[left.row as usize],
+            None => stored_equal.next() == Some(true),
+        })
+    });
+    Ok(answers.collect())
+}
+
+fn materialise(drafts: Drafts, load: &Load, storage: &impl Storage) -> Result<Changes> {
+    let Drafts { edits, versions, mut notes, mut unless_implied, tally } = drafts;
+    let layout = storage.layout();
+    unless_implied.retain(|candidate| !candidate.days.is_empty());
+    let candidates: Vec<_> = unless_implied.iter().map(|candidate| (candidate.seen, candidate.stored)).collect();
+    let implied = equal_places(storage, &load.rows, &candidates, &layout.ignore)?;
+    for (needed, _) in unless_implied.iter().zip(implied).filter(|(_, implied)| !implied) {
+        notes.extend(needed.days.iter().map(|&day| Draft::note(needed.seen, day, false)));
+    }
+    let rows = |drafts: &[Draft], tracked: &[usize]| {
+        let mut columns: Vec<_> =
+            layout.columns.iter().map(|column| new_null_array(&column.ty.arrow(), drafts.len())).collect();
+        let tracked_at: Vec<Place> =
+            drafts.iter().map(|draft| if draft.ignored.is_in_load() { draft.ignored } else { draft.tracked }).collect();
+        let ignored_at: Vec<Place> = drafts.iter().map(|draft| draft.ignored).collect();
+        for (places, wanted) in [(tracked_at, tracked), (ignored_at, &layout.noted())] {
+            gather(storage, &load.rows, &places, wanted)?
+                .into_iter()
+                .zip(wanted)
+                .for_each(|(values, &column)| columns[column] = values);
+        }
+        let spans: Vec<Span> = drafts.iter().map(|draft| draft.span).collect();
+        layout.version_order().sort(vec![with_spans(layout, columns, &spans)?])
+    };
+    Ok(Changes { edits, versions: rows(&versions, &layout.tracked())?, notes: rows(&notes, &[])?, tally })
+}

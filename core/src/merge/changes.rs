@@ -1,0 +1,127 @@
+//! What the core answers with: edits to stored rows, and rows to add. It never builds a new table.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow_array::{Date32Array, RecordBatch};
+
+use crate::sort::{pick_rows, rows_where};
+use crate::table::storage::Place;
+use crate::table::versions::closes;
+use crate::{Day, Result};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Edit {
+    /// The row closes on this day, or is open again.
+    Close(Option<Day>),
+    Remove,
+}
+
+/// Edits to the rows of one part, at most one a row, in any order.
+#[derive(Debug, Clone, Default)]
+pub struct Edits(pub Vec<(u32, Edit)>);
+
+impl Edits {
+    pub fn removed(&self) -> usize {
+        self.0.iter().filter(|(_, edit)| *edit == Edit::Remove).count()
+    }
+
+    /// A part's closes after the edits, with the removed rows still in place.
+    pub fn apply_to_closes(&self, closes: &Date32Array) -> Date32Array {
+        let (_, days, nulls) = closes.clone().into_parts();
+        let mut days = days.to_vec();
+        let mut closed = arrow_buffer::BooleanBufferBuilder::new(days.len());
+        match nulls {
+            Some(nulls) => closed.append_buffer(nulls.inner()),
+            None => closed.append_n(days.len(), true),
+        }
+        for &(row, edit) in &self.0 {
+            if let Edit::Close(close) = edit {
+                days[row as usize] = close.map_or(0, Day::epoch);
+                closed.set_bit(row as usize, close.is_some());
+            }
+        }
+        Date32Array::new(days.into(), Some(closed.finish().into()))
+    }
+
+    /// A part's rows after the edits.
+    pub fn apply(&self, rows: &RecordBatch) -> Result<RecordBatch> {
+        let mut columns = rows.columns().to_vec();
+        columns[rows.num_columns() - 1] = Arc::new(self.apply_to_closes(closes(rows)));
+        let mut kept = vec![true; rows.num_rows()];
+        self.0.iter().for_each(|&(row, edit)| kept[row as usize] = edit != Edit::Remove);
+        pick_rows(&RecordBatch::try_new(rows.schema(), columns)?, &rows_where(kept.len(), |row| kept[row]))
+    }
+}
+
+/// Edits by the position of their part.
+#[derive(Debug, Clone, Default)]
+pub struct EditsByPart(pub BTreeMap<usize, Edits>);
+
+impl EditsByPart {
+    pub(crate) fn push(&mut self, place: Place, edit: Edit) {
+        self.0.entry(place.part as usize).or_default().0.push((place.row, edit));
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        other.0.into_iter().for_each(|(part, edits)| self.0.entry(part).or_default().0.extend(edits.0));
+    }
+}
+
+pub struct Changes {
+    pub edits: EditsByPart,
+    /// New versions, sorted.
+    pub versions: RecordBatch,
+    /// New notes, sorted.
+    pub notes: RecordBatch,
+    pub tally: Tally,
+}
+
+/// What one observation of a key did to it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Effect {
+    New,
+    Changed,
+    Unchanged,
+    Deleted,
+    /// The delete of a key that had no row.
+    Nothing,
+}
+
+/// The counts of one key range, which add up to the load's.
+#[derive(Debug, Clone, Default)]
+pub struct Tally {
+    /// By how much each day's number of each [`Effect`] moves.
+    pub(crate) effects: BTreeMap<Day, [i64; 5]>,
+    /// The keys against which a snapshot is judged, and those of them that it leaves out.
+    pub(crate) live: u64,
+    pub(crate) left_out: u64,
+    /// The keys of the load that is replaced, and those of them that the new one lacks.
+    pub(crate) had: u64,
+    pub(crate) lost: u64,
+    /// Changed keys by column, in a dry run.
+    pub(crate) by_column: BTreeMap<usize, u64>,
+    pub(crate) rows_added: u64,
+    pub(crate) rows_ended: u64,
+    pub(crate) rows_removed: u64,
+}
+
+impl Tally {
+    pub(crate) fn count(&mut self, day: Day, effect: Effect, keys: i64) {
+        self.effects.entry(day).or_default()[effect as usize] += keys;
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        for (day, moves) in other.effects {
+            self.effects.entry(day).or_default().iter_mut().zip(moves).for_each(|(sum, moved)| *sum += moved);
+        }
+        other.by_column.into_iter().for_each(|(column, keys)| *self.by_column.entry(column).or_default() += keys);
+        self.live += other.live;
+        self.left_out += other.left_out;
+        self.had += other.had;
+        self.lost += other.lost;
+        self.rows_added += other.rows_added;
+        self.rows_ended += other.rows_ended;
+        self.rows_removed += other.rows_removed;
+    }
+}

@@ -1,0 +1,154 @@
+//! Finds which of a load's rows differ from stored ones, reading as little as it can. Values are compared, not hashes.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use arrow_array::RecordBatch;
+
+use crate::Result;
+use crate::column::cells::Cells;
+use crate::column::equal::equal_pairs;
+use crate::table::storage::{Place, Storage, gather};
+
+/// Rows of the load, each paired with a row of one part. Both lists rise.
+#[derive(Debug, Clone, Default)]
+pub struct Pairs {
+    pub part: usize,
+    pub loaded: Vec<u32>,
+    pub stored: Vec<u32>,
+}
+
+impl Pairs {
+    pub fn of_part(part: usize) -> Self {
+        Self { part, ..Self::default() }
+    }
+
+    pub fn push(&mut self, loaded: u32, stored: u32) {
+        self.loaded.push(loaded);
+        self.stored.push(stored);
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (u32, u32)> {
+        self.loaded.iter().copied().zip(self.stored.iter().copied())
+    }
+
+    /// The pairs that pass the test, which is given each one's position.
+    pub fn filter(&self, keep: impl Fn(usize) -> bool) -> Self {
+        let mut kept = Self::of_part(self.part);
+        self.iter().enumerate().filter(|(at, _)| keep(*at)).for_each(|(_, (loaded, stored))| kept.push(loaded, stored));
+        kept
+    }
+
+    /// Groups pairs that come in key order by their part.
+    pub fn by_part(pairs: impl Iterator<Item = (u32, Place)>) -> Vec<Self> {
+        let mut parts = BTreeMap::new();
+        for (loaded, Place { part, row }) in pairs {
+            parts.entry(part).or_insert_with(|| Self::of_part(part as usize)).push(loaded, row);
+        }
+        parts.into_values().collect()
+    }
+
+    fn equal_in(&self, column: usize, load: &RecordBatch, storage: &impl Storage) -> Result<Vec<bool>> {
+        let stored = storage.read(self.part, column, Some(&self.stored))?;
+        equal_pairs(load.column(column), &stored, self.loaded.iter().map(|&row| row as usize).zip(0..))
+    }
+
+    /// Drops the pairs whose loaded value lies outside all that the part holds, as a new modification time does.
+    fn within_bounds(&self, columns: &[usize], load: &RecordBatch, storage: &impl Storage) -> Result<Self> {
+        let mut pairs = self.clone();
+        for &column in columns {
+            let Some(&first) = pairs.loaded.first() else { break };
+            let Some(bounds) = storage.bounds(self.part, column)? else { continue };
+            let (bounds, values) = (Cells::of(&bounds)?, Cells::of(load.column(column))?);
+            let (least, greatest) = (bounds.get(0), bounds.get(1));
+            let is_outside = |row: u32| {
+                let value = values.get(row as usize);
+                !value.is_null() && (value.compare(greatest).is_gt() || value.compare(least).is_lt())
+            };
+            if is_outside(first) {
+                pairs = pairs.filter(|at| !is_outside(pairs.loaded[at]));
+            }
+        }
+        Ok(pairs)
+    }
+}
+
+/// For each row of the load, whether it has a pair that is equal to it in all of `columns`.
+pub fn find_equal(storage: &impl Storage, load: &RecordBatch, pairs: &[Pairs], columns: &[usize]) -> Result<Vec<bool>> {
+    let undecided = storage.each(pairs, |pairs| pairs.within_bounds(columns, load, storage))?;
+    let columns = likeliest_first(storage, load, &undecided, columns)?;
+    let equal = storage.each(&undecided, |pairs| {
+        let mut pairs = pairs.clone();
+        for &column in &columns {
+            if pairs.loaded.is_empty() {
+                break;
+            }
+            let equal = pairs.equal_in(column, load, storage)?;
+            if equal.contains(&false) {
+                pairs = pairs.filter(|at| equal[at]);
+            }
+        }
+        Ok(pairs.loaded)
+    })?;
+    let mut is_equal = vec![false; load.num_rows()];
+    equal.into_iter().flatten().for_each(|row| is_equal[row as usize] = true);
+    Ok(is_equal)
+}
+
+/// Orders columns by how often they differ in a few pairs, where enough parts are left for that to pay.
+fn likeliest_first(
+    storage: &impl Storage,
+    load: &RecordBatch,
+    pairs: &[Pairs],
+    columns: &[usize],
+) -> Result<Vec<usize>> {
+    const SAMPLE: usize = 64;
+    const PARTS_THAT_PAY: usize = 4;
+    let fullest = pairs.iter().max_by_key(|pairs| pairs.loaded.len());
+    let pays = pairs.iter().filter(|pairs| !pairs.loaded.is_empty()).count() >= PARTS_THAT_PAY;
+    let Some(sample) = fullest.filter(|_| pays).map(|pairs| pairs.filter(|at| at < SAMPLE)) else {
+        return Ok(columns.to_vec());
+    };
+    let mut ranked = storage.each(columns, |&column| {
+        let differing = sample.equal_in(column, load, storage)?.iter().filter(|equal| !**equal).count();
+        Ok((Reverse(differing), load.column(column).data_type().primitive_width().unwrap_or(usize::MAX), column))
+    })?;
+    ranked.sort_unstable();
+    Ok(ranked.into_iter().map(|(.., column)| column).collect())
+}
+
+/// For each of `columns`, how many pairs differ in it.
+pub fn count_by_column(
+    storage: &impl Storage,
+    load: &RecordBatch,
+    pairs: &[Pairs],
+    columns: &[usize],
+) -> Result<BTreeMap<usize, u64>> {
+    let counts = storage.each(columns, |&column| {
+        let mut differing = 0;
+        for pairs in pairs.iter().filter(|pairs| !pairs.loaded.is_empty()) {
+            differing += pairs.equal_in(column, load, storage)?.iter().filter(|equal| !**equal).count() as u64;
+        }
+        Ok((column, differing))
+    })?;
+    Ok(counts.into_iter().filter(|(_, differing)| *differing > 0).collect())
+}
+
+/// For pairs of rows anywhere, whether they are equal in all of `columns`.
+pub fn equal_places(
+    storage: &impl Storage,
+    load: &RecordBatch,
+    pairs: &[(Place, Place)],
+    columns: &[usize],
+) -> Result<Vec<bool>> {
+    let mut undecided: Vec<usize> = (0..pairs.len()).collect();
+    for &column in columns {
+        let places: Vec<Place> = undecided.iter().flat_map(|&at| [pairs[at].0, pairs[at].1]).collect();
+        let values = &gather(storage, load, &places, &[column])?[0];
+        let mut equal = equal_pairs(values, values, (0..undecided.len()).map(|at| (2 * at, 2 * at + 1)))?.into_iter();
+        undecided.retain(|_| equal.next() == Some(true));
+    }
+    let mut is_equal = vec![false; pairs.len()];
+    undecided.into_iter().for_each(|at| is_equal[at] = true);
+    Ok(is_equal)
+}

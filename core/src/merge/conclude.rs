@@ -1,0 +1,123 @@
+//! Judges a load as a whole once all its keys are counted, and enters it in the ledger.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::Plan;
+use super::changes::Tally;
+use super::intake::Survey;
+use crate::table::ledger::{Counts, Kind, Ledger, LoadRecord};
+use crate::{Day, Result, refuse};
+
+/// Below this many keys, losing over half of them may well be meant.
+const GUARDED_KEYS: u64 = 100;
+
+/// What a merge did, or in a dry run would do.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The load's day.
+    pub day: Day,
+    /// The kind that the day has now.
+    pub kind: Kind,
+    /// Rows read by this merge.
+    pub read: u64,
+    /// The effect of the day's whole load, appended batches included.
+    #[serde(flatten)]
+    pub counts: Counts,
+    /// Rows dropped for NULL in a key column.
+    pub dropped_null_keys: u64,
+    /// Rows added to the table.
+    pub rows_added: u64,
+    /// Stored rows whose end was set or moved.
+    pub rows_ended: u64,
+    /// Stored rows that a corrected or late day removed.
+    pub rows_removed: u64,
+    /// In a dry run, the number of changed keys for each column that changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changed_columns: Option<BTreeMap<String, u64>>,
+    /// What a person should look at.
+    pub warnings: Vec<String>,
+}
+
+impl Plan {
+    /// The ledger and the summary after the load, given the tallies of all its key ranges; or a refusal.
+    pub fn conclude(&self, survey: &Survey, tally: &Tally) -> Result<(Ledger, Summary)> {
+        let day = self.merge.day;
+        let mut warnings = self.warnings.clone();
+        match self.kind {
+            Kind::Snapshot => self.guard_snapshot(tally)?,
+            _ => warnings.extend(self.guard_second_batch(tally)?),
+        }
+        let joined = self.earlier_load().filter(|_| self.merge.append);
+        let mut columns = self.present.clone();
+        columns.extend(joined.iter().flat_map(|load| &load.columns));
+        let record = LoadRecord {
+            kind: self.kind,
+            read: survey.read + joined.map_or(0, |load| load.read),
+            counts: self.earlier_load().map(|load| load.counts).unwrap_or_default(),
+            approximate: self.merge.approximate || joined.is_some_and(|load| load.approximate),
+            columns: columns.into_iter().collect(),
+        };
+        let mut ledger = self.ledger.clone();
+        ledger.loads.insert(day, record);
+        for (day, load) in &mut ledger.loads {
+            let Counts { new, changed, unchanged, deleted } = &mut load.counts;
+            for (count, &moved) in
+                [new, changed, unchanged, deleted].into_iter().zip(tally.effects.get(day).into_iter().flatten())
+            {
+                *count = count.saturating_add_signed(moved);
+            }
+        }
+        let by_column =
+            tally.by_column.iter().map(|(&column, &keys)| (self.layout().columns[column].name.clone(), keys));
+        let summary = Summary {
+            day,
+            kind: self.kind,
+            read: survey.read,
+            counts: ledger.loads[&day].counts,
+            dropped_null_keys: survey.dropped_null_keys,
+            rows_added: tally.rows_added,
+            rows_ended: tally.rows_ended,
+            rows_removed: tally.rows_removed,
+            changed_columns: self.merge.dry_run.then(|| by_column.collect()),
+            warnings,
+        };
+        Ok((ledger, summary))
+    }
+
+    fn guard_snapshot(&self, &Tally { live, left_out, .. }: &Tally) -> Result<()> {
+        let is_mass_delete = left_out > 0 && (left_out == live || live >= GUARDED_KEYS && left_out * 2 > live);
+        if is_mass_delete && !self.merge.allow_mass_delete {
+            let against = if self.is_first_day_again() {
+                "of the load that it replaces"
+            } else {
+                "that were live the day before"
+            };
+            refuse!(
+                MassDelete,
+                "the snapshot of {} leaves out {left_out} of the {live} keys {against}; if the extract is whole and \
+                 they are really gone, pass --allow-mass-delete",
+                self.merge.day
+            );
+        }
+        Ok(())
+    }
+
+    /// A delta that shares little with the load it replaces is more likely a second batch than a correction.
+    fn guard_second_batch(&self, &Tally { had, lost, .. }: &Tally) -> Result<Option<String>> {
+        // A delta in place of a later snapshot lacks the unchanged keys, which loses nothing.
+        if lost * 2 <= had || self.was_snapshot() && !self.is_first_day_again() {
+            return Ok(None);
+        }
+        let finding = format!(
+            "this load lacks {lost} of the {had} keys of the load that it replaces for {}; if it is a second batch, use --append",
+            self.merge.day
+        );
+        if had >= GUARDED_KEYS && !self.merge.allow_mass_delete {
+            refuse!(MassDelete, "{finding}, and if it is a correction, pass --allow-mass-delete");
+        }
+        Ok(Some(finding))
+    }
+}

@@ -1,0 +1,280 @@
+//! The law for one key: swap one day's observation, and fold again between its neighbours.
+//!
+//! An observation is what a load said of the key: a row, or that it is gone. Those that had an effect can be read off
+//! the versions, the others off the notes and the list of snapshot days. Changing the one on the merged day can only
+//! move the version before that day, the version on it, and the version that holds at the next observation.
+
+use super::changes::{Edit, EditsByPart, Effect, Tally};
+use crate::Day;
+use crate::table::storage::Place;
+use crate::table::versions::Span;
+
+/// A stored version or note.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Stored {
+    pub place: Place,
+    pub span: Span,
+}
+
+/// A row, named by where its tracked and its ignored values are.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Draft {
+    pub tracked: Place,
+    pub ignored: Place,
+    pub span: Span,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Observation {
+    Gone,
+    /// The open version that the row makes, unless it repeats the one before.
+    Row(Draft),
+}
+
+impl Observation {
+    pub fn row(self) -> Option<Draft> {
+        match self {
+            Self::Row(draft) => Some(draft),
+            Self::Gone => None,
+        }
+    }
+}
+
+/// What is stored of a key for one day.
+#[derive(Debug, Clone, Copy)]
+pub struct Moment {
+    pub day: Day,
+    pub is_snapshot: bool,
+    /// The version that holds on the day.
+    pub version: Option<Stored>,
+    note: Option<Stored>,
+}
+
+impl Moment {
+    fn find(day: Day, is_snapshot: bool, versions: &[Stored], notes: &[Stored]) -> Self {
+        let version = versions.iter().find(|version| version.span.covers(day)).copied();
+        Self { day, is_snapshot, version, note: notes.iter().find(|note| note.span.start == day).copied() }
+    }
+
+    /// The effect that the day had on a key whose version until then was `before`.
+    fn effect(&self, before: Option<Stored>) -> Effect {
+        match (before, self.version) {
+            (None, None) => Effect::Nothing,
+            (None, Some(_)) => Effect::New,
+            (Some(_), None) => Effect::Deleted,
+            (Some(before), Some(version)) if before == version => Effect::Unchanged,
+            _ => Effect::Changed,
+        }
+    }
+
+    /// What the day's load said, given that it said something.
+    fn observation(&self, before: Option<Stored>) -> Observation {
+        let Some(version) = self.version else { return Observation::Gone };
+        let start = if before == self.version { self.day } else { version.span.start };
+        let ignored = self.note.unwrap_or(version).place;
+        Observation::Row(Draft { tracked: version.place, ignored, span: Span { start, close: None } })
+    }
+}
+
+/// What every key of a merge has in common.
+pub struct Calendar {
+    pub day: Day,
+    pub was_snapshot: bool,
+    pub is_snapshot: bool,
+    /// The day's rows may start before it, so no version precedes the day.
+    pub starts_from_rows: bool,
+    pub later_snapshots: Vec<Day>,
+    pub has_ignored_columns: bool,
+}
+
+/// One key around the merged day.
+pub struct Neighbourhood<'a> {
+    /// Any row that has the key.
+    key: Place,
+    notes: &'a [Stored],
+    /// The version that holds on the day before.
+    pub before: Option<Stored>,
+    pub today: Moment,
+    /// The next day with an observation.
+    pub next: Option<Moment>,
+    /// The day's observation so far, and from now on.
+    pub was: Option<Observation>,
+    pub now: Option<Observation>,
+    /// Whether `now` has the tracked values of `before`, and whether `next` has those that hold until it.
+    pub repeats_before: bool,
+    pub next_repeats: bool,
+}
+
+/// The changes of many keys, before any value is read.
+#[derive(Default)]
+pub struct Drafts {
+    pub edits: EditsByPart,
+    pub versions: Vec<Draft>,
+    pub notes: Vec<Draft>,
+    pub unless_implied: Vec<SnapshotNotes>,
+    pub tally: Tally,
+}
+
+/// Notes that snapshot days need only if the ignored values that they saw differ from the version's.
+pub struct SnapshotNotes {
+    pub seen: Place,
+    pub stored: Place,
+    pub days: Vec<Day>,
+}
+
+impl<'a> Neighbourhood<'a> {
+    /// `versions` and `notes` are the key's that reach the merged day, each in day order.
+    pub fn new(calendar: &Calendar, key: Place, versions: &[Stored], notes: &'a [Stored]) -> Self {
+        let day = calendar.day;
+        let before = versions.first().filter(|first| first.span.start < day && !calendar.starts_from_rows).copied();
+        let today = Moment::find(day, calendar.is_snapshot, versions, notes);
+        let was_observed = calendar.was_snapshot || today.note.is_some() || before != today.version;
+        let next_snapshot = calendar.later_snapshots.first().copied();
+        let stored_days = versions.iter().chain(notes).flat_map(|row| [Some(row.span.start), row.span.close]);
+        let next_day = stored_days.chain([next_snapshot]).flatten().filter(|&other| other > day).min();
+        Self {
+            key,
+            notes,
+            before,
+            today,
+            next: next_day.map(|day| Moment::find(day, next_snapshot == Some(day), versions, notes)),
+            was: was_observed.then(|| today.observation(before)),
+            now: None,
+            repeats_before: false,
+            next_repeats: false,
+        }
+    }
+
+    /// Where the tracked values are that will hold from the merged day until the next observation.
+    pub fn held(&self) -> Option<Place> {
+        match self.now {
+            Some(now) => now.row().map(|draft| draft.tracked),
+            None => self.before.map(|before| before.place),
+        }
+    }
+
+    /// Whether two of the key's rows have the same tracked values, if that is known without reading them.
+    ///
+    /// Stored neighbours differ, or they would be one version; and a loaded row that equals the day's version has
+    /// been replaced by it.
+    pub fn known_equality(&self, left: Place, right: Place) -> Option<bool> {
+        let is_todays = |place| self.today.version.is_some_and(|version| version.place == place);
+        (left == right || is_todays(left) || is_todays(right)).then_some(left == right)
+    }
+
+    /// Adds what must change so that the stored rows follow from `now` instead of `was`.
+    pub fn fold(&self, calendar: &Calendar, drafts: &mut Drafts) {
+        let mut runs = Vec::from_iter(self.before.map(|Stored { place, span }| Draft {
+            tracked: place,
+            ignored: place,
+            span: Span { close: None, ..span },
+        }));
+        if self.was.is_some() {
+            drafts.tally.count(self.today.day, self.today.effect(self.before), -1);
+        }
+        match self.now {
+            Some(now) => self.observe(calendar, &self.today, now, self.repeats_before, &mut runs, drafts),
+            None => self.today.note.into_iter().for_each(|note| drafts.edits.push(note.place, Edit::Remove)),
+        }
+        if let Some(next) = &self.next {
+            drafts.tally.count(next.day, next.effect(self.today.version), -1);
+            self.observe(calendar, next, next.observation(self.today.version), self.next_repeats, &mut runs, drafts);
+            if let (Some(version), Some(last)) = (next.version, runs.last_mut()) {
+                last.span.close = version.span.close;
+                self.keep_implied_values(calendar, next.day, version, last.ignored, drafts);
+            }
+        }
+        self.replace_versions(runs, drafts);
+    }
+
+    fn observe(
+        &self,
+        calendar: &Calendar,
+        moment: &Moment,
+        seen: Observation,
+        repeats: bool,
+        runs: &mut Vec<Draft>,
+        drafts: &mut Drafts,
+    ) {
+        let open = runs.last_mut().filter(|run| run.span.close.is_none());
+        let stored = open.as_ref().map(|run| run.ignored);
+        let effect = match (open, seen) {
+            (None, Observation::Gone) => Effect::Nothing,
+            (None, Observation::Row(_)) => Effect::New,
+            (Some(_), Observation::Row(_)) if repeats => Effect::Unchanged,
+            (Some(open), _) => {
+                open.span.close = Some(moment.day);
+                if seen == Observation::Gone { Effect::Deleted } else { Effect::Changed }
+            }
+        };
+        runs.extend(seen.row().filter(|_| effect != Effect::Unchanged));
+        drafts.tally.count(moment.day, effect, 1);
+
+        let ignored = seen.row().map(|row| row.ignored);
+        let needs_note = match effect {
+            Effect::Nothing => !moment.is_snapshot,
+            Effect::Unchanged => !moment.is_snapshot || calendar.has_ignored_columns && ignored != stored,
+            _ => false,
+        };
+        let says_it = |note: Stored| ignored.map_or(note.span.is_empty(), |ignored| ignored == note.place);
+        match moment.note {
+            Some(note) if needs_note && says_it(note) => return,
+            Some(note) => drafts.edits.push(note.place, Edit::Remove),
+            None => {}
+        }
+        match (ignored, stored) {
+            _ if !needs_note => {}
+            (Some(seen), Some(stored)) if moment.is_snapshot => {
+                drafts.unless_implied.push(SnapshotNotes { seen, stored, days: vec![moment.day] });
+            }
+            _ => drafts.notes.push(Draft::note(ignored.unwrap_or(self.key), moment.day, ignored.is_none())),
+        }
+    }
+
+    /// Later snapshots with no note saw `version`'s ignored values. If its row now has others, they need notes.
+    fn keep_implied_values(
+        &self,
+        calendar: &Calendar,
+        after: Day,
+        version: Stored,
+        stored: Place,
+        drafts: &mut Drafts,
+    ) {
+        if calendar.has_ignored_columns && stored != version.place {
+            let has_note = |day: &Day| self.notes.binary_search_by_key(day, |note| note.span.start).is_ok();
+            let days = calendar
+                .later_snapshots
+                .iter()
+                .filter(|day| **day > after && version.span.covers(**day) && !has_note(day));
+            drafts.unless_implied.push(SnapshotNotes { seen: version.place, stored, days: days.copied().collect() });
+        }
+    }
+
+    fn replace_versions(&self, mut runs: Vec<Draft>, drafts: &mut Drafts) {
+        let mut versions: Vec<Stored> =
+            [self.before, self.today.version, self.next.and_then(|next| next.version)].into_iter().flatten().collect();
+        versions.dedup();
+        for Stored { place, span } in versions {
+            let is_it = |run: &Draft| (run.tracked, run.ignored, run.span.start) == (place, place, span.start);
+            match runs.iter().position(is_it).map(|at| runs.remove(at).span.close) {
+                Some(close) if close == span.close => {}
+                Some(close) => {
+                    drafts.edits.push(place, Edit::Close(close));
+                    drafts.tally.rows_ended += 1;
+                }
+                None => {
+                    drafts.edits.push(place, Edit::Remove);
+                    drafts.tally.rows_removed += 1;
+                }
+            }
+        }
+        drafts.tally.rows_added += runs.len() as u64;
+        drafts.versions.extend(runs);
+    }
+}
+
+impl Draft {
+    pub fn note(values: Place, day: Day, is_gone: bool) -> Self {
+        Self { tracked: values, ignored: values, span: Span::of_note(day, is_gone) }
+    }
+}

@@ -1,0 +1,140 @@
+//! Turns a source's batch into rows of the table: its columns, in its order and types, each with a key.
+
+use std::collections::{BTreeSet, HashMap};
+
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, RecordBatch, new_null_array};
+
+use crate::column::cells::convert;
+use crate::column::number::Numeral;
+use crate::sort::{pick_rows, rows_where};
+use crate::table::evolve::Header;
+use crate::table::layout::Layout;
+use crate::table::options::folded;
+use crate::{Error, Result, refuse};
+
+/// Where a batch's rows came from, so that a refusal can point at one.
+#[derive(Debug, Clone)]
+pub struct Origin {
+    pub source: String,
+    pub position: Position,
+}
+
+#[derive(Debug, Clone)]
+pub enum Position {
+    /// The line on which each row starts.
+    Lines(Vec<u64>),
+    /// How many rows of the source came before the batch.
+    After(u64),
+}
+
+impl Origin {
+    pub fn rows_after(source: &str, rows: u64) -> Self {
+        Self { source: source.to_owned(), position: Position::After(rows) }
+    }
+
+    pub fn place(&self, row: usize) -> String {
+        match &self.position {
+            Position::Lines(lines) => format!("{}, line {}", self.source, lines[row]),
+            Position::After(before) => format!("{}, row {}", self.source, before + row as u64 + 1),
+        }
+    }
+
+    /// Adds the place of a column's row to an error.
+    pub fn locator<'a>(&'a self, column: &'a str) -> impl Fn(Option<usize>, Error) -> Error + 'a {
+        move |row, error| {
+            error
+                .at(format_args!("{}, column {column}", row.map_or_else(|| self.source.clone(), |row| self.place(row))))
+        }
+    }
+}
+
+pub(crate) struct Intake {
+    layout: Layout,
+    positions: HashMap<String, usize>,
+    drop_null_keys: bool,
+}
+
+impl Intake {
+    pub fn new(layout: &Layout, drop_null_keys: bool) -> Self {
+        let positions = layout.columns.iter().enumerate().map(|(at, column)| (folded(&column.name), at)).collect();
+        Self { layout: layout.clone(), positions, drop_null_keys }
+    }
+
+    /// The table's columns that a source has, which must include the key.
+    pub fn positions(&self, header: &Header) -> Result<BTreeSet<usize>> {
+        let present: BTreeSet<_> =
+            header.columns.iter().filter_map(|(name, _)| self.positions.get(&folded(name)).copied()).collect();
+        match self.layout.key.iter().find(|column| !present.contains(column)) {
+            Some(&column) => refuse!(
+                Columns,
+                "{} lacks the key column {}; for a file with no header or an unusual separator, give --columns or \
+                 --delimiter",
+                header.source,
+                self.layout.columns[column].name
+            ),
+            None => Ok(present),
+        }
+    }
+
+    /// The batch's rows in the table's columns, and how many were dropped for a NULL key. Other columns are left out.
+    pub fn typed(&self, batch: &RecordBatch, origin: &Origin) -> Result<(RecordBatch, usize)> {
+        let mut columns: Vec<Option<ArrayRef>> = vec![None; self.layout.columns.len()];
+        for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
+            if let Some(&at) = self.positions.get(&folded(field.name())) {
+                columns[at] = Some(convert(array, self.layout.columns[at].ty, &origin.locator(field.name()))?);
+            }
+        }
+        let columns = columns.into_iter().zip(&self.layout.columns);
+        let columns = columns
+            .map(|(array, column)| array.unwrap_or_else(|| new_null_array(&column.ty.arrow(), batch.num_rows())));
+        let rows = RecordBatch::try_new(self.layout.load_order().schema, columns.collect())?;
+        if self.layout.key.iter().all(|&column| rows.column(column).null_count() == 0) {
+            return Ok((rows, 0));
+        }
+        let null_in = |row| self.layout.key.iter().find(|&&column| rows.column(column).is_null(row));
+        if !self.drop_null_keys
+            && let Some((row, &column)) = (0..rows.num_rows()).find_map(|row| Some((row, null_in(row)?)))
+        {
+            refuse!(
+                NullKey,
+                "{}: the key column {} is NULL; mend the row, or merge with --drop-null-keys to drop such rows",
+                origin.place(row),
+                self.layout.columns[column].name
+            );
+        }
+        let kept = rows_where(rows.num_rows(), |row| null_in(row).is_none());
+        Ok((pick_rows(&rows, &kept)?, rows.num_rows() - kept.len()))
+    }
+}
+
+/// What must be known of a whole load before any of its keys can be settled.
+#[derive(Debug, Clone, Default)]
+pub struct Survey {
+    pub read: u64,
+    pub dropped_null_keys: u64,
+    /// The string columns of `--order-by` that hold a number, and those that hold other text.
+    pub(crate) with_numbers: BTreeSet<usize>,
+    pub(crate) with_words: BTreeSet<usize>,
+}
+
+impl Survey {
+    pub(crate) fn of(layout: &Layout, rows: &RecordBatch, dropped: usize) -> Self {
+        let with = |is_number: bool| {
+            let has = |column: &usize| {
+                let texts = rows.column(*column).as_string_opt::<i32>();
+                texts.into_iter().flatten().flatten().any(|text| Numeral::parse(text).is_some() == is_number)
+            };
+            layout.order_by.iter().copied().filter(has).collect()
+        };
+        let read = (rows.num_rows() + dropped) as u64;
+        Self { read, dropped_null_keys: dropped as u64, with_numbers: with(true), with_words: with(false) }
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        self.read += other.read;
+        self.dropped_null_keys += other.dropped_null_keys;
+        self.with_numbers.extend(other.with_numbers);
+        self.with_words.extend(other.with_words);
+    }
+}

@@ -1,0 +1,146 @@
+//! Settles what a load says of each key: one row, or that the key is gone.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+
+use arrow_array::RecordBatch;
+
+use super::Plan;
+use super::intake::Survey;
+use crate::column::cells::Cells;
+use crate::column::equal::equal_pairs;
+use crate::column::number::Numeral;
+use crate::column::value::Value;
+use crate::error::quoted;
+use crate::key::Keys;
+use crate::sort::pick_rows;
+use crate::table::convention::day_of;
+use crate::table::layout::Layout;
+use crate::{Day, Result, refuse};
+
+/// A load's rows in key order, one for each key.
+pub struct Load {
+    pub rows: RecordBatch,
+    pub keys: Keys,
+    /// Whether the row deletes its key.
+    pub gone: Vec<bool>,
+    /// The day on which a version made of the row starts.
+    pub starts: Vec<Day>,
+}
+
+impl Load {
+    pub fn resolve(plan: &Plan, sorted: &RecordBatch, survey: &Survey) -> Result<Self> {
+        let (layout, day) = (plan.layout(), plan.merge.day);
+        let (mut rows, mut keys) = (sorted.clone(), layout.load_order().keys(sorted)?);
+        if keys.groups().any(|group| group.len() > 1) {
+            let contest = Contest { layout, survey, rows: sorted, cells: Cells::of_batch(sorted)? };
+            let winners = keys.groups().map(|group| contest.winner(group)).collect::<Result<Vec<_>>>()?;
+            rows = pick_rows(sorted, &winners)?;
+            keys = layout.load_order().keys(&rows)?;
+        }
+        let gone = match &layout.deleted_when {
+            Some((column, value)) => equal_pairs(
+                rows.column(*column),
+                &layout.parse_value(*column, value)?,
+                (0..keys.len()).map(|row| (row, 0)),
+            )?,
+            None => vec![false; keys.len()],
+        };
+        let starts = if plan.starts_from_rows() { own_starts(layout, &rows, day)? } else { vec![day; keys.len()] };
+        Ok(Self { rows, keys, gone, starts })
+    }
+}
+
+/// The day of each row's first `--start-from` column that has one, and `latest` at the latest.
+fn own_starts(layout: &Layout, rows: &RecordBatch, latest: Day) -> Result<Vec<Day>> {
+    let cells = Cells::of_batch(rows)?;
+    let start = |row| {
+        for &column in &layout.start_from {
+            match day_of(cells[column].get(row)) {
+                Ok(None) => {}
+                Ok(Some(day)) => return Ok(day.min(latest)),
+                Err(error) => {
+                    let key = layout.describe_key(&layout.key_text(rows, row)?);
+                    return Err(error.at(format_args!("--start-from {}, key {key}", layout.columns[column].name)));
+                }
+            }
+        }
+        Ok(latest)
+    };
+    (0..rows.num_rows()).map(start).collect()
+}
+
+/// Decides between the rows that one load has for a key.
+struct Contest<'a> {
+    layout: &'a Layout,
+    survey: &'a Survey,
+    rows: &'a RecordBatch,
+    cells: Vec<Cells<'a>>,
+}
+
+impl Contest<'_> {
+    fn winner(&self, rows: Range<usize>) -> Result<u32> {
+        if rows.len() == 1 {
+            return Ok(rows.start as u32);
+        }
+        let mut leaders: Vec<usize> = rows.collect();
+        for &column in &self.layout.order_by {
+            self.keep_greatest(&mut leaders, column)?;
+        }
+        let differs = |cells: &Cells| leaders.iter().any(|&row| cells.get(row).compare(cells.get(leaders[0])).is_ne());
+        let Some(column) = self.cells.iter().position(differs) else { return Ok(leaders[0] as u32) };
+        let (key, column) = (self.key(leaders[0])?, &self.layout.columns[column].name);
+        if self.layout.order_by.is_empty() {
+            refuse!(
+                DuplicateKey,
+                "the load has rows for {key} that differ in {column}; keep one, or create the table with --order-by \
+                 so that the greatest wins"
+            );
+        }
+        refuse!(
+            DuplicateKey,
+            "the load has rows for {key} that tie for first place by --order-by {} but differ in {column}; keep one",
+            self.layout.names(&self.layout.order_by).join(",")
+        )
+    }
+
+    fn keep_greatest(&self, leaders: &mut Vec<usize>, column: usize) -> Result<()> {
+        let cells = &self.cells[column];
+        let has_numbers = self.survey.with_numbers.contains(&column);
+        if has_numbers && self.survey.with_words.contains(&column) {
+            let mut values = leaders.iter().map(|&row| cells.get(row)).filter(|value| !value.is_null());
+            if let Some(first) = values.next()
+                && let Some(other) = values.find(|value| value.compare(first).is_ne())
+            {
+                refuse!(
+                    DuplicateKey,
+                    "--order-by {} mixes numbers with other text, so it cannot decide between {} and {} for {}; mend \
+                     the values, or name the NULL marker with --null",
+                    self.layout.columns[column].name,
+                    quoted(first),
+                    quoted(other),
+                    self.key(leaders[0])?
+                );
+            }
+        }
+        let compare = |left: usize, right: usize| order(cells.get(left), cells.get(right), has_numbers);
+        let best =
+            leaders.iter().copied().fold(leaders[0], |best, row| if compare(row, best).is_gt() { row } else { best });
+        leaders.retain(|&row| compare(row, best).is_eq());
+        Ok(())
+    }
+
+    fn key(&self, row: usize) -> Result<String> {
+        Ok(self.layout.describe_key(&self.layout.key_text(self.rows, row)?))
+    }
+}
+
+fn order(left: Value<'_>, right: Value<'_>, as_numbers: bool) -> Ordering {
+    if as_numbers
+        && let (Value::Text(left), Value::Text(right)) = (left, right)
+        && let (Some(left), Some(right)) = (Numeral::parse(left), Numeral::parse(right))
+    {
+        return left.compare(right);
+    }
+    left.compare(right)
+}

@@ -1,0 +1,198 @@
+//! One load, from raw batches to changes.
+//!
+//! A caller makes a [`Plan`], passes every batch through [`Plan::admit`], and sorts what comes back. It then takes
+//! the sorted rows in any cut into key ranges, asks [`Plan::detect`] for each range's changes, and stores them only
+//! if [`Plan::conclude`] accepts the sum. Ranges are independent, so they can run in parallel and in bounded memory.
+
+mod any_day;
+pub mod changes;
+mod compare;
+mod conclude;
+mod fold;
+pub mod intake;
+mod load;
+mod next_day;
+pub mod rollback;
+
+use std::collections::BTreeSet;
+
+use arrow_array::RecordBatch;
+
+use self::changes::Changes;
+pub use self::conclude::Summary;
+use self::intake::{Intake, Origin, Survey};
+use self::load::Load;
+use crate::key::KeyRange;
+use crate::table::evolve::{Header, evolve};
+use crate::table::layout::Layout;
+use crate::table::ledger::{Kind, Ledger, LoadRecord};
+use crate::table::options::Options;
+use crate::table::storage::{Part, Storage};
+use crate::{Day, Result, refuse};
+
+/// Which day a load is for, and how to take it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Merge {
+    /// The load's day.
+    pub day: Day,
+    /// Keys that the load leaves out are deleted.
+    pub snapshot: bool,
+    /// The rows join the day's load, and win for their keys, instead of replacing it.
+    pub append: bool,
+    /// Go on even if the load removes most keys.
+    pub allow_mass_delete: bool,
+    /// A column that earlier loads had and this one lacks counts as NULL.
+    pub allow_missing_columns: bool,
+    /// Rows with NULL in a key column are dropped and counted, instead of refused.
+    pub drop_null_keys: bool,
+    /// Change nothing, and count the changes by column too.
+    pub dry_run: bool,
+    /// Mark the day in the log: some of its rows carry values from after it.
+    pub approximate: bool,
+}
+
+impl Merge {
+    /// A delta for the day.
+    pub fn delta(day: Day) -> Self {
+        Self {
+            day,
+            snapshot: false,
+            append: false,
+            allow_mass_delete: false,
+            allow_missing_columns: false,
+            drop_null_keys: false,
+            dry_run: false,
+            approximate: false,
+        }
+    }
+
+    /// A snapshot for the day.
+    pub fn snapshot(day: Day) -> Self {
+        Self { snapshot: true, ..Self::delta(day) }
+    }
+}
+
+/// All that is decided about a merge before a row is read.
+pub struct Plan {
+    /// The layout after the merge, with the loads before it.
+    ledger: Ledger,
+    merge: Merge,
+    /// The kind that the day will have.
+    kind: Kind,
+    /// The table's columns that the load has.
+    present: BTreeSet<usize>,
+    intake: Intake,
+    warnings: Vec<String>,
+}
+
+impl Plan {
+    /// Judges the day, the options and the columns against the table, if there is one yet.
+    pub fn new(stored: Option<&Ledger>, options: &Options, merge: &Merge, headers: &[Header]) -> Result<Self> {
+        let layout = evolve(stored.map(|ledger| &ledger.layout), options, headers)?;
+        let ledger = Ledger { layout, loads: stored.map(|ledger| ledger.loads.clone()).unwrap_or_default() };
+        ledger.layout.convention.admit(merge.day)?;
+        ledger.admit_change(merge.day, true)?;
+        let was = ledger.loads.get(&merge.day).map(|load| load.kind);
+        let is_snapshot = merge.snapshot || merge.append && was == Some(Kind::Snapshot);
+        let mut plan = Self {
+            kind: if is_snapshot { Kind::Snapshot } else { Kind::Delta },
+            merge: merge.clone(),
+            present: BTreeSet::new(),
+            intake: Intake::new(&ledger.layout, merge.drop_null_keys),
+            warnings: Vec::new(),
+            ledger,
+        };
+        for header in headers.iter().filter(|header| !header.columns.is_empty()) {
+            plan.take_header(header)?;
+        }
+        let day = merge.day;
+        if let Some(was) = was.filter(|&was| was != plan.kind) {
+            plan.warnings.push(format!("{day} was a {was} and is now a {}", plan.kind));
+        }
+        let added = &plan.layout().columns[stored.map_or(0, |ledger| ledger.layout.columns.len())..];
+        if !added.is_empty() && plan.ledger.last_day() > Some(day) {
+            let names = added.iter().map(|column| column.name.as_str()).collect::<Vec<_>>().join(", ");
+            plan.warnings.push(format!("the late load of {day} brings {names}, which is NULL in the loads after it"));
+        }
+        Ok(plan)
+    }
+
+    fn take_header(&mut self, header: &Header) -> Result<()> {
+        let present = self.intake.positions(header)?;
+        let day = self.merge.day;
+        let earlier = self.ledger.loads.range(..if self.merge.append { day.next() } else { day });
+        for (earlier_day, load) in earlier.rev().filter(|_| !self.merge.allow_missing_columns) {
+            let missing: Vec<usize> = load.columns.iter().copied().filter(|column| !present.contains(column)).collect();
+            if !missing.is_empty() {
+                refuse!(
+                    Columns,
+                    "{} lacks {}, which the load of {earlier_day} has; add it, or pass --allow-missing-columns to \
+                     count it as NULL",
+                    header.source,
+                    self.layout().names(&missing).join(", ")
+                );
+            }
+        }
+        self.present.extend(present);
+        Ok(())
+    }
+
+    /// The table's layout once the load is in.
+    pub fn layout(&self) -> &Layout {
+        &self.ledger.layout
+    }
+
+    /// A batch from one of the headers' sources, as rows of the table.
+    pub fn admit(&self, batch: &RecordBatch, origin: &Origin) -> Result<(RecordBatch, Survey)> {
+        let (rows, dropped) = self.intake.typed(batch, origin)?;
+        Ok((rows.clone(), Survey::of(self.layout(), &rows, dropped)))
+    }
+
+    /// The changes within a range of keys, given the load's sorted rows in it and the survey of the whole load.
+    pub fn detect(
+        &self,
+        sorted: &RecordBatch,
+        survey: &Survey,
+        range: &KeyRange,
+        storage: &impl Storage,
+    ) -> Result<Changes> {
+        let load = Load::resolve(self, sorted, survey)?;
+        if self.is_next_day() {
+            next_day::detect(self, &load, range, storage)
+        } else {
+            any_day::detect(self, &load, range, storage)
+        }
+    }
+
+    /// Whether detection may hold all of a part's keys at once, even if the load has none of them. Key ranges should
+    /// be cut to bound such parts too.
+    pub fn weighs_on_memory(&self, part: &Part) -> bool {
+        !self.is_next_day() && any_day::may_concern_other_keys(self, &part.outline)
+    }
+
+    fn is_next_day(&self) -> bool {
+        #[cfg(test)]
+        if crate::law::ALWAYS_ANY_DAY.get() {
+            return false;
+        }
+        self.ledger.last_day() < Some(self.merge.day)
+    }
+
+    /// The load that the day has so far.
+    fn earlier_load(&self) -> Option<&LoadRecord> {
+        self.ledger.loads.get(&self.merge.day)
+    }
+
+    fn was_snapshot(&self) -> bool {
+        self.earlier_load().is_some_and(|load| load.kind == Kind::Snapshot)
+    }
+
+    fn is_first_day_again(&self) -> bool {
+        self.ledger.first_day() == Some(self.merge.day)
+    }
+
+    fn starts_from_rows(&self) -> bool {
+        !self.layout().start_from.is_empty() && (self.ledger.loads.is_empty() || self.is_first_day_again())
+    }
+}

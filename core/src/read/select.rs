@@ -1,0 +1,86 @@
+//! Picks versions by day and by key, reading only the parts that can have some.
+
+use arrow_array::RecordBatch;
+
+use crate::key::Key;
+use crate::table::storage::{Outline, Shelf, Storage, parts_where, read_keys, read_rows, read_spans};
+use crate::table::versions::Span;
+use crate::{Day, Result};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Days {
+    /// Every version.
+    All,
+    Open,
+    AsOf(Day),
+    /// The versions that hold on one of the two days but not on the other.
+    Differing(Day, Day),
+}
+
+impl Days {
+    fn takes(self, span: Span) -> bool {
+        match self {
+            Self::All => true,
+            Self::Open => span.close.is_none(),
+            Self::AsOf(day) => span.covers(day),
+            Self::Differing(from, to) => span.covers(from) != span.covers(to),
+        }
+    }
+
+    fn may_take_from(self, part: &Outline) -> bool {
+        match self {
+            Self::All => true,
+            Self::Open => part.open_rows > 0,
+            Self::AsOf(day) => part.starts.0 <= day && part.reaches(day.next()),
+            Self::Differing(from, to) => {
+                let meets = |(first, last): (Day, Day)| first <= from.max(to) && last > from.min(to);
+                meets(part.starts) || part.closes.is_some_and(meets)
+            }
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Selection {
+    pub days: Days,
+    pub key: Option<Key>,
+}
+
+impl Selection {
+    pub fn of(days: Days) -> Self {
+        Self { days, key: None }
+    }
+
+    pub fn parts(&self, storage: &impl Storage) -> Vec<usize> {
+        parts_where(storage, |part| {
+            let may_have_key = self.key.as_ref().is_none_or(|key| (&part.first..=&part.last).contains(&key));
+            part.outline.shelf == Shelf::Versions && may_have_key && self.days.may_take_from(&part.outline)
+        })
+    }
+
+    /// The selected versions of one part, sorted.
+    pub fn read(&self, storage: &impl Storage, part: usize) -> Result<RecordBatch> {
+        let rows: Vec<u32> = match &self.key {
+            None => (0..storage.parts()[part].outline.rows as u32).collect(),
+            Some(key) => {
+                let keys = read_keys(storage, part)?;
+                (keys.seek(0, key.as_ref())..keys.len())
+                    .take_while(|&row| keys.get(row) == key.as_ref())
+                    .map(|row| row as u32)
+                    .collect()
+            }
+        };
+        if self.days == Days::All {
+            return read_rows(storage, part, Some(&rows));
+        }
+        let spans = read_spans(storage, part, Some(&rows))?;
+        let taken: Vec<u32> =
+            rows.into_iter().zip(spans).filter(|(_, span)| self.days.takes(*span)).map(|(row, _)| row).collect();
+        read_rows(storage, part, Some(&taken))
+    }
+
+    /// All the selected versions at once, sorted.
+    pub fn read_all(&self, storage: &impl Storage) -> Result<RecordBatch> {
+        storage.layout().version_order().sort(storage.each(&self.parts(storage), |&part| self.read(storage, part))?)
+    }
+}

@@ -1,0 +1,114 @@
+//! Puts rows in the order of their keys, and picks rows out of batches.
+
+use arrow_array::{Array, ArrayRef, RecordBatch, UInt32Array};
+use arrow_schema::SchemaRef;
+use arrow_select::concat::concat_batches;
+use arrow_select::interleave::interleave;
+
+use crate::Result;
+use crate::key::{KeyRef, Keys};
+use crate::table::versions::starts;
+
+/// How rows are ordered: by key, and for versions by start after that.
+#[derive(Debug, Clone)]
+pub struct Order {
+    pub schema: SchemaRef,
+    pub key: Vec<usize>,
+    pub by_start: bool,
+}
+
+impl Order {
+    pub fn keys(&self, rows: &RecordBatch) -> Result<Keys> {
+        Keys::of(&self.key.iter().map(|&column| rows.column(column).clone()).collect::<Vec<_>>())
+    }
+
+    /// All the rows as one sorted batch.
+    pub fn sort(&self, batches: Vec<RecordBatch>) -> Result<RecordBatch> {
+        let mut sorted = Vec::new();
+        self.sort_into(batches, usize::MAX, &mut |rows| {
+            sorted.push(rows);
+            Ok(())
+        })?;
+        concat(&self.schema, &sorted)
+    }
+
+    /// Hands over all the rows, sorted, in batches of at most `rows`. Input that is in order already is not copied.
+    pub fn sort_into(
+        &self,
+        batches: Vec<RecordBatch>,
+        rows: usize,
+        take: &mut dyn FnMut(RecordBatch) -> Result<()>,
+    ) -> Result<()> {
+        let filled = batches.into_iter().filter(|batch| batch.num_rows() > 0);
+        let mut keyed = filled.map(|batch| Ok((self.keys(&batch)?, batch))).collect::<Result<Vec<_>>>()?;
+        keyed.sort_by(|(left, _), (right, _)| left.get(0).cmp(&right.get(0)));
+        let (keys, batches): (Vec<Keys>, Vec<RecordBatch>) = keyed.into_iter().unzip();
+        let days: Vec<&[i32]> =
+            batches.iter().filter(|_| self.by_start).map(|batch| &starts(batch).values()[..]).collect();
+        let rank = |(batch, row): (usize, usize)| (keys[batch].get(row), days.get(batch).map(|days| days[row]));
+        let places = || keys.iter().enumerate().flat_map(|(batch, keys)| (0..keys.len()).map(move |row| (batch, row)));
+        if places().map(rank).is_sorted() {
+            return batches.iter().flat_map(|batch| slices(batch, rows)).try_for_each(take);
+        }
+        let shared = shared_bytes(places().map(|place| rank(place).0));
+        let mut order: Vec<_> =
+            places().map(|place| (rank(place).0.prefix(shared), place.0 as u32, place.1 as u32)).collect();
+        let place = |entry: &(u64, u32, u32)| (entry.1 as usize, entry.2 as usize);
+        order.sort_by_key(|entry| entry.0);
+        order.chunk_by_mut(|a, b| a.0 == b.0).for_each(|tied| tied.sort_by_key(|entry| rank(place(entry))));
+        order
+            .chunks(rows)
+            .try_for_each(|chunk| take(self.gather(&batches, &chunk.iter().map(place).collect::<Vec<_>>())?))
+    }
+
+    fn gather(&self, batches: &[RecordBatch], places: &[(usize, usize)]) -> Result<RecordBatch> {
+        let column =
+            |column| interleave(&batches.iter().map(|batch| &**batch.column(column)).collect::<Vec<_>>(), places);
+        Ok(RecordBatch::try_new(
+            self.schema.clone(),
+            (0..self.schema.fields().len()).map(column).collect::<Result<_, _>>()?,
+        )?)
+    }
+}
+
+/// How many leading bytes all the keys have in common. Order numbers and codes often share more than eight.
+fn shared_bytes<'a>(mut keys: impl Iterator<Item = KeyRef<'a>>) -> usize {
+    let Some(KeyRef::Bytes(first)) = keys.next() else { return 0 };
+    keys.fold(first.len(), |shared, key| match key {
+        KeyRef::Bytes(key) => first[..shared].iter().zip(key).take_while(|(a, b)| a == b).count(),
+        KeyRef::Int(_) => 0,
+    })
+}
+
+/// The batch in slices of at most `rows` rows.
+pub fn slices(batch: &RecordBatch, rows: usize) -> impl Iterator<Item = RecordBatch> {
+    (0..batch.num_rows()).step_by(rows).map(move |start| batch.slice(start, rows.min(batch.num_rows() - start)))
+}
+
+pub fn concat(schema: &SchemaRef, batches: &[RecordBatch]) -> Result<RecordBatch> {
+    match batches {
+        [only] => Ok(only.clone()),
+        _ => Ok(concat_batches(schema, batches)?),
+    }
+}
+
+/// The values of the given rows, which rise. A run of neighbours is not copied.
+pub fn pick(column: &dyn Array, rows: &[u32]) -> Result<ArrayRef> {
+    match (rows.first(), rows.last()) {
+        (Some(&first), Some(&last)) if (last - first) as usize + 1 == rows.len() => {
+            Ok(column.slice(first as usize, rows.len()))
+        }
+        _ => Ok(arrow_select::take::take(column, &UInt32Array::from(rows.to_vec()), None)?),
+    }
+}
+
+/// The given rows, which rise, of a batch.
+pub fn pick_rows(batch: &RecordBatch, rows: &[u32]) -> Result<RecordBatch> {
+    let columns = batch.columns().iter().map(|column| pick(column, rows)).collect::<Result<_>>()?;
+    Ok(RecordBatch::try_new(batch.schema(), columns)?)
+}
+
+/// The numbers below `count` that pass the test.
+pub fn rows_where(count: usize, test: impl Fn(usize) -> bool) -> Vec<u32> {
+    (0..count as u32).filter(|&row| test(row as usize)).collect()
+}

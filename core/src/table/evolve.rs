@@ -1,0 +1,226 @@
+//! The layout that a table has once it takes some input: new and wider columns, and options set or repeated.
+
+use std::collections::HashMap;
+
+use arrow_schema::Schema;
+
+use super::layout::{Column, Layout};
+use super::options::{Options, Timestamps, folded};
+use crate::column::types::ColumnType;
+use crate::error::quoted;
+use crate::{Result, error, limits, refuse};
+
+/// The columns of one source of rows, such as a file.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Header {
+    /// What messages call the source.
+    pub source: String,
+    /// Each name with its type. Text has none of its own: it takes the one given for it, or the table's.
+    pub columns: Vec<(String, Option<ColumnType>)>,
+}
+
+impl Header {
+    pub fn of_text(source: &str, names: impl IntoIterator<Item = String>) -> Self {
+        Self { source: source.to_owned(), columns: names.into_iter().map(|name| (name, None)).collect() }
+    }
+
+    pub fn of_arrow(source: &str, schema: &Schema) -> Result<Self> {
+        let columns = schema.fields().iter().map(|field| match ColumnType::of_arrow(field.data_type()) {
+            Some(ty) => Ok((field.name().clone(), Some(ty))),
+            None => refuse!(
+                Columns,
+                "{source}: column {} has the type {}, which a table cannot hold; flatten it, or make it a string",
+                quoted(field.name()),
+                field.data_type()
+            ),
+        });
+        Ok(Self { source: source.to_owned(), columns: columns.collect::<Result<_>>()? })
+    }
+
+    /// Refuses names that cannot be told apart or stored.
+    pub fn check(&self) -> Result<()> {
+        let source = &self.source;
+        if self.columns.len() > limits::COLUMNS {
+            refuse!(Limit, "{source} has {} columns, and a table can have {}", self.columns.len(), limits::COLUMNS);
+        }
+        let mut seen = HashMap::new();
+        for (position, (name, _)) in (1..).zip(&self.columns) {
+            if name.trim().is_empty() {
+                refuse!(Columns, "{source}: column {position} has no name; name it or remove it");
+            }
+            if name.chars().count() > limits::NAME_CHARS {
+                refuse!(
+                    Limit,
+                    "{source}: the name of column {position} is over {} characters long",
+                    limits::NAME_CHARS
+                );
+            }
+            if let Some(first) = seen.insert(folded(name), position) {
+                refuse!(
+                    Columns,
+                    "{source}: columns {first} and {position} are both named {}; rename one",
+                    quoted(name)
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The layout of a table, new or `stored`, that takes sources with these headers.
+pub fn evolve(stored: Option<&Layout>, options: &Options, headers: &[Header]) -> Result<Layout> {
+    let mut layout = stored.cloned().unwrap_or_default();
+    layout.convention = layout.convention.with(options)?;
+    layout.timestamps = Timestamps::given(options.timestamps.as_deref(), layout.timestamps)?;
+    if stored.is_none() && options.key.is_empty() {
+        refuse!(Options, "a new table needs its key: name the columns with --key");
+    }
+    take_columns(&mut layout, options, headers)?;
+    assign_roles(&mut layout, options, headers)?;
+    match stored {
+        Some(stored) => refuse_contradictions(stored, &mut layout)?,
+        None if layout.key.iter().any(|column| layout.ignore.contains(column)) => {
+            refuse!(Options, "--ignore names a column of --key; a key always counts")
+        }
+        None => {}
+    }
+    Ok(layout)
+}
+
+fn take_columns(layout: &mut Layout, options: &Options, headers: &[Header]) -> Result<()> {
+    let declared = options.types.iter().map(|(name, ty)| Ok((folded(name), ty.parse::<ColumnType>()?)));
+    let declared = declared.collect::<Result<HashMap<_, _>>>().map_err(|error| error.at("--types"))?;
+    let reserved = [&layout.convention.start_column, &layout.convention.end_column].map(|name| folded(name));
+    let mut positions: HashMap<_, _> = layout.columns.iter().enumerate().map(|(at, c)| (folded(&c.name), at)).collect();
+    for header in headers {
+        header.check()?;
+        for (name, own_type) in &header.columns {
+            let (name, folded) = (name.trim(), folded(name));
+            if reserved.contains(&folded) {
+                refuse!(
+                    Columns,
+                    "{}: column {name} has the name of an interval column; rename it, or create the table with \
+                     --start-column and --end-column (to take over a zipper table, use lalian adopt)",
+                    header.source
+                );
+            }
+            let declared = declared.get(&folded).copied();
+            let position = *positions.entry(folded).or_insert_with(|| {
+                layout.columns.push(Column { name: name.to_owned(), ty: ColumnType::Void });
+                layout.columns.len() - 1
+            });
+            let column = &mut layout.columns[position];
+            let incoming = match (*own_type, declared) {
+                (None | Some(ColumnType::String | ColumnType::Void), Some(declared)) => declared,
+                (None, None) if column.ty == ColumnType::Void => ColumnType::String,
+                (None, None) => column.ty,
+                (Some(ColumnType::String), None)
+                    if column.ty == ColumnType::Timestamp && layout.timestamps == Timestamps::String =>
+                {
+                    column.ty
+                }
+                (Some(own), None) => own,
+                (Some(own), Some(declared)) => declared.widened(own).ok_or_else(|| {
+                    error!(Columns, "{}: column {name} is {own}, but --types says {declared}", header.source)
+                })?,
+            };
+            let hint = if column.ty == ColumnType::String {
+                "; to keep types from the start, create the table with --types"
+            } else {
+                ""
+            };
+            column.ty = column.ty.widened(incoming).ok_or_else(|| {
+                error!(
+                    Columns,
+                    "{}: column {name} comes as {incoming} but the table has {}, and only integers and decimals can \
+                     widen. Convert the input, or give the column a new name{hint}",
+                    header.source,
+                    column.ty
+                )
+            })?;
+        }
+    }
+    if layout.columns.len() > limits::COLUMNS {
+        refuse!(Limit, "the table would have {} columns, and can have {}", layout.columns.len(), limits::COLUMNS);
+    }
+    Ok(())
+}
+
+fn assign_roles(layout: &mut Layout, options: &Options, headers: &[Header]) -> Result<()> {
+    let find = |layout: &Layout, flag: &str, name: &str| {
+        layout.position(name).ok_or_else(|| {
+            let source = headers.first().map_or("the input", |header| &header.source);
+            let found = match layout.columns.iter().take(30).map(|column| quoted(&column.name)).collect::<Vec<_>>() {
+                names if names.is_empty() => "it has no header".to_owned(),
+                names => format!("the columns are {}", names.join(", ")),
+            };
+            error!(
+                Columns,
+                "{flag} names {}, which {source} lacks: {found}. For a file with no header or an unusual separator, \
+                 give --columns or --delimiter",
+                quoted(name)
+            )
+        })
+    };
+    let find_all = |layout: &Layout, flag: &str, names: &[String], otherwise: &[usize]| {
+        let found = names.iter().map(|name| find(layout, flag, name)).collect::<Result<Vec<_>>>()?;
+        if let Some(twice) = (0..found.len()).find(|&at| found[..at].contains(&found[at])) {
+            refuse!(Options, "{flag} names {} twice", quoted(&names[twice]));
+        }
+        Ok(if found.is_empty() { otherwise.to_vec() } else { found })
+    };
+    layout.key = find_all(layout, "--key", &options.key, &layout.key)?;
+    layout.order_by = find_all(layout, "--order-by", &options.order_by, &layout.order_by)?;
+    layout.ignore = find_all(layout, "--ignore", &options.ignore, &layout.ignore)?;
+    layout.start_from = find_all(layout, "--start-from", &options.start_from, &layout.start_from)?;
+    layout.ignore.sort_unstable();
+    options.types.keys().try_for_each(|name| find(layout, "--types", name).map(drop))?;
+    if let Some(rule) = &options.deleted_when {
+        let Some((name, value)) = rule.split_once('=') else {
+            refuse!(Options, "--deleted-when {} should be COLUMN=VALUE, as in op=D", quoted(rule));
+        };
+        layout.deleted_when = Some((find(layout, "--deleted-when", name)?, value.trim().to_owned()));
+    }
+    if let Some((column, value)) = &layout.deleted_when {
+        layout.parse_value(*column, value).map_err(|error| error.at("--deleted-when"))?;
+    }
+    Ok(())
+}
+
+fn refuse_contradictions(stored: &Layout, layout: &mut Layout) -> Result<()> {
+    // The merge that brings a column may ignore it, with or without repeating the others.
+    let (old, new): (Vec<usize>, Vec<usize>) = layout.ignore.iter().partition(|&&column| column < stored.columns.len());
+    layout.ignore = if old.is_empty() { stored.ignore.clone() } else { old };
+    for ((flag, had), (_, given)) in settings(stored).into_iter().zip(settings(layout)) {
+        if had != given {
+            let had = if had.is_empty() { format!("no {flag}") } else { format!("{flag} {had}") };
+            refuse!(
+                Options,
+                "the table was created with {had}, which {flag} {given} contradicts; leave the option out, or merge \
+                 into a new table"
+            );
+        }
+    }
+    layout.ignore.extend(new);
+    Ok(())
+}
+
+/// Each stored option by its flag, as it would be typed.
+fn settings(layout: &Layout) -> [(&'static str, String); 11] {
+    let list = |columns| layout.names(columns).join(",");
+    let deleted_when =
+        layout.deleted_when.iter().map(|(column, value)| format!("{}={value}", layout.columns[*column].name));
+    [
+        ("--key", list(&layout.key)),
+        ("--order-by", list(&layout.order_by)),
+        ("--ignore", list(&layout.ignore)),
+        ("--deleted-when", deleted_when.collect()),
+        ("--start-from", list(&layout.start_from)),
+        ("--start-column", layout.convention.start_column.clone()),
+        ("--end-column", layout.convention.end_column.clone()),
+        ("--open-end", layout.convention.open_end.to_string()),
+        ("--interval", layout.convention.interval.to_string()),
+        ("--day-format", layout.convention.day_format.to_string()),
+        ("--timestamps", layout.timestamps.to_string()),
+    ]
+}

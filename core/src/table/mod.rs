@@ -1,0 +1,9 @@
+//! What a table is: its options, its columns, its loads, and the parts in which its rows are kept.
+
+pub mod convention;
+pub mod evolve;
+pub mod layout;
+pub mod ledger;
+pub mod options;
+pub mod storage;
+pub mod versions;

@@ -1,0 +1,110 @@
+//! A table's options as people give them. Every front end passes these on, so all refuse with the same words.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::quoted;
+use crate::{Result, refuse};
+
+/// Options of a table. The merge that creates it stores them; a later one may repeat them but not contradict them.
+///
+/// What is left empty takes the table's value, or the default.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Options {
+    /// The columns of the business key. A new table needs them.
+    pub key: Vec<String>,
+    /// Among one load's rows for a key, the greatest by these columns wins.
+    pub order_by: Vec<String>,
+    /// A change in these columns alone makes no version.
+    pub ignore: Vec<String>,
+    /// `column=value`: such a row deletes its key.
+    pub deleted_when: Option<String>,
+    /// In the first load, a row starts on the day of the first of these columns that is not NULL.
+    pub start_from: Vec<String>,
+    /// Types for text input by column, in Hive's names.
+    pub types: BTreeMap<String, String>,
+    /// The name of the column with a row's first day. The default is `start_time`.
+    pub start_column: Option<String>,
+    /// The name of the column with a row's end. The default is `end_time`.
+    pub end_column: Option<String>,
+    /// The end of an open row: a day, `null` or any token. The default is `9999-12-31`.
+    pub open_end: Option<String>,
+    /// `closed` (the default) or `half-open`.
+    pub interval: Option<String>,
+    /// `yyyy-MM-dd` (the default), `yyyyMMdd` or `date`.
+    pub day_format: Option<String>,
+    /// How files store times: `native` (the default), or `string` for Hive 2 and 3.
+    pub timestamps: Option<String>,
+}
+
+impl Options {
+    /// The options of a table with this key and the defaults.
+    pub fn with_key<S: Into<String>>(key: impl IntoIterator<Item = S>) -> Self {
+        Self { key: key.into_iter().map(Into::into).collect(), ..Self::default() }
+    }
+}
+
+/// Reads `price=decimal(11,2),day=date`, where a comma in brackets belongs to its type.
+pub fn parse_types(list: &str) -> Result<BTreeMap<String, String>> {
+    let mut depth = 0_i32;
+    let items = list.split(|character| {
+        depth += i32::from(character == '(') - i32::from(character == ')');
+        character == ',' && depth == 0
+    });
+    let mut types = BTreeMap::new();
+    for item in items.filter(|item| !item.trim().is_empty()) {
+        let Some((column, ty)) = item.rsplit_once('=') else {
+            refuse!(Options, "--types: {} should be COLUMN=TYPE, as in price=decimal(11,2)", quoted(item));
+        };
+        if types.insert(column.trim().to_owned(), ty.trim().to_owned()).is_some() {
+            refuse!(Options, "--types names {} twice; keep one", quoted(column.trim()));
+        }
+    }
+    Ok(types)
+}
+
+/// Defines an option that is one of a few words, the first of which is the default.
+macro_rules! choice {
+    ($name:ident, $flag:literal, $default:ident = $default_word:literal $(, $variant:ident = $word:literal)+) => {
+        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+        pub enum $name {
+            #[default]
+            #[serde(rename = $default_word)]
+            $default,
+            $(#[serde(rename = $word)] $variant,)+
+        }
+
+        impl $name {
+            pub const WORDS: &[&str] = &[$default_word $(, $word)+];
+
+            /// The choice that was given, or else `otherwise`.
+            pub(crate) fn given(word: Option<&str>, otherwise: Self) -> $crate::Result<Self> {
+                let Some(word) = word else { return Ok(otherwise) };
+                match Self::WORDS.iter().position(|known| known.eq_ignore_ascii_case(word.trim())) {
+                    Some(position) => Ok([Self::$default $(, Self::$variant)+][position]),
+                    None => $crate::refuse!(
+                        Options, "{} takes {}, not {}", $flag, Self::WORDS.join(" or "), $crate::error::quoted(word)
+                    ),
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                out.write_str(Self::WORDS[*self as usize])
+            }
+        }
+    };
+}
+
+choice!(Interval, "--interval", Closed = "closed", HalfOpen = "half-open");
+choice!(DayFormat, "--day-format", Dashed = "yyyy-MM-dd", Compact = "yyyyMMdd", Date = "date");
+choice!(Timestamps, "--timestamps", Native = "native", String = "string");
+
+/// The form in which column names are matched: letter case and outer spaces do not count.
+pub fn folded(name: &str) -> String {
+    name.trim().to_lowercase()
+}

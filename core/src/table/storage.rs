@@ -1,0 +1,197 @@
+//! How the core reaches stored rows with no IO of its own: it names a part, a column and rows, and the caller reads.
+//!
+//! A table keeps two shelves of sorted parts. *Versions* are the zipper table. *Notes* are what loads said without
+//! effect, which a late day can give one. A note has the shape of a version that starts on its load's day, with NULL
+//! in the tracked columns. It is open if the load repeated the key, and closes on the same day if the load deleted a
+//! key that had no row.
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, Date32Array, RecordBatch, new_empty_array};
+use arrow_select::interleave::interleave;
+use serde::{Deserialize, Serialize};
+
+use super::layout::Layout;
+use super::versions::{Span, closes, starts};
+use crate::key::{Key, Keys};
+use crate::sort::pick;
+use crate::{Day, Result};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Shelf {
+    Versions,
+    Notes,
+}
+
+/// What is known of a part without reading it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Outline {
+    pub shelf: Shelf,
+    pub rows: usize,
+    pub open_rows: usize,
+    /// Whole keys as text, which keeps its meaning when a key column widens.
+    pub first_key: Vec<String>,
+    pub last_key: Vec<String>,
+    /// The earliest and the latest start.
+    pub starts: (Day, Day),
+    /// The earliest and the latest close, if any row has one.
+    pub closes: Option<(Day, Day)>,
+}
+
+fn extremes(days: &Date32Array) -> Option<(Day, Day)> {
+    days.iter().flatten().fold(None, |range, day| match range {
+        None => Some((Day(day), Day(day))),
+        Some((least, greatest)) => Some((Day(day.min(least.0)), Day(day.max(greatest.0)))),
+    })
+}
+
+impl Outline {
+    /// The outline of sorted versions or notes, unless there are none.
+    pub fn of(layout: &Layout, shelf: Shelf, rows: &RecordBatch) -> Result<Option<Self>> {
+        let Some(starts) = extremes(starts(rows)) else { return Ok(None) };
+        let (first_key, last_key) = (layout.key_text(rows, 0)?, layout.key_text(rows, rows.num_rows() - 1)?);
+        let outline = Self { shelf, rows: rows.num_rows(), open_rows: 0, first_key, last_key, starts, closes: None };
+        Ok(Some(outline.with_closes(closes(rows))))
+    }
+
+    #[must_use]
+    pub fn with_closes(self, closes: &Date32Array) -> Self {
+        Self { open_rows: closes.null_count(), closes: extremes(closes), ..self }
+    }
+
+    pub fn may_start_on(&self, day: Day) -> bool {
+        (self.starts.0..=self.starts.1).contains(&day)
+    }
+
+    pub fn may_close_on(&self, day: Day) -> bool {
+        self.closes.is_some_and(|(first, last)| (first..=last).contains(&day))
+    }
+
+    /// Whether some row is open, or closes on `day` or later.
+    pub fn reaches(&self, day: Day) -> bool {
+        self.open_rows > 0 || self.closes.is_some_and(|(_, last)| last >= day)
+    }
+}
+
+/// A part's outline, with its key bounds ready to compare.
+#[derive(Debug, Clone)]
+pub struct Part {
+    pub outline: Outline,
+    pub first: Key,
+    pub last: Key,
+}
+
+impl Part {
+    pub fn new(layout: &Layout, outline: Outline) -> Result<Self> {
+        Ok(Self { first: layout.parse_key(&outline.first_key)?, last: layout.parse_key(&outline.last_key)?, outline })
+    }
+
+    /// Whether any of the sorted keys lies within the part's bounds.
+    pub fn may_hold(&self, keys: &Keys) -> bool {
+        let at = keys.seek(0, self.first.as_ref());
+        at < keys.len() && keys.get(at) <= self.last.as_ref()
+    }
+}
+
+/// Where a row is: a part, by its position in [`Storage::parts`], and a row of it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub part: u32,
+    pub row: u32,
+}
+
+impl Place {
+    /// A row of the load that is being merged.
+    pub(crate) fn in_load(row: u32) -> Self {
+        Self { part: u32::MAX, row }
+    }
+
+    pub(crate) fn is_in_load(self) -> bool {
+        self.part == u32::MAX
+    }
+}
+
+pub trait Storage: Sync {
+    /// The layout in which columns are wanted. Parts may have been stored under an older one.
+    fn layout(&self) -> &Layout;
+
+    fn parts(&self) -> &[Part];
+
+    /// One column of the versions schema: the given rows, which rise, or all of them.
+    fn read(&self, part: usize, column: usize, rows: Option<&[u32]>) -> Result<ArrayRef>;
+
+    /// The least and the greatest value of a column, where they are known exactly without reading it.
+    fn bounds(&self, _part: usize, _column: usize) -> Result<Option<ArrayRef>> {
+        Ok(None)
+    }
+
+    /// Runs independent tasks. A caller that has threads can use them here.
+    fn each<I: Sync, T: Send>(&self, items: &[I], task: impl Fn(&I) -> Result<T> + Sync) -> Result<Vec<T>> {
+        items.iter().map(task).collect()
+    }
+}
+
+/// The positions of the parts that pass the test.
+pub fn parts_where(storage: &impl Storage, test: impl Fn(&Part) -> bool) -> Vec<usize> {
+    (0..storage.parts().len()).filter(|&part| test(&storage.parts()[part])).collect()
+}
+
+pub fn read_keys(storage: &impl Storage, part: usize) -> Result<Keys> {
+    Keys::of(&storage.layout().key.iter().map(|&column| storage.read(part, column, None)).collect::<Result<Vec<_>>>()?)
+}
+
+pub fn read_closes(storage: &impl Storage, part: usize, rows: Option<&[u32]>) -> Result<Date32Array> {
+    let outline = &storage.parts()[part].outline;
+    match outline.closes {
+        None => Ok(Date32Array::new_null(rows.map_or(outline.rows, <[u32]>::len))),
+        Some(_) => Ok(storage.read(part, storage.layout().close_position(), rows)?.as_primitive().clone()),
+    }
+}
+
+pub fn read_spans(storage: &impl Storage, part: usize, rows: Option<&[u32]>) -> Result<Vec<Span>> {
+    let closes = read_closes(storage, part, rows)?;
+    let starts = match storage.parts()[part].outline.starts {
+        (first, last) if first == last => Date32Array::from_value(first.0, closes.len()),
+        _ => storage.read(part, storage.layout().start_position(), rows)?.as_primitive().clone(),
+    };
+    Ok(Span::zip(&starts, &closes))
+}
+
+/// Whole rows of a part.
+pub fn read_rows(storage: &impl Storage, part: usize, rows: Option<&[u32]>) -> Result<RecordBatch> {
+    let schema = storage.layout().version_order().schema;
+    let columns = (0..schema.fields().len()).map(|column| storage.read(part, column, rows)).collect::<Result<_>>()?;
+    Ok(RecordBatch::try_new(schema, columns)?)
+}
+
+/// The values at any places, in their order: one array for each of `columns`.
+pub(crate) fn gather(
+    storage: &impl Storage,
+    load: &RecordBatch,
+    places: &[Place],
+    columns: &[usize],
+) -> Result<Vec<ArrayRef>> {
+    if places.is_empty() {
+        return Ok(columns.iter().map(|&column| new_empty_array(load.column(column).data_type())).collect());
+    }
+    let mut order: Vec<u32> = (0..places.len() as u32).collect();
+    order.sort_by_key(|&at| places[at as usize]);
+    let (mut wanted, mut positions): (Vec<(Place, Vec<u32>)>, _) = (Vec::new(), vec![(0, 0); places.len()]);
+    for same_part in order.chunk_by(|&a, &b| places[a as usize].part == places[b as usize].part) {
+        let mut rows = Vec::new();
+        for &at in same_part {
+            let row = places[at as usize].row;
+            rows.extend((rows.last() != Some(&row)).then_some(row));
+            positions[at as usize] = (wanted.len(), rows.len() - 1);
+        }
+        wanted.push((places[same_part[0] as usize], rows));
+    }
+    storage.each(columns, |&column| {
+        let pieces = wanted.iter().map(|(place, rows)| match place.is_in_load() {
+            true => pick(load.column(column), rows),
+            false => storage.read(place.part as usize, column, Some(rows)),
+        });
+        let pieces = pieces.collect::<Result<Vec<_>>>()?;
+        Ok(interleave(&pieces.iter().map(|piece| &**piece).collect::<Vec<_>>(), &positions)?)
+    })
+}

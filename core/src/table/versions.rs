@@ -1,0 +1,79 @@
+//! Batches of versions: a table's columns, then `start` and `close` as days (see [`super::convention`]).
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, Date32Array, RecordBatch, new_null_array};
+
+use super::layout::Layout;
+use crate::column::cells::convert;
+use crate::{Day, Result};
+
+/// The days on which a row holds: from `start`, and before `close` if it has one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Span {
+    pub start: Day,
+    pub close: Option<Day>,
+}
+
+impl Span {
+    pub fn covers(self, day: Day) -> bool {
+        self.start <= day && self.close.is_none_or(|close| day < close)
+    }
+
+    /// Whether the row holds on no day at all.
+    pub fn is_empty(self) -> bool {
+        !self.covers(self.start)
+    }
+
+    /// How a note says that the day's load repeated a key, or deleted one that had no row.
+    pub(crate) fn of_note(day: Day, is_gone: bool) -> Self {
+        Self { start: day, close: is_gone.then_some(day) }
+    }
+
+    pub fn of(versions: &RecordBatch) -> Vec<Self> {
+        Self::zip(starts(versions), closes(versions))
+    }
+
+    pub fn zip(starts: &Date32Array, closes: &Date32Array) -> Vec<Self> {
+        starts
+            .values()
+            .iter()
+            .zip(closes)
+            .map(|(&start, close)| Self { start: Day(start), close: close.map(Day) })
+            .collect()
+    }
+}
+
+pub fn starts(versions: &RecordBatch) -> &Date32Array {
+    versions.column(versions.num_columns() - 2).as_primitive()
+}
+
+pub fn closes(versions: &RecordBatch) -> &Date32Array {
+    versions.column(versions.num_columns() - 1).as_primitive()
+}
+
+/// Versions made of a table's columns and a span for each row.
+pub fn with_spans(layout: &Layout, mut columns: Vec<ArrayRef>, spans: &[Span]) -> Result<RecordBatch> {
+    columns.truncate(layout.columns.len());
+    columns.push(Arc::new(Date32Array::from_iter_values(spans.iter().map(|span| span.start.0))));
+    columns.push(Arc::new(spans.iter().map(|span| span.close.map(Day::epoch)).collect::<Date32Array>()));
+    Ok(RecordBatch::try_new(layout.version_order().schema, columns)?)
+}
+
+/// A column that was stored under an older layout, as this one has it: wider, or all NULL if it is new.
+pub fn conform(layout: &Layout, column: usize, stored: Option<&ArrayRef>, rows: usize) -> Result<ArrayRef> {
+    let ty = layout.columns[column].ty;
+    match stored {
+        Some(array) if *array.data_type() == ty.arrow() => Ok(array.clone()),
+        Some(array) => convert(array, ty, &|_, error| error),
+        None => Ok(new_null_array(&ty.arrow(), rows)),
+    }
+}
+
+/// About how much memory the rows take, not counting what a slice shares with others.
+pub fn weight(rows: &RecordBatch) -> usize {
+    let bytes =
+        |column: &ArrayRef| column.to_data().get_slice_memory_size().unwrap_or_else(|_| column.get_array_memory_size());
+    rows.columns().iter().map(bytes).sum()
+}

@@ -1,0 +1,222 @@
+//! Reads delimited text, piece by piece, into string columns.
+
+use std::sync::Arc;
+
+use arrow_array::builder::StringBuilder;
+use arrow_array::{ArrayRef, RecordBatch};
+
+use super::header::{Opening, find_opening};
+use super::records::{Field, Records, Stop};
+use crate::error::quoted;
+use crate::limits::ROW_BYTES;
+use crate::merge::intake::{Origin, Position};
+use crate::table::evolve::Header;
+use crate::table::options::folded;
+use crate::{Result, refuse};
+
+/// What is known of a text beforehand. The rest is found from its first lines.
+#[derive(Debug, Clone, Default)]
+pub struct TextFormat {
+    pub delimiter: Option<char>,
+    /// CSV's quotes, or Hive's lack of them. By default a text with no header, or separated by `\001`, is Hive's.
+    pub quotes: Option<bool>,
+    pub escape: Option<u8>,
+    /// The field that stands for NULL: by default the empty one in CSV, and `\N` in Hive's text.
+    pub null: Option<String>,
+    /// The columns of a text that has no header.
+    pub columns: Option<Vec<String>>,
+    /// The table's key, by which a header is told from a title.
+    pub key: Vec<String>,
+}
+
+pub struct TextReader {
+    source: String,
+    format: TextFormat,
+    /// Text that has come and is not yet read.
+    pending: String,
+    /// How long it must be before another try, so that a long row is not scanned again for every piece.
+    wanted: usize,
+    opening: Option<Opening>,
+}
+
+impl TextReader {
+    pub fn new(source: &str, format: TextFormat) -> Self {
+        Self { source: source.to_owned(), format, pending: String::new(), wanted: 0, opening: None }
+    }
+
+    /// The columns, once enough text has come to tell.
+    pub fn header(&self) -> Option<Header> {
+        self.opening.as_ref().map(|opening| Header::of_text(&self.source, named(&opening.names).to_vec()))
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let titled = self.opening.iter().filter(|opening| opening.title_lines > 0);
+        titled
+            .map(|opening| {
+                format!("{}: skipped {} line(s) of title above the header", self.source, opening.title_lines)
+            })
+            .collect()
+    }
+
+    /// Takes the next piece of text, and gives the rows that it completes.
+    pub fn read(&mut self, piece: &str, is_last: bool) -> Result<Option<(RecordBatch, Origin)>> {
+        self.pending.push_str(piece);
+        if self.pending.len() < self.wanted && !is_last {
+            return Ok(None);
+        }
+        if self.opening.is_none() {
+            let text = self.pending.trim_start_matches('\u{feff}');
+            self.opening = find_opening(text, &self.format, is_last);
+            if let Some(opening) = &self.opening {
+                self.pending.drain(..self.pending.len() - text.len() + opening.offset);
+                self.header().iter().try_for_each(Header::check)?;
+            }
+        }
+        let batch = self.read_rows(is_last)?;
+        self.wanted = (self.pending.len() * 2).min(ROW_BYTES);
+        if self.pending.len() > ROW_BYTES {
+            return self.refuse_long_row(self.opening.as_ref().map_or(1, |opening| opening.line));
+        }
+        Ok(batch)
+    }
+
+    fn refuse_long_row<T>(&self, line: u64) -> Result<T> {
+        let (source, limit) = (&self.source, ROW_BYTES >> 20);
+        refuse!(Limit, "{source}, line {line}: the row is longer than the limit of {limit} MiB; is a quote left open?")
+    }
+
+    fn read_rows(&mut self, is_last: bool) -> Result<Option<(RecordBatch, Origin)>> {
+        let Some(opening) = &self.opening else { return Ok(None) };
+        let (source, names) = (&self.source, named(&opening.names));
+        let null = self.format.null.as_deref().unwrap_or(if opening.syntax.quotes { "" } else { "\\N" });
+        let mut columns: Vec<_> = names.iter().map(|_| StringBuilder::with_capacity(0, 0)).collect();
+        let mut records = Records::new(&self.pending, opening.syntax, is_last, opening.line);
+        let (mut fields, mut lines) = (Vec::new(), Vec::new());
+        loop {
+            let (offset, line) = (records.offset, records.line);
+            let count = match records.next(&mut fields, opening.names.len() + 1) {
+                Ok(_) if records.offset - offset > ROW_BYTES => return self.refuse_long_row(line),
+                Ok(count) => count,
+                Err(Stop::End) => break,
+                Err(Stop::UnclosedQuote) => refuse!(Input, "{source}, line {line}: a quote is never closed; {QUOTES}"),
+                Err(Stop::TextAfterQuote) => {
+                    refuse!(Input, "{source}, line {line}: text follows a closing quote; {QUOTES}")
+                }
+            };
+            let is_empty_row = count == 1 || opening.syntax.quotes;
+            if is_empty_row
+                && self.pending[offset..records.offset]
+                    .chars()
+                    .all(|c| c == opening.syntax.delimiter || c.is_whitespace())
+            {
+                continue;
+            }
+            self.check_shape(opening, &fields, count, line)?;
+            for (column, field) in columns.iter_mut().zip(&fields) {
+                column.append_option((field.is_literal || field.text != null).then_some(&field.text));
+            }
+            lines.push(line);
+        }
+        let batch = (!lines.is_empty()).then(|| {
+            RecordBatch::try_from_iter(
+                names.iter().zip(&mut columns).map(|(name, column)| (name, Arc::new(column.finish()) as ArrayRef)),
+            )
+        });
+        let (offset, line) = (records.offset, records.line);
+        self.pending.drain(..offset);
+        self.opening.iter_mut().for_each(|opening| opening.line = line);
+        Ok(batch
+            .transpose()?
+            .map(|batch| (batch, Origin { source: self.source.clone(), position: Position::Lines(lines) })))
+    }
+
+    fn check_shape(&self, opening: &Opening, fields: &[Field], count: usize, line: u64) -> Result<()> {
+        let (source, names) = (&self.source, named(&opening.names));
+        if count != opening.names.len() && count != names.len() || !fields[names.len()..].iter().all(Field::is_blank) {
+            let (expected, delimiter) = (names.len(), quoted(opening.syntax.delimiter));
+            let by = if self.format.columns.is_some() { "--columns names" } else { "the header has" };
+            refuse!(
+                Input,
+                "{source}, line {line}: the row has {count} field(s) but {by} {expected}, separated by {delimiter}; \
+                 mend the line, or give the right --delimiter"
+            );
+        }
+        let is_name = |(field, name): (&Field, &String)| {
+            field.text.trim().len() == name.len() && folded(&field.text) == folded(name)
+        };
+        if fields.iter().zip(names).all(is_name) {
+            let way_out = if self.format.columns.is_some() {
+                "leave out --columns"
+            } else {
+                "remove it, or pass the files one by one"
+            };
+            refuse!(Input, "{source}, line {line}: the row repeats the header; {way_out}");
+        }
+        Ok(())
+    }
+}
+
+const QUOTES: &str = "double the quotes inside a quoted value, or read text that has no quoting with --format hive";
+
+/// The names without the empty ones that spreadsheets leave at the end of a header.
+fn named(names: &[String]) -> &[String] {
+    &names[..names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1)]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::text::writer::to_csv;
+
+    /// Reads the text in pieces of `step` characters, and writes it again.
+    fn clean(text: &str, step: usize) -> Result<String> {
+        let mut reader = TextReader::new("f.csv", TextFormat { key: vec!["ID".into()], ..TextFormat::default() });
+        let mut batches = Vec::new();
+        for piece in text.chars().collect::<Vec<_>>().chunks(step) {
+            batches.extend(reader.read(&String::from_iter(piece), false)?.map(|(batch, _)| batch));
+        }
+        batches.extend(reader.read("", true)?.map(|(batch, _)| batch));
+        batches.first().map_or(Ok(String::new()), |first| to_csv(&crate::sort::concat(first.schema_ref(), &batches)?))
+    }
+
+    #[test]
+    fn files_as_people_save_them_read_like_the_clean_one() {
+        let rows = "1,\"a,\"\"b\"\"\nc\"\n2,\n3,\"\"\n4,茶\n".repeat(9);
+        let expected = format!("id,name\n{rows}");
+        let saved = |separator: &str| rows.replace(',', separator).replace(&format!("a{separator}"), "a,");
+        for text in [
+            expected.clone(),
+            format!("\u{feff} id ; name\r\n{}", saved(";").replace("\"\n", "\"\r\n").replace("\"\"\r\nc", "\"\"\nc")),
+            format!("Orders, March\n\n\"id\"\tname\n{}\t\n\n", saved("\t")),
+            format!(",,\nid,name,\n{}", rows.trim_end()),
+        ] {
+            for step in [1, 7, 1000] {
+                assert_eq!(clean(&text, step).unwrap(), expected, "{text:?} in pieces of {step}");
+            }
+        }
+    }
+
+    #[test]
+    fn refusals_name_the_line() {
+        for (text, message) in [
+            ("id,a\n1,\"x\ny\"\n2\n", "line 4: the row has 1 field"),
+            ("id,a\r\n1,x,y\r\n", "line 2: the row has 3 field"),
+            ("id,a\n1,x\nID,a\n", "line 3: the row repeats the header"),
+            ("id,a\n1,\"x\n", "line 2: a quote is never closed"),
+            ("id,a\n1,\"x\"y\n", "line 2: text follows"),
+            ("id,a,A\n", "columns 2 and 3"),
+        ] {
+            assert!(clean(text, 3).unwrap_err().to_string().contains(message), "{text:?}: {:?}", clean(text, 3));
+        }
+    }
+
+    #[test]
+    fn any_text_reads_the_same_whole_and_in_pieces() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let alphabet = ["id", "a", ",", ",", ";", "\t", "\u{1}", "\"", "\n", "\n", "\r", " ", "茶", "\\N", "\u{feff}"];
+        for _ in 0..20_000 {
+            let text: String = (0..random.usize(..70)).map(|_| alphabet[random.usize(..alphabet.len())]).collect();
+            assert_eq!(clean(&text, 2), clean(&text, 1000), "{text:?}");
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Writes columns as CSV that the reader takes back unchanged.
+
+use arrow_array::RecordBatch;
+use arrow_schema::Schema;
+
+use crate::Result;
+use crate::column::cells::Cells;
+use crate::column::number::Numeral;
+use crate::column::value::Value;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct CsvWriter {
+    /// Puts an apostrophe before text that a spreadsheet would run as a formula.
+    pub for_spreadsheet: bool,
+}
+
+impl CsvWriter {
+    pub fn header(self, schema: &Schema, out: &mut String) {
+        self.line(schema.fields().iter().map(|field| Value::Text(field.name())), out);
+    }
+
+    pub fn rows(self, batch: &RecordBatch, out: &mut String) -> Result<()> {
+        let columns = Cells::of_batch(batch)?;
+        (0..batch.num_rows()).for_each(|row| self.line(columns.iter().map(|cells| cells.get(row)), out));
+        Ok(())
+    }
+
+    pub fn line<'a>(self, values: impl Iterator<Item = Value<'a>>, out: &mut String) {
+        for (position, value) in values.enumerate() {
+            if position > 0 {
+                out.push(',');
+            }
+            match value {
+                Value::Text(text) if self.for_spreadsheet && is_formula(text) => quote(&format!("'{text}"), out),
+                Value::Text(text) if needs_quotes(text, self.for_spreadsheet) => quote(text, out),
+                Value::Bytes([]) => quote("", out),
+                // Writing to a string cannot fail.
+                _ => drop(value.write(out)),
+            }
+        }
+        out.push('\n');
+    }
+}
+
+/// Some spreadsheets also split at semicolons and tabs, which would start a new cell.
+fn needs_quotes(text: &str, for_spreadsheet: bool) -> bool {
+    let is_special =
+        |byte| matches!(byte, b',' | b'"' | b'\n' | b'\r') || for_spreadsheet && matches!(byte, b';' | b'\t');
+    text.trim().is_empty() || text.bytes().any(is_special)
+}
+
+fn is_formula(text: &str) -> bool {
+    text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r', '\n']) && Numeral::parse(text).is_none()
+}
+
+fn quote(text: &str, out: &mut String) {
+    out.extend(["\"", &text.replace('"', "\"\""), "\""]);
+}
+
+/// A batch as CSV with a header. NULL is an empty field, and the empty string is `""`.
+pub fn to_csv(batch: &RecordBatch) -> Result<String> {
+    let (writer, mut out) = (CsvWriter::default(), String::new());
+    writer.header(batch.schema_ref(), &mut out);
+    writer.rows(batch, &mut out)?;
+    Ok(out)
+}
