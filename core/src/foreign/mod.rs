@@ -36,9 +36,9 @@ impl Foreign {
         Self::new(layout, Some(day), headers)
     }
 
-    /// For a comparison with a table. The options say where the other's convention is not the table's.
-    pub fn to_compare(table: &Layout, options: &Options, headers: &[Header]) -> Result<Self> {
-        let layout = Layout { convention: table.convention.with(options)?, ..table.clone() };
+    /// For a comparison with a table.
+    pub fn to_compare(table: &Layout, convention: Convention, headers: &[Header]) -> Result<Self> {
+        let layout = Layout { convention, ..table.clone() };
         without_interval(&layout.convention, headers)?;
         Self::new(layout, None, headers)
     }
@@ -62,6 +62,20 @@ impl Foreign {
 
     pub fn layout(&self) -> &Layout {
         &self.layout
+    }
+
+    /// A warning that names the other table's columns which a comparison leaves out, if there are any.
+    pub fn uncompared(&self, headers: &[Header]) -> Vec<String> {
+        let headers = without_interval(&self.layout.convention, headers).unwrap_or_default();
+        let is_left_out =
+            |name: &&str| self.layout.position(name).is_none_or(|column| self.layout.ignore.contains(&column));
+        let names =
+            headers.iter().flat_map(|header| &header.columns).map(|(name, _)| name.as_str()).filter(is_left_out);
+        let names = Vec::from_iter(names.collect::<std::collections::BTreeSet<_>>());
+        Vec::from_iter(
+            (!names.is_empty())
+                .then(|| format!("not compared, since the table lacks or ignores them: {}", names.join(", "))),
+        )
     }
 
     /// A batch from one of the headers' sources, as versions.

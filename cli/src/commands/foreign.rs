@@ -1,0 +1,91 @@
+//! The commands for moving over from another tool: `adopt` and `compare`.
+
+use std::process::ExitCode;
+
+use clap::Args;
+use lalian_core::Result;
+
+use super::flags::{ConventionFlags, TableFlags};
+use super::inspect::findings;
+use super::write::dry_run_note;
+use super::{Context, verdict};
+use crate::formats::input::InputOptions;
+use crate::table::OtherTable;
+
+/// Copy a zipper table that Hive, Spark or dbt built into a new folder
+///
+/// The files may be flat or partitioned by end date. Their convention, given by the table's options, becomes the new
+/// table's. History through --date is frozen: merges up to that day, and rollbacks to before it, are refused.
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  lalian adopt orders_zip hdfs://namenode:8020/dws/orders --key order_id --date 2026-03-03
+  lalian adopt orders_zip old/ --key id --date 2026-03-03 --columns id,status,start_time,end_time --repair")]
+pub struct AdoptArgs {
+    /// The new table's folder
+    table: String,
+    /// The old table's files or folder: text, ORC or Parquet
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<String>,
+    /// The day of the old table's last load
+    #[arg(long, value_name = "DAY")]
+    date: String,
+    /// Mend the faults that have one right answer, and list each mend
+    #[arg(long)]
+    repair: bool,
+    /// Print what would be adopted and mended, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    options: TableFlags,
+    #[command(flatten)]
+    input: InputOptions,
+}
+
+impl AdoptArgs {
+    pub fn run(self, context: &Context) -> Result<()> {
+        context.stop_on_signals()?;
+        let other = OtherTable { paths: &self.files, input: &self.input, options: &self.options.options()? };
+        let report = context.table(&self.table)?.adopt(&other, self.date.parse()?, self.repair, self.dry_run)?;
+        context.console.warn(&report.warnings);
+        context.report(&report, || {
+            let mends: String = report.mends.iter().map(|mend| format!("mended {}\n", mend.message)).collect();
+            let (rows, open, day) = (report.rows, report.open_rows, report.day);
+            format!(
+                "{mends}adopted {rows} rows, {open} of them open, with history through {day}{}",
+                dry_run_note(self.dry_run)
+            )
+        })
+    }
+}
+
+/// Tell whether another zipper table has the same slice on every day; exit 1 and the differences if not
+///
+/// Identical neighbouring versions count as one. The other's convention is taken to be the table's, unless flags say
+/// otherwise.
+#[derive(Args)]
+#[command(after_help = "Example:\n  lalian compare orders_zip hdfs://namenode:8020/dws/orders")]
+pub struct CompareArgs {
+    /// The table's folder
+    table: String,
+    /// Another lalian table, or anyone's zipper files or their folder
+    #[arg(required = true)]
+    other: Vec<String>,
+    #[command(flatten, next_help_heading = "The other's convention")]
+    convention: ConventionFlags,
+    #[command(flatten)]
+    input: InputOptions,
+}
+
+impl CompareArgs {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let other = OtherTable { paths: &self.other, input: &self.input, options: &self.convention.options() };
+        let report = context.table(&self.table)?.compare(&other)?;
+        context.console.warn(&report.warnings);
+        context.report(&report, || match report.differing_keys {
+            0 => "all slices are equal".to_owned(),
+            count => findings(report.differences.iter().map(|difference| &difference.message), count, "key(s) differ"),
+        })?;
+        verdict(report.differing_keys == 0)
+    }
+}

@@ -1,0 +1,150 @@
+//! The command line. Each command reads its arguments, calls the library, and prints.
+
+mod console;
+mod flags;
+mod foreign;
+mod grid;
+mod inspect;
+mod show;
+mod write;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::ExitCode;
+use std::sync::Mutex;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use lalian_core::{Result, error};
+
+use self::console::Console;
+use crate::store::Location;
+use crate::table::Table;
+use crate::work::{Work, lock};
+
+/// Keeps the history of changing tables as zipper tables (SCD type 2): one row for each version, with the first and
+/// last day on which it held. The history is right in whatever order the days arrive.
+#[derive(Parser)]
+#[command(
+    name = "lalian",
+    version,
+    max_term_width = 110,
+    after_help = "\
+Examples:
+  lalian demo
+  lalian merge orders_zip day1.csv --date 2026-03-01 --key order_id
+  lalian show orders_zip --as-of 2026-03-01
+  lalian init mysql://reader@db/shop && lalian run
+
+Exit codes: 0 done, 1 refused or failed, 2 wrong usage. A refusal leaves the table as it was."
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Print the result as JSON, for programs
+    #[arg(long, global = true, help_heading = "Everywhere")]
+    json: bool,
+    /// The memory to work within, such as 2GB. What does not fit is sorted in TMPDIR
+    #[arg(long, global = true, env = "LALIAN_MEMORY", value_name = "SIZE", default_value = "512MB", value_parser = crate::work::parse_size, help_heading = "Everywhere")]
+    memory: usize,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Merge(Box<write::MergeArgs>),
+    Show(show::ShowArgs),
+    Diff(show::DiffArgs),
+    Log(inspect::LogArgs),
+    Rollback(write::RollbackArgs),
+    Check(inspect::CheckArgs),
+    Compact(write::CompactArgs),
+    Adopt(Box<foreign::AdoptArgs>),
+    Compare(Box<foreign::CompareArgs>),
+    /// Print a script that makes a shell complete lalian's commands and flags
+    #[command(after_help = "Example:\n  source <(lalian completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+/// What a command works with.
+struct Context {
+    console: Console,
+    work: Work,
+    json: bool,
+}
+
+impl Context {
+    fn table(&self, path: &str) -> Result<Table> {
+        Ok(Table::new(Location::parse(path)?, &self.work))
+    }
+
+    /// Prints a summary: as JSON for a program, or as `text` for a person.
+    fn report(&self, summary: &impl serde::Serialize, text: impl FnOnce() -> String) -> Result<()> {
+        let json = || serde_json::to_string(summary).map_err(|why| error!(Internal, "cannot print JSON: {why}"));
+        self.console.print(&(if self.json { json()? } else { console::printable(&text()) } + "\n"))
+    }
+
+    /// Lets a writing command stop cleanly on SIGINT or SIGTERM, and fail instead of die past a file size limit.
+    fn stop_on_signals(&self) -> Result<()> {
+        use signal_hook::consts::{SIGINT, SIGTERM};
+        use signal_hook::flag::{register, register_conditional_default};
+        let failed = |why| error!(Io, "cannot handle signals: {why}");
+        for signal in [SIGINT, SIGTERM] {
+            // A second signal ends the process at once, which a commit survives too.
+            register_conditional_default(signal, self.work.stop.clone()).map_err(failed)?;
+            register(signal, self.work.stop.clone()).map_err(failed)?;
+        }
+        #[cfg(unix)]
+        register(signal_hook::consts::SIGXFSZ, Default::default()).map_err(failed)?;
+        Ok(())
+    }
+}
+
+/// Whether a command that ran to its end found all well.
+fn verdict(is_well: bool) -> Result<ExitCode> {
+    Ok(if is_well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn run(command: Command, context: &Context) -> Result<ExitCode> {
+    match command {
+        Command::Merge(arguments) => arguments.run(context)?,
+        Command::Show(arguments) => arguments.run(context)?,
+        Command::Diff(arguments) => arguments.run(context)?,
+        Command::Log(arguments) => arguments.run(context)?,
+        Command::Rollback(arguments) => arguments.run(context)?,
+        Command::Check(arguments) => return arguments.run(context),
+        Command::Compact(arguments) => arguments.run(context)?,
+        Command::Adopt(arguments) => arguments.run(context)?,
+        Command::Compare(arguments) => return arguments.run(context),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "lalian", &mut script);
+            context.console.print(&String::from_utf8_lossy(&script))?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn main() -> ExitCode {
+    // A decoder's panic on a damaged file becomes an error, so none is printed until it is known to be lalian's.
+    static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
+    std::panic::set_hook(Box::new(|panic| *lock(&LAST_PANIC) = panic.to_string()));
+
+    let (Arguments { command, json, memory }, console) = (Arguments::parse(), Console::new());
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        let mut work = Work::new(memory)?;
+        work.listener = console.listener();
+        run(command, &Context { console: console.clone(), work, json })
+    }));
+    console.end_progress();
+    let fault = |_| {
+        Err(error!(
+            Internal,
+            "lalian has a fault, which is worth reporting; no table is left half changed: {}",
+            lock(&LAST_PANIC)
+        ))
+    };
+    outcome.unwrap_or_else(fault).unwrap_or_else(|error| {
+        console.error(&error.to_string());
+        ExitCode::FAILURE
+    })
+}

@@ -1,0 +1,217 @@
+//! The commands that print rows: `show` and `diff`.
+
+use clap::{Args, ValueEnum};
+use lalian_core::engine::{Cells, CsvWriter, Days, Layout, Value, slices};
+use lalian_core::{Change, Diff, Result};
+use serde_json::json;
+
+use super::Context;
+use super::grid::{Grid, shown};
+use crate::formats::json::{to_json, write_lines};
+use crate::table::Scan;
+
+/// Rows laid out at a time, which bounds the memory of their text.
+const GRID_ROWS: usize = 10_000;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Table,
+    Csv,
+    Jsonl,
+}
+
+#[derive(Args)]
+struct OutputFlags {
+    /// In CSV, NULL is an empty field and "" is the empty string. --json means jsonl
+    #[arg(long, value_enum, default_value = "table", ignore_case = true)]
+    format: Format,
+    /// CSV for Excel and the like: with a byte-order mark, and a ' before text that would run as a formula
+    #[arg(long)]
+    spreadsheet: bool,
+}
+
+impl OutputFlags {
+    fn format(&self, context: &Context) -> Format {
+        match (context.json, self.spreadsheet) {
+            (true, _) => Format::Jsonl,
+            (_, true) => Format::Csv,
+            _ => self.format,
+        }
+    }
+
+    /// The writer, and the start of its output.
+    fn csv<'a>(&self, names: impl Iterator<Item = &'a str>) -> (CsvWriter, String) {
+        let (writer, mut header) = (
+            CsvWriter { for_spreadsheet: self.spreadsheet },
+            String::from(if self.spreadsheet { "\u{feff}" } else { "" }),
+        );
+        writer.line(names.map(Value::Text), &mut header);
+        (writer, header)
+    }
+}
+
+/// Print a table's open rows, the slice of a day, or every version
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  lalian show orders_zip
+  lalian show orders_zip --as-of 2026-03-01 --format csv
+  lalian show orders_zip --key 30001")]
+pub struct ShowArgs {
+    /// The table's folder
+    table: String,
+    /// The rows that held on this day
+    #[arg(long, value_name = "DAY", conflicts_with = "all")]
+    as_of: Option<String>,
+    /// Every version
+    #[arg(long)]
+    all: bool,
+    /// Every version of this key. A composite key takes one --key for each of its columns
+    #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
+    key: Vec<String>,
+    #[command(flatten)]
+    output: OutputFlags,
+}
+
+impl ShowArgs {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let key = Some(&self.key[..]).filter(|key| !key.is_empty());
+        let days = match &self.as_of {
+            Some(day) => Days::AsOf(day.parse()?),
+            None if self.all || key.is_some() => Days::All,
+            None => Days::Open,
+        };
+        let scan = context.table(&self.table)?.scan(days, key)?;
+        let (format, schema) = (self.output.format(context), scan.layout.shown_schema());
+        if format == Format::Table {
+            return print_grid(context, scan);
+        }
+        let (csv, header) = self.output.csv(schema.fields().iter().map(|field| field.name().as_str()));
+        let lines = scan.map(|rows| {
+            let mut text = String::new();
+            if format == Format::Csv { csv.rows(&rows, &mut text) } else { write_lines(&rows, &mut text) }
+                .map(|()| text)
+        });
+        context
+            .console
+            .print_all(after_first_success(if format == Format::Csv { header } else { String::new() }, lines))
+    }
+}
+
+/// Puts a header before the first piece, so that a failure at the start prints nothing.
+fn after_first_success(
+    mut header: String,
+    pieces: impl Iterator<Item = Result<String>>,
+) -> impl Iterator<Item = Result<String>> {
+    pieces.map(move |piece| {
+        piece.map(|piece| if header.is_empty() { piece } else { std::mem::take(&mut header) + &piece })
+    })
+}
+
+pub fn print_grid(context: &Context, scan: Scan) -> Result<()> {
+    let mut grid = Grid::of(&scan.layout.shown_schema());
+    let pieces = scan.map(Ok).flat_map(|rows| match rows {
+        Ok(rows) if rows.num_rows() > 0 => slices(&rows, GRID_ROWS).map(Ok).collect(),
+        other => vec![other],
+    });
+    context.console.print_all(pieces.map(|rows| grid.batch(&rows?)))
+}
+
+/// Print the keys that were added, changed or removed between the slices of two days
+#[derive(Args)]
+#[command(after_help = "Example:\n  lalian diff orders_zip 2026-03-01 2026-03-03")]
+pub struct DiffArgs {
+    /// The table's folder
+    table: String,
+    /// The day to compare from
+    from_day: String,
+    /// The day to compare with
+    to_day: String,
+    #[command(flatten)]
+    output: OutputFlags,
+}
+
+impl DiffArgs {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let (layout, diffs) = context.table(&self.table)?.diff(self.from_day.parse()?, self.to_day.parse()?)?;
+        let key = layout.names(&layout.key);
+        match self.output.format(context) {
+            Format::Table => print_diff_grid(context, &layout, diffs),
+            Format::Jsonl => context.console.print_all(
+                diffs.map(|diff| Ok(each_change(&layout, &diff?, |key| format!("{}\n", key.json()))?.concat())),
+            ),
+            Format::Csv => {
+                let (csv, header) =
+                    self.output.csv(["change"].into_iter().chain(key.iter().map(String::as_str)).chain(["columns"]));
+                let line = |key: ChangedKey| {
+                    let (columns, mut line) = (layout.names(&key.change.columns).join(","), String::new());
+                    let columns = if columns.is_empty() { Value::Null } else { Value::Text(&columns) };
+                    csv.line(
+                        [Value::Text(key.change.kind.as_str())].into_iter().chain(key.key()).chain([columns]),
+                        &mut line,
+                    );
+                    line
+                };
+                context.console.print_all(after_first_success(
+                    header,
+                    diffs.map(|diff| Ok(each_change(&layout, &diff?, line)?.concat())),
+                ))
+            }
+        }
+    }
+}
+
+pub fn print_diff_grid(context: &Context, layout: &Layout, diffs: impl Iterator<Item = Result<Diff>>) -> Result<()> {
+    let key = layout.names(&layout.key);
+    let mut grid = Grid::new(
+        ["change"].into_iter().chain(key.iter().map(String::as_str)).chain(["columns"]).map(|name| (name, false)),
+    );
+    let row = |key: ChangedKey| {
+        let columns: Vec<_> =
+            key.columns().map(|(name, from, to)| format!("{name}: {} -> {}", shown(from), shown(to))).collect();
+        [key.change.kind.as_str().to_owned()]
+            .into_iter()
+            .chain(key.key().map(shown))
+            .chain([columns.join(", ")])
+            .collect()
+    };
+    context.console.print_all(diffs.map(|diff| Ok(grid.lines(each_change(layout, &diff?, row)?))))
+}
+
+fn each_change<T>(layout: &Layout, diff: &Diff, make: impl Fn(ChangedKey) -> T) -> Result<Vec<T>> {
+    let cells = Cells::of_batch(&diff.rows)?;
+    Ok(diff.changes.iter().map(|change| make(ChangedKey { layout, cells: &cells, change })).collect())
+}
+
+struct ChangedKey<'a, 'rows> {
+    layout: &'a Layout,
+    cells: &'a [Cells<'rows>],
+    change: &'a Change,
+}
+
+impl<'a, 'rows: 'a> ChangedKey<'a, 'rows> {
+    fn value(&self, column: usize, row: Option<usize>) -> Value<'a> {
+        row.map_or(Value::Null, |row| self.cells[column].get(row))
+    }
+
+    fn key(&self) -> impl Iterator<Item = Value<'a>> {
+        self.layout.key.iter().map(|&column| self.value(column, self.change.after.or(self.change.before)))
+    }
+
+    /// Each changed column's name, old value and new value.
+    fn columns(&self) -> impl Iterator<Item = (&'a str, Value<'a>, Value<'a>)> {
+        let Change { before, after, columns, .. } = self.change;
+        columns.iter().map(|&column| {
+            (self.layout.columns[column].name.as_str(), self.value(column, *before), self.value(column, *after))
+        })
+    }
+
+    fn json(&self) -> serde_json::Value {
+        let key: serde_json::Map<_, _> =
+            self.layout.names(&self.layout.key).into_iter().zip(self.key().map(to_json)).collect();
+        let columns = self
+            .columns()
+            .map(|(name, from, to)| (name.to_owned(), json!({ "from": to_json(from), "to": to_json(to) })));
+        json!({ "change": self.change.kind, "key": key, "columns": columns.collect::<serde_json::Map<_, _>>() })
+    }
+}

@@ -1,0 +1,170 @@
+//! The commands that change a table: `merge`, `rollback` and `compact`.
+
+use clap::Args;
+use lalian_core::{Day, Merge, Result, Summary};
+
+use super::Context;
+use super::flags::TableFlags;
+use crate::formats::input::{InputOptions, Opener};
+
+/// Merge one day's rows into a table, creating it if need be
+///
+/// Days may come in any order. Merging a day again replaces its load, and the same rows again change nothing.
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  lalian merge orders_zip day1.csv --date 2026-03-01 --key order_id --types money='decimal(11,2)'
+  lalian merge orders_zip ods/orders/dt=2026-03-02 --date 2026-03-02
+  lalian merge users_zip users.parquet --date 2026-03-02 --key id --snapshot --dry-run")]
+pub struct MergeArgs {
+    /// The table's folder: a local path or hdfs://...
+    table: String,
+    /// CSV, TSV, Hive text, JSON Lines (plain, gzip or bzip2), Parquet or ORC; a folder of them; or - for stdin
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<String>,
+    /// The day that the rows describe: 2026-03-01, 20260301 or 2026/3/1
+    #[arg(long, value_name = "DAY")]
+    date: String,
+    /// The rows are the whole table, so keys that they leave out are deleted
+    #[arg(long)]
+    snapshot: bool,
+    /// Join the day's load instead of replacing it. These rows win for their keys
+    #[arg(long)]
+    append: bool,
+    /// Go on even if the load removes all keys, or over half of 100 or more
+    #[arg(long)]
+    allow_mass_delete: bool,
+    /// Count a column that earlier loads had, and this one lacks, as NULL
+    #[arg(long)]
+    allow_missing_columns: bool,
+    /// Drop and count rows with NULL in a key column, instead of refusing the load
+    #[arg(long)]
+    drop_null_keys: bool,
+    #[command(flatten)]
+    writing: WritingFlags,
+    #[command(flatten)]
+    options: TableFlags,
+    #[command(flatten)]
+    input: InputOptions,
+}
+
+#[derive(Args)]
+struct WritingFlags {
+    /// Print what would change, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Close rows by appending to their files instead of copying them, for very large tables. The price: an engine
+    /// with a cached file list silently misses the new rows until it is refreshed, and an interrupted append breaks
+    /// outside reads until the next writing command
+    #[arg(long)]
+    in_place: bool,
+}
+
+impl WritingFlags {
+    fn table(&self, context: &Context, path: &str) -> Result<crate::table::Table> {
+        let mut table = context.table(path)?;
+        table.in_place = self.in_place;
+        Ok(table)
+    }
+}
+
+impl MergeArgs {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let mut merge = Merge::delta(self.date.parse()?);
+        (merge.snapshot, merge.append, merge.dry_run) = (self.snapshot, self.append, self.writing.dry_run);
+        (merge.allow_mass_delete, merge.allow_missing_columns) = (self.allow_mass_delete, self.allow_missing_columns);
+        merge.drop_null_keys = self.drop_null_keys;
+        let open = |key: &[String]| {
+            let input = Opener { options: &self.input, key, partition_column: None }.open_paths(&self.files)?;
+            // Not before, so that a signal still ends a wait for standard input.
+            context.stop_on_signals().map(|()| input)
+        };
+        let summary = self.writing.table(context, &self.table)?.merge(open, &self.options.options()?, &merge)?;
+        context.console.warn(&summary.warnings);
+        context.report(&summary, || describe(&summary) + dry_run_note(merge.dry_run))
+    }
+}
+
+pub fn dry_run_note(dry_run: bool) -> &'static str {
+    if dry_run { "\ndry run: nothing was written" } else { "" }
+}
+
+/// A merge in a line, and in a dry run a second one with its columns.
+pub fn describe(summary: &Summary) -> String {
+    let (Summary { day, kind, read, .. }, counts) = (summary, summary.counts);
+    let mut text = format!(
+        "{day} {kind}: read {read}, new {}, changed {}, unchanged {}, deleted {}",
+        counts.new, counts.changed, counts.unchanged, counts.deleted
+    );
+    if summary.dropped_null_keys > 0 {
+        text += &format!(", dropped for a NULL key {}", summary.dropped_null_keys);
+    }
+    if summary.rows_added + summary.rows_ended + summary.rows_removed == 0 {
+        text += " (the table's rows stay as they are)";
+    }
+    if let Some(columns) = summary.changed_columns.as_ref().filter(|columns| !columns.is_empty()) {
+        text += &format!(
+            "\nchanged by column: {}",
+            columns.iter().map(|(name, keys)| format!("{name} {keys}")).collect::<Vec<_>>().join(", ")
+        );
+    }
+    text
+}
+
+/// Drop the loads after a day
+#[derive(Args)]
+#[command(after_help = "Example:\n  lalian rollback orders_zip --to 2026-03-02")]
+pub struct RollbackArgs {
+    /// The table's folder
+    table: String,
+    /// The last day to keep
+    #[arg(long, value_name = "DAY")]
+    to: String,
+    #[command(flatten)]
+    writing: WritingFlags,
+}
+
+impl RollbackArgs {
+    pub fn run(self, context: &Context) -> Result<()> {
+        context.stop_on_signals()?;
+        let to: Day = self.to.parse()?;
+        let report = self.writing.table(context, &self.table)?.rollback(to, self.writing.dry_run)?;
+        context.report(&report, || {
+            let (loads, removed, reopened) = (report.dropped_days.len(), report.rows_removed, report.rows_reopened);
+            format!(
+                "back to {to}: loads dropped {loads}, rows removed {removed}, rows reopened {reopened}{}",
+                dry_run_note(self.writing.dry_run)
+            )
+        })
+    }
+}
+
+/// Gather a table's rows into few, full files. A merge does this by itself when it pays
+#[derive(Args)]
+#[command(after_help = "Example:\n  lalian compact orders_zip")]
+pub struct CompactArgs {
+    /// The table's folder
+    table: String,
+    /// Include the files of the last 35 days, which late and corrected days are cheaper for leaving apart
+    #[arg(long)]
+    all: bool,
+    /// Print how many files would be rewritten, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl CompactArgs {
+    pub fn run(self, context: &Context) -> Result<()> {
+        context.stop_on_signals()?;
+        let report = context.table(&self.table)?.compact(self.all, self.dry_run)?;
+        context.report(&report, || {
+            let after = report.files_after.map(|files| format!(", files now {files}")).unwrap_or_default();
+            format!(
+                "files {}, rewritten {}{after}{}",
+                report.files_before,
+                report.files_rewritten,
+                dry_run_note(self.dry_run)
+            )
+        })
+    }
+}

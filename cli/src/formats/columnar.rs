@@ -1,0 +1,122 @@
+//! Reads other tools' Parquet and ORC files.
+
+use std::fmt::Display;
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_schema::{DataType, Field, Schema, SchemaRef, TimeUnit};
+use lalian_core::engine::{Header, Origin};
+use lalian_core::{Result, refuse};
+use orc_rust::schema::TimestampPrecision;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::basic::Type;
+
+use super::input::{Input, InputFile, Split, Take};
+use super::parquet::Window;
+use crate::store::{Source, SourceReader};
+
+const BATCH_BYTES: i64 = 1 << 20;
+
+/// The decoders trust their input, and can panic on a damaged file.
+fn guarded<T, E: Display>(file: &InputFile, decode: impl FnOnce() -> Result<T, E>) -> Result<T> {
+    match catch_unwind(AssertUnwindSafe(decode)) {
+        Ok(result) => result.map_err(|why| file.unreadable(why)),
+        Err(_) => Err(file.unreadable("its contents are not valid")),
+    }
+}
+
+fn hand_over<E: Display>(
+    file: &InputFile,
+    mut batches: impl Iterator<Item = Result<RecordBatch, E>>,
+    mut before: u64,
+    take: Take,
+) -> Result<()> {
+    while let Some(batch) = guarded(file, || batches.next().transpose())? {
+        let origin = Origin::rows_after(&file.name, before);
+        before += batch.num_rows() as u64;
+        take(batch, origin)?;
+    }
+    Ok(())
+}
+
+pub fn open_parquet(file: &InputFile) -> Result<Input> {
+    let whole = Window::whole(file.open()?);
+    let metadata = guarded(file, || {
+        // Parquet's own types say all that matters, and plain arrays are what the table takes.
+        let found = ArrowReaderMetadata::load(&whole, ArrowReaderOptions::new().with_skip_arrow_metadata(true))?;
+        ArrowReaderMetadata::try_new(
+            found.metadata().clone(),
+            ArrowReaderOptions::new().with_schema(with_micros_for_int96(&found)),
+        )
+    })?;
+    let header = Header::of_arrow(&file.name, metadata.schema())?;
+    let mut before = 0;
+    let splits = metadata.metadata().row_groups().iter().enumerate().map(|(group, described)| -> Split {
+        let (file, metadata, first_row) = (file.clone(), metadata.clone(), before);
+        before += described.num_rows().unsigned_abs();
+        let row_bytes = described.total_byte_size() / described.num_rows().max(1) + 4 * described.num_columns() as i64;
+        let batch_rows = (BATCH_BYTES / row_bytes.max(1)).clamp(1, 8192) as usize;
+        Box::new(move |take| {
+            let builder =
+                ParquetRecordBatchReaderBuilder::new_with_metadata(Window::whole(file.open()?), metadata.clone());
+            let batches = guarded(&file, || builder.with_row_groups(vec![group]).with_batch_size(batch_rows).build())?;
+            hand_over(&file, batches, first_row, take)
+        })
+    });
+    Ok(Input { splits: splits.collect(), headers: vec![header], warnings: Vec::new() })
+}
+
+/// Hive's and Spark's old timestamps would be read as nanoseconds, which wrap silently after the year 2262.
+fn with_micros_for_int96(found: &ArrowReaderMetadata) -> SchemaRef {
+    let stored = found.parquet_schema().root_schema().get_fields();
+    let fields = found.schema().fields().iter().zip(stored).map(|(field, stored)| match field.data_type() {
+        DataType::Timestamp(_, zone) if stored.get_physical_type() == Type::INT96 => {
+            Arc::new(Field::clone(field).with_data_type(DataType::Timestamp(TimeUnit::Microsecond, zone.clone())))
+        }
+        _ => field.clone(),
+    });
+    Arc::new(Schema::new(fields.collect::<Vec<_>>()))
+}
+
+struct OrcFile(Arc<dyn Source>);
+
+impl orc_rust::reader::ChunkReader for OrcFile {
+    type T = SourceReader;
+
+    fn len(&self) -> u64 {
+        self.0.size()
+    }
+
+    fn get_read(&self, start: u64) -> io::Result<Self::T> {
+        Ok(SourceReader::new(self.0.clone(), start..self.0.size()))
+    }
+
+    fn get_bytes(&self, start: u64, length: u64) -> io::Result<bytes::Bytes> {
+        self.0.read(start..start.saturating_add(length))
+    }
+}
+
+/// `names` replace the file's own, which old Hives write as `_col0`, `_col1` and so on.
+pub fn open_orc(file: &InputFile, names: &[String]) -> Result<Input> {
+    let open = |file: &InputFile| {
+        let source = OrcFile(file.open()?);
+        guarded(file, || {
+            orc_rust::ArrowReaderBuilder::try_new(source)
+                .map(|builder| builder.with_timestamp_precision(TimestampPrecision::Microsecond))
+        })
+    };
+    let mut fields: Vec<Field> = open(file)?.schema().fields().iter().map(|field| Field::clone(field)).collect();
+    if !names.is_empty() && names.len() != fields.len() {
+        refuse!(Columns, "{} has {} columns, but --columns names {}", file.name, fields.len(), names.len());
+    }
+    fields.iter_mut().zip(names).for_each(|(field, name)| field.set_name(name));
+    let (schema, file) = (Arc::new(Schema::new(fields)), file.clone());
+    let header = Header::of_arrow(&file.name, &schema)?;
+    let split = Box::new(move |take: Take| {
+        let batches = open(&file)?.build().map(|batch| RecordBatch::try_new(schema.clone(), batch?.columns().to_vec()));
+        hand_over(&file, batches, 0, take)
+    });
+    Ok(Input { headers: vec![header], splits: vec![split], warnings: Vec::new() })
+}

@@ -1,0 +1,120 @@
+//! Parquet that Hive 2.3 and 3.1 can read: Snappy, plain and dictionary encodings, fixed-length decimals.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use bytes::Bytes;
+use lalian_core::engine::{ColumnType, Timestamps, convert};
+use lalian_core::{Error, Result, error};
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
+use parquet::basic::{Compression, LogicalType, Repetition, Type as Physical};
+use parquet::errors::ParquetError;
+use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
+use parquet::file::reader::{ChunkReader, Length};
+use parquet::schema::types::{SchemaDescriptor, Type};
+
+use crate::store::{Source, SourceReader};
+
+pub fn failed(error: ParquetError) -> Error {
+    error!(Io, "cannot write Parquet: {}", error.to_string().trim_start_matches("External: "))
+}
+
+pub fn properties() -> WriterPropertiesBuilder {
+    WriterProperties::builder()
+        .set_compression(Compression::SNAPPY)
+        // A page index would lie between the last column and the footer, where a table's tail is cut.
+        .set_statistics_enabled(EnabledStatistics::Chunk)
+        .set_offset_index_disabled(true)
+        // A dictionary that outgrows this saves little, and every read of the column would pay for it.
+        .set_dictionary_page_size_limit(64 << 10)
+}
+
+pub fn writer<W: Write + Send>(
+    sink: W,
+    schema: &SchemaRef,
+    properties: WriterPropertiesBuilder,
+) -> Result<ArrowWriter<W>> {
+    let options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
+    ArrowWriter::try_new_with_options(
+        sink,
+        schema.clone(),
+        options.with_parquet_schema(hive_schema(schema).map_err(failed)?),
+    )
+    .map_err(failed)
+}
+
+fn hive_schema(schema: &Schema) -> Result<SchemaDescriptor, ParquetError> {
+    let usual = ArrowSchemaConverter::new().convert(schema)?;
+    let fields = schema.fields().iter().zip(usual.root_schema().get_fields()).map(|(field, usual)| {
+        let DataType::Decimal128(precision, scale) = *field.data_type() else { return Ok(usual.clone()) };
+        let bytes = (1..16).find(|bytes| 10_u128.pow(precision.into()) <= 1 << (8 * bytes - 1)).unwrap_or(16);
+        let decimal = Type::primitive_type_builder(field.name(), Physical::FIXED_LEN_BYTE_ARRAY)
+            .with_repetition(Repetition::OPTIONAL)
+            .with_length(bytes)
+            .with_logical_type(Some(LogicalType::decimal(scale.into(), precision.into())))
+            .with_precision(precision.into())
+            .with_scale(scale.into());
+        decimal.build().map(Arc::new)
+    });
+    let root = Type::group_type_builder("schema").with_fields(fields.collect::<Result<_, _>>()?).build()?;
+    Ok(SchemaDescriptor::new(Arc::new(root)))
+}
+
+/// The rows with the columns whose type passes the test as strings.
+pub fn as_strings(rows: &RecordBatch, test: impl Fn(&DataType) -> bool) -> Result<RecordBatch> {
+    let columns = rows.columns().iter().map(|column| match test(column.data_type()) {
+        true => convert(column, ColumnType::String, &|_, error| error),
+        false => Ok(column.clone()),
+    });
+    let columns = columns.collect::<Result<Vec<_>>>()?;
+    let fields = rows
+        .schema_ref()
+        .fields()
+        .iter()
+        .zip(&columns)
+        .map(|(field, column)| Field::new(field.name(), column.data_type().clone(), true));
+    Ok(RecordBatch::try_new(Arc::new(Schema::new(fields.collect::<Vec<_>>())), columns)?)
+}
+
+/// The rows with their times as files store them.
+pub fn with_stored_times(rows: &RecordBatch, timestamps: Timestamps) -> Result<RecordBatch> {
+    as_strings(rows, |ty| timestamps == Timestamps::String && matches!(ty, DataType::Timestamp(..)))
+}
+
+/// The bytes of a file from `offset` on, for the Parquet reader.
+pub struct Window {
+    pub source: Arc<dyn Source>,
+    pub offset: u64,
+}
+
+impl Window {
+    pub fn whole(source: Arc<dyn Source>) -> Self {
+        Self { source, offset: 0 }
+    }
+
+    fn inside(&self, start: u64) -> Result<u64, ParquetError> {
+        start.checked_sub(self.offset).ok_or_else(|| ParquetError::EOF("a page lies outside its column".into()))
+    }
+}
+
+impl Length for Window {
+    fn len(&self) -> u64 {
+        self.offset + self.source.size()
+    }
+}
+
+impl ChunkReader for Window {
+    type T = SourceReader;
+
+    fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
+        Ok(SourceReader::new(self.source.clone(), self.inside(start)?..self.source.size()))
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
+        let start = self.inside(start)?;
+        Ok(self.source.read(start..start.saturating_add(length as u64))?)
+    }
+}

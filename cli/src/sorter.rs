@@ -1,0 +1,223 @@
+//! Sorts any number of rows in bounded memory, and serves them by key range.
+//!
+//! Rows are sorted in runs and spilled in small blocks whose first and last keys are known. A range is then read by
+//! itself, from the blocks that meet it, so ranges can be worked on in parallel.
+
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom, Write};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use arrow_array::RecordBatch;
+use arrow_ipc::reader::StreamDecoder;
+use arrow_ipc::writer::StreamWriter;
+use lalian_core::engine::{Key, KeyRange, Order, weight};
+use lalian_core::{Error, Result, error};
+
+use crate::store::{LocalFile, Source};
+use crate::work::{Work, into_inner, lock};
+
+/// A range reads a little too much at each end of every run, so a block is this much smaller than a range.
+const BLOCKS_PER_UNIT: usize = 128;
+const UNITS_PER_RUN: usize = 2;
+
+type Fetch = Box<dyn Fn() -> Result<RecordBatch> + Send + Sync>;
+
+/// Sorted rows that can be fetched when a range needs them.
+pub struct Block {
+    pub first: Key,
+    pub last: Key,
+    pub weight: usize,
+    pub fetch: Fetch,
+}
+
+/// Takes rows from many threads.
+pub struct Sorter {
+    order: Order,
+    work: Work,
+    waiting: Mutex<(Vec<RecordBatch>, usize)>,
+    runs: Mutex<Vec<Vec<Block>>>,
+    spill: Arc<Spill>,
+}
+
+impl Sorter {
+    pub fn new(order: Order, work: &Work) -> Self {
+        Self { order, work: work.clone(), waiting: Mutex::default(), runs: Mutex::default(), spill: Arc::default() }
+    }
+
+    pub fn push(&self, rows: RecordBatch) -> Result<()> {
+        let mut waiting = lock(&self.waiting);
+        waiting.1 += weight(&rows);
+        waiting.0.push(rows);
+        if waiting.1 >= UNITS_PER_RUN * self.work.unit {
+            let full = std::mem::take(&mut *waiting).0;
+            drop(waiting);
+            let run = self.blocks(full, true)?;
+            self.push_run(run);
+        }
+        Ok(())
+    }
+
+    /// Adds rows that are sorted already and stay where they are. The blocks do not overlap.
+    pub fn push_run(&self, run: Vec<Block>) {
+        lock(&self.runs).push(run);
+    }
+
+    fn blocks(&self, batches: Vec<RecordBatch>, spill: bool) -> Result<Vec<Block>> {
+        let (rows, bytes) =
+            batches.iter().fold((0, 1), |(rows, bytes), batch| (rows + batch.num_rows(), bytes + weight(batch)));
+        // A load that fits into one range needs no cutting.
+        let block_bytes = if !spill && bytes <= self.work.unit { bytes } else { self.work.unit / BLOCKS_PER_UNIT };
+        let mut blocks = Vec::new();
+        self.order.sort_into(batches, (rows * block_bytes / bytes).max(1), &mut |rows| {
+            let keys = self.order.keys(&rows)?;
+            let (first, last, weight) = (keys.get(0).to_owned(), keys.get(keys.len() - 1).to_owned(), weight(&rows));
+            let fetch: Fetch = if spill { self.spill.put(&rows)? } else { Box::new(move || Ok(rows.clone())) };
+            blocks.push(Block { first, last, weight, fetch });
+            Ok(())
+        })?;
+        Ok(blocks)
+    }
+
+    pub fn finish(self) -> Result<Sorted> {
+        let rest = std::mem::take(&mut lock(&self.waiting).0);
+        let has_spilled = lock(&self.spill.file).is_some();
+        self.push_run(self.blocks(rest, has_spilled)?);
+        let Self { order, work, runs, .. } = self;
+        let mut runs = into_inner(runs);
+        // With too many runs over the same keys, a range would read more ends of blocks than rows.
+        while overlap(&runs) > 2 * BLOCKS_PER_UNIT {
+            let (merger, mut shorter) = (Self::new(order.clone(), &work), runs.into_iter().peekable());
+            while shorter.peek().is_some() {
+                let blocks = shorter.by_ref().take(BLOCKS_PER_UNIT).flatten().collect();
+                let group = Sorted { order: order.clone(), work: work.clone(), blocks };
+                let pieces = work.each_large(&group.ranges(), |range| merger.blocks(vec![group.read(range)?], true))?;
+                merger.push_run(pieces.into_iter().flatten().collect());
+            }
+            runs = into_inner(merger.runs);
+        }
+        Ok(Sorted { order, work, blocks: runs.into_iter().flatten().collect() })
+    }
+}
+
+/// The greatest number of runs that span one key.
+fn overlap(runs: &[Vec<Block>]) -> usize {
+    let ends = runs.iter().filter_map(|run| run.first().zip(run.last()));
+    let mut ends: Vec<_> = ends.flat_map(|(first, last)| [(&first.first, false), (&last.last, true)]).collect();
+    ends.sort();
+    let depths = ends.iter().scan(0, |depth, (_, is_last)| {
+        *depth = if *is_last { *depth - 1 } else { *depth + 1 };
+        Some(*depth)
+    });
+    depths.max().unwrap_or(0)
+}
+
+pub struct Sorted {
+    order: Order,
+    work: Work,
+    blocks: Vec<Block>,
+}
+
+impl Sorted {
+    /// The first key and the weight of each block.
+    pub fn pieces(&self) -> Vec<(&Key, usize)> {
+        self.blocks.iter().map(|block| (&block.first, block.weight)).collect()
+    }
+
+    /// Ranges of about a unit of rows each, which together cover all keys.
+    pub fn ranges(&self) -> Vec<KeyRange> {
+        KeyRange::cut(self.pieces(), self.work.unit)
+    }
+
+    pub fn read(&self, range: &KeyRange) -> Result<RecordBatch> {
+        let slices = self.blocks.iter().filter(|block| range.meets(&block.first, &block.last)).map(|block| {
+            let rows = (block.fetch)()?;
+            let within = self.order.keys(&rows)?.rows_in(range);
+            Ok(rows.slice(within.start, within.len()))
+        });
+        self.order.sort(slices.collect::<Result<_>>()?)
+    }
+
+    /// What `task` makes of each range, in key order. A few ranges at a time are worked on in parallel.
+    pub fn map<T: Send, F: Fn(RecordBatch) -> Result<T> + Sync>(
+        self,
+        task: F,
+    ) -> impl Iterator<Item = Result<T>> + use<T, F> {
+        let waves: Vec<Vec<KeyRange>> = self.ranges().chunks(self.work.lanes).map(<[_]>::to_vec).collect();
+        waves.into_iter().flat_map(move |wave| match self.work.each_large(&wave, |range| task(self.read(range)?)) {
+            Ok(results) => results.into_iter().map(Ok).collect(),
+            Err(error) => vec![Err(error)],
+        })
+    }
+}
+
+/// A temporary file that is written whole before it is read, and vanishes with the process.
+#[derive(Default)]
+struct Spill {
+    file: Mutex<Option<File>>,
+    written: OnceLock<Result<Arc<dyn Source>>>,
+}
+
+fn spill_failed(error: io::Error) -> Error {
+    let folder = std::env::temp_dir();
+    error!(Io, "cannot keep rows in {} for sorting: {error}; point TMPDIR at a disk with more room", folder.display())
+}
+
+impl Spill {
+    fn put(self: &Arc<Self>, rows: &RecordBatch) -> Result<Fetch> {
+        let mut writer = StreamWriter::try_new(Vec::with_capacity(weight(rows) * 9 / 8), rows.schema_ref())?;
+        writer.write(rows)?;
+        let bytes = writer.into_inner()?;
+        let (end, spill) = (self.append(&bytes).map_err(spill_failed)?, self.clone());
+        let range = end - bytes.len() as u64..end;
+        Ok(Box::new(move || {
+            let mut bytes = spill.source()?.read(range.clone()).map_err(spill_failed)?.into();
+            StreamDecoder::new().decode(&mut bytes)?.ok_or_else(|| spill_failed(io::ErrorKind::UnexpectedEof.into()))
+        }))
+    }
+
+    fn append(&self, bytes: &[u8]) -> io::Result<u64> {
+        let mut file = lock(&self.file);
+        let file = match &mut *file {
+            Some(file) => file,
+            none => none.insert(tempfile::tempfile()?),
+        };
+        file.write_all(bytes)?;
+        file.seek(SeekFrom::End(0))
+    }
+
+    fn source(&self) -> Result<Arc<dyn Source>> {
+        let open = || lock(&self.file).take().ok_or(io::ErrorKind::NotFound.into()).and_then(LocalFile::source);
+        self.written.get_or_init(|| open().map_err(spill_failed)).clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow_array::cast::AsArray;
+    use arrow_array::types::Int64Type;
+    use arrow_array::{ArrayRef, Int64Array};
+
+    use super::*;
+    use crate::work::DEFAULT_MEMORY;
+
+    #[test]
+    fn more_runs_than_one_pass_can_merge_come_back_in_order() {
+        let mut work = Work::new(DEFAULT_MEMORY).unwrap();
+        work.unit = 64;
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut keys: Vec<i64> = (0..16 * 300).map(|_| random.i64(-2000..2000)).collect();
+        let batch = |keys: &[i64]| {
+            RecordBatch::try_from_iter([("k", Arc::new(Int64Array::from(keys.to_vec())) as ArrayRef)]).unwrap()
+        };
+        let sorter = Sorter::new(Order { schema: batch(&[]).schema(), key: vec![0], by_start: false }, &work);
+        keys.chunks(16).for_each(|keys| sorter.push(batch(keys)).unwrap());
+        assert!(overlap(&lock(&sorter.runs)) > 2 * BLOCKS_PER_UNIT);
+
+        let ranges =
+            sorter.finish().unwrap().map(|rows| Ok(rows.column(0).as_primitive::<Int64Type>().values().to_vec()));
+        let ranges: Vec<Vec<i64>> = ranges.collect::<Result<_>>().unwrap();
+        keys.sort_unstable();
+        assert_eq!(ranges.concat(), keys);
+        assert!(ranges.iter().all(|range| range.len() <= 16));
+    }
+}

@@ -1,0 +1,103 @@
+//! Checks a table: its files against their record, and its chains against the law.
+
+use arrow_array::RecordBatch;
+use lalian_core::engine::{Days, Selection, Storage, audit, read_spans, with_spans};
+use lalian_core::{Code, Problem, ProblemKind, Result};
+use serde::Serialize;
+
+use super::Table;
+use super::part_file::{Found, PartFile};
+use super::publish::{foreign_files, is_unpublished};
+use super::record::{FileEntry, Record};
+
+/// A report lists this many findings, and counts the rest.
+pub const LISTED: usize = 1000;
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Check {
+    pub files: usize,
+    pub rows: usize,
+    pub problem_count: usize,
+    pub problems: Vec<Problem>,
+    pub warnings: Vec<String>,
+}
+
+impl Check {
+    pub(super) fn add(&mut self, problems: impl IntoIterator<Item = Problem>) {
+        for problem in problems {
+            self.problem_count += 1;
+            self.problems.extend((self.problems.len() < LISTED).then_some(problem));
+        }
+    }
+}
+
+impl Table {
+    pub fn check(&self) -> Result<Check> {
+        loop {
+            let record = Record::current(&self.folder)?;
+            let check = self.check_commit(&record);
+            // What looks like a fault may be the work of a commit made since.
+            if check.as_ref().is_ok_and(|check| check.problem_count == 0)
+                || Record::current(&self.folder)?.number == record.number
+            {
+                return check;
+            }
+        }
+    }
+
+    fn check_commit(&self, record: &Record) -> Result<Check> {
+        self.work.stage("checking", "files", Some(record.files.len() as u64));
+        let mut check = Check { files: record.files.len(), ..Check::default() };
+        let faults =
+            self.work.each(&record.files, |entry| self.work.advance(1).and_then(|()| self.check_file(entry)))?;
+        let whole =
+            record.files.iter().zip(&faults).filter(|(_, fault)| fault.is_none()).map(|(entry, _)| entry.clone());
+        let files = self.files_of(&Record { files: whole.collect(), ..record.clone() })?;
+        check.add(faults.into_iter().flatten());
+        check.add(foreign_files(&self.folder, Some(record))?.iter().map(|name| {
+            let message = format!(
+                "{} is a foreign file, which other engines read as rows of the table; move it away",
+                self.folder.root.join(name)
+            );
+            Problem::of_file(ProblemKind::ForeignFile, name, message)
+        }));
+        if is_unpublished(&self.folder, record)? {
+            check.warnings.push(
+                "the last commit is whole, but other engines may miss rows until a writing command publishes it".into(),
+            );
+        }
+
+        let (parts, keys) = (Selection::of(Days::All).parts(&*files), record.ledger.layout.key_only());
+        check.rows = parts.iter().map(|&part| files.parts()[part].outline.rows).sum();
+        let sorted = files.sorted(parts, keys.version_order(), |files, part| -> Result<RecordBatch> {
+            let columns =
+                files.layout().key.iter().map(|&column| files.read(part, column, None)).collect::<Result<_>>()?;
+            with_spans(&files.layout().key_only(), columns, &read_spans(files, part, None)?)
+        })?;
+        for problems in sorted.map(|versions| audit(&keys, &versions)) {
+            check.add(problems?.into_iter().map(|(problem, _)| problem));
+        }
+        Ok(check)
+    }
+
+    fn check_file(&self, entry: &FileEntry) -> Result<Option<Problem>> {
+        let live = self.folder.live(&entry.name);
+        let problem = |kind, message| Ok(Some(Problem::of_file(kind, live.name(), message)));
+        let Some(found) = Found::find(&self.folder, entry)? else {
+            return problem(ProblemKind::MissingFile, format!("{live} is missing; restore it from a backup"));
+        };
+        let size = found.source.size();
+        match PartFile::of(found, entry).and_then(|file| file.verify()) {
+            Err(error) if error.code() != Code::Damaged => Err(error),
+            Err(error) => problem(
+                if size < entry.bytes { ProblemKind::CutFile } else { ProblemKind::ChangedFile },
+                error.to_string(),
+            ),
+            Ok(()) if size > entry.bytes => problem(
+                ProblemKind::ChangedFile,
+                format!("{live} has changed: it has {size} bytes, not {}; restore it from a backup", entry.bytes),
+            ),
+            Ok(()) => Ok(None),
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! One commit's files, as the storage that the core reads.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use arrow_array::{ArrayRef, RecordBatch, new_empty_array};
+use lalian_core::Result;
+use lalian_core::engine::{Layout, Order, Part, Storage, conform};
+
+use super::folder::Folder;
+use super::part_file::PartFile;
+use super::record::{FileEntry, Record};
+use crate::sorter::{Block, Sorted, Sorter};
+use crate::work::{Work, lock};
+
+/// Open files are kept for the next column, but far fewer than a process may have.
+const KEPT_OPEN: usize = 64;
+
+pub struct Files {
+    pub folder: Folder,
+    layout: Layout,
+    entries: Vec<FileEntry>,
+    parts: Vec<Part>,
+    open: Mutex<VecDeque<(usize, Arc<PartFile>)>>,
+    work: Work,
+}
+
+impl Files {
+    /// The files of a commit, if there is one, with their columns as `layout` has them.
+    pub fn new(folder: &Folder, record: Option<&Record>, layout: &Layout, work: &Work) -> Result<Arc<Self>> {
+        let entries: Vec<_> =
+            record.iter().flat_map(|record| &record.files).filter(|entry| entry.outline.is_some()).cloned().collect();
+        let parts = entries
+            .iter()
+            .flat_map(|entry| entry.outline.clone())
+            .map(|outline| Part::new(layout, outline))
+            .collect::<Result<_>>()?;
+        Ok(Arc::new(Self {
+            folder: folder.clone(),
+            layout: layout.clone(),
+            entries,
+            parts,
+            open: Mutex::default(),
+            work: work.clone(),
+        }))
+    }
+
+    pub fn entry(&self, part: usize) -> &FileEntry {
+        &self.entries[part]
+    }
+
+    pub fn file(&self, part: usize) -> Result<Arc<PartFile>> {
+        if let Some((_, file)) = lock(&self.open).iter().find(|(other, _)| *other == part) {
+            return Ok(file.clone());
+        }
+        let file = Arc::new(PartFile::open(&self.folder, &self.entries[part])?);
+        let mut open = lock(&self.open);
+        open.truncate(KEPT_OPEN - 1);
+        open.push_front((part, file.clone()));
+        Ok(file)
+    }
+
+    /// What `read` takes from each of some parts, in one order.
+    ///
+    /// The largest parts that do not overlap are read only when their keys' turn comes. The others are read once, now.
+    pub fn sorted(
+        self: &Arc<Self>,
+        mut parts: Vec<usize>,
+        order: Order,
+        read: impl Fn(&Self, usize) -> Result<RecordBatch> + Send + Sync + 'static,
+    ) -> Result<Sorted> {
+        parts.sort_by_key(|&part| std::cmp::Reverse(self.entries[part].weight));
+        let (read, sorter) = (Arc::new(read), Sorter::new(order, &self.work));
+        let (mut chain, mut overlapping): (Vec<Block>, _) = (Vec::new(), Vec::new());
+        for part in parts {
+            let Part { first, last, .. } = self.parts[part].clone();
+            let at = chain.partition_point(|block| block.last < first);
+            if chain.get(at).is_some_and(|next| next.first <= last) {
+                overlapping.push(part);
+            } else {
+                let (files, read) = (self.clone(), read.clone());
+                chain.insert(
+                    at,
+                    Block {
+                        first,
+                        last,
+                        weight: self.entries[part].weight,
+                        fetch: Box::new(move || read(&files, part)),
+                    },
+                );
+            }
+        }
+        sorter.push_run(chain);
+        self.work.each_large(&overlapping, |&part| sorter.push(read(self, part)?))?;
+        sorter.finish()
+    }
+}
+
+impl Storage for Files {
+    fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    fn parts(&self) -> &[Part] {
+        &self.parts
+    }
+
+    fn read(&self, part: usize, column: usize, rows: Option<&[u32]>) -> Result<ArrayRef> {
+        if rows.is_some_and(<[u32]>::is_empty) {
+            return Ok(new_empty_array(self.layout.version_order().schema.field(column).data_type()));
+        }
+        let (file, convention) = (self.file(part)?, &self.layout.convention);
+        let (start, locate) = (file.columns() - 2, |_, error: lalian_core::Error| error.at(file.location()));
+        match column.checked_sub(self.layout.start_position()) {
+            Some(0) => Ok(Arc::new(convention.read_starts(&file.read(start, rows)?, &locate)?)),
+            Some(_) => Ok(Arc::new(convention.read_closes(&file.read(start + 1, rows)?, &locate)?)),
+            None => {
+                let stored = (column < start).then(|| file.read(column, rows)).transpose()?;
+                conform(&self.layout, column, stored.as_ref(), rows.map_or(self.parts[part].outline.rows, <[u32]>::len))
+            }
+        }
+    }
+
+    fn bounds(&self, part: usize, column: usize) -> Result<Option<ArrayRef>> {
+        let file = self.file(part)?;
+        let bounds = (column < file.columns() - 2).then(|| file.bounds(column)).flatten();
+        Ok(bounds.and_then(|bounds| conform(&self.layout, column, Some(&bounds), 2).ok()))
+    }
+
+    fn each<I: Sync, T: Send>(&self, items: &[I], task: impl Fn(&I) -> Result<T> + Sync) -> Result<Vec<T>> {
+        self.work.each(items, task)
+    }
+}

@@ -1,0 +1,134 @@
+//! A zipper table in a store: a flat folder of sorted Parquet files, and numbered records of which of them count.
+//!
+//! This module moves rows between files and the core. Every rule of history is the core's.
+
+mod check;
+mod compact;
+mod encode;
+mod files;
+mod folder;
+mod foreign;
+mod merge;
+mod part_file;
+mod publish;
+mod record;
+mod rewrite;
+#[cfg(test)]
+mod tests;
+mod transaction;
+
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use lalian_core::engine::{Days, Layout, Ledger, Selection, Storage, diff};
+use lalian_core::{Day, Diff, Result, Rollback};
+
+pub use self::check::Check;
+use self::files::Files;
+use self::folder::Folder;
+pub use self::foreign::OtherTable;
+use self::record::Record;
+use self::rewrite::Rewriter;
+use self::transaction::Transaction;
+use crate::sorter::Sorted;
+use crate::store::Location;
+use crate::work::Work;
+
+/// A table that may not exist yet. Each call sees the last commit.
+#[derive(Clone)]
+pub struct Table {
+    folder: Folder,
+    work: Work,
+    /// Close rows by appending to their files, instead of copying them.
+    pub in_place: bool,
+}
+
+/// Some versions of one commit, in key order.
+pub struct Scan {
+    pub layout: Layout,
+    pub versions: Sorted,
+}
+
+impl Scan {
+    /// What `task` makes of the rows as users see them, a batch at a time.
+    pub fn map<T: Send, F: Fn(RecordBatch) -> Result<T> + Sync>(
+        self,
+        task: F,
+    ) -> impl Iterator<Item = Result<T>> + use<T, F> {
+        self.versions.map(move |versions| task(self.layout.show(&versions)?))
+    }
+}
+
+impl Table {
+    pub fn new(root: Location, work: &Work) -> Self {
+        Self { folder: Folder { root }, work: work.clone(), in_place: false }
+    }
+
+    pub fn location(&self) -> &Location {
+        &self.folder.root
+    }
+
+    /// The layout and the loads, if the table exists.
+    pub fn ledger_if_any(&self) -> Result<Option<Ledger>> {
+        Ok(Record::latest(&self.folder)?.map(|record| record.ledger))
+    }
+
+    pub fn ledger(&self) -> Result<Ledger> {
+        Ok(Record::current(&self.folder)?.ledger)
+    }
+
+    /// The versions of some days, of all keys or of the one with these values.
+    pub fn scan(&self, days: Days, key: Option<&[String]>) -> Result<Scan> {
+        let record = Record::current(&self.folder)?;
+        let key = key.map(|values| record.ledger.layout.parse_key(values)).transpose()?;
+        Ok(Scan { versions: self.select(&record, Selection { days, key })?, layout: record.ledger.layout })
+    }
+
+    /// The keys that differ between the slices of two days, a batch at a time.
+    pub fn diff(&self, from: Day, to: Day) -> Result<(Layout, impl Iterator<Item = Result<Diff>> + use<>)> {
+        let Scan { layout, versions } = self.scan(Days::Differing(from, to), None)?;
+        Ok((layout.clone(), versions.map(move |versions| diff(&layout, &versions, from, to))))
+    }
+
+    /// Drops the loads after a day.
+    pub fn rollback(&self, to: Day, dry_run: bool) -> Result<Rollback> {
+        let mut transaction = self.transaction(dry_run)?;
+        let files = self.files_of(transaction.existing()?)?;
+        let (ledger, mut report) = Rollback::plan(&transaction.existing()?.ledger, to)?;
+        let (parts, rewriter) = (report.parts(&*files), Rewriter::new(&transaction, &files, self.in_place));
+        self.work.stage("rolling back", "files", Some(parts.len() as u64));
+        for wave in parts.chunks(8 * self.work.lanes) {
+            let edits = self.work.each(wave, |&part| Ok((part, report.edits(&*files, part)?)))?;
+            edits.iter().for_each(|(part, edits)| report.count(files.parts()[*part].outline.shelf, edits));
+            if !dry_run {
+                rewriter.edit(edits)?;
+            }
+            self.work.advance(wave.len())?;
+        }
+        if !dry_run {
+            rewriter.finish()?;
+            transaction.commit(ledger)?;
+        }
+        Ok(report)
+    }
+
+    /// Finishes a commit that a dead writer left half published.
+    pub fn recover(&self) -> Result<()> {
+        self.transaction(false).map(drop)
+    }
+
+    fn transaction(&self, dry_run: bool) -> Result<Transaction> {
+        if dry_run { Transaction::look(&self.folder, &self.work) } else { Transaction::begin(&self.folder, &self.work) }
+    }
+
+    fn files_of(&self, record: &Record) -> Result<Arc<Files>> {
+        Files::new(&self.folder, Some(record), &record.ledger.layout, &self.work)
+    }
+
+    fn select(&self, record: &Record, selection: Selection) -> Result<Sorted> {
+        let files = self.files_of(record)?;
+        files.sorted(selection.parts(&*files), files.layout().version_order(), move |files, part| {
+            selection.read(files, part)
+        })
+    }
+}

@@ -1,0 +1,209 @@
+//! Reads one of a table's files a column at a time. Every byte is checked against its checksum before it is used.
+
+use std::fmt::Display;
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, new_empty_array};
+use arrow_schema::{DataType, Field, Schema};
+use bytes::Bytes;
+use lalian_core::{Error, Result, error};
+use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection,
+};
+use parquet::arrow::{ProjectionMask, parquet_to_arrow_schema};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
+
+use super::folder::Folder;
+use super::record::FileEntry;
+use crate::formats::parquet::Window;
+use crate::store::{Location, Source, if_found};
+
+pub const CHECKSUMS_KEY: &str = "lalian.crc32";
+const MAGIC: &[u8] = b"PAR1";
+
+pub fn byte_range(column: &ColumnChunkMetaData) -> Range<u64> {
+    let (start, length) = column.byte_range();
+    start..start + length
+}
+
+/// The length of the footer in which these bytes end, with the eight that say so.
+pub fn footer_length(bytes: &[u8]) -> Option<u64> {
+    Some(u64::from(u32::from_le_bytes(*bytes.strip_suffix(MAGIC)?.last_chunk()?)) + 8)
+}
+
+/// A file's bytes as its commit has them, wherever a commit in progress has left them.
+pub struct Found {
+    pub location: Location,
+    pub source: Arc<dyn Source>,
+}
+
+impl Found {
+    pub fn find(folder: &Folder, entry: &FileEntry) -> Result<Option<Self>> {
+        // The staged tail goes only once it is appended, so it is looked for before the file.
+        let tails = entry.tail.as_ref().map(|tail| if_found(folder.staged(&tail.staged).open())).transpose()?.flatten();
+        // A file only moves from staged to live to retired, so that order cannot miss it. Live is the usual place.
+        let name = &entry.name;
+        for location in [folder.live(name), folder.staged(name), folder.live(name), folder.retired(name)] {
+            let Some(mut source) = if_found(location.open())? else { continue };
+            if let Some((tail, tails)) = entry.tail.as_ref().zip(tails) {
+                let bytes = tails
+                    .read(tail.at..tail.at + entry.bytes - tail.offset)
+                    .map_err(location.failure("read the tail of"))?;
+                source = Arc::new(WithTail { body: source, offset: tail.offset, tail: bytes });
+            }
+            return Ok(Some(Self { location, source }));
+        }
+        Ok(None)
+    }
+}
+
+struct WithTail {
+    body: Arc<dyn Source>,
+    offset: u64,
+    tail: Bytes,
+}
+
+impl Source for WithTail {
+    fn size(&self) -> u64 {
+        if self.body.size() < self.offset { self.body.size() } else { self.offset + self.tail.size() }
+    }
+
+    /// No column or footer lies across the seam.
+    fn read(&self, range: Range<u64>) -> io::Result<Bytes> {
+        match range.start.checked_sub(self.offset) {
+            Some(start) => Source::read(&self.tail, start..range.end - self.offset),
+            None => self.body.read(range),
+        }
+    }
+}
+
+pub struct PartFile {
+    found: Found,
+    metadata: ArrowReaderMetadata,
+    checksums: Vec<u32>,
+}
+
+fn damaged(location: &Location, why: impl Display) -> Error {
+    error!(Damaged, "{location} is damaged: {why}; restore it from a backup, and run `lalian check`")
+}
+
+impl PartFile {
+    pub fn open(folder: &Folder, entry: &FileEntry) -> Result<Self> {
+        let found = Found::find(folder, entry)?.ok_or_else(|| {
+            let location = folder.live(&entry.name);
+            error!(Damaged, "{location} is missing; run the command again if others were writing the table, or else restore it from a backup")
+        })?;
+        Self::of(found, entry)
+    }
+
+    pub fn of(found: Found, entry: &FileEntry) -> Result<Self> {
+        let Found { location, source } = &found;
+        if source.size() < entry.bytes {
+            return Err(damaged(location, format_args!("it is cut to {} of its {} bytes", source.size(), entry.bytes)));
+        }
+        let last = |length: u64| {
+            source.read(entry.bytes.saturating_sub(length)..entry.bytes).map_err(location.failure("read"))
+        };
+        let footer = footer_length(&last(8)?).filter(|&length| length <= entry.bytes).map(last).transpose()?;
+        let Some(footer) = footer.filter(|footer| crc32fast::hash(footer) == entry.checksum) else {
+            return Err(damaged(location, "its footer has changed"));
+        };
+        let metadata = decode_footer(&footer[..footer.len() - 8]).map_err(|why| damaged(location, why))?;
+        let entries = metadata.metadata().file_metadata().key_value_metadata().into_iter().flatten();
+        let listed = entries.filter(|entry| entry.key == CHECKSUMS_KEY).filter_map(|entry| entry.value.as_deref());
+        let checksums =
+            listed.flat_map(str::split_whitespace).filter_map(|text| u32::from_str_radix(text, 16).ok()).collect();
+        Ok(Self { found, metadata, checksums })
+    }
+
+    pub fn location(&self) -> &Location {
+        &self.found.location
+    }
+
+    pub fn metadata(&self) -> &ParquetMetaData {
+        self.metadata.metadata()
+    }
+
+    pub fn checksums(&self) -> &[u32] {
+        &self.checksums
+    }
+
+    pub fn columns(&self) -> usize {
+        self.metadata.schema().fields().len()
+    }
+
+    /// Where the column before the end column ends.
+    pub fn body_length(&self) -> u64 {
+        byte_range(self.metadata().row_group(0).column(self.columns() - 2)).end
+    }
+
+    fn chunk(&self, column: usize) -> Result<Window> {
+        let described = self.metadata().row_group(0).column(column);
+        let range = byte_range(described);
+        let bytes = self.found.source.read(range.clone()).map_err(self.location().failure("read"))?;
+        if self.checksums.get(column) != Some(&crc32fast::hash(&bytes)) {
+            return Err(damaged(
+                self.location(),
+                format_args!("the bytes of column {} have changed", described.column_descr().name()),
+            ));
+        }
+        Ok(Window { source: Arc::new(bytes), offset: range.start })
+    }
+
+    /// Reads all the bytes that matter, and refuses any that have changed.
+    pub fn verify(&self) -> Result<()> {
+        if self.found.source.read(0..4).map_err(self.location().failure("read"))? != MAGIC {
+            return Err(damaged(self.location(), "its first bytes have changed"));
+        }
+        (0..self.checksums.len()).try_for_each(|column| self.chunk(column).map(drop))
+    }
+
+    /// A column as it is stored: the given rows, which rise, or all of them.
+    pub fn read(&self, column: usize, rows: Option<&[u32]>) -> Result<ArrayRef> {
+        let total = self.metadata().file_metadata().num_rows() as usize;
+        let wanted = rows.map_or(total, <[u32]>::len);
+        if wanted == 0 {
+            return Ok(new_empty_array(self.metadata.schema().field(column).data_type()));
+        }
+        let mut builder =
+            ParquetRecordBatchReaderBuilder::new_with_metadata(self.chunk(column)?, self.metadata.clone())
+                .with_projection(ProjectionMask::leaves(self.metadata.parquet_schema(), [column]))
+                .with_batch_size(wanted);
+        if let Some(rows) = rows.filter(|_| wanted < total) {
+            let runs = rows.chunk_by(|a, b| a + 1 == *b).map(|run| run[0] as usize..run[0] as usize + run.len());
+            builder = builder.with_row_selection(RowSelection::from_consecutive_ranges(runs, total));
+        }
+        let batch = builder.build().map_err(Into::into).and_then(|mut reader| reader.next().transpose());
+        match batch.map_err(|why| damaged(self.location(), why))? {
+            Some(batch) if batch.num_rows() == wanted => Ok(batch.column(0).clone()),
+            _ => Err(damaged(self.location(), "it has too few rows")),
+        }
+    }
+
+    /// Two values between which all of a column's lie. Floats have none, since Parquet's leave NaN out.
+    pub fn bounds(&self, column: usize) -> Option<ArrayRef> {
+        let (field, groups) = (self.metadata.schema().field(column), self.metadata().row_groups());
+        let converter = StatisticsConverter::from_column_index(column, field, self.metadata.parquet_schema()).ok()?;
+        let (least, greatest) = (converter.row_group_mins(groups).ok()?, converter.row_group_maxes(groups).ok()?);
+        let bounds = arrow_select::concat::concat(&[&least, &greatest]).ok()?;
+        (bounds.null_count() == 0 && !field.data_type().is_floating()).then_some(bounds)
+    }
+}
+
+/// Asks for the two day columns as dictionaries, so that no string is built or parsed for each row.
+fn decode_footer(footer: &[u8]) -> Result<ArrowReaderMetadata, ParquetError> {
+    let metadata = ParquetMetaDataReader::decode_metadata(footer)?;
+    let plain = parquet_to_arrow_schema(metadata.file_metadata().schema_descr(), None)?;
+    let mut fields: Vec<Field> = plain.fields().iter().map(|field| Field::clone(field)).collect();
+    for field in fields.iter_mut().rev().take(2).filter(|field| *field.data_type() == DataType::Utf8) {
+        field.set_data_type(DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8)));
+    }
+    ArrowReaderMetadata::try_new(
+        Arc::new(metadata),
+        ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields))),
+    )
+}

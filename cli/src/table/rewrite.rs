@@ -1,0 +1,161 @@
+//! Turns the core's changes into staged files: new files for new rows, and new tails for closed ones.
+
+use std::sync::Mutex;
+
+use arrow_array::RecordBatch;
+use lalian_core::Result;
+use lalian_core::engine::{Edits, Outline, Shelf, Storage, read_closes, read_rows, slices, weight};
+
+use super::encode::{encode, encode_tail};
+use super::files::Files;
+use super::folder::Purpose;
+use super::record::{FileEntry, StagedTail};
+use super::transaction::Transaction;
+use crate::work::lock;
+
+pub struct Rewriter<'a> {
+    transaction: &'a Transaction,
+    files: &'a Files,
+    in_place: bool,
+    /// A new or wider column changes every file.
+    changes_columns: bool,
+    /// Tails to append after the commit. They are staged in one file, which takes one sync.
+    tails: Mutex<Vec<(FileEntry, Vec<u8>)>>,
+}
+
+impl<'a> Rewriter<'a> {
+    pub fn new(transaction: &'a Transaction, files: &'a Files, in_place: bool) -> Self {
+        let schema = files.layout().shown_schema();
+        let changes_columns = transaction.base.as_ref().is_some_and(|base| base.ledger.layout.shown_schema() != schema);
+        Self { transaction, files, in_place, changes_columns, tails: Mutex::default() }
+    }
+
+    /// Stages the parts with their edits, which are all that each will get. A part that needs no change is left alone.
+    pub fn edit(&self, parts: Vec<(usize, Edits)>) -> Result<()> {
+        let changed = parts.into_iter().filter(|(_, edits)| self.changes_columns || !edits.0.is_empty());
+        let (whole, tails): (Vec<_>, Vec<_>) =
+            changed.partition(|(_, edits)| self.changes_columns || edits.removed() > 0);
+        let work = &self.transaction.work;
+        work.each(&tails, |(part, edits)| self.write_tail(*part, edits))?;
+        work.each_large(&whole, |(part, edits)| self.write_whole(*part, edits)).map(drop)
+    }
+
+    fn write_whole(&self, part: usize, edits: &Edits) -> Result<()> {
+        let outline = &self.files.parts()[part].outline;
+        self.transaction.retire(&self.files.entry(part).name);
+        if edits.removed() == outline.rows {
+            return Ok(());
+        }
+        self.write_file(outline.shelf, &edits.apply(&read_rows(self.files, part, None)?)?)
+    }
+
+    fn write_tail(&self, part: usize, edits: &Edits) -> Result<()> {
+        let (old, file) = (self.files.entry(part), self.files.file(part)?);
+        let closes = edits.apply_to_closes(&read_closes(self.files, part, None)?);
+        let appends = self.in_place && file.location().can_append()?;
+        let offset = if appends { old.bytes } else { file.body_length() };
+        let tail = encode_tail(self.files.layout(), &file, &closes, offset)?;
+        let outline = self.files.parts()[part].outline.clone().with_closes(&closes);
+        let shelf = outline.shelf;
+        let entry = FileEntry {
+            bytes: offset + tail.bytes.len() as u64,
+            checksum: tail.checksum,
+            outline: Some(outline),
+            tail: None,
+            ..old.clone()
+        };
+        if appends {
+            lock(&self.tails).push((entry, tail.bytes));
+            return Ok(());
+        }
+        let (name, staged) = self.transaction.stage(Purpose::Rows(shelf))?;
+        file.location().copy_with_tail(offset, &tail.bytes, &staged)?;
+        self.transaction.retire(&old.name);
+        self.transaction.put(FileEntry { name, ..entry });
+        Ok(())
+    }
+
+    fn write_file(&self, shelf: Shelf, rows: &RecordBatch) -> Result<()> {
+        let Some(outline) = Outline::of(self.files.layout(), shelf, rows)? else { return Ok(()) };
+        let encoded = encode(self.files.layout(), rows)?;
+        let (name, staged) = self.transaction.stage(Purpose::Rows(shelf))?;
+        staged.write(&encoded.bytes)?;
+        let (bytes, checksum) = (encoded.bytes.len() as u64, encoded.checksum);
+        self.transaction.put(FileEntry {
+            name,
+            bytes,
+            checksum,
+            weight: weight(rows),
+            outline: Some(outline),
+            tail: None,
+        });
+        Ok(())
+    }
+
+    /// A place for new rows of one shelf.
+    pub fn collector(&'a self, shelf: Shelf) -> Collector<'a> {
+        Collector { rewriter: self, shelf, waiting: Mutex::default() }
+    }
+
+    pub fn finish(&self) -> Result<()> {
+        let tails = std::mem::take(&mut *lock(&self.tails));
+        if tails.is_empty() {
+            return Ok(());
+        }
+        let ((staged, location), mut all) = (self.transaction.stage(Purpose::Tails)?, Vec::new());
+        for (entry, bytes) in tails {
+            let tail =
+                StagedTail { offset: entry.bytes - bytes.len() as u64, staged: staged.clone(), at: all.len() as u64 };
+            self.transaction.put(FileEntry { tail: Some(tail), ..entry });
+            all.extend(bytes);
+        }
+        location.write(&all)
+    }
+}
+
+/// Gathers the new rows of many key ranges into files of a good size.
+pub struct Collector<'a> {
+    rewriter: &'a Rewriter<'a>,
+    shelf: Shelf,
+    waiting: Mutex<(Vec<RecordBatch>, usize)>,
+}
+
+impl Collector<'_> {
+    fn full(&self) -> usize {
+        self.rewriter.transaction.work.unit * 3 / 4
+    }
+
+    /// Takes the rows of any range. Enough of them make a file of their own, which overlaps no other range's.
+    pub fn add(&self, sorted: RecordBatch) -> Result<()> {
+        if weight(&sorted) >= self.full() { self.write(vec![sorted]) } else { self.add_in_order(sorted) }
+    }
+
+    /// Takes the rows of the range after the last.
+    pub fn add_in_order(&self, sorted: RecordBatch) -> Result<()> {
+        let (bytes, full) = (weight(&sorted), self.full());
+        // A slice would keep its whole range in memory while it waits.
+        let sorted = arrow_select::concat::concat_batches(sorted.schema_ref(), [&sorted, &sorted.slice(0, 0)])?;
+        let mut waiting = lock(&self.waiting);
+        waiting.0.push(sorted);
+        waiting.1 += bytes;
+        if waiting.1 < full {
+            return Ok(());
+        }
+        let batches = std::mem::take(&mut *waiting).0;
+        drop(waiting);
+        self.write(batches)
+    }
+
+    fn write(&self, batches: Vec<RecordBatch>) -> Result<()> {
+        let rows = self.rewriter.files.layout().version_order().sort(batches)?;
+        let files = (weight(&rows) * 2).div_ceil(self.rewriter.transaction.work.unit * 3).max(1);
+        slices(&rows, rows.num_rows().div_ceil(files).max(1))
+            .try_for_each(|file| self.rewriter.write_file(self.shelf, &file))
+    }
+
+    /// Writes the rows that are still waiting.
+    pub fn flush(&self) -> Result<()> {
+        let batches = std::mem::take(&mut *lock(&self.waiting)).0;
+        self.write(batches)
+    }
+}

@@ -1,0 +1,74 @@
+//! Two parties on one table, in a store that has no locks, with the second acting at each step of the first in turn.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::crashes::{in_place, merge, two_days};
+use super::*;
+
+/// Runs `first` once for each of its steps, with `second` run whole before that step.
+fn interleave<A, B: Send + 'static>(
+    first: impl Fn(&Table) -> A,
+    second: fn(&Table) -> B,
+    judge: impl Fn(&Table, A, B),
+) {
+    let work = narrow_work(60);
+    let start = two_days(&work);
+    let alone = start.copy(None);
+    first(&table_in(&alone, &work));
+    for step in 0..alone.steps() {
+        let (store, outcome, steps) = (start.copy(None), Arc::new(Mutex::new(None)), AtomicUsize::new(0));
+        let (other, slot) = (table_in(&store, &narrow_work(60)), outcome.clone());
+        let watched = store.watched(move || {
+            if steps.fetch_add(1, Ordering::SeqCst) == step {
+                *slot.lock().unwrap() =
+                    Some(std::thread::scope(|scope| scope.spawn(|| second(&other)).join().unwrap()));
+            }
+        });
+        let result = first(&table_in(&watched, &work));
+        let outcome = outcome.lock().unwrap().take();
+        outcome
+            .into_iter()
+            .zip([result])
+            .for_each(|(outcome, result)| judge(&table_in(&store, &work), result, outcome));
+    }
+}
+
+const FOURTH: &str = "id,v 1,d 2,d 6,d";
+
+fn rows_after(days: &[(u32, &str)]) -> String {
+    let work = narrow_work(60);
+    let table = table_in(&two_days(&work), &work);
+    days.iter().for_each(|(day, rows)| merge(&table, *day, rows).unwrap());
+    all_rows(&table).unwrap()
+}
+
+#[test]
+fn of_two_writers_each_commits_whole_or_is_refused() {
+    let (both, only_second) = (rows_after(&[(4, FOURTH), (5, "id,v 1,e 5,e")]), rows_after(&[(5, "id,v 1,e 5,e")]));
+    for first in [|table: &Table| merge(table, 4, FOURTH), |table: &Table| merge(&in_place(table), 4, FOURTH)] {
+        let refused = AtomicUsize::new(0);
+        interleave(
+            first,
+            |table| merge(table, 5, "id,v 1,e 5,e"),
+            |table, first, second| {
+                second.unwrap();
+                assert_eq!(&all_rows(table).unwrap(), if first.is_ok() { &both } else { &only_second }, "{first:?}");
+                assert!(first.as_ref().err().is_none_or(|error| error.code() == Code::Conflict), "{first:?}");
+                refused.fetch_add(usize::from(first.is_err()), Ordering::SeqCst);
+                assert_sound(table, "two writers");
+            },
+        );
+        assert!(refused.into_inner() > 0);
+    }
+}
+
+#[test]
+fn a_reader_sees_one_whole_commit() {
+    let commits = [rows_after(&[]), rows_after(&[(4, FOURTH)])];
+    let is_whole = |rows: Result<String>| assert!(commits.contains(&rows.unwrap()));
+    interleave(|table| merge(table, 4, FOURTH), all_rows, |_, _, rows| is_whole(rows));
+    interleave(|table| merge(&in_place(table), 4, FOURTH), all_rows, |_, _, rows| is_whole(rows));
+    interleave(all_rows, |table| merge(table, 4, FOURTH), |_, rows, _| is_whole(rows));
+    interleave(all_rows, |table| merge(&in_place(table), 4, FOURTH), |_, rows, _| is_whole(rows));
+}

@@ -1,0 +1,196 @@
+//! One commit: stage the files, create the next numbered record only if it is absent, publish.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::{Mutex, OnceLock};
+
+use arrow_array::RecordBatch;
+use lalian_core::engine::{Ledger, Shelf};
+use lalian_core::{Result, error, refuse};
+
+use super::encode::encode;
+use super::folder::{Folder, Purpose, file_name};
+use super::publish::{foreign_files, publish};
+use super::record::{FileEntry, Record, no_table};
+use crate::store::{Location, Lock, if_found, unique_id};
+use crate::work::{Work, lock};
+
+/// Older records are emptied. Their names stay, so that no slow writer can take a number a second time.
+const WHOLE_RECORDS: u64 = 16;
+
+pub struct Transaction {
+    pub folder: Folder,
+    /// The commit on which this one builds.
+    pub base: Option<Record>,
+    pub work: Work,
+    pub warnings: Vec<String>,
+    writer: String,
+    /// Taken at once for a table that exists. A new one's folder is made only when there is something to put in it.
+    lock: OnceLock<Result<Lock>>,
+    staged: Mutex<Vec<String>>,
+    /// Entries of the base by name, with what becomes of each; and new entries under their own names.
+    changed: Mutex<BTreeMap<String, Option<FileEntry>>>,
+}
+
+impl Transaction {
+    /// Waits for other writers, and finishes a commit that one of them left half published.
+    pub fn begin(folder: &Folder, work: &Work) -> Result<Self> {
+        let held = OnceLock::new();
+        if folder.commits().exists()? {
+            held.get_or_init(|| take_lock(folder, work)).as_ref().map_err(Clone::clone)?;
+        }
+        let mut transaction = Self::look(folder, work)?;
+        transaction.lock = held;
+        transaction.base.iter().try_for_each(|base| publish(folder, base, work))?;
+        Ok(transaction)
+    }
+
+    /// For a dry run: touches nothing, and must not be committed.
+    pub fn look(folder: &Folder, work: &Work) -> Result<Self> {
+        let (foreign, base) = loop {
+            let base = Record::latest(folder)?;
+            let foreign = foreign_files(folder, base.as_ref())?;
+            // Files that appeared since the record was read may be those of a later commit.
+            if foreign.is_empty() || Record::latest(folder)? == base {
+                break (foreign, base);
+            }
+        };
+        if let (None, Some(name)) = (&base, foreign.first()) {
+            refuse!(
+                Options,
+                "{folder} holds {name} but is no lalian table; name a new or empty folder (`lalian adopt NEW_FOLDER FILES` takes over a zipper table)"
+            );
+        }
+        let warnings = foreign.iter().map(|name| {
+            format!("{} is not the table's, but other engines will read it; move it away", folder.root.join(name))
+        });
+        Ok(Self {
+            folder: folder.clone(),
+            base,
+            work: work.clone(),
+            warnings: warnings.collect(),
+            writer: unique_id(),
+            lock: OnceLock::new(),
+            staged: Mutex::default(),
+            changed: Mutex::default(),
+        })
+    }
+
+    pub fn existing(&self) -> Result<&Record> {
+        self.base.as_ref().ok_or_else(|| no_table(&self.folder))
+    }
+
+    fn number(&self) -> u64 {
+        self.base.as_ref().map_or(1, |base| base.number + 1)
+    }
+
+    /// A new name, and the place at which to stage its file.
+    pub fn stage(&self, purpose: Purpose) -> Result<(String, Location)> {
+        self.lock.get_or_init(|| take_lock(&self.folder, &self.work)).as_ref().map_err(Clone::clone)?;
+        let mut staged = lock(&self.staged);
+        let name = file_name(purpose, self.number(), &self.writer, staged.len());
+        staged.push(name.clone());
+        let location = self.folder.staged(&name);
+        Ok((name, location))
+    }
+
+    pub fn put(&self, entry: FileEntry) {
+        lock(&self.changed).insert(entry.name.clone(), Some(entry));
+    }
+
+    pub fn retire(&self, name: &str) {
+        lock(&self.changed).insert(name.to_owned(), None);
+    }
+
+    /// Commits the staged files with this ledger, unless that would change nothing. Returns the table's last record.
+    pub fn commit(&mut self, ledger: Ledger) -> Result<&Record> {
+        if lock(&self.changed).is_empty() && self.base.as_ref().is_some_and(|base| base.ledger == ledger) {
+            return self.existing();
+        }
+        self.work.stage("committing", "", None);
+        let record = self.next_record(ledger)?;
+        let (_, draft) = self.stage(Purpose::Record)?;
+        draft.write(&record.encode()?)?;
+        self.folder.staging().sync_folder()?;
+        self.work.go_on()?;
+
+        // From here on the staged files may be the table's, whatever this writer hears back.
+        let staged = std::mem::take(&mut *lock(&self.staged));
+        if let Err(failure) = draft.claim(&self.folder.record(record.number)) {
+            match if_found(Record::read(&self.folder, record.number)) {
+                Ok(Some(found)) if found.writer == self.writer => {}
+                Ok(Some(_)) => {
+                    *lock(&self.staged) = staged;
+                    refuse!(
+                        Conflict,
+                        "another writer changed {} first, so this change was not made; run the command again",
+                        self.folder
+                    )
+                }
+                _ => return Err(failure),
+            }
+        }
+        publish(&self.folder, &record, &self.work).map_err(|why| {
+            error!(Io, "the change to {} is made, but other engines may miss rows until the next writing command finishes it: {why}", self.folder)
+        })?;
+        self.base = Some(record);
+        // This only saves space.
+        _ = self.empty_old_record();
+        self.existing()
+    }
+
+    fn next_record(&self, ledger: Ledger) -> Result<Record> {
+        let old = self.base.iter().flat_map(|base| &base.files);
+        let mut files: BTreeMap<_, _> =
+            old.clone().map(|entry| (entry.name.clone(), Some(FileEntry { tail: None, ..entry.clone() }))).collect();
+        files.append(&mut lock(&self.changed));
+        let (mut files, empty): (Vec<_>, Vec<_>) =
+            files.into_values().flatten().partition(|entry| entry.outline.is_some());
+        if !files.iter().flat_map(|entry| &entry.outline).any(|outline| outline.shelf == Shelf::Versions) {
+            let has_same_columns = self.base.as_ref().is_some_and(|base| base.ledger.layout == ledger.layout);
+            files
+                .push(empty.into_iter().find(|_| has_same_columns).map_or_else(|| self.stage_empty_file(&ledger), Ok)?);
+        }
+        let kept: HashSet<_> = files.iter().map(|entry| &entry.name).collect();
+        let retired = old.map(|entry| entry.name.clone()).filter(|name| !kept.contains(name)).collect();
+        Ok(Record { number: self.number(), writer: self.writer.clone(), ledger, files, retired })
+    }
+
+    fn stage_empty_file(&self, ledger: &Ledger) -> Result<FileEntry> {
+        let encoded = encode(&ledger.layout, &RecordBatch::new_empty(ledger.layout.version_order().schema))?;
+        let (name, location) = self.stage(Purpose::Rows(Shelf::Versions))?;
+        location.write(&encoded.bytes)?;
+        Ok(FileEntry {
+            name,
+            bytes: encoded.bytes.len() as u64,
+            checksum: encoded.checksum,
+            weight: 0,
+            outline: None,
+            tail: None,
+        })
+    }
+
+    fn empty_old_record(&self) -> Result<()> {
+        let Some(old) = self.existing()?.number.checked_sub(WHOLE_RECORDS).filter(|&old| old > 0) else {
+            return Ok(());
+        };
+        let (_, empty) = self.stage(Purpose::Record)?;
+        empty.write(&[])?;
+        empty.rename(&self.folder.record(old))?;
+        lock(&self.staged).clear();
+        Ok(())
+    }
+}
+
+impl Drop for Transaction {
+    /// What cannot be removed now, a later commit removes.
+    fn drop(&mut self) {
+        lock(&self.staged).iter().for_each(|name| _ = self.folder.staged(name).remove());
+    }
+}
+
+fn take_lock(folder: &Folder, work: &Work) -> Result<Lock> {
+    [folder.staging(), folder.notes(), folder.retirement(), folder.commits()]
+        .iter()
+        .try_for_each(Location::create_folder)?;
+    folder.lock().lock(work, folder)
+}

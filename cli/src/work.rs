@@ -1,0 +1,140 @@
+//! What every long job shares: a memory budget, the threads that fit into it, progress, and a way to stop.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use lalian_core::{Result, error, refuse};
+use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+pub const DEFAULT_MEMORY: usize = 512 << 20;
+const LEAST_MEMORY: usize = 64 << 20;
+
+pub enum Event<'a> {
+    /// A new stage begins. `total` counts its `unit`s, where that is known.
+    Stage {
+        name: &'a str,
+        unit: &'a str,
+        total: Option<u64>,
+    },
+    Advance(u64),
+    /// Something that a person should hear of while the job runs.
+    Notice(&'a str),
+}
+
+pub type Listener = Arc<dyn Fn(Event<'_>) + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Work {
+    /// The bytes of rows that one task holds at a time, and so the size of a file in memory.
+    pub unit: usize,
+    /// How many such tasks fit into the memory budget at once.
+    pub lanes: usize,
+    pub stop: Arc<AtomicBool>,
+    pub listener: Listener,
+    pool: Arc<ThreadPool>,
+}
+
+impl Work {
+    pub fn new(memory: usize) -> Result<Self> {
+        if memory < LEAST_MEMORY {
+            refuse!(Options, "lalian needs at least {} MB of memory; raise --memory", LEAST_MEMORY >> 20);
+        }
+        let unit = (memory / 16).min(32 << 20);
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        // Two threads more than cores keep them busy while others wait for the disk.
+        let threads = (cores + 2).min(memory / unit);
+        let pool = ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()
+            .map_err(|why| error!(Io, "cannot start threads: {why}"))?;
+        // A task holds its rows, a sorted copy, those that it adds, and their encoded bytes.
+        let lanes = (memory / (5 * unit)).min(cores + 1);
+        Ok(Self { unit, lanes, stop: Arc::default(), listener: Arc::new(|_| ()), pool: Arc::new(pool) })
+    }
+
+    pub fn stage(&self, name: &str, unit: &str, total: Option<u64>) {
+        (self.listener)(Event::Stage { name, unit, total });
+    }
+
+    /// Counts progress, and fails if the job should stop.
+    pub fn advance(&self, by: usize) -> Result<()> {
+        (self.listener)(Event::Advance(by as u64));
+        self.go_on()
+    }
+
+    pub fn notice(&self, message: &str) {
+        (self.listener)(Event::Notice(message));
+    }
+
+    /// The same, but deaf to a request to stop.
+    #[must_use]
+    pub fn unstoppable(&self) -> Self {
+        Self { stop: Arc::default(), ..self.clone() }
+    }
+
+    pub fn go_on(&self) -> Result<()> {
+        if self.stop.load(Ordering::Relaxed) {
+            refuse!(Aborted, "stopped on request; nothing unfinished was kept");
+        }
+        Ok(())
+    }
+
+    /// Runs small tasks on all threads.
+    pub fn each<I: Sync, T: Send>(&self, items: &[I], task: impl Fn(&I) -> Result<T> + Sync) -> Result<Vec<T>> {
+        self.pool
+            .install(|| items.par_iter().with_max_len(1).map(|item| self.go_on().and_then(|()| task(item))).collect())
+    }
+
+    pub fn join<A: Send, B: Send>(
+        &self,
+        a: impl FnOnce() -> Result<A> + Send,
+        b: impl FnOnce() -> Result<B> + Send,
+    ) -> Result<(A, B)> {
+        let (a, b) = self.pool.join(a, b);
+        Ok((a?, b?))
+    }
+
+    /// Runs tasks that each hold a unit of rows, in order, as many at once as fit. The first item's error wins.
+    pub fn each_large<I: Sync, T: Send>(&self, items: &[I], task: impl Fn(&I) -> Result<T> + Sync) -> Result<Vec<T>> {
+        let (next, results) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+        let lane = |_| {
+            while let at = next.fetch_add(1, Ordering::Relaxed)
+                && let Some(item) = items.get(at)
+            {
+                let result = self.go_on().and_then(|()| task(item));
+                if result.is_err() {
+                    next.store(items.len(), Ordering::Relaxed);
+                }
+                lock(&results).push((at, result));
+            }
+        };
+        self.pool.install(|| (0..self.lanes.min(items.len())).into_par_iter().with_max_len(1).for_each(lane));
+        let mut results = into_inner(results);
+        results.sort_by_key(|(at, _)| *at);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+}
+
+/// A poisoned lock means a panic that is already on its way to the caller, and needs no second one.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn into_inner<T>(mutex: Mutex<T>) -> T {
+    mutex.into_inner().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Bytes from `512MB`, `2g` and the like, in powers of 1024. A bare number counts megabytes.
+pub fn parse_size(text: &str) -> Result<usize> {
+    let lower = text.trim().to_lowercase();
+    let (number, unit) = lower.split_at(lower.find(|c: char| c.is_alphabetic()).unwrap_or(lower.len()));
+    let shift = match unit {
+        "" | "m" | "mb" | "mib" => Some(20),
+        "g" | "gb" | "gib" => Some(30),
+        _ => None,
+    };
+    let bytes =
+        number.trim().parse::<usize>().ok().zip(shift).and_then(|(number, shift)| number.checked_mul(1 << shift));
+    bytes.ok_or_else(|| error!(Options, "{text:?} is not a size; write it as 512MB or 2GB"))
+}
