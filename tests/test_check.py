@@ -1,6 +1,5 @@
 """Damage to a table's folder: `check` names it, and no command answers wrongly because of it."""
 
-import json
 import re
 
 import pytest
@@ -117,4 +116,6 @@ def test_damaged_memory_of_a_load_stops_the_late_day_that_needs_it(table, damage
 def test_check_json_is_one_object_for_a_damaged_table_too(orders):
     damaged = orders.files()[0]
     remove(damaged)
-    assert damaged.name in json.dumps(orders.run("check", "--json", code=1).json())
+    report = orders.run("check", "--json", code=1).json()
+    assert report["problem_count"] == 1
+    assert damaged.name in str(report["problems"])

@@ -70,23 +70,18 @@ def kill_at_every_step(table, restore, command, inspect):
 
 
 @pytest.mark.parametrize(
-    ("day", "versions"),
-    [
-        ("2026-03-04", START | {"2026-03-04": 9}),
-        ("2026-03-02", START | {"2026-03-02": 9}),
-        ("2026-03-03", START | {"2026-03-03": 9}),
-        (None, {"2026-03-01": 1}),
-    ],
-    ids=["next-day", "late-day", "corrected-day", "rollback"],
+    ("day", "flags"),
+    [("2026-03-04", []), ("2026-03-04", ["--in-place"]), ("2026-03-02", []), ("2026-03-03", []), (None, [])],
+    ids=["next-day", "in-place", "late-day", "corrected-day", "rollback"],
 )
-def test_killed_writer_leaves_the_old_table_or_the_new_and_blocks_nobody(lalian, table, day, versions):
+def test_killed_writer_leaves_the_old_table_or_the_new_and_blocks_nobody(lalian, table, day, flags):
     pristine = Table(lalian, "pristine")
     build_start(pristine)
-    before, after = table_of(START), table_of(versions)
     if day:
-        command = table.merge_command(day, snapshot_file(lalian, 9), "--snapshot")
+        command, versions = table.merge_command(day, snapshot_file(lalian, 9), "--snapshot", *flags), START | {day: 9}
     else:
-        command = ["rollback", table.path, "--to", "2026-03-01"]
+        command, versions = ["rollback", table.path, "--to", "2026-03-01"], {"2026-03-01": 1}
+    before, after = table_of(START), table_of(versions)
 
     def restore():
         shutil.rmtree(table.path, ignore_errors=True)
@@ -95,8 +90,10 @@ def test_killed_writer_leaves_the_old_table_or_the_new_and_blocks_nobody(lalian,
     def inspect():
         shown = sorted(table.shown("--all"))
         assert (shown, table.days()) in [(before, sorted(START)), (after, sorted(versions))]
-        versions_outside = table.lines("id, start_time") if table.files() else []
-        assert len(versions_outside) == len(set(versions_outside)), "an outside engine sees a row twice"
+        # An interrupted append may break outside reads: that is the stated price of --in-place.
+        if table.files() and not flags:
+            seen = table.lines("id, start_time")
+            assert len(seen) == len(set(seen)), "an outside engine sees a row twice"
         lalian(*command)
         assert table.lines() == after
         table.run("check")

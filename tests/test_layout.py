@@ -1,5 +1,6 @@
 """A table on disk, as other engines find it."""
 
+import os
 import shutil
 
 import polars as pl
@@ -24,8 +25,12 @@ def test_folder_is_flat_parquet_files_and_lalians_records(orders):
     [lambda path: pq.read_table(path).to_pylist(), lambda path: pl.read_parquet(path / "*.parquet").to_dicts()],
     ids=["pyarrow", "polars"],
 )
-def test_other_readers_get_each_row_once(orders, read):
-    assert sorted(csv_line(row.values()) for row in read(orders.path)) == tutorial.ZIPPER
+@pytest.mark.parametrize("flags", [[], ["--in-place"]], ids=["copied", "in-place"])
+def test_other_readers_get_each_row_once(table, read, flags):
+    for day in tutorial.DAYS:
+        table.merge(day, tutorial.load(day), "--key", "order_id", *flags)
+    assert sorted(csv_line(row.values()) for row in read(table.path)) == tutorial.ZIPPER
+    assert table.lines() == tutorial.ZIPPER
 
 
 def test_files_are_sorted_and_use_only_what_old_hives_read(table):
@@ -53,6 +58,24 @@ def test_closing_a_row_keeps_its_files_bytes_up_to_the_end_column(table):
     table.merge("2026-03-02", ["id,state", "7,changed"])
     assert any(file.read_bytes().startswith(kept) for file in table.files())
     assert table.lines(where="end_time = '2026-03-01'") == ["7,s7,2026-03-01,2026-03-01"]
+
+
+def test_in_place_only_appends_to_a_file(table):
+    table.merge("2026-03-01", tutorial.load("2026-03-01"), "--key", "order_id")
+    (file,) = table.files()
+    before = file.read_bytes()
+    table.merge("2026-03-02", tutorial.load("2026-03-02"), "--in-place")
+    assert file.read_bytes().startswith(before)
+    assert file.stat().st_size > len(before)
+    table.run("check")
+
+
+def test_in_place_spares_a_backup_made_of_hard_links(lalian, orders):
+    backup = Table(lalian, "backup")
+    shutil.copytree(orders.path, backup.path, copy_function=os.link)
+    orders.merge("2026-03-04", [tutorial.HEADER, "30003,,,,,9,,"], "--in-place")
+    assert backup.lines() == tutorial.ZIPPER
+    backup.run("check")
 
 
 def test_file_name_never_comes_back_with_other_bytes(orders):

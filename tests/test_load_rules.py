@@ -187,5 +187,7 @@ def test_rollback_to_the_last_day_changes_nothing(orders):
 
 def test_dry_run_of_a_rollback_changes_nothing(orders):
     before = orders.fingerprint()
-    assert orders.run("rollback", "--to", "2026-03-01", "--dry-run").stdout
+    summary = orders.run("rollback", "--to", "2026-03-01", "--dry-run", "--json").json()
+    assert summary["dropped_days"] == ["2026-03-02", "2026-03-03"]
+    assert (summary["rows_removed"], summary["rows_reopened"]) == (7, 2)
     assert orders.fingerprint() == before

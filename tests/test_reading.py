@@ -1,7 +1,10 @@
 """What commands print: `show`, `log`, `diff`, `--json`, `--dry-run`, and usage."""
 
+import os
+import pty
 import re
 import unicodedata
+from contextlib import suppress
 
 import pytest
 
@@ -47,6 +50,13 @@ def test_show_as_json_lines_keeps_nulls_digits_and_text(table):
     assert list(row) == ["id", "name", "price", "note", "start_time", "end_time"]
     assert (row["id"], row["name"], row["note"], row["end_time"]) == ("007", '茶 "特级"', None, "9999-12-31")
     assert "900719925474099300.10" in printed.stdout
+
+
+def test_show_for_a_spreadsheet_marks_the_encoding_and_disarms_formulas(table):
+    table.merge("2026-03-01", ["id,note", "1,=1+1"], *KEY)
+    printed = table.run("show", "--format", "csv", "--spreadsheet").stdout
+    assert printed.startswith("\ufeffid,")
+    assert "'=1+1" in printed
 
 
 def screen_column(line, text):
@@ -113,6 +123,21 @@ def test_merge_draws_no_progress_bar_into_a_pipe(shop):
     assert not re.search("[\r\x1b]", shop.merge("2026-03-02", SECOND_DAY).output)
 
 
+def test_merge_draws_progress_on_a_terminal_and_keeps_it_out_of_its_result(lalian, table):
+    lalian.env["TERM"] = "xterm"
+    screen, terminal = pty.openpty()
+    process = lalian.start(*table.merge_command("2026-03-01", SECOND_DAY, *KEY, "--json"), stderr=terminal)
+    os.close(terminal)
+    drawn = b""
+    # Linux reports the end of a terminal's output as an error.
+    with suppress(OSError):
+        while more := os.read(screen, 4096):
+            drawn += more
+    os.close(screen)
+    assert b"\x1b[" in drawn
+    assert finish(process).json()["new"] == 6
+
+
 def test_log_gives_one_line_a_load_and_the_missing_days(shop):
     shop.merge("2026-03-05", SECOND_DAY, "--snapshot")
     assert shop.loads() == [("2026-03-01", "delta", 9, 9, 0, 0, 0), ("2026-03-05", "snapshot", 6, 1, 2, 3, 4)]
@@ -135,6 +160,13 @@ def test_diff_names_added_changed_and_removed_keys_and_the_changed_columns(shop)
     assert re.search("changed.*price", line_naming(printed, "sku1"))
     assert "stock" not in line_naming(printed, "sku1")
     assert "sku3" not in printed
+
+
+def test_diff_json_gives_each_changed_columns_old_and_new_value(shop):
+    shop.merge("2026-03-02", ["id,price,stock,name", "sku2,2,,x"])
+    columns = {"price": {"from": "1", "to": "2"}, "stock": {"from": "1", "to": None}}
+    changes = shop.run("diff", "2026-03-01", "2026-03-02", "--json").json_lines()
+    assert changes == [{"change": "changed", "key": {"id": "sku2"}, "columns": columns}]
 
 
 def test_diff_is_blind_to_a_change_that_was_undone_in_between(table):

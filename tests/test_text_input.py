@@ -1,5 +1,6 @@
 """Reading CSV, TSV, Hive text and JSON Lines: from files, folders and stdin, packed or not."""
 
+import bz2
 import gzip
 
 import pytest
@@ -25,6 +26,8 @@ SAMPLES = {
     "csv-gbk": ("a.csv", CSV.encode("gbk"), ["--encoding", "gbk"]),
     "csv-gzip": ("a.csv.gz", gzip.compress(CSV.encode()), []),
     "csv-gzip-of-two-members": ("a.csv.gz", gzip.compress(CSV[:8].encode()) + gzip.compress(CSV[8:].encode()), []),
+    "csv-bzip2": ("a.csv.bz2", bz2.compress(CSV.encode()), []),
+    "csv-utf16-with-bom": ("a.csv", CSV.encode("utf-16"), []),
     "csv-by-flag": ("a.dat", CSV, ["--format", "csv"]),
     "tsv": ("a.tsv", CSV.replace(",", "\t"), []),
     "tsv-by-flag": ("a.dat", CSV.replace(",", "\t"), ["--format", "tsv"]),
@@ -81,6 +84,12 @@ def test_folder_is_read_without_hadoops_markers_and_checksums(lalian, table):
 def test_quotes_are_ordinary_characters_in_hive_text(lalian, table):
     table.merge(DAY, lalian.write("000000_0", '1\x01"big\n2\x0112" tray, round\n'), *KEY, *COLUMNS)
     assert table.values("id, name") == [("1", '"big'), ("2", '12" tray, round')]
+
+
+def test_escaped_delimiter_is_part_of_a_hive_value(lalian, table):
+    flags = ["--delimiter", ",", "--escaped-by", "\\"]
+    table.merge(DAY, lalian.write("000000_0", "1,a\\,b\\\\\n2,\\N\n"), *KEY, *COLUMNS, *flags)
+    assert table.values("id, name") == [("1", "a,b\\"), ("2", None)]
 
 
 def test_spaces_and_line_breaks_in_csv_values_are_kept(lalian, table):

@@ -1,10 +1,11 @@
-"""Typed values: Parquet input, `--types` on text, and how a table's types may change."""
+"""Typed values: Parquet and ORC input, `--types` on text, and how a table's types may change."""
 
 import math
 from datetime import date, datetime
 from decimal import Decimal
 
 import pyarrow as pa
+import pyarrow.orc
 import pyarrow.parquet as pq
 import pytest
 
@@ -81,6 +82,16 @@ def test_hives_int96_timestamps_are_read(lalian, table):
     )
     table.merge("2026-03-01", file, *KEY)
     assert table.values('"at"') == [(moment,) for moment in moments]
+
+
+@pytest.mark.parametrize("name", [name for name in TYPES if name != "dictionary"])
+def test_orc_value_is_kept(lalian, table, name):
+    kind, values, duckdb_type = TYPES[name]
+    file = lalian.folder / "000000_0"
+    pyarrow.orc.write_table(pa.table({"id": [0, 1, 2], "value": pa.array([*values, None], kind)}), str(file))
+    table.merge("2026-03-01", file, *KEY)
+    assert table.types()["value"] == duckdb_type
+    assert table.values("id, value") == list(enumerate([*values, None]))
 
 
 def test_unsigned_values_keep_their_size(table, parquet):
