@@ -1,5 +1,7 @@
 """`lalian init` looks at a real database and writes a lalian.toml that works as it stands."""
 
+import pytest
+
 from support.servers import PASSWORD
 
 
@@ -22,6 +24,24 @@ def test_keys_and_time_columns_are_found_and_the_config_runs(pipeline, source):
     pipeline.run("2026-03-02")
     assert pipeline.table().slice("2026-03-02") == ["1,unpaid,2026-03-01 10:00:00,"]
     assert pipeline.table("stock").lines() == []
+
+
+@pytest.mark.parametrize(
+    ("created", "modified"),
+    [
+        ("create_time", "update_time"),
+        ("created_at", "updated_at"),
+        ("createTime", "modifyTime"),
+        ("create_date", "last_update"),
+        ("ctime", "mtime"),
+        ("创建时间", "更新时间"),
+    ],
+)
+def test_usual_names_of_time_columns_are_known(pipeline, database, created, modified):
+    database.execute(f"create table users (id int primary key, `{modified}` datetime, `{created}` datetime)")
+    pipeline.init()
+    users = entries(pipeline)["users"]
+    assert (users.get("created"), users.get("modified")) == (created, modified)
 
 
 def test_only_the_named_tables_are_taken(pipeline, source):

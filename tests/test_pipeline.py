@@ -185,12 +185,13 @@ def test_lost_table_is_rebuilt_from_ods(lalian, pipeline, two_days_then_a_change
     assert pipeline.table().loads() == loads
 
 
-def test_ods_day_without_its_success_marker_is_extracted_again(lalian, pipeline, source):
+def test_ods_day_without_its_success_marker_is_neither_trusted_nor_replaced_unasked(pipeline, source):
     pipeline.configure(ORDERS)
     pipeline.run("2026-03-01")
     (pipeline.ods("2026-03-01") / "_SUCCESS").unlink()
     source.execute("update orders set status = 'paid'")
-    pipeline.run("2026-03-01")
+    pipeline.refuses_run("2026-03-01", naming=["_SUCCESS", "--re-extract"])
+    pipeline.run("2026-03-01", "--re-extract")
     assert pipeline.ods_lines("2026-03-01", columns="status") == ["paid"]
     assert pipeline.table().lines("status") == ["paid"]
 

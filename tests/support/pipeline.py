@@ -60,10 +60,10 @@ class Pipeline:
         return read_lines(self.ods(day, table), columns)
 
     def ods_entries(self, table: str = "orders") -> list[str]:
-        """Every day's folder, and every file at any depth, hidden ones too."""
+        """Every day's folder, and every file at any depth, hidden ones too, but for the writers' lock."""
         folder = self.warehouse / "ods" / table
         entries = (path for path in folder.rglob("*") if path.is_file() or path.name.startswith("dt="))
-        return sorted(str(path.relative_to(folder)) for path in entries)
+        return sorted(str(path.relative_to(folder)) for path in entries if path.name != "_lalian_lock")
 
 
 def _toml(settings: Settings) -> str:
