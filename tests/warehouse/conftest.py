@@ -1,0 +1,97 @@
+"""The warehouse's fixtures. Each server starts with the first test that needs it, and serves the rest."""
+
+from pathlib import Path
+from uuid import uuid4
+
+import pytest
+
+pytest.register_assert_rewrite("warehouse.imports")
+
+from support import servers
+from warehouse import jvm
+from warehouse.engines import Hive, running_spark
+from warehouse.hdfs import Cluster, HdfsPath, HdfsTable
+from warehouse.imports import DataX, Sqoop
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.is_relative_to(Path(__file__).parent):
+            item.add_marker(pytest.mark.warehouse)
+            # Two workers, of which only one has to start Spark and Hive.
+            item.add_marker(pytest.mark.xdist_group("engines" if "spark" in item.fixturenames else "files"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_cluster_of_this_machine():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in (
+            "HADOOP_CONF_DIR",
+            "HADOOP_HOME",
+            "HADOOP_USER_NAME",
+            "HIVE_CONF_DIR",
+            "SPARK_CONF_DIR",
+            "SPARK_HOME",
+        ):
+            patch.delenv(name, raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def server():
+    """MySQL alone: how lalian reads MariaDB does not depend on where the rows go."""
+    with servers.running("mysql") as server:
+        yield server
+
+
+@pytest.fixture
+def datax(lalian, database):
+    return DataX(lalian, database)
+
+
+@pytest.fixture
+def sqoop(lalian, database):
+    return Sqoop(lalian, database)
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    with jvm.running("hdfs") as program:
+        yield Cluster(program)
+
+
+@pytest.fixture
+def hdfs(cluster):
+    """An empty folder of the test's own."""
+    return HdfsPath(cluster, f"/test-{uuid4().hex[:8]}").make_folder()
+
+
+@pytest.fixture
+def hdfs_table(lalian, hdfs):
+    return HdfsTable(lalian, hdfs / "zip")
+
+
+@pytest.fixture(scope="session")
+def _spark(cluster):
+    with running_spark(cluster.address) as spark:
+        yield spark
+
+
+@pytest.fixture
+def spark(_spark):
+    """In an empty database of the test's own."""
+    name = f"test_{uuid4().hex[:8]}"
+    _spark.run(f"create database {name}", f"use {name}")
+    return _spark
+
+
+@pytest.fixture(scope="session")
+def _hive():
+    with jvm.running("hive") as program:
+        yield program
+
+
+@pytest.fixture
+def hive(_hive, spark):
+    return Hive(_hive, spark)
