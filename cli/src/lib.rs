@@ -4,9 +4,18 @@
 //! front ends, and any release may change them.
 
 mod commands;
+mod compat;
+mod export;
 #[doc(hidden)]
 pub mod formats;
+mod mysql;
+mod output;
+#[doc(hidden)]
+pub mod pipeline;
 mod sorter;
+#[doc(hidden)]
+pub mod spill;
+mod sql;
 #[doc(hidden)]
 pub mod store;
 #[doc(hidden)]
@@ -14,6 +23,8 @@ pub mod table;
 #[doc(hidden)]
 pub mod work;
 
+#[doc(hidden)]
+pub use self::mysql::zone::Zone;
 #[doc(hidden)]
 pub use commands::main;
 

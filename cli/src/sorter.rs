@@ -3,24 +3,18 @@
 //! Rows are sorted in runs and spilled in small blocks whose first and last keys are known. A range is then read by
 //! itself, from the blocks that meet it, so ranges can be worked on in parallel.
 
-use std::fs::File;
-use std::io::{self, Seek, SeekFrom, Write};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
-use arrow_ipc::reader::StreamDecoder;
-use arrow_ipc::writer::StreamWriter;
+use lalian_core::Result;
 use lalian_core::engine::{Key, KeyRange, Order, weight};
-use lalian_core::{Error, Result, error};
 
-use crate::store::{LocalFile, Source};
+use crate::spill::{Fetch, Spill};
 use crate::work::{Work, into_inner, lock};
 
 /// A range reads a little too much at each end of every run, so a block is this much smaller than a range.
 const BLOCKS_PER_UNIT: usize = 128;
 const UNITS_PER_RUN: usize = 2;
-
-type Fetch = Box<dyn Fn() -> Result<RecordBatch> + Send + Sync>;
 
 /// Sorted rows that can be fetched when a range needs them.
 pub struct Block {
@@ -80,7 +74,7 @@ impl Sorter {
 
     pub fn finish(self) -> Result<Sorted> {
         let rest = std::mem::take(&mut lock(&self.waiting).0);
-        let has_spilled = lock(&self.spill.file).is_some();
+        let has_spilled = !self.spill.is_empty();
         self.push_run(self.blocks(rest, has_spilled)?);
         let Self { order, work, runs, .. } = self;
         let mut runs = into_inner(runs);
@@ -137,6 +131,11 @@ impl Sorted {
         self.order.sort(slices.collect::<Result<_>>()?)
     }
 
+    /// Runs `task` on each range's rows, in no order.
+    pub fn for_each(&self, task: impl Fn(RecordBatch) -> Result<()> + Sync) -> Result<()> {
+        self.work.each_large(&self.ranges(), |range| task(self.read(range)?)).map(drop)
+    }
+
     /// What `task` makes of each range, in key order. A few ranges at a time are worked on in parallel.
     pub fn map<T: Send, F: Fn(RecordBatch) -> Result<T> + Sync>(
         self,
@@ -147,47 +146,6 @@ impl Sorted {
             Ok(results) => results.into_iter().map(Ok).collect(),
             Err(error) => vec![Err(error)],
         })
-    }
-}
-
-/// A temporary file that is written whole before it is read, and vanishes with the process.
-#[derive(Default)]
-struct Spill {
-    file: Mutex<Option<File>>,
-    written: OnceLock<Result<Arc<dyn Source>>>,
-}
-
-fn spill_failed(error: io::Error) -> Error {
-    let folder = std::env::temp_dir();
-    error!(Io, "cannot keep rows in {} for sorting: {error}; point TMPDIR at a disk with more room", folder.display())
-}
-
-impl Spill {
-    fn put(self: &Arc<Self>, rows: &RecordBatch) -> Result<Fetch> {
-        let mut writer = StreamWriter::try_new(Vec::with_capacity(weight(rows) * 9 / 8), rows.schema_ref())?;
-        writer.write(rows)?;
-        let bytes = writer.into_inner()?;
-        let (end, spill) = (self.append(&bytes).map_err(spill_failed)?, self.clone());
-        let range = end - bytes.len() as u64..end;
-        Ok(Box::new(move || {
-            let mut bytes = spill.source()?.read(range.clone()).map_err(spill_failed)?.into();
-            StreamDecoder::new().decode(&mut bytes)?.ok_or_else(|| spill_failed(io::ErrorKind::UnexpectedEof.into()))
-        }))
-    }
-
-    fn append(&self, bytes: &[u8]) -> io::Result<u64> {
-        let mut file = lock(&self.file);
-        let file = match &mut *file {
-            Some(file) => file,
-            none => none.insert(tempfile::tempfile()?),
-        };
-        file.write_all(bytes)?;
-        file.seek(SeekFrom::End(0))
-    }
-
-    fn source(&self) -> Result<Arc<dyn Source>> {
-        let open = || lock(&self.file).take().ok_or(io::ErrorKind::NotFound.into()).and_then(LocalFile::source);
-        self.written.get_or_init(|| open().map_err(spill_failed)).clone()
     }
 }
 

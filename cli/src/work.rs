@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use lalian_core::{Result, error, refuse};
 use rayon::prelude::*;
@@ -76,6 +77,16 @@ impl Work {
     pub fn go_on(&self) -> Result<()> {
         if self.stop.load(Ordering::Relaxed) {
             refuse!(Aborted, "stopped on request; nothing unfinished was kept");
+        }
+        Ok(())
+    }
+
+    /// Sleeps, unless the job should stop.
+    pub fn sleep(&self, duration: Duration) -> Result<()> {
+        let began = Instant::now();
+        while let Some(left) = duration.checked_sub(began.elapsed()) {
+            self.go_on()?;
+            std::thread::sleep(left.min(Duration::from_millis(50)));
         }
         Ok(())
     }

@@ -63,12 +63,22 @@ impl Day {
         parse_timestamp(text).map(Self::of_timestamp)
     }
 
-    pub(crate) fn of_timestamp(micros: i64) -> Self {
+    #[doc(hidden)]
+    pub fn of_timestamp(micros: i64) -> Self {
         Self(micros.div_euclid(MICROS_PER_DAY) as i32)
     }
 
     fn date(self) -> NaiveDate {
         NaiveDate::from_num_days_from_ce_opt(self.0.saturating_add(EPOCH_FROM_CE)).unwrap_or(NaiveDate::MAX)
+    }
+
+    /// `2026-03-01`, in one write, since extraction prints millions.
+    pub(crate) fn write(self, out: &mut impl fmt::Write) -> fmt::Result {
+        let date = self.date();
+        let Ok(year @ ..10_000) = u64::try_from(date.year()) else { return write!(out, "{date:?}") };
+        let ([y1, y2], [y3, y4], [m1, m2], [d1, d2]) =
+            (pair(year / 100), pair(year), pair(date.month().into()), pair(date.day().into()));
+        write_ascii(out, &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2])
     }
 
     /// `20260301`.
@@ -79,7 +89,7 @@ impl Day {
 
 impl fmt::Display for Day {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(&self.date(), out)
+        self.write(out)
     }
 }
 
@@ -141,7 +151,7 @@ pub(crate) fn parse_day(text: &str) -> Result<Day, &'static str> {
 }
 
 /// Microseconds since 1970 on the wall clock. A bare day is its midnight.
-pub(crate) fn parse_timestamp(text: &str) -> Result<i64, &'static str> {
+pub fn parse_timestamp(text: &str) -> Result<i64, &'static str> {
     let text = text.trim();
     let (day, time) = text.split_once([' ', 'T']).unwrap_or((text, "0:0"));
     Ok(i64::from(parse_day(day)?.0) * MICROS_PER_DAY + parse_time(time.trim_start().trim_end_matches('Z'))?)
@@ -168,11 +178,20 @@ fn parse_time(text: &str) -> Result<i64, &'static str> {
     Ok(i64::from(hour * 3600 + minute * 60 + second) * MICROS_PER_SECOND + i64::from(micros))
 }
 
+/// A number's last two digits.
+fn pair(value: u64) -> [u8; 2] {
+    [b'0' + (value / 10 % 10) as u8, b'0' + (value % 10) as u8]
+}
+
+fn write_ascii(out: &mut impl fmt::Write, bytes: &[u8]) -> fmt::Result {
+    out.write_str(str::from_utf8(bytes).map_err(|_| fmt::Error)?)
+}
+
 /// `09:30:00`, then any fraction without its trailing zeros, so that one time has one spelling. Hours may pass 24.
 pub(crate) fn write_time(out: &mut impl fmt::Write, micros: i64) -> fmt::Result {
     let seconds = micros.unsigned_abs() / MICROS_PER_SECOND as u64;
     let fraction = micros.unsigned_abs() % MICROS_PER_SECOND as u64;
-    let pair = |value: u64| [b'0' + (value / 10 % 10) as u8, b'0' + (value % 10) as u8];
+
     let ([h1, h2], [m1, m2], [s1, s2]) = (pair(seconds / 3600), pair(seconds / 60 % 60), pair(seconds % 60));
     if micros < 0 {
         out.write_char('-')?;
@@ -180,7 +199,7 @@ pub(crate) fn write_time(out: &mut impl fmt::Write, micros: i64) -> fmt::Result 
     if seconds >= 100 * 3600 {
         write!(out, "{}", seconds / (100 * 3600))?;
     }
-    out.write_str(str::from_utf8(&[h1, h2, b':', m1, m2, b':', s1, s2]).map_err(|_| fmt::Error)?)?;
+    write_ascii(out, &[h1, h2, b':', m1, m2, b':', s1, s2])?;
     match fraction {
         0 => Ok(()),
         _ => out.write_str(format!(".{fraction:06}").trim_end_matches('0')),

@@ -47,6 +47,8 @@ pub enum Code {
     Io,
     /// The source database refused or failed.
     Source,
+    /// The source database could not be reached or broke off, which may pass.
+    Unavailable,
     /// The caller stopped the work.
     Aborted,
     /// A fault in lalian itself.
@@ -72,6 +74,7 @@ impl Code {
             Self::Conflict => "CONFLICT",
             Self::Io => "IO",
             Self::Source => "SOURCE",
+            Self::Unavailable => "UNAVAILABLE",
             Self::Aborted => "ABORTED",
             Self::Internal => "INTERNAL",
         }

@@ -28,6 +28,8 @@ mod column;
 mod day;
 mod error;
 mod foreign;
+#[cfg(feature = "js")]
+mod js;
 mod key;
 #[cfg(test)]
 mod law;
@@ -55,34 +57,39 @@ pub use text::writer::to_csv;
 /// What lalian's own front ends build on. It is no part of the public interface, and any release may change it.
 #[doc(hidden)]
 pub mod engine {
+    #[cfg(feature = "js")]
+    pub mod js {
+        pub use crate::js::*;
+    }
     pub use crate::column::builder::ColumnBuilder;
     pub use crate::column::cells::{Cells, convert};
     pub use crate::column::number::Numeral;
     pub use crate::column::types::ColumnType;
     pub use crate::column::value::Value;
-    pub use crate::day::{MICROS_PER_DAY, MICROS_PER_SECOND};
+    pub use crate::day::{MICROS_PER_DAY, MICROS_PER_SECOND, parse_timestamp};
     pub use crate::error::quoted;
     pub use crate::foreign::Foreign;
-    pub use crate::foreign::classic::classic_merge;
+    pub use crate::foreign::classic::Classic;
     pub use crate::foreign::compare::{Disagreement, disagreements};
     pub use crate::foreign::repair::{Mend, repair};
     pub use crate::key::{Key, KeyRange, Keys};
     pub use crate::limits::*;
-    pub use crate::memory::admit_all;
-    pub use crate::merge::Plan;
+
     pub use crate::merge::changes::{Changes, Edit, Edits, EditsByPart, Tally};
-    pub use crate::merge::intake::{Origin, Position, Survey};
+    pub use crate::merge::intake::{Origin, Survey};
+    pub use crate::merge::reconcile::{Discrepancy, Reconciliation, keys_absent};
+    pub use crate::merge::{Plan, is_mass_delete};
     pub use crate::read::audit::audit;
     pub use crate::read::diff::diff;
     pub use crate::read::select::{Days, Selection};
     pub use crate::sort::{Order, concat, pick, pick_rows, rows_where, slices};
     pub use crate::table::convention::{Convention, OpenEnd, day_of};
-    pub use crate::table::evolve::Header;
-    pub use crate::table::layout::{Column, Layout};
+    pub use crate::table::evolve::{Header, evolve};
+    pub use crate::table::layout::{Column, Layout, schema_of};
     pub use crate::table::ledger::Ledger;
     pub use crate::table::options::{DayFormat, Interval, Timestamps, folded, parse_types};
     pub use crate::table::storage::{Outline, Part, Shelf, Storage, read_closes, read_rows, read_spans};
     pub use crate::table::versions::{Span, closes, conform, starts, weight, with_spans};
-    pub use crate::text::reader::{TextFormat, TextReader};
+    pub use crate::text::reader::{TextFormat, TextReader, string_schema};
     pub use crate::text::writer::CsvWriter;
 }

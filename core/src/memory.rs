@@ -35,13 +35,12 @@ impl MemoryTable {
 
     /// Merges one day's load, in whatever order the days come.
     pub fn merge(&mut self, rows: &Rows, merge: &Merge) -> Result<Summary> {
-        let options = if self.ledger.is_none() { self.options.clone() } else { Options::default() };
-        self.merge_with(rows, merge, &options)
+        self.merge_with(rows, merge, &Options::default())
     }
 
     /// Merges a load with options of its own, which may widen a type, or type or ignore a new column.
     pub fn merge_with(&mut self, rows: &Rows, merge: &Merge, options: &Options) -> Result<Summary> {
-        let plan = Plan::new(self.ledger.as_ref(), options, merge, &rows.headers)?;
+        let plan = Plan::new(self.ledger.as_ref(), &options.over(&self.options), merge, &rows.headers)?;
         let (admitted, survey) = admit_all(&plan, &rows.batches)?;
         let sorted = plan.layout().load_order().sort(admitted)?;
         let shelves = self.shelves(plan.layout())?;
@@ -107,6 +106,14 @@ impl MemoryTable {
         self.ledger.as_ref().map(Ledger::log).unwrap_or_default()
     }
 
+    /// The key's columns, by which a header is told from a title.
+    #[doc(hidden)]
+    pub fn key_with(&self, options: &Options) -> Vec<String> {
+        self.ledger
+            .as_ref()
+            .map_or_else(|| options.over(&self.options).key, |ledger| ledger.layout.names(&ledger.layout.key))
+    }
+
     #[doc(hidden)]
     pub fn ledger(&self) -> Result<&Ledger> {
         self.ledger.as_ref().ok_or_else(|| error!(NotFound, "the table has no columns yet; merge a load first"))
@@ -128,7 +135,7 @@ impl MemoryTable {
 }
 
 /// All the batches as rows of the table, with their survey.
-pub fn admit_all(plan: &Plan, batches: &[(RecordBatch, Origin)]) -> Result<(Vec<RecordBatch>, Survey)> {
+pub(crate) fn admit_all(plan: &Plan, batches: &[(RecordBatch, Origin)]) -> Result<(Vec<RecordBatch>, Survey)> {
     let mut survey = Survey::default();
     let admitted = batches.iter().map(|(batch, origin)| {
         let (rows, surveyed) = plan.admit(batch, origin)?;

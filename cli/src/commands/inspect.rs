@@ -26,7 +26,9 @@ impl LogArgs {
 fn describe_log(log: &Log) -> String {
     let numbers = ["read", "new", "changed", "unchanged", "deleted"].map(|name| (name, true));
     let rows = log.loads.iter().map(|load| {
-        let kind = format!("{}{}", load.kind, if load.approximate { ", approximate" } else { "" });
+        let marks = [(load.approximate, ", approximate"), (load.partial, ", partial")];
+        let kind =
+            load.kind.to_string() + &marks.iter().filter(|(is, _)| *is).map(|(_, mark)| *mark).collect::<String>();
         let numbers = [load.read, load.counts.new, load.counts.changed, load.counts.unchanged, load.counts.deleted];
         [load.day.to_string(), kind].into_iter().chain(numbers.map(|number| number.to_string())).collect()
     });

@@ -1,11 +1,15 @@
 //! The command line. Each command reads its arguments, calls the library, and prints.
 
+mod compat;
 mod console;
+mod demo;
 mod flags;
 mod foreign;
 mod grid;
 mod inspect;
+mod pipeline;
 mod show;
+mod warehouse;
 mod write;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -49,6 +53,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Demo(demo::DemoArgs),
     Merge(Box<write::MergeArgs>),
     Show(show::ShowArgs),
     Diff(show::DiffArgs),
@@ -58,6 +63,14 @@ enum Command {
     Compact(write::CompactArgs),
     Adopt(Box<foreign::AdoptArgs>),
     Compare(Box<foreign::CompareArgs>),
+    Export(warehouse::ExportArgs),
+    Sql(warehouse::SqlArgs),
+    Init(pipeline::InitArgs),
+    Run(pipeline::RunArgs),
+    Verify(pipeline::VerifyArgs),
+    Status(pipeline::StatusArgs),
+    Datax(compat::DataxArgs),
+    Sqoop(compat::SqoopArgs),
     /// Print a script that makes a shell complete lalian's commands and flags
     #[command(after_help = "Example:\n  source <(lalian completions bash)")]
     Completions {
@@ -66,6 +79,7 @@ enum Command {
 }
 
 /// What a command works with.
+#[derive(Clone)]
 struct Context {
     console: Console,
     work: Work,
@@ -85,10 +99,10 @@ impl Context {
 
     /// Lets a writing command stop cleanly on SIGINT or SIGTERM, and fail instead of die past a file size limit.
     fn stop_on_signals(&self) -> Result<()> {
-        use signal_hook::consts::{SIGINT, SIGTERM};
+        use signal_hook::consts::TERM_SIGNALS;
         use signal_hook::flag::{register, register_conditional_default};
         let failed = |why| error!(Io, "cannot handle signals: {why}");
-        for signal in [SIGINT, SIGTERM] {
+        for &signal in TERM_SIGNALS {
             // A second signal ends the process at once, which a commit survives too.
             register_conditional_default(signal, self.work.stop.clone()).map_err(failed)?;
             register(signal, self.work.stop.clone()).map_err(failed)?;
@@ -97,6 +111,13 @@ impl Context {
         register(signal_hook::consts::SIGXFSZ, Default::default()).map_err(failed)?;
         Ok(())
     }
+}
+
+fn help_of(command: &str) -> String {
+    Arguments::command()
+        .find_subcommand_mut(command)
+        .map(|command| command.render_long_help().to_string())
+        .unwrap_or_default()
 }
 
 /// Whether a command that ran to its end found all well.
@@ -115,6 +136,15 @@ fn run(command: Command, context: &Context) -> Result<ExitCode> {
         Command::Compact(arguments) => arguments.run(context)?,
         Command::Adopt(arguments) => arguments.run(context)?,
         Command::Compare(arguments) => return arguments.run(context),
+        Command::Demo(arguments) => arguments.run(context)?,
+        Command::Export(arguments) => arguments.run(context)?,
+        Command::Sql(arguments) => arguments.run(context)?,
+        Command::Init(arguments) => arguments.run(context)?,
+        Command::Run(arguments) => return arguments.run(context),
+        Command::Verify(arguments) => return arguments.run(context),
+        Command::Status(arguments) => arguments.run(context)?,
+        Command::Datax(arguments) => return arguments.run(context),
+        Command::Sqoop(arguments) => arguments.run(context)?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "lalian", &mut script);

@@ -8,7 +8,7 @@ use encoding_rs::Encoding;
 use lalian_core::engine::{Header, Origin, TextFormat, folded, quoted};
 use lalian_core::{Error, Result, Rows, error, refuse};
 
-use super::{columnar, json, text};
+use super::{columnar, json, snappy, text};
 use crate::store::{LocalFile, Location, Source, SourceReader};
 use crate::work::Work;
 
@@ -51,6 +51,20 @@ impl Input {
             })?;
         }
         Ok(rows)
+    }
+
+    /// The same rows as a list of keys to delete, which has no say in the table's columns.
+    #[must_use]
+    pub fn into_deletes(self) -> Self {
+        let mark = |split: Split| -> Split {
+            Box::new(move |take| {
+                split(&mut |batch, mut origin| {
+                    origin.deletes = true;
+                    take(batch, origin)
+                })
+            })
+        };
+        Self { headers: Vec::new(), splits: self.splits.into_iter().map(mark).collect(), ..self }
     }
 
     /// Gives rows that lack a column one that holds `value`.
@@ -151,8 +165,13 @@ impl InputFile {
         Self { name: name.to_owned(), open: Arc::new(move || Ok(source.clone())) }
     }
 
-    fn at(location: Location) -> Self {
-        Self { name: location.to_string(), open: Arc::new(move || location.open()) }
+    pub fn at(location: Location) -> Self {
+        Self::named(&location.to_string(), location)
+    }
+
+    /// A file that will have another name, or that had one.
+    pub fn named(name: &str, location: Location) -> Self {
+        Self { name: name.to_owned(), open: Arc::new(move || location.open()) }
     }
 
     pub fn open(&self) -> Result<Arc<dyn Source>> {
@@ -163,7 +182,7 @@ impl InputFile {
         error!(Input, "cannot read {}: {why}; is the file whole?", self.name)
     }
 
-    /// The file's bytes, unpacked if they are gzip or bzip2.
+    /// The file's bytes, unpacked if they are gzip, bzip2 or Hadoop's Snappy.
     pub fn stream(&self) -> Result<Box<dyn Read>> {
         let source = self.open()?;
         let (head, reader) =
@@ -173,6 +192,7 @@ impl InputFile {
             [b'B', b'Z', b'h', _, 0x31, 0x41, ..] | [b'B', b'Z', b'h', _, 0x17, 0x72, ..] => {
                 Box::new(bzip2::read::MultiBzDecoder::new(reader))
             }
+            _ if self.name.ends_with(".snappy") => Box::new(snappy::Decoder::new(reader)),
             _ => Box::new(reader),
         })
     }
@@ -199,10 +219,10 @@ impl InputFile {
             Some("orc") => Some(Format::Orc),
             Some("csv") => Some(Format::Csv),
             Some("jsonl" | "ndjson" | "json") => Some(Format::Jsonl),
-            Some(codec @ ("snappy" | "lzo" | "lz4" | "zst" | "deflate")) => {
+            Some(codec @ ("lzo" | "lz4" | "zst" | "deflate")) => {
                 refuse!(
                     Input,
-                    "{} is packed with {codec}, and text may be gzip or bzip2; unpack it, as `hadoop fs -text` does",
+                    "{} is packed with {codec}, and text may be gzip, bzip2 or snappy; unpack it, as `hadoop fs -text` does",
                     self.name
                 )
             }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use arrow_array::builder::StringBuilder;
 use arrow_array::{ArrayRef, RecordBatch};
 use encoding_rs::Encoding;
-use lalian_core::engine::{COLUMNS, Cells, Header, Origin, Position, ROW_BYTES, Value, folded, quoted};
+use lalian_core::engine::{COLUMNS, Cells, Header, Origin, ROW_BYTES, Value, folded, quoted};
 use lalian_core::{Result, error, refuse};
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
@@ -116,10 +116,7 @@ fn read_lines(file: &InputFile, encoding: &'static Encoding, columns: &Columns, 
             return Ok(());
         }
         let arrays = builders.iter_mut().map(|builder| Arc::new(builder.finish()) as ArrayRef);
-        take(
-            RecordBatch::try_from_iter(columns.names.iter().zip(arrays))?,
-            Origin { source: file.name.clone(), position: Position::Lines(lines) },
-        )
+        take(RecordBatch::try_from_iter(columns.names.iter().zip(arrays))?, Origin::lines(&file.name, lines))
     };
     each_object(file, encoding, |line, length, members| {
         if members.is_empty() {

@@ -41,14 +41,20 @@ pub fn writer<W: Write + Send>(
     ArrowWriter::try_new_with_options(
         sink,
         schema.clone(),
-        options.with_parquet_schema(hive_schema(schema).map_err(failed)?),
+        options.with_parquet_schema(hive_schema(schema, false).map_err(failed)?),
     )
     .map_err(failed)
 }
 
-fn hive_schema(schema: &Schema) -> Result<SchemaDescriptor, ParquetError> {
+pub fn hive_schema(schema: &Schema, int96: bool) -> Result<SchemaDescriptor, ParquetError> {
     let usual = ArrowSchemaConverter::new().convert(schema)?;
     let fields = schema.fields().iter().zip(usual.root_schema().get_fields()).map(|(field, usual)| {
+        if int96 && matches!(field.data_type(), DataType::Timestamp(..)) {
+            return Type::primitive_type_builder(field.name(), Physical::INT96)
+                .with_repetition(Repetition::OPTIONAL)
+                .build()
+                .map(Arc::new);
+        }
         let DataType::Decimal128(precision, scale) = *field.data_type() else { return Ok(usual.clone()) };
         let bytes = (1..16).find(|bytes| 10_u128.pow(precision.into()) <= 1 << (8 * bytes - 1)).unwrap_or(16);
         let decimal = Type::primitive_type_builder(field.name(), Physical::FIXED_LEN_BYTE_ARRAY)

@@ -30,7 +30,12 @@ impl Hdfs {
     /// With no authority, as in `hdfs:///path`, the cluster is the configuration's `fs.defaultFS`.
     pub fn connect(scheme: &str, authority: &str, settings: &HdfsSettings) -> Result<Self> {
         let prefix = format!("{scheme}://{authority}");
-        let mut builder = ClientBuilder::new().with_config(settings.config.clone());
+        let mut config = settings.config.clone();
+        // A lone name node has no other to fail over to, and the client would try for three minutes.
+        if authority.contains(':') {
+            config.entry("dfs.client.failover.max.attempts".to_owned()).or_insert_with(|| "2".to_owned());
+        }
+        let mut builder = ClientBuilder::new().with_config(config);
         if !authority.is_empty() {
             builder = builder.with_url(&prefix);
         }
@@ -43,6 +48,21 @@ impl Hdfs {
         Ok(Self { client, prefix })
     }
 
+    fn append_missing(&self, path: &str, offset: u64, tail: &[u8]) -> io::Result<()> {
+        let missing = || {
+            let written = (self.client.get_file_info(path).map_err(to_io)?.length as u64).checked_sub(offset);
+            io::Result::Ok(tail.get(written.ok_or(ErrorKind::UnexpectedEof)? as usize..).unwrap_or_default())
+        };
+        self.recover_lease(path)?;
+        if missing()?.is_empty() {
+            return Ok(());
+        }
+        // HDFS cannot truncate, so what is missing is measured again once no one else can append.
+        let mut writer = Box::new(self.client.append(path).map_err(to_io)?);
+        writer.write_all(missing()?)?;
+        writer.finish()
+    }
+
     /// A writer that died holds its file until the name node takes it back.
     fn recover_lease(&self, path: &str) -> io::Result<()> {
         for _ in 0..240 {
@@ -52,6 +72,28 @@ impl Hdfs {
             std::thread::sleep(Duration::from_millis(500));
         }
         Err(io::Error::other("HDFS did not take the file back from its last writer within two minutes"))
+    }
+}
+
+/// Whether the configuration's `fs.defaultFS` is a cluster.
+pub fn is_default(settings: &HdfsSettings) -> Result<bool> {
+    match ClientBuilder::new().with_config(settings.config.clone()).build() {
+        Ok(_) => Ok(true),
+        // The setting is absent, or `file:///`.
+        Err(HdfsError::InvalidArgument(why)) if why.contains("fs.defaultFS") || why.contains("must contain a host") => {
+            Ok(false)
+        }
+        Err(why) => Err(error!(Options, "cannot use Hadoop's configuration: {why}")),
+    }
+}
+
+/// A relative path counts from the user's home in HDFS.
+pub fn absolute(path: &str) -> String {
+    let user = || ["HADOOP_USER_NAME", "USER", "USERNAME"].into_iter().find_map(|name| std::env::var(name).ok());
+    if path.starts_with('/') {
+        path.to_owned()
+    } else {
+        format!("/user/{}/{path}", user().unwrap_or_else(|| "root".to_owned()))
     }
 }
 
@@ -114,7 +156,18 @@ impl Store for Hdfs {
     }
 
     fn open(&self, path: &str) -> io::Result<Arc<dyn Source>> {
-        Ok(Arc::new(self.client.read(path).map_err(to_io)?))
+        for tries in 0.. {
+            // While a file is open for appending, the client sees none of its last block, old bytes included.
+            let (length, reader) =
+                (self.client.get_file_info(path).map_err(to_io)?.length, self.client.read(path).map_err(to_io)?);
+            match tries {
+                _ if reader.file_length() >= length => return Ok(Arc::new(reader)),
+                ..20 => std::thread::sleep(Duration::from_millis(100)),
+                20..25 if self.recover_lease(path).is_ok() => {}
+                _ => break,
+            }
+        }
+        Err(io::Error::other("an append to it was interrupted, which the next writing command finishes"))
     }
 
     fn create(&self, path: &str) -> io::Result<Box<dyn Sink>> {
@@ -122,18 +175,9 @@ impl Store for Hdfs {
     }
 
     fn append(&self, path: &str, offset: u64, tail: &[u8]) -> io::Result<()> {
-        let missing = || {
-            let written = (self.client.get_file_info(path).map_err(to_io)?.length as u64).checked_sub(offset);
-            io::Result::Ok(tail.get(written.ok_or(ErrorKind::UnexpectedEof)? as usize..).unwrap_or_default())
-        };
-        self.recover_lease(path)?;
-        if missing()?.is_empty() {
-            return Ok(());
-        }
-        // HDFS cannot truncate, so what is missing is measured again once no one else can append.
-        let mut writer = Box::new(self.client.append(path).map_err(to_io)?);
-        writer.write_all(missing()?)?;
-        writer.finish()
+        // Another writer may take the file over and finish the same append, which a second try then finds done.
+        let again = |_| self.append_missing(path, offset, tail);
+        self.append_missing(path, offset, tail).or_else(again).or_else(again)
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {

@@ -139,6 +139,26 @@ impl Location {
         }
     }
 
+    /// A path on a Hadoop file system such as `hdfs://namenode:8020` or `file:///`.
+    pub fn on_file_system(file_system: &str, path: &str, hdfs: &HdfsSettings) -> Result<Self> {
+        match file_system.split_once(':') {
+            Some(("file", _)) => Self::parse(path),
+            Some((_, rest)) if rest.starts_with("//") => {
+                Self::parse_with(&format!("{}{}", file_system.trim_end_matches('/'), hdfs::absolute(path)), hdfs)
+            }
+            _ => refuse!(Options, "{file_system} is no file system; write it as hdfs://namenode:8020 or file:///"),
+        }
+    }
+
+    /// A path on the file system that Hadoop's configuration names. With none that is the local one, as in Hadoop.
+    pub fn on_default_file_system(path: &str, hdfs: &HdfsSettings) -> Result<Self> {
+        if hdfs::is_default(hdfs)? {
+            Self::parse_with(&format!("hdfs://{}", hdfs::absolute(path)), hdfs)
+        } else {
+            Self::parse(path)
+        }
+    }
+
     #[must_use]
     pub fn join(&self, name: &str) -> Self {
         Self { store: self.store.clone(), path: format!("{}/{name}", self.path.trim_end_matches('/')) }
@@ -255,8 +275,7 @@ impl Location {
             if !std::mem::replace(&mut has_told, true) {
                 work.notice(&format!("waiting for another lalian that is writing {of}"));
             }
-            work.go_on()?;
-            std::thread::sleep(std::time::Duration::from_millis(50));
+            work.sleep(std::time::Duration::from_millis(50))?;
         }
     }
 }

@@ -1,7 +1,6 @@
 //! Checks a table: its files against their record, and its chains against the law.
 
-use arrow_array::RecordBatch;
-use lalian_core::engine::{Days, Selection, Storage, audit, read_spans, with_spans};
+use lalian_core::engine::{Days, Selection, Storage, audit};
 use lalian_core::{Code, Problem, ProblemKind, Result};
 use serde::Serialize;
 
@@ -67,14 +66,9 @@ impl Table {
             );
         }
 
-        let (parts, keys) = (Selection::of(Days::All).parts(&*files), record.ledger.layout.key_only());
-        check.rows = parts.iter().map(|&part| files.parts()[part].outline.rows).sum();
-        let sorted = files.sorted(parts, keys.version_order(), |files, part| -> Result<RecordBatch> {
-            let columns =
-                files.layout().key.iter().map(|&column| files.read(part, column, None)).collect::<Result<_>>()?;
-            with_spans(&files.layout().key_only(), columns, &read_spans(files, part, None)?)
-        })?;
-        for problems in sorted.map(|versions| audit(&keys, &versions)) {
+        let keys = record.ledger.layout.key_only();
+        check.rows = Selection::of(Days::All).parts(&*files).iter().map(|&part| files.parts()[part].outline.rows).sum();
+        for problems in files.select_keys(Days::All)?.map(|versions| audit(&keys, &versions)) {
             check.add(problems?.into_iter().map(|(problem, _)| problem));
         }
         Ok(check)

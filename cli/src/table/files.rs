@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use arrow_array::{ArrayRef, RecordBatch, new_empty_array};
 use lalian_core::Result;
-use lalian_core::engine::{Layout, Order, Part, Storage, conform};
+use lalian_core::engine::{Days, Layout, Order, Part, Selection, Storage, conform};
 
 use super::folder::Folder;
 use super::part_file::PartFile;
@@ -58,6 +58,20 @@ impl Files {
         open.truncate(KEPT_OPEN - 1);
         open.push_front((part, file.clone()));
         Ok(file)
+    }
+
+    pub fn select(self: &Arc<Self>, selection: Selection) -> Result<Sorted> {
+        self.sorted(selection.parts(&**self), self.layout.version_order(), move |files, part| {
+            selection.read(files, part)
+        })
+    }
+
+    /// The versions of some days, in the layout that has the key columns alone.
+    pub fn select_keys(self: &Arc<Self>, days: Days) -> Result<Sorted> {
+        let selection = Selection::of(days);
+        self.sorted(selection.parts(&**self), self.layout.key_only().version_order(), move |files, part| {
+            selection.read_keys(files, part)
+        })
     }
 
     /// What `read` takes from each of some parts, in one order.

@@ -112,7 +112,7 @@ impl Table {
         };
         let foreign = Foreign::to_compare(layout, convention, &input.headers)?;
         let theirs = self.sort_foreign(&foreign, &input)?;
-        let ours = self.select(&record, Selection::of(Days::All))?;
+        let ours = self.files_of(&record)?.select(Selection::of(Days::All))?;
 
         let mut comparison = Comparison {
             warnings: [input.warnings, foreign.uncompared(&input.headers)].concat(),

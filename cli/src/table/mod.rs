@@ -20,10 +20,10 @@ mod transaction;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use lalian_core::engine::{Days, Layout, Ledger, Selection, Storage, diff};
+use lalian_core::engine::{Column, Days, Layout, Ledger, Selection, Storage, diff};
 use lalian_core::{Day, Diff, Result, Rollback};
 
-pub use self::check::Check;
+pub use self::check::{Check, LISTED};
 use self::files::Files;
 use self::folder::Folder;
 pub use self::foreign::OtherTable;
@@ -81,7 +81,27 @@ impl Table {
     pub fn scan(&self, days: Days, key: Option<&[String]>) -> Result<Scan> {
         let record = Record::current(&self.folder)?;
         let key = key.map(|values| record.ledger.layout.parse_key(values)).transpose()?;
-        Ok(Scan { versions: self.select(&record, Selection { days, key })?, layout: record.ledger.layout })
+        Ok(Scan { versions: self.files_of(&record)?.select(Selection { days, key })?, layout: record.ledger.layout })
+    }
+
+    /// The versions of some days, with the columns that a merge is about to give the table.
+    pub fn scan_as(&self, days: Days, layout: &Layout) -> Result<Sorted> {
+        Files::new(&self.folder, Some(&Record::current(&self.folder)?), layout, &self.work)?.select(Selection::of(days))
+    }
+
+    /// The versions of some days with their key columns alone, widened to hold the values of `incoming` too.
+    pub fn scan_keys(&self, days: Days, incoming: &[Column]) -> Result<Scan> {
+        let record = Record::current(&self.folder)?;
+        let mut layout = record.ledger.layout.clone();
+        for Column { name, ty } in incoming {
+            if let Some(stored) = layout.position(name).map(|position| &mut layout.columns[position].ty) {
+                *stored = stored.widened(*ty).unwrap_or(*stored);
+            }
+        }
+        Ok(Scan {
+            versions: Files::new(&self.folder, Some(&record), &layout, &self.work)?.select_keys(days)?,
+            layout: layout.key_only(),
+        })
     }
 
     /// The keys that differ between the slices of two days, a batch at a time.
@@ -112,9 +132,9 @@ impl Table {
         Ok(report)
     }
 
-    /// Finishes a commit that a dead writer left half published.
-    pub fn recover(&self) -> Result<()> {
-        self.transaction(false).map(drop)
+    /// Finishes a commit that a dead writer left half published, and returns the last commit's number.
+    pub fn recover(&self) -> Result<u64> {
+        Ok(self.transaction(false)?.existing()?.number)
     }
 
     fn transaction(&self, dry_run: bool) -> Result<Transaction> {
@@ -123,12 +143,5 @@ impl Table {
 
     fn files_of(&self, record: &Record) -> Result<Arc<Files>> {
         Files::new(&self.folder, Some(record), &record.ledger.layout, &self.work)
-    }
-
-    fn select(&self, record: &Record, selection: Selection) -> Result<Sorted> {
-        let files = self.files_of(record)?;
-        files.sorted(selection.parts(&*files), files.layout().version_order(), move |files, part| {
-            selection.read(files, part)
-        })
     }
 }

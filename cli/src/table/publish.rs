@@ -33,7 +33,7 @@ pub fn publish(folder: &Folder, record: &Record, work: &Work) -> Result<()> {
         let location = folder.staged(&tail.staged);
         let Some(tails) = if_found(location.open())? else { return Ok(()) };
         let bytes = tails.read(tail.at..tail.at + entry.bytes - tail.offset).map_err(location.failure("read"))?;
-        folder.live(&entry.name).append(tail.offset, &bytes)
+        if_found(folder.live(&entry.name).append(tail.offset, &bytes)).map(drop)
     })?;
     let mut garbage = staged;
     for entry in record.files.iter().filter(|entry| garbage.remove(&entry.name)) {
@@ -43,8 +43,10 @@ pub fn publish(folder: &Folder, record: &Record, work: &Work) -> Result<()> {
 
     // A staged file of a later commit may be a living writer's.
     garbage.retain(|name| commit_of(name).is_some_and(|commit| commit <= record.number));
-    // What a later commit retired is not this one's to remove.
-    spent.retain(|name| commit_of(name).is_some_and(|commit| commit < record.number));
+    // Where there are no locks, a later commit may have retired some, which its readers still need.
+    if folder.record(record.number + 1).exists()? {
+        spent.clear();
+    }
     let litter: Vec<_> =
         garbage.iter().map(|name| folder.staged(name)).chain(spent.iter().map(|name| folder.retired(name))).collect();
     work.unstoppable().each(&litter, Location::remove).map(drop)

@@ -91,7 +91,7 @@ impl ColumnBuilder {
                 value.write(builder).map_err(|_| WRONG_KIND)?;
                 builder.append_value("");
             }
-            (Values::Boolean(builder), _) => builder.append_value(boolean(value)?),
+            (Values::Boolean(builder), Value::Boolean(_) | Value::Text(_)) => builder.append_value(boolean(value)?),
             (Values::TinyInt(builder), _) => builder.append_value(integer(value)?),
             (Values::SmallInt(builder), _) => builder.append_value(integer(value)?),
             (Values::Int(builder), _) => builder.append_value(integer(value)?),
@@ -103,6 +103,9 @@ impl ColumnBuilder {
             (Values::Float(builder), Value::Text(text)) => builder.append_value(float(text, f32::is_finite)?),
             (Values::Double(builder), Value::Double(value)) => builder.append_value(value),
             (Values::Double(builder), Value::Text(text)) => builder.append_value(float(text, f64::is_finite)?),
+            (Values::Float(_) | Values::Double(_) | Values::Boolean(_), Value::Int(_)) => {
+                return self.try_push(Value::Text(&value.to_string()));
+            }
             (Values::Binary(builder), Value::Bytes(bytes)) => builder.append_value(bytes),
             (Values::Binary(builder), Value::Text(text)) => {
                 let bytes = base16ct::mixed::decode_vec(text.replace(' ', ""));

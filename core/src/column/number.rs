@@ -42,6 +42,17 @@ impl<'a> Numeral<'a> {
         )
     }
 
+    /// The whole part, if it fits, and whether a fraction was cut off.
+    pub fn truncated(self) -> Option<(i128, bool)> {
+        let kept = usize::try_from(self.whole.len() as i64 + self.exponent).unwrap_or(0);
+        let (whole, fraction) = match kept.checked_sub(self.whole.len()) {
+            Some(more) => (self.whole, &self.fraction[..more.min(self.fraction.len())]),
+            None => (&self.whole[..kept], ""),
+        };
+        let exponent = self.exponent + (self.whole.len() - whole.len()) as i64;
+        Some((Self { whole, fraction, exponent, ..self }.scaled(0)?, self.digits().skip(kept).any(|digit| digit != 0)))
+    }
+
     pub fn compare(self, other: Self) -> Ordering {
         // Sign, place of the first digit that is not zero, and the digits from there on.
         let parts = |number: Self| {
@@ -90,6 +101,13 @@ mod tests {
         for (left, right) in [("100", "1e2"), ("-0", "0.0"), ("007", "+7.00")] {
             assert!(Numeral::parse(left).unwrap().compare(Numeral::parse(right).unwrap()).is_eq());
         }
+    }
+
+    #[test]
+    fn truncation_tells_what_it_cut() {
+        let truncated = ["-12.9", "1.25e1", "1299e-2", "5e-4", "1.5e3"]
+            .map(|text| Numeral::parse(text).unwrap().truncated().unwrap());
+        assert_eq!(truncated, [(-12, true), (12, true), (12, true), (0, true), (1500, false)]);
     }
 
     #[test]

@@ -60,9 +60,10 @@ impl Value<'_> {
             Self::Decimal(digits, scale) => write_decimal(out, digits, scale.into()),
             Self::Text(text) => out.write_str(text),
             Self::Bytes(bytes) => out.write_str(&base16ct::lower::encode_string(bytes)),
-            Self::Date(day) => write!(out, "{day}"),
+            Self::Date(day) => day.write(out),
             Self::Timestamp(micros) => {
-                write!(out, "{} ", Day::of_timestamp(micros))?;
+                Day::of_timestamp(micros).write(out)?;
+                out.write_char(' ')?;
                 write_time(out, micros.rem_euclid(MICROS_PER_DAY))
             }
             Self::Time(micros) => write_time(out, micros),

@@ -106,7 +106,8 @@ impl Foreign {
                 );
             }
         }
-        let mut columns: Vec<ArrayRef> = self.intake.typed(batch, origin)?.0.columns().to_vec();
+        let mut columns: Vec<ArrayRef> =
+            self.intake.typed(batch, origin)?.0.columns()[..self.layout.columns.len()].to_vec();
         columns.extend([Arc::new(starts) as ArrayRef, Arc::new(closes)]);
         Ok(RecordBatch::try_new(self.layout.version_order().schema, columns)?)
     }
@@ -118,6 +119,7 @@ impl Foreign {
             read,
             counts: Counts { new: open, ..Counts::default() },
             approximate: false,
+            partial: false,
             columns: (0..self.layout.columns.len()).collect(),
         };
         Ledger { layout: self.layout.clone(), loads: BTreeMap::from([(day, load)]) }

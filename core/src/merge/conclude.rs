@@ -13,6 +13,14 @@ use crate::{Day, Result, refuse};
 /// Below this many keys, losing over half of them may well be meant.
 const GUARDED_KEYS: u64 = 100;
 
+/// Whether so many of the live keys are gone that the extract is more likely broken than true.
+pub fn is_mass_delete(gone: u64, live: u64, allowed_share: Option<f64>) -> bool {
+    match allowed_share {
+        Some(share) => gone as f64 > share * live as f64,
+        None => gone > 0 && (gone == live || live >= GUARDED_KEYS && gone * 2 > live),
+    }
+}
+
 /// What a merge did, or in a dry run would do.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -58,6 +66,7 @@ impl Plan {
             read: survey.read + joined.map_or(0, |load| load.read),
             counts: self.earlier_load().map(|load| load.counts).unwrap_or_default(),
             approximate: self.merge.approximate || joined.is_some_and(|load| load.approximate),
+            partial: self.merge.partial || joined.is_some_and(|load| load.partial),
             columns: columns.into_iter().collect(),
         };
         let mut ledger = self.ledger.clone();
@@ -88,8 +97,7 @@ impl Plan {
     }
 
     fn guard_snapshot(&self, &Tally { live, left_out, .. }: &Tally) -> Result<()> {
-        let is_mass_delete = left_out > 0 && (left_out == live || live >= GUARDED_KEYS && left_out * 2 > live);
-        if is_mass_delete && !self.merge.allow_mass_delete {
+        if is_mass_delete(left_out, live, self.merge.max_delete) && !self.merge.allow_mass_delete {
             let against = if self.is_first_day_again() {
                 "of the load that it replaces"
             } else {

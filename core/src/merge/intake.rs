@@ -1,9 +1,10 @@
 //! Turns a source's batch into rows of the table: its columns, in its order and types, each with a key.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, RecordBatch, new_null_array};
+use arrow_array::{ArrayRef, BooleanArray, RecordBatch, new_null_array};
 
 use crate::column::cells::convert;
 use crate::column::number::Numeral;
@@ -17,11 +18,13 @@ use crate::{Error, Result, refuse};
 #[derive(Debug, Clone)]
 pub struct Origin {
     pub source: String,
-    pub position: Position,
+    position: Position,
+    /// The rows are keys to delete, whatever else the load says of them.
+    pub deletes: bool,
 }
 
 #[derive(Debug, Clone)]
-pub enum Position {
+enum Position {
     /// The line on which each row starts.
     Lines(Vec<u64>),
     /// How many rows of the source came before the batch.
@@ -30,7 +33,11 @@ pub enum Position {
 
 impl Origin {
     pub fn rows_after(source: &str, rows: u64) -> Self {
-        Self { source: source.to_owned(), position: Position::After(rows) }
+        Self { source: source.to_owned(), position: Position::After(rows), deletes: false }
+    }
+
+    pub fn lines(source: &str, lines: Vec<u64>) -> Self {
+        Self { source: source.to_owned(), position: Position::Lines(lines), deletes: false }
     }
 
     pub fn place(&self, row: usize) -> String {
@@ -88,7 +95,8 @@ impl Intake {
         let columns = columns.into_iter().zip(&self.layout.columns);
         let columns = columns
             .map(|(array, column)| array.unwrap_or_else(|| new_null_array(&column.ty.arrow(), batch.num_rows())));
-        let rows = RecordBatch::try_new(self.layout.load_order().schema, columns.collect())?;
+        let deletes: ArrayRef = Arc::new(BooleanArray::from(vec![origin.deletes; batch.num_rows()]));
+        let rows = RecordBatch::try_new(self.layout.load_order().schema, columns.chain([deletes]).collect())?;
         if self.layout.key.iter().all(|&column| rows.column(column).null_count() == 0) {
             return Ok((rows, 0));
         }

@@ -4,6 +4,8 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
+use arrow_buffer::BooleanBuffer;
 
 use super::Plan;
 use super::intake::Survey;
@@ -38,7 +40,7 @@ impl Load {
             rows = pick_rows(sorted, &winners)?;
             keys = layout.load_order().keys(&rows)?;
         }
-        let gone = match &layout.deleted_when {
+        let mut gone = match &layout.deleted_when {
             Some((column, value)) => equal_pairs(
                 rows.column(*column),
                 &layout.parse_value(*column, value)?,
@@ -46,9 +48,14 @@ impl Load {
             )?,
             None => vec![false; keys.len()],
         };
+        listed_deletes(&rows).set_indices().for_each(|row| gone[row] = true);
         let starts = if plan.starts_from_rows() { own_starts(layout, &rows, day)? } else { vec![day; keys.len()] };
         Ok(Self { rows, keys, gone, starts })
     }
+}
+
+fn listed_deletes(rows: &RecordBatch) -> &BooleanBuffer {
+    rows.column(rows.num_columns() - 1).as_boolean().values()
 }
 
 /// The day of each row's first `--start-from` column that has one, and `latest` at the latest.
@@ -80,8 +87,8 @@ struct Contest<'a> {
 
 impl Contest<'_> {
     fn winner(&self, rows: Range<usize>) -> Result<u32> {
-        if rows.len() == 1 {
-            return Ok(rows.start as u32);
+        if let Some(row) = rows.clone().find(|&row| rows.len() == 1 || listed_deletes(self.rows).value(row)) {
+            return Ok(row as u32);
         }
         let mut leaders: Vec<usize> = rows.collect();
         for &column in &self.layout.order_by {

@@ -12,6 +12,7 @@ mod fold;
 pub mod intake;
 mod load;
 mod next_day;
+pub mod reconcile;
 pub mod rollback;
 
 use std::collections::BTreeSet;
@@ -19,7 +20,7 @@ use std::collections::BTreeSet;
 use arrow_array::RecordBatch;
 
 use self::changes::Changes;
-pub use self::conclude::Summary;
+pub use self::conclude::{Summary, is_mass_delete};
 use self::intake::{Intake, Origin, Survey};
 use self::load::Load;
 use crate::key::KeyRange;
@@ -31,7 +32,7 @@ use crate::table::storage::{Part, Storage};
 use crate::{Day, Result, refuse};
 
 /// Which day a load is for, and how to take it.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Merge {
     /// The load's day.
@@ -49,7 +50,14 @@ pub struct Merge {
     /// Change nothing, and count the changes by column too.
     pub dry_run: bool,
     /// Mark the day in the log: some of its rows carry values from after it.
+    #[doc(hidden)]
     pub approximate: bool,
+    /// Mark the day in the log: it was not over when its rows were read.
+    #[doc(hidden)]
+    pub partial: bool,
+    /// The share of the live keys that a snapshot may delete, in place of the usual guard.
+    #[doc(hidden)]
+    pub max_delete: Option<f64>,
 }
 
 impl Merge {
@@ -64,6 +72,8 @@ impl Merge {
             drop_null_keys: false,
             dry_run: false,
             approximate: false,
+            partial: false,
+            max_delete: None,
         }
     }
 

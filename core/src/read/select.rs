@@ -4,7 +4,7 @@ use arrow_array::RecordBatch;
 
 use crate::key::Key;
 use crate::table::storage::{Outline, Shelf, Storage, parts_where, read_keys, read_rows, read_spans};
-use crate::table::versions::Span;
+use crate::table::versions::{Span, with_spans};
 use crate::{Day, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -18,7 +18,7 @@ pub enum Days {
 }
 
 impl Days {
-    fn takes(self, span: Span) -> bool {
+    pub(crate) fn takes(self, span: Span) -> bool {
         match self {
             Self::All => true,
             Self::Open => span.close.is_none(),
@@ -60,6 +60,18 @@ impl Selection {
 
     /// The selected versions of one part, sorted.
     pub fn read(&self, storage: &impl Storage, part: usize) -> Result<RecordBatch> {
+        read_rows(storage, part, Some(&self.rows(storage, part)?))
+    }
+
+    /// The same with the key columns alone.
+    pub fn read_keys(&self, storage: &impl Storage, part: usize) -> Result<RecordBatch> {
+        let (layout, rows) = (storage.layout(), self.rows(storage, part)?);
+        let columns =
+            layout.key.iter().map(|&column| storage.read(part, column, Some(&rows))).collect::<Result<_>>()?;
+        with_spans(&layout.key_only(), columns, &read_spans(storage, part, Some(&rows))?)
+    }
+
+    fn rows(&self, storage: &impl Storage, part: usize) -> Result<Vec<u32>> {
         let rows: Vec<u32> = match &self.key {
             None => (0..storage.parts()[part].outline.rows as u32).collect(),
             Some(key) => {
@@ -71,12 +83,10 @@ impl Selection {
             }
         };
         if self.days == Days::All {
-            return read_rows(storage, part, Some(&rows));
+            return Ok(rows);
         }
         let spans = read_spans(storage, part, Some(&rows))?;
-        let taken: Vec<u32> =
-            rows.into_iter().zip(spans).filter(|(_, span)| self.days.takes(*span)).map(|(row, _)| row).collect();
-        read_rows(storage, part, Some(&taken))
+        Ok(rows.into_iter().zip(spans).filter(|(_, span)| self.days.takes(*span)).map(|(row, _)| row).collect())
     }
 
     /// All the selected versions at once, sorted.

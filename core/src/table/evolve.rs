@@ -190,7 +190,7 @@ fn assign_roles(layout: &mut Layout, options: &Options, headers: &[Header]) -> R
 fn refuse_contradictions(stored: &Layout, layout: &mut Layout) -> Result<()> {
     // The merge that brings a column may ignore it, with or without repeating the others.
     let (old, new): (Vec<usize>, Vec<usize>) = layout.ignore.iter().partition(|&&column| column < stored.columns.len());
-    layout.ignore = if old.is_empty() { stored.ignore.clone() } else { old };
+    layout.ignore = if old.iter().all(|column| stored.ignore.contains(column)) { stored.ignore.clone() } else { old };
     for ((flag, had), (_, given)) in settings(stored).into_iter().zip(settings(layout)) {
         if had != given {
             let had = if had.is_empty() { format!("no {flag}") } else { format!("{flag} {had}") };

@@ -25,6 +25,16 @@ pub struct Column {
     pub ty: ColumnType,
 }
 
+impl Column {
+    fn field(&self) -> Field {
+        Field::new(&self.name, self.ty.arrow(), true)
+    }
+}
+
+pub fn schema_of(columns: &[Column]) -> SchemaRef {
+    Arc::new(Schema::new(columns.iter().map(Column::field).collect::<Vec<_>>()))
+}
+
 /// Columns are only ever added at the end, so roles name them by position.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Layout {
@@ -77,26 +87,35 @@ impl Layout {
         self.columns.len() + 1
     }
 
-    fn schema(&self, interval: Option<DataType>) -> SchemaRef {
-        let values = self.columns.iter().map(|column| Field::new(&column.name, column.ty.arrow(), true));
-        let names = [&self.convention.start_column, &self.convention.end_column];
-        let interval = interval.into_iter().flat_map(|ty| names.map(|name| Field::new(name, ty.clone(), true)));
-        Arc::new(Schema::new(values.chain(interval).collect::<Vec<_>>()))
+    fn schema_with(&self, last: impl IntoIterator<Item = Field>) -> SchemaRef {
+        let values = self.columns.iter().map(Column::field);
+        Arc::new(Schema::new(values.chain(last).collect::<Vec<_>>()))
     }
 
-    /// The rows of a load: the table's columns alone, ordered by key.
+    fn schema(&self, days: DataType) -> SchemaRef {
+        self.schema_with(
+            [&self.convention.start_column, &self.convention.end_column]
+                .map(|name| Field::new(name, days.clone(), true)),
+        )
+    }
+
+    /// The rows of a load, ordered by key: the table's columns, then whether the row comes from a list of deletes.
     pub fn load_order(&self) -> Order {
-        Order { schema: self.schema(None), key: self.key.clone(), by_start: false }
+        Order {
+            schema: self.schema_with([Field::new("", DataType::Boolean, false)]),
+            key: self.key.clone(),
+            by_start: false,
+        }
     }
 
     /// Versions: the table's columns, then start and close, ordered by key and start.
     pub fn version_order(&self) -> Order {
-        Order { schema: self.schema(Some(DataType::Date32)), key: self.key.clone(), by_start: true }
+        Order { schema: self.schema(DataType::Date32), key: self.key.clone(), by_start: true }
     }
 
     /// The table as users see it.
     pub fn shown_schema(&self) -> SchemaRef {
-        self.schema(Some(self.convention.column_type().arrow()))
+        self.schema(self.convention.column_type().arrow())
     }
 
     /// Versions as users see them, with their days in the table's convention.

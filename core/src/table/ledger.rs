@@ -61,6 +61,8 @@ pub struct LogEntry {
     pub counts: Counts,
     /// Some rows were read after they had changed again, so they carry later values.
     pub approximate: bool,
+    /// The rows were read before the day was over.
+    pub partial: bool,
 }
 
 /// A run of days with no load, between two that have one.
@@ -88,6 +90,7 @@ pub struct LoadRecord {
     pub read: u64,
     pub counts: Counts,
     pub approximate: bool,
+    pub partial: bool,
     /// The table's columns that the load had, by position.
     pub columns: Vec<usize>,
 }
@@ -100,12 +103,8 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn log(&self) -> Log {
-        let loads = self.loads.iter().map(|(&day, &LoadRecord { kind, read, counts, approximate, .. })| LogEntry {
-            day,
-            kind,
-            read,
-            counts,
-            approximate,
+        let loads = self.loads.iter().map(|(&day, &LoadRecord { kind, read, counts, approximate, partial, .. })| {
+            LogEntry { day, kind, read, counts, approximate, partial }
         });
         let gaps =
             self.loads.keys().zip(self.loads.keys().skip(1)).map(|(a, b)| Gap { from: a.next(), to: b.previous() });

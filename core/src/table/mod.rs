@@ -5,5 +5,6 @@ pub mod evolve;
 pub mod layout;
 pub mod ledger;
 pub mod options;
+mod sql;
 pub mod storage;
 pub mod versions;

@@ -45,6 +45,36 @@ impl Options {
     pub fn with_key<S: Into<String>>(key: impl IntoIterator<Item = S>) -> Self {
         Self { key: key.into_iter().map(Into::into).collect(), ..Self::default() }
     }
+
+    /// Refuses what is wrong whatever the table's columns.
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<()> {
+        super::convention::Convention::default().with(self)?;
+        Timestamps::given(self.timestamps.as_deref(), Timestamps::default())?;
+        self.types.values().try_for_each(|ty| ty.parse::<crate::column::types::ColumnType>().map(drop))
+    }
+
+    /// These options, with `base`'s wherever these say nothing.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn over(&self, base: &Self) -> Self {
+        let list = |own: &Vec<String>, base: &Vec<String>| if own.is_empty() { base.clone() } else { own.clone() };
+        let word = |own: &Option<String>, base: &Option<String>| own.as_ref().or(base.as_ref()).cloned();
+        Self {
+            key: list(&self.key, &base.key),
+            order_by: list(&self.order_by, &base.order_by),
+            ignore: list(&self.ignore, &base.ignore),
+            deleted_when: word(&self.deleted_when, &base.deleted_when),
+            start_from: list(&self.start_from, &base.start_from),
+            types: base.types.clone().into_iter().chain(self.types.clone()).collect(),
+            start_column: word(&self.start_column, &base.start_column),
+            end_column: word(&self.end_column, &base.end_column),
+            open_end: word(&self.open_end, &base.open_end),
+            interval: word(&self.interval, &base.interval),
+            day_format: word(&self.day_format, &base.day_format),
+            timestamps: word(&self.timestamps, &base.timestamps),
+        }
+    }
 }
 
 /// Reads `price=decimal(11,2),day=date`, where a comma in brackets belongs to its type.

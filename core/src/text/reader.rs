@@ -5,11 +5,13 @@ use std::sync::Arc;
 use arrow_array::builder::StringBuilder;
 use arrow_array::{ArrayRef, RecordBatch};
 
+use arrow_schema::{DataType, Schema, SchemaRef};
+
 use super::header::{Opening, find_opening};
 use super::records::{Field, Records, Stop};
 use crate::error::quoted;
 use crate::limits::ROW_BYTES;
-use crate::merge::intake::{Origin, Position};
+use crate::merge::intake::Origin;
 use crate::table::evolve::Header;
 use crate::table::options::folded;
 use crate::{Result, refuse};
@@ -118,16 +120,15 @@ impl TextReader {
             lines.push(line);
         }
         let batch = (!lines.is_empty()).then(|| {
-            RecordBatch::try_from_iter(
-                names.iter().zip(&mut columns).map(|(name, column)| (name, Arc::new(column.finish()) as ArrayRef)),
+            RecordBatch::try_new(
+                string_schema(names),
+                columns.iter_mut().map(|column| Arc::new(column.finish()) as ArrayRef).collect(),
             )
         });
         let (offset, line) = (records.offset, records.line);
         self.pending.drain(..offset);
         self.opening.iter_mut().for_each(|opening| opening.line = line);
-        Ok(batch
-            .transpose()?
-            .map(|batch| (batch, Origin { source: self.source.clone(), position: Position::Lines(lines) })))
+        Ok(batch.transpose()?.map(|batch| (batch, Origin::lines(&self.source, lines))))
     }
 
     fn check_shape(&self, opening: &Opening, fields: &[Field], count: usize, line: u64) -> Result<()> {
@@ -154,6 +155,12 @@ impl TextReader {
         }
         Ok(())
     }
+}
+
+pub fn string_schema<'a>(names: impl IntoIterator<Item = &'a String>) -> SchemaRef {
+    Arc::new(Schema::new(
+        names.into_iter().map(|name| arrow_schema::Field::new(name, DataType::Utf8, true)).collect::<Vec<_>>(),
+    ))
 }
 
 const QUOTES: &str = "double the quotes inside a quoted value, or read text that has no quoting with --format hive";

@@ -49,7 +49,7 @@ impl Trial<'_> {
             "{story}"
         );
 
-        if found == self.after { table.recover() } else { (self.command)(&table) }.unwrap();
+        if found == self.after { table.recover().map(drop) } else { (self.command)(&table) }.unwrap();
         assert_eq!(state(&table), self.after, "{story}");
         assert_sound(&table, story);
     }

@@ -1,0 +1,160 @@
+//! `lalian demo`: three days of orders, from ODS to a zipper table, by the path that a pipeline takes.
+//!
+//! The rows are the worked example of the order zipper table in 徐老师's data-warehouse course on imooc.
+
+use clap::Args;
+use lalian_core::engine::{Column, ColumnType, Days, convert, schema_of};
+use lalian_core::{Day, Merge, Options, Result, Rows, refuse};
+
+use super::Context;
+use super::show::{print_diff_grid, print_grid};
+use super::write::describe;
+use crate::pipeline::ods::{Manifest, Ods, OdsDay};
+use crate::sql::ddl::Stored;
+use crate::store::Location;
+use crate::table::Table;
+
+const COLUMNS: [(&str, ColumnType); 8] = [
+    ("order_id", ColumnType::BigInt),
+    ("order_date", ColumnType::String),
+    ("user_id", ColumnType::BigInt),
+    ("order_money", ColumnType::Decimal { precision: 10, scale: 1 }),
+    ("order_type", ColumnType::Int),
+    ("order_status", ColumnType::Int),
+    ("pay_id", ColumnType::BigInt),
+    ("update_time", ColumnType::String),
+];
+
+const DAYS: [(&str, &str); 3] = [
+    (
+        "2026-03-01",
+        "\
+30001,2026-03-01 10:10:10,10096,200.0,1,0,,
+30002,2026-03-01 10:10:10,10096,200.0,1,0,,
+30003,2026-03-01 10:10:10,10096,200.0,1,1,40001,2026-03-01 11:11:11",
+    ),
+    (
+        "2026-03-02",
+        "\
+30002,2026-03-01 10:10:10,10096,200.0,1,1,40002,2026-03-02 11:11:11
+30004,2026-03-02 10:10:10,10096,200.0,1,0,,
+30005,2026-03-02 10:10:10,10096,200.0,1,1,40003,2026-03-02 11:11:11",
+    ),
+    (
+        "2026-03-03",
+        "\
+30001,2026-03-01 10:10:10,10096,200.0,1,1,40004,2026-03-03 11:11:11
+30004,2026-03-02 10:10:10,10096,200.0,1,1,40005,2026-03-03 11:11:11
+30006,2026-03-03 10:10:10,10096,200.0,1,1,40006,2026-03-03 11:11:11
+30007,2026-03-03 10:10:10,10096,200.0,1,0,,",
+    ),
+];
+
+const MARK: &str = "_lalian_demo";
+
+/// Build a zipper table of three days of orders and look at it. Needs no server
+#[derive(Args)]
+#[command(after_help = "Example:\n  lalian demo")]
+pub struct DemoArgs {
+    /// The folder to work in
+    #[arg(default_value = "lalian-demo")]
+    dir: String,
+}
+
+impl DemoArgs {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let folder = Location::parse(&self.dir)?;
+        let (ods, table) = (
+            Ods::new(folder.join("ods/orders"), Stored::Parquet),
+            Table::new(folder.join("dws/orders_zip"), &context.work),
+        );
+        clear(&folder, &table)?;
+        let say = |text: &str| if context.json { Ok(()) } else { context.console.print(&format!("{text}\n")) };
+        say(&format!(
+            "A shop's orders change from day to day. Each day's new and changed rows land in {},\nand are merged into the zipper table {}.",
+            ods.root,
+            table.location()
+        ))?;
+
+        let mut options = Options::with_key(["order_id"]);
+        options.timestamps = Some("string".to_owned());
+        for (day, rows) in DAYS {
+            let day: Day = day.parse()?;
+            let stored = land(&ods, day, rows)?;
+            let summary = table.merge(|key| stored.open(key), &options, &Merge::delta(day))?;
+            context.report(&summary, || format!("\n== {}", describe(&summary)))?;
+            if !context.json {
+                let (layout, diffs) = table.diff(day.previous(), day)?;
+                print_diff_grid(context, &layout, diffs)?;
+            }
+        }
+        if context.json {
+            return Ok(());
+        }
+        let order = ["30001".to_owned()];
+        for (title, days, key) in [
+            ("The open rows: every order as it is now (end_time = '9999-12-31')", Days::Open, None),
+            (
+                "The slice of 2026-03-02 (start_time <= '2026-03-02' and end_time >= '2026-03-02')",
+                Days::AsOf("2026-03-02".parse()?),
+                None,
+            ),
+            ("The history of order 30001: unpaid for two days, then paid", Days::All, Some(&order[..])),
+        ] {
+            say(&format!("\n== {title}"))?;
+            print_grid(context, table.scan(days, key)?)?;
+        }
+        say(&next_steps(&table, &ods))
+    }
+}
+
+/// Starts from nothing, but removes only what an earlier demo made.
+fn clear(folder: &Location, table: &Table) -> Result<()> {
+    let is_ours = folder.join(MARK).exists()?;
+    let made = [folder.join("ods/orders"), table.location().clone()];
+    if !is_ours && (made[0].exists()? || made[1].exists()?) {
+        refuse!(
+            Options,
+            "{folder} holds orders that are not the demo's; name a new folder, as in `lalian demo my-demo`"
+        );
+    }
+    folder.create_folder()?;
+    if is_ours { made.iter().try_for_each(Location::remove_folder) } else { folder.join(MARK).write(&[]) }
+}
+
+/// Writes a day into ODS, as an extraction from MySQL would.
+fn land(ods: &Ods, day: Day, csv: &str) -> Result<OdsDay> {
+    let columns = COLUMNS.map(|(name, ty)| Column { name: name.to_owned(), ty }).to_vec();
+    let (schema, staging) = (schema_of(&columns), ods.begin(day)?);
+    let mut file = ods.create_file(&staging, 0, &schema)?;
+    for (text, _) in Rows::from_csv(&format!("{}\n{csv}", COLUMNS.map(|(name, _)| name).join(",")))?.batches {
+        let typed =
+            text.columns().iter().zip(&columns).map(|(text, column)| convert(text, column.ty, &|_, error| error));
+        file.write(&arrow_array::RecordBatch::try_new(schema.clone(), typed.collect::<Result<_>>()?)?)?;
+    }
+    file.finish()?;
+    ods.publish(
+        day,
+        staging,
+        Manifest { snapshot: false, partial: false, later_rows: 0, zero_dates: 0, stored: ods.stored, columns },
+    )
+}
+
+fn next_steps(table: &Table, ods: &Ods) -> String {
+    let word = |text: String| shlex::try_quote(&text).map(String::from).unwrap_or_default();
+    // Under `cargo run` the binary is on no PATH.
+    let lalian = word(std::env::args().next().unwrap_or_else(|| "lalian".to_owned()));
+    let (table, day) = (word(table.location().to_string()), word(ods.root.join("dt=2026-03-02").to_string()));
+    format!(
+        "
+== What to type next
+# All ten versions:
+{lalian} show {table} --all
+# Run an old day again, which breaks the classic SQL and changes nothing here:
+{lalian} merge {table} {day} --date 2026-03-02
+# The DDL and queries for Hive:
+{lalian} sql {table}
+# Your own database:
+{lalian} init mysql://USER@HOST/DATABASE"
+    )
+}

@@ -1,0 +1,150 @@
+//! The commands that serve other engines: `export` and `sql`.
+
+use std::path::Path;
+
+use clap::Args;
+use lalian_core::engine::Layout;
+use lalian_core::{Day, Result, refuse};
+use serde_json::json;
+
+use super::Context;
+use super::write::dry_run_note;
+use crate::export::{Description, Export};
+use crate::pipeline::Flow;
+use crate::pipeline::config::Config;
+use crate::pipeline::definitions::partitions;
+use crate::sql::ddl::{Comments, External, Stored, stored_columns};
+use crate::sql::{Dialect, Statement, queries, script};
+use crate::store::Location;
+
+/// Write a copy of a table as Hive text, ORC or Parquet, whole or not at all
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  lalian export orders_zip hdfs://namenode:8020/dws/orders_text --format text
+  lalian export orders_zip by_end --format parquet --partition-by-end && lalian sql by_end")]
+pub struct ExportArgs {
+    /// The table's folder
+    table: String,
+    #[command(flatten)]
+    export: Export,
+    /// Count the rows, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl ExportArgs {
+    pub fn run(self, context: &Context) -> Result<()> {
+        context.stop_on_signals()?;
+        let destination = Location::parse(&self.export.path)?;
+        let exported = self.export.run(&context.table(&self.table)?, &destination, &context.work, self.dry_run)?;
+        context.report(&exported, || {
+            format!(
+                "{} rows in {} file(s) at {destination}{}",
+                exported.rows,
+                exported.files,
+                dry_run_note(self.dry_run)
+            )
+        })
+    }
+}
+
+/// Print the DDL of a table, an export or a pipeline, and the usual queries
+#[derive(Args)]
+#[command(
+    after_help = "Examples:\n  lalian sql orders_zip --name dws.orders_zip\n  lalian sql lalian.toml --dialect spark"
+)]
+pub struct SqlArgs {
+    /// A table's folder, an export's folder, or a pipeline's file
+    #[arg(value_name = "TABLE|PIPELINE")]
+    subject: String,
+    /// The engine to write for [default: hive, or the pipeline's]
+    #[arg(long, value_enum, ignore_case = true)]
+    dialect: Option<Dialect>,
+    /// The table's name in SQL, which may be database.table [default: the folder's]
+    #[arg(long)]
+    name: Option<String>,
+    /// The day of the slice [default: the last loaded]
+    #[arg(long, value_name = "DAY")]
+    as_of: Option<String>,
+    /// The key whose history is asked for, one --key for each of its columns
+    #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
+    key: Vec<String>,
+    /// Only the statements that create tables and partitions, as a script to run
+    #[arg(long)]
+    ddl: bool,
+}
+
+impl SqlArgs {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let statements =
+            if Path::new(&self.subject).is_file() { self.of_pipeline(context)? } else { self.of_folder(context)? };
+        context.report(&json!({ "statements": statements }), || script(&statements).trim_end().to_owned())
+    }
+
+    fn of_pipeline(&self, context: &Context) -> Result<Vec<Statement>> {
+        let (config, mut statements) = (Config::read(Path::new(&self.subject))?, Vec::new());
+        let dialect = self.dialect.unwrap_or(config.dialect);
+        for flow in Flow::select(&config, &[], &context.work)? {
+            let found = flow.definitions()?;
+            context.console.warn(&found.warnings);
+            statements.extend(define(context, &found.ods, &partitions(&flow.ods.days()?), dialect)?);
+            statements.extend(define(context, &found.zipper, &[], dialect)?);
+            statements.extend(self.queries(
+                &found.zipper.name,
+                &found.layout,
+                found.last_day.or(Some(config.time_zone.today()?)),
+                dialect,
+            )?);
+        }
+        Ok(statements)
+    }
+
+    fn of_folder(&self, context: &Context) -> Result<Vec<Statement>> {
+        let (table, dialect) = (context.table(&self.subject)?, self.dialect.unwrap_or_default());
+        let (folder, address) = (table.location(), table.location().address()?);
+        let name = self.name.clone().unwrap_or_else(|| {
+            address.rsplit('/').next().unwrap_or_default().replace(|c: char| !c.is_alphanumeric(), "_")
+        });
+        let (external, partitions, layout, last_day) = match Description::read(folder)? {
+            Some(export) => {
+                (export.external(&name, folder)?, export.partitions.unwrap_or_default(), export.layout, export.last_day)
+            }
+            None => {
+                let (ledger, comments) = (table.ledger()?, Comments::default());
+                let external = External {
+                    name: name.clone(),
+                    columns: stored_columns(&ledger.layout),
+                    comments,
+                    address,
+                    stored: Stored::Parquet,
+                    partitioned_by: None,
+                };
+                (external, Vec::new(), ledger.layout.clone(), ledger.last_day())
+            }
+        };
+        Ok([define(context, &external, &partitions, dialect)?, self.queries(&name, &layout, last_day, dialect)?]
+            .concat())
+    }
+
+    fn queries(&self, name: &str, layout: &Layout, last_day: Option<Day>, dialect: Dialect) -> Result<Vec<Statement>> {
+        match self.as_of.as_ref().map(|day| day.parse()).transpose()?.or(last_day) {
+            _ if self.ddl => Ok(Vec::new()),
+            Some(day) => queries::usual(name, layout, day, &self.key, dialect),
+            None => refuse!(Options, "the table has no loads, so name the day of the slice with --as-of"),
+        }
+    }
+}
+
+fn define(
+    context: &Context,
+    table: &External,
+    partitions: &[(String, String)],
+    dialect: Dialect,
+) -> Result<Vec<Statement>> {
+    if dialect == Dialect::Duckdb && matches!(table.stored, Stored::Orc | Stored::Text { escape: Some(_), .. }) {
+        refuse!(Options, "DuckDB reads neither ORC nor escaped text, so it cannot read {}; use Parquet", table.address);
+    }
+    context.console.warn(table.warning(dialect).as_slice());
+    Ok([vec![table.create(dialect)], table.partitions(partitions, &[], dialect)].concat())
+}

@@ -1,0 +1,143 @@
+//! A DataX job from `mysqlreader` to `hdfswriter` or `txtfilewriter`. All of it is understood before any work starts.
+
+mod json;
+mod reader;
+mod rows;
+mod settings;
+mod values;
+mod writer;
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use lalian_core::engine::quoted;
+use lalian_core::{Result, error, refuse};
+use serde::Serialize;
+
+use self::reader::Reader;
+use self::rows::{Damage, Shaper};
+use self::settings::Setting;
+use self::values::Conversions;
+use self::writer::{WriteMode, Writer};
+use crate::output::staging::Staging;
+use crate::output::text::Clash;
+use crate::output::{FileFormat, ShapedFile};
+use crate::work::Work;
+
+pub struct Job {
+    reader: Reader,
+    writer: Writer,
+    conversions: Conversions,
+    damage: Damage,
+    warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Outcome {
+    pub read: u64,
+    pub dirty: u64,
+    pub bytes: u64,
+    pub warnings: Vec<String>,
+}
+
+/// The variables in `-Dname=value` words, which a shell would split once more.
+pub fn parse_variables(text: &str) -> Result<HashMap<String, String>> {
+    let words = shlex::split(text).ok_or_else(|| error!(Options, "-p has a quote that is never closed"))?;
+    let definitions = words.iter().filter_map(|word| word.strip_prefix("-D")?.split_once('='));
+    Ok(definitions.map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
+}
+
+impl Job {
+    /// `clash` is what becomes of a delimiter inside a value, if the user has said.
+    pub fn parse(text: &str, variables: &HashMap<String, String>, clash: Option<Clash>, legacy: bool) -> Result<Self> {
+        let (text, mut unset) = json::substitute(text, variables);
+        unset.retain(|_| !legacy);
+        let json = json::parse(&text)?;
+        let root = Setting::root(&json, &unset);
+        let contents = root.at("job.content").items();
+        let content = contents.first().ok_or_else(|| error!(Options, "job.content must list a reader and a writer"))?;
+        if let Some(transformer) = content.at("transformer").items().first() {
+            refuse!(
+                Options,
+                "the transformer {} is not supported; do its work in the reader's SQL",
+                quoted(transformer.at("name").raw().unwrap_or_default())
+            );
+        }
+        if let Some(handler) = ["job.preHandler", "job.postHandler"]
+            .into_iter()
+            .find(|handler| root.at(handler).at("pluginName").text().is_some())
+        {
+            refuse!(Options, "{handler} is not supported; run that step before or after the job");
+        }
+        content.at("reader.name").choice(&[("mysqlreader", ())])?;
+        let (parameters, clash) =
+            (content.at("writer.parameter"), clash.unwrap_or(if legacy { Clash::Ignore } else { Clash::Refuse }));
+        let is_hdfs = content.at("writer.name").choice(&[("hdfswriter", true), ("txtfilewriter", false)])?;
+        let reader = Reader::parse(&root, &content.at("reader.parameter"))?;
+        let writer =
+            if is_hdfs { Writer::hdfs(&parameters, clash, legacy)? } else { Writer::text_file(&parameters, clash)? };
+        let conversions = Conversions {
+            legacy,
+            is_text: matches!(writer.format, FileFormat::Text(_)),
+            is_parquet: matches!(writer.format, FileFormat::Parquet(_)),
+            zone: root.at("common.column.timeZone").text().unwrap_or("GMT+8").parse()?,
+            date_pattern: writer.date_pattern.clone(),
+        };
+        let warnings = Vec::from_iter(
+            (contents.len() > 1).then(|| "only the first entry of job.content runs, as in DataX".to_owned()),
+        );
+        Ok(Self { reader, writer, conversions, damage: Damage::parse(&root.at("job.setting.errorLimit"))?, warnings })
+    }
+
+    pub fn run(self, work: &Work) -> Result<Outcome> {
+        let Self { reader, writer, conversions, damage, mut warnings } = self;
+        let folder = &writer.folder;
+        if writer.is_hdfs() && !(folder.exists()? && folder.is_folder()?) {
+            refuse!(NotFound, "the folder {folder} does not exist; create it first, as with `hdfs dfs -mkdir -p`");
+        }
+        let staging = Staging::inside(folder, &writer.file_name)?;
+        let earlier_files = || match writer.earlier_files()? {
+            files if writer.mode == WriteMode::NonConflict && !files.is_empty() => {
+                refuse!(
+                    Conflict,
+                    "{folder} holds {} already, and writeMode is nonConflict; remove it, or use truncate",
+                    files[0]
+                )
+            }
+            files => Ok(files),
+        };
+        earlier_files()?;
+
+        let extraction = reader.plan()?;
+        let has_rows = Vec::from_iter(extraction.queries.iter().map(|_| AtomicBool::new(false)));
+        let extracted = extraction.run(work, |task, columns| {
+            let (shaper, has_rows) =
+                (Shaper::new(&conversions, &damage, work, columns, writer.columns.as_deref()), &has_rows[task]);
+            let file = writer.format.create(&staging.file(&task.to_string())?, &shaper.schema())?;
+            let shape = move |rows| {
+                shaper.shape(&rows).inspect(|rows| _ = has_rows.fetch_or(rows.num_rows() > 0, Ordering::Relaxed))
+            };
+            Ok(Box::new(ShapedFile { file, shape }))
+        })?;
+        warnings.extend(damage.conclude(extracted.rows)?);
+        warnings
+            .extend((extracted.zero_dates > 0).then(|| format!("{} zero date(s) became NULL", extracted.zero_dates)));
+
+        let tasks =
+            has_rows.iter().enumerate().filter(|(_, has_rows)| has_rows.load(Ordering::Relaxed) || !writer.is_hdfs());
+        let publish = tasks.map(|(task, _)| (task.to_string(), writer.new_file_name())).collect();
+        work.go_on()?;
+        match writer.mode {
+            WriteMode::Truncate => staging.exchange_files(earlier_files()?, publish)?,
+            _ => warnings.extend(super::append(
+                staging,
+                folder,
+                publish,
+                &earlier_files()?,
+                &writer.format,
+                conversions.legacy,
+            )?),
+        }
+        Ok(Outcome { read: extracted.rows, dirty: damage.dirty(), bytes: extracted.bytes, warnings })
+    }
+}

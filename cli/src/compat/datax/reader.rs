@@ -1,0 +1,151 @@
+//! `mysqlreader` and a job's speed, as an extraction.
+
+use lalian_core::{Code, Result, error, refuse};
+
+use super::settings::Setting;
+use crate::compat::java::jdbc;
+use crate::mysql::decode::Decoding;
+use crate::mysql::extract::{Extraction, Query};
+use crate::mysql::server::{Server, Session};
+use crate::mysql::split::{expand, split};
+
+/// A reader that is understood, before any server is asked.
+pub struct Reader {
+    connections: Vec<Connection>,
+    columns: String,
+    filter: Option<String>,
+    split_by: Option<String>,
+    split_factor: usize,
+    extraction: Extraction,
+}
+
+struct Connection {
+    /// The first that can be reached is read.
+    servers: Vec<Server>,
+    tables: Vec<String>,
+    queries: Vec<String>,
+}
+
+fn without_semicolon(sql: &str) -> String {
+    sql.trim().trim_end_matches([';', '；']).to_owned()
+}
+
+impl Reader {
+    pub fn parse(job: &Setting, reader: &Setting) -> Result<Self> {
+        let (user, password) = (reader.at("username").required()?, reader.at("password").required()?);
+        if reader.at("mandatoryEncoding").text().is_some() {
+            refuse!(
+                Options,
+                "mandatoryEncoding is not supported; convert the column in the query, as in convert(binary name using gbk)"
+            );
+        }
+        let connection = |connection: &Setting| {
+            let servers = connection
+                .at("jdbcUrl")
+                .items()
+                .into_iter()
+                .map(|url| Ok(jdbc(url.filled()?, Some(user), Some(password))?.server));
+            let names =
+                connection.at("table").all_filled()?.into_iter().flat_map(|list| list.split(',')).map(str::trim);
+            let tables = names.filter(|name| !name.is_empty()).map(expand).collect::<Result<Vec<_>>>()?.concat();
+            let queries = Vec::from_iter(connection.at("querySql").all_filled()?.into_iter().map(without_semicolon));
+            match servers.collect::<Result<Vec<_>>>()? {
+                servers if servers.is_empty() || tables.is_empty() == queries.is_empty() => {
+                    refuse!(Options, "{} needs a jdbcUrl, and either table or querySql", connection.path)
+                }
+                servers => Ok(Connection { servers, tables, queries }),
+            }
+        };
+        let connections = reader.at("connection").items().iter().map(connection).collect::<Result<Vec<_>>>()?;
+        let has_tables = connections.iter().any(|connection| !connection.tables.is_empty());
+        if connections.is_empty() || has_tables && connections.iter().any(|connection| connection.tables.is_empty()) {
+            refuse!(Options, "{}.connection needs entries that all have table, or all have querySql", reader.path);
+        }
+        let of_tables = |name: &str| if has_tables { reader.at(name).all_filled() } else { Ok(Vec::new()) };
+        let columns = of_tables("column")?.join(",");
+        if has_tables && columns.is_empty() {
+            refuse!(Options, "{}.column must list the columns to read, or \"*\"", reader.path);
+        }
+        let extraction = Extraction {
+            setup: reader.at("session").all_filled()?.into_iter().map(without_semicolon).collect(),
+            decoding: Decoding { times_as_strings: false, floats_as_strings: true },
+            text_protocol: true,
+            ..speed(job)?
+        };
+        let (filter, split_by) =
+            (of_tables("where")?.pop().map(without_semicolon), of_tables("splitPk")?.pop().map(str::to_owned));
+        Ok(Self {
+            connections,
+            columns,
+            filter,
+            split_by,
+            split_factor: reader.at("splitFactor").number()?.unwrap_or(5),
+            extraction,
+        })
+    }
+
+    /// Finds the servers that answer, and cuts the tables into tasks.
+    pub fn plan(mut self) -> Result<Extraction> {
+        let tables: usize = self.connections.iter().map(|connection| connection.tables.len()).sum();
+        let parts = match self.extraction.connections.div_ceil(tables.max(1)) {
+            parts if parts > 1 && tables == 1 => parts.saturating_mul(self.split_factor.max(1)).min(10_000),
+            parts => parts,
+        };
+        for connection in &self.connections {
+            let mut session = first_reachable(&connection.servers)?;
+            self.extraction.setup.iter().try_for_each(|statement| session.execute(statement))?;
+            let mut queries = connection.queries.clone();
+            for table in &connection.tables {
+                // The line break ends any comment in the user's condition.
+                let from = format!("{table} where ({}\n)", self.filter.as_deref().unwrap_or("1 = 1"));
+                let ranges = match self.split_by.as_ref().filter(|_| parts > 1) {
+                    Some(column) => {
+                        split(&mut session, column, &format!("select min({column}), max({column}) from {from}"), parts)?
+                    }
+                    None => vec!["1 = 1".to_owned()],
+                };
+                queries.extend(ranges.iter().map(|range| format!("select {} from {from} and {range}", self.columns)));
+            }
+            self.extraction
+                .queries
+                .extend(queries.into_iter().map(|sql| Query { server: session.server.clone(), sql }));
+        }
+        Ok(self.extraction)
+    }
+}
+
+fn first_reachable(servers: &[Server]) -> Result<Session> {
+    let mut failures = Vec::new();
+    for server in servers {
+        match server.connect() {
+            Ok(session) => return Ok(session),
+            Err(error) => failures.push(error.to_string()),
+        }
+    }
+    Err(lalian_core::Error::new(Code::Source, failures.join("\n")))
+}
+
+/// A limit in bytes or records, divided by a channel's, overrides the number of channels.
+fn speed(job: &Setting) -> Result<Extraction> {
+    let positive = |path: &str| {
+        Ok::<_, lalian_core::Error>(job.at(path).number::<i64>()?.filter(|&number| number > 0).map(i64::unsigned_abs))
+    };
+    let (mut limits, mut channels) = ([None; 2], Vec::new());
+    for (unit, limit) in ["byte", "record"].into_iter().zip(&mut limits) {
+        *limit = positive(&format!("job.setting.speed.{unit}"))?;
+        let Some(total) = *limit else { continue };
+        let each = positive(&format!("core.transport.channel.speed.{unit}"))?;
+        let each = each.ok_or_else(|| error!(Options, "job.setting.speed.{unit} needs a positive core.transport.channel.speed.{unit}; set that, or use channel alone"))?;
+        channels.push((total / each).max(1));
+    }
+    let channels = channels.into_iter().min().or(positive("job.setting.speed.channel")?);
+    let channels =
+        channels.ok_or_else(|| error!(Options, "job.setting.speed needs a positive channel, byte or record"))?;
+    let [bytes_per_second, rows_per_second] = limits;
+    Ok(Extraction {
+        connections: channels.min(256) as usize,
+        bytes_per_second,
+        rows_per_second,
+        ..Extraction::default()
+    })
+}

@@ -1,0 +1,175 @@
+//! The files that a Sqoop import writes, and how it spells MySQL's values in them.
+
+use arrow_array::RecordBatch;
+use chrono::{DateTime, Local, TimeZone};
+use lalian_core::engine::{Cells, Column, ColumnBuilder, ColumnType, Value, parse_timestamp, quoted, schema_of};
+use lalian_core::{Result, refuse};
+use parquet::basic::Compression;
+
+use super::arguments::Arguments;
+use crate::compat::java;
+use crate::formats::input::parse_character;
+use crate::mysql::decode::{SourceColumn, SourceKind};
+use crate::mysql::zone::midnight;
+use crate::output::text::{Clash, Codec, Enclosure, TextOutput};
+use crate::output::{FileFormat, ParquetOutput};
+
+pub struct Format {
+    pub file: FileFormat,
+    /// What stands for NULL in a column of strings, and in any other.
+    nulls: [String; 2],
+    /// What replaces Hive's own delimiters inside strings.
+    hive_delimiters: Option<String>,
+    tiny_is_boolean: bool,
+    legacy: bool,
+}
+
+/// Of plain text, Sqoop takes the first character.
+fn character(arguments: &Arguments, flag: &str) -> Result<Option<char>> {
+    let parse =
+        |text: &str| text.chars().next().filter(|&first| first != '\\').map_or_else(|| parse_character(flag, text), Ok);
+    arguments.get(flag).map(parse).transpose()
+}
+
+fn codec(arguments: &Arguments) -> Result<Option<Codec>> {
+    let Some(name) = arguments.get("--compression-codec") else {
+        return Ok(arguments.has("--compress").then_some(Codec::Gzip));
+    };
+    Ok(match name.rsplit('.').next().unwrap_or(name).to_lowercase().trim_end_matches("codec") {
+        "none" => None,
+        "gzip" => Some(Codec::Gzip),
+        "bzip2" => Some(Codec::Bzip2),
+        "snappy" => Some(Codec::Snappy),
+        _ => refuse!(Options, "the codec {} is not supported; use gzip, bzip2 or snappy", quoted(name)),
+    })
+}
+
+impl Format {
+    pub fn parse(arguments: &Arguments, tiny_is_boolean: Option<bool>) -> Result<Self> {
+        let legacy = arguments.has("--legacy");
+        arguments.at_most_one(["--hive-drop-import-delims", "--hive-delims-replacement"])?;
+        arguments.at_most_one(["--as-parquetfile", "--as-textfile"])?;
+        if character(arguments, "--lines-terminated-by")?.is_some_and(|end| end != '\n') {
+            refuse!(Options, "--lines-terminated-by supports only '\\n', as Hive does");
+        }
+        let always = character(arguments, "--enclosed-by")?.map(|quote| Enclosure { quote, always: true });
+        let enclosure = always
+            .or(character(arguments, "--optionally-enclosed-by")?.map(|quote| Enclosure { quote, always: false }));
+        let clash = match (character(arguments, "--escaped-by")?, arguments.get("--replace-delimiters")) {
+            (Some(escape), _) if legacy => Clash::EscapeAsSqoop(escape),
+            (Some(escape), _) => Clash::Escape(escape),
+            (_, Some(with)) => Clash::Replace(with.to_owned()),
+            _ => {
+                if legacy {
+                    Clash::Ignore
+                } else {
+                    Clash::Refuse
+                }
+            }
+        };
+        let file = match (arguments.has("--as-parquetfile"), codec(arguments)?) {
+            (false, codec) => FileFormat::Text(TextOutput {
+                enclosure,
+                codec,
+                ..TextOutput::hive(character(arguments, "--fields-terminated-by")?.unwrap_or(','), clash)
+            }),
+            (true, Some(Codec::Bzip2)) => refuse!(Options, "Parquet has no bzip2; use snappy or gzip"),
+            (true, Some(Codec::Gzip)) => {
+                FileFormat::Parquet(ParquetOutput { compression: Compression::GZIP(Default::default()), int96: false })
+            }
+            (true, _) => FileFormat::Parquet(ParquetOutput::default()),
+        };
+        let null = |flag| {
+            let null =
+                arguments.get(flag).map_or_else(|| if legacy { "null" } else { "\\N" }.to_owned(), java::unescape);
+            always.filter(|_| legacy).map_or(null.clone(), |Enclosure { quote, .. }| format!("{quote}{null}{quote}"))
+        };
+        Ok(Self {
+            file,
+            nulls: [null("--null-string"), null("--null-non-string")],
+            hive_delimiters: arguments
+                .get("--hive-delims-replacement")
+                .or(arguments.get("--hive-drop-import-delims"))
+                .map(str::to_owned),
+            tiny_is_boolean: tiny_is_boolean.unwrap_or(legacy),
+            legacy,
+        })
+    }
+
+    pub fn is_text(&self) -> bool {
+        matches!(self.file, FileFormat::Text(_))
+    }
+
+    /// The file format for these columns.
+    pub fn of(&self, columns: &[SourceColumn]) -> FileFormat {
+        let FileFormat::Text(text) = &self.file else { return self.file.clone() };
+        let nulls = columns.iter().map(|column| self.nulls[usize::from(column.kind != SourceKind::Text)].clone());
+        FileFormat::Text(TextOutput { nulls: nulls.collect(), ..text.clone() })
+    }
+
+    fn is_boolean(&self, kind: SourceKind) -> bool {
+        matches!(kind, SourceKind::Bit(bits) if bits == 1 || self.legacy)
+            || kind == SourceKind::TinyOne && self.tiny_is_boolean
+    }
+
+    pub fn columns(&self, source: &[SourceColumn]) -> Vec<Column> {
+        let ty = |column: &SourceColumn| match (column.kind, column.ty) {
+            _ if self.is_text() => ColumnType::String,
+            (kind, _) if self.is_boolean(kind) => ColumnType::Boolean,
+            (SourceKind::Date | SourceKind::DateTime | SourceKind::Timestamp | SourceKind::Time, _) => {
+                ColumnType::BigInt
+            }
+            (_, ColumnType::Decimal { .. } | ColumnType::Void) => ColumnType::String,
+            (_, ColumnType::TinyInt | ColumnType::SmallInt) => ColumnType::Int,
+            (_, ty) => ty,
+        };
+        source.iter().map(|column| Column { name: column.name.clone(), ty: ty(column) }).collect()
+    }
+
+    pub fn shape(&self, rows: &RecordBatch, source: &[SourceColumn]) -> Result<RecordBatch> {
+        let columns = self.columns(source);
+        let arrays = Cells::of_batch(rows)?.into_iter().zip(source).zip(&columns).map(|((cells, source), column)| {
+            let mut builder = ColumnBuilder::new(column.ty, rows.num_rows());
+            let pushed = (0..rows.num_rows()).try_for_each(|row| self.push(cells.get(row), source.kind, &mut builder));
+            pushed.map(|()| builder.finish()).map_err(|error| error.at(format_args!("column {}", column.name)))
+        });
+        Ok(RecordBatch::try_new(schema_of(&columns), arrays.collect::<Result<_>>()?)?)
+    }
+
+    fn push(&self, value: Value<'_>, kind: SourceKind, builder: &mut ColumnBuilder) -> Result<()> {
+        let text = match (value, self.is_text()) {
+            (Value::Null, _) => return builder.push(value),
+            _ if self.is_boolean(kind) => {
+                return builder.push(Value::Boolean(!matches!(value, Value::Int(0) | Value::Decimal(0, _))));
+            }
+            (Value::Date(day), false) => return builder.push(epoch_millis(midnight(day))),
+            (Value::Timestamp(micros), false) => return builder.push(epoch_millis(micros)),
+            (Value::Text(time), false) if kind == SourceKind::Time => {
+                match parse_timestamp(&format!("1970-01-01 {time}")) {
+                    Ok(micros) => return builder.push(epoch_millis(micros)),
+                    Err(_) => refuse!(
+                        Value,
+                        "{time} is no time of day, which Sqoop's Parquet needs; select the column as char"
+                    ),
+                }
+            }
+            (Value::Text(text), true) if let Some(with) = &self.hive_delimiters => {
+                text.replace(['\n', '\r', '\u{1}'], with)
+            }
+            (Value::Float(number), true) => java::float(number),
+            (Value::Double(number), true) => java::float(number),
+            (Value::Timestamp(micros), true) => java::timestamp(micros),
+            (Value::Bytes(bytes), true) => bytes.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(" "),
+            _ => return builder.push(value),
+        };
+        builder.push(Value::Text(&text))
+    }
+}
+
+/// Sqoop reads a wall-clock time in its own machine's zone, and the SQL that users have expects that.
+fn epoch_millis(micros: i64) -> Value<'static> {
+    let time = DateTime::from_timestamp_micros(micros).unwrap_or_default().naive_utc();
+    let offset =
+        Local.offset_from_local_datetime(&time).earliest().unwrap_or_else(|| Local.offset_from_utc_datetime(&time));
+    Value::Int(micros.div_euclid(1000) - i64::from(offset.local_minus_utc()) * 1000)
+}

@@ -1,0 +1,280 @@
+//! A copy of a table in another layout, published whole or not at all.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, RecordBatch, StringArray};
+use arrow_schema::{DataType, Field, Schema};
+use lalian_core::engine::{Column, ColumnType, Days, Layout, Order, closes, weight};
+use lalian_core::{Day, Result, error, refuse};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+
+use crate::formats::input::parse_character;
+use crate::formats::parquet::{as_strings, with_stored_times};
+use crate::output::staging::Staging;
+use crate::output::text::{Clash, Codec, TextOutput};
+use crate::output::{FileFormat, FileWriter, OrcCodec, ParquetOutput};
+use crate::sorter::Sorter;
+use crate::sql::ddl::{Comments, External, Stored, stored_columns};
+use crate::store::{Location, if_found};
+use crate::table::{Scan, Table};
+use crate::work::Work;
+
+const DESCRIPTION: &str = "_lalian_export.json";
+const PARTITION: &str = "dt";
+/// Rows in memory that make a file of about an HDFS block or two.
+const FILE_WEIGHT: usize = 512 << 20;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ExportFormat {
+    #[default]
+    Text,
+    Orc,
+    Parquet,
+}
+
+#[derive(Debug, Clone, Default, clap::Args, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Export {
+    /// The folder to write. An earlier export there is replaced
+    #[arg(value_name = "DEST")]
+    pub path: String,
+    /// Hive text, ORC or Parquet
+    #[arg(long, value_enum, ignore_case = true)]
+    pub format: ExportFormat,
+    /// A folder for each end, such as dt=9999-12-31 for the open rows
+    #[arg(long)]
+    pub partition_by_end: bool,
+    /// The character between the fields of text [default: a tab]
+    #[arg(long, value_name = "CHAR")]
+    pub delimiter: Option<String>,
+    /// Escape delimiters and line breaks inside values, for a Hive table with ESCAPED BY
+    #[arg(long, value_name = "CHAR", conflicts_with = "replace_delimiters")]
+    pub escaped_by: Option<String>,
+    /// Replace delimiters and line breaks inside values with this text
+    #[arg(long, value_name = "TEXT")]
+    pub replace_delimiters: Option<String>,
+    /// Compress text
+    #[arg(long, value_enum, ignore_case = true)]
+    pub compress: Option<Codec>,
+    /// Write decimals as strings, which ORC needs
+    #[arg(long)]
+    pub decimals_as_strings: bool,
+    /// Replace the folder even if it holds other files than an earlier export
+    #[arg(long)]
+    pub overwrite: bool,
+}
+
+/// What an export's folder says of itself, so that `lalian sql` can describe it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Description {
+    pub layout: Layout,
+    pub last_day: Option<Day>,
+    columns: Vec<Column>,
+    stored: Stored,
+    /// Each partition's value and folder, if there are partitions.
+    pub partitions: Option<Vec<(String, String)>>,
+}
+
+impl Description {
+    pub fn read(folder: &Location) -> Result<Option<Self>> {
+        let location = folder.join(DESCRIPTION);
+        let parse = |bytes: bytes::Bytes| {
+            serde_json::from_slice(&bytes).map_err(|why| error!(Damaged, "{location} is damaged ({why}); export again"))
+        };
+        if_found(location.read())?.map(parse).transpose()
+    }
+
+    pub fn external(&self, name: &str, folder: &Location) -> Result<External> {
+        let partitioned_by = self.partitions.as_ref().map(|_| PARTITION.to_owned());
+        Ok(External {
+            name: name.to_owned(),
+            columns: self.columns.clone(),
+            comments: Comments::default(),
+            address: folder.address()?,
+            stored: self.stored,
+            partitioned_by,
+        })
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Exported {
+    pub rows: usize,
+    pub files: usize,
+}
+
+impl Export {
+    fn file_format(&self) -> Result<(FileFormat, Stored, &'static str)> {
+        let is_for_text = self.delimiter.is_some()
+            || self.escaped_by.is_some()
+            || self.replace_delimiters.is_some()
+            || self.compress.is_some();
+        Ok(match self.format {
+            ExportFormat::Orc | ExportFormat::Parquet if is_for_text => {
+                refuse!(Options, "--delimiter, --escaped-by, --replace-delimiters and --compress are for --format text")
+            }
+            ExportFormat::Orc => (FileFormat::Orc(OrcCodec::Zlib), Stored::Orc, ".orc"),
+            ExportFormat::Parquet => (
+                FileFormat::Parquet(ParquetOutput { int96: true, ..ParquetOutput::default() }),
+                Stored::HiveParquet,
+                ".parquet",
+            ),
+            ExportFormat::Text => {
+                let delimiter = parse_character("--delimiter", self.delimiter.as_deref().unwrap_or("\t"))?;
+                let clash = Clash::from_flags(self.escaped_by.as_deref(), self.replace_delimiters.as_deref())?
+                    .unwrap_or(Clash::Refuse);
+                let escape = if let Clash::Escape(escape) = clash { Some(escape) } else { None };
+                let text = TextOutput { codec: self.compress, ..TextOutput::hive(delimiter, clash) };
+                (FileFormat::Text(text.clone()), Stored::Text { delimiter, escape }, text.suffix())
+            }
+        })
+    }
+
+    fn refuse_to_destroy(&self, table: &Table, destination: &Location) -> Result<()> {
+        let (ours, theirs) = (table.location().address()? + "/", destination.address()? + "/");
+        if ours.starts_with(&theirs) || theirs.starts_with(&ours) || destination.join("_lalian").exists()? {
+            refuse!(Options, "{destination} is a table, lies in one or holds one; export to a folder of its own");
+        }
+        let entries = destination.list()?;
+        if !self.overwrite && !entries.is_empty() && entries.iter().all(|entry| entry.name != DESCRIPTION) {
+            refuse!(
+                Options,
+                "{destination} holds files that are no earlier export; name another folder, or pass --overwrite to replace them"
+            );
+        }
+        Ok(())
+    }
+
+    pub fn run(&self, table: &Table, destination: &Location, work: &Work, dry_run: bool) -> Result<Exported> {
+        let ((format, stored, suffix), ledger) = (self.file_format()?, table.ledger()?);
+        let scan = table.scan(Days::All, None)?;
+        self.refuse_to_destroy(table, destination)?;
+        if dry_run {
+            return Ok(Exported { rows: scan.versions.map(|rows| Ok(rows.num_rows())).sum::<Result<_>>()?, files: 0 });
+        }
+        let layout = scan.layout.clone();
+        let as_string = |ty: &DataType| self.decimals_as_strings && matches!(ty, DataType::Decimal128(..));
+        let shape = |versions: &RecordBatch| {
+            as_strings(&with_stored_times(&layout.show(versions)?, layout.timestamps)?, as_string)
+        };
+
+        let staging = Staging::beside(destination)?;
+        let mut files = Files {
+            staging: &staging,
+            format,
+            suffix,
+            open: None,
+            partitions: Vec::new(),
+            exported: Exported::default(),
+        };
+        work.stage("exporting", "rows", None);
+        if self.partition_by_end {
+            for rows in by_end(scan, work)?.map(Ok) {
+                let rows = rows?;
+                let (ends, versions) =
+                    (rows.column(0).as_string::<i32>(), rows.project(&Vec::from_iter(1..rows.num_columns()))?);
+                let mut start = 0;
+                for same_end in Vec::from_iter(ends.iter().flatten()).chunk_by(|a, b| a == b) {
+                    files.write(Some(same_end[0]), &shape(&versions.slice(start, same_end.len()))?)?;
+                    start += same_end.len();
+                }
+                work.advance(rows.num_rows())?;
+            }
+        } else {
+            scan.versions.map(|versions| shape(&versions)).try_for_each(|rows| {
+                rows.and_then(|rows| files.write(None, &rows).and_then(|()| work.advance(rows.num_rows())))
+            })?;
+        }
+        files.close()?;
+
+        let retype = |column: Column| {
+            if as_string(&column.ty.arrow()) { Column { ty: ColumnType::String, ..column } } else { column }
+        };
+        let columns = stored_columns(&layout).into_iter().map(retype).collect();
+        let description = Description {
+            layout,
+            last_day: ledger.last_day(),
+            columns,
+            stored,
+            partitions: self.partition_by_end.then_some(files.partitions),
+        };
+        let exported = files.exported;
+        staging
+            .file(DESCRIPTION)?
+            .write(&serde_json::to_vec(&description).map_err(|why| error!(Internal, "{why}"))?)?;
+        staging.replace_folder().map(|()| exported)
+    }
+}
+
+/// The versions after a first column with their partition, ordered by it, so that one file is open at a time.
+fn by_end(Scan { layout, versions }: Scan, work: &Work) -> Result<crate::sorter::Sorted> {
+    let order = layout.version_order();
+    let fields =
+        [Arc::new(Field::new("", DataType::Utf8, false))].into_iter().chain(order.schema.fields().iter().cloned());
+    let (schema, key) = (
+        Arc::new(Schema::new(fields.collect::<Vec<_>>())),
+        [0].into_iter().chain(order.key.iter().map(|column| column + 1)),
+    );
+    let sorter = Sorter::new(Order { schema: schema.clone(), key: key.collect(), by_start: true }, work);
+    let with_partition = |rows: RecordBatch| {
+        let ends = closes(&rows)
+            .iter()
+            .map(|close| layout.convention.spell_end(close.and_then(|close| Day::from_epoch(close.into()))));
+        let ends: ArrayRef = Arc::new(StringArray::from_iter_values(
+            ends.map(|end| end.unwrap_or_else(|| crate::HIVE_NULL_PARTITION.to_owned())),
+        ));
+        sorter.push(RecordBatch::try_new(schema.clone(), [&[ends], rows.columns()].concat())?)
+    };
+    versions.for_each(with_partition)?;
+    sorter.finish()
+}
+
+struct Files<'a> {
+    staging: &'a Staging,
+    format: FileFormat,
+    suffix: &'a str,
+    /// The file that is being written, with its partition and the weight of its rows.
+    open: Option<(FileWriter, Option<String>, usize)>,
+    partitions: Vec<(String, String)>,
+    exported: Exported,
+}
+
+impl Files<'_> {
+    fn write(&mut self, partition: Option<&str>, rows: &RecordBatch) -> Result<()> {
+        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+        if self.open.as_ref().is_some_and(|(_, open, weight)| open.as_deref() != partition || *weight >= FILE_WEIGHT) {
+            self.close()?;
+        }
+        let (file, _, written) = match &mut self.open {
+            Some(open) => open,
+            none => {
+                let folder = partition
+                    .map(|value| (value.to_owned(), format!("{PARTITION}={}", utf8_percent_encode(value, ESCAPED))));
+                let name = format!(
+                    "{}part-{:05}{}",
+                    folder.as_ref().map(|(_, folder)| format!("{folder}/")).unwrap_or_default(),
+                    self.exported.files,
+                    self.suffix
+                );
+                self.partitions.extend(folder);
+                self.partitions.dedup();
+                self.exported.files += 1;
+                none.insert((
+                    self.format.create(&self.staging.file(&name)?, rows.schema_ref())?,
+                    partition.map(str::to_owned),
+                    0,
+                ))
+            }
+        };
+        *written += weight(rows);
+        self.exported.rows += rows.num_rows();
+        lalian_core::engine::slices(rows, 8192).try_for_each(|rows| file.write(&rows))
+    }
+
+    fn close(&mut self) -> Result<()> {
+        self.open.take().map_or(Ok(()), |(file, ..)| file.finish())
+    }
+}

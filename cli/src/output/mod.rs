@@ -1,0 +1,99 @@
+//! Files for other tools: ODS days, exports, and the output of DataX and Sqoop jobs.
+
+mod orc;
+mod parquet;
+pub mod rerun;
+pub mod staging;
+pub mod text;
+
+use std::io::Write;
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use lalian_core::Result;
+
+pub use self::orc::OrcCodec;
+use self::orc::OrcWriter;
+pub use self::parquet::ParquetOutput;
+use self::parquet::ParquetWriter;
+use self::text::{TextOutput, TextWriter};
+use crate::mysql::extract::RowSink;
+use crate::store::{Location, Sink};
+
+/// The rows that a columnar file holds in memory before it writes them out.
+const GROUP_BYTES: usize = 32 << 20;
+
+#[derive(Debug, Clone)]
+pub enum FileFormat {
+    Text(TextOutput),
+    Parquet(ParquetOutput),
+    Orc(OrcCodec),
+}
+
+/// One file that is being written.
+pub struct FileWriter {
+    location: Location,
+    encoder: Encoder,
+}
+
+enum Encoder {
+    Text(Box<TextWriter>),
+    Parquet(Box<ParquetWriter>),
+    Orc(Box<OrcWriter>),
+}
+
+impl FileFormat {
+    pub fn create(&self, location: &Location, schema: &SchemaRef) -> Result<FileWriter> {
+        let sink = location.create()?;
+        let encoder = match self {
+            Self::Text(format) => TextWriter::new(sink, format, schema).map(|writer| Encoder::Text(Box::new(writer))),
+            Self::Parquet(format) => {
+                ParquetWriter::new(sink, *format, schema).map(|writer| Encoder::Parquet(Box::new(writer)))
+            }
+            Self::Orc(codec) => OrcWriter::new(sink, *codec, schema).map(|writer| Encoder::Orc(Box::new(writer))),
+        };
+        Ok(FileWriter { location: location.clone(), encoder: encoder? })
+    }
+}
+
+impl FileWriter {
+    pub fn write(&mut self, rows: &RecordBatch) -> Result<()> {
+        let written = match &mut self.encoder {
+            Encoder::Text(writer) => writer.write(rows),
+            Encoder::Parquet(writer) => writer.write(rows),
+            Encoder::Orc(writer) => writer.write(rows),
+        };
+        written.map_err(|error| if error.code() == lalian_core::Code::Io { error.at(&self.location) } else { error })
+    }
+
+    /// Ends the file and makes it durable.
+    pub fn finish(self) -> Result<()> {
+        let sink: Result<Box<dyn Sink>> = match self.encoder {
+            Encoder::Text(writer) => writer.finish(),
+            Encoder::Parquet(writer) => writer.finish(),
+            Encoder::Orc(writer) => writer.finish(),
+        };
+        let mut sink = sink.map_err(|error| error.at(&self.location))?;
+        sink.flush().and_then(|()| sink.finish()).map_err(self.location.failure("write"))
+    }
+}
+
+/// Writes a query's rows to a file, after `shape` has made them the file's.
+pub struct ShapedFile<F> {
+    pub file: FileWriter,
+    pub shape: F,
+}
+
+impl<F: FnMut(RecordBatch) -> Result<RecordBatch>> RowSink for ShapedFile<F> {
+    fn write(&mut self, rows: RecordBatch) -> Result<()> {
+        self.file.write(&(self.shape)(rows)?)
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        self.file.finish()
+    }
+}
+
+fn write_failed(why: impl std::fmt::Display) -> lalian_core::Error {
+    lalian_core::error!(Io, "cannot write: {why}")
+}

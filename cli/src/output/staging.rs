@@ -1,0 +1,152 @@
+//! Output is written where Hive cannot see it and published whole. Old data goes only once the new is safe.
+
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
+use lalian_core::{Result, error};
+use serde::{Deserialize, Serialize};
+
+use crate::store::{Location, if_found, unique_id};
+use crate::work::lock;
+
+const SUFFIX: &str = ".staged";
+const PLAN: &str = "_plan.json";
+
+/// A hidden folder of files on their way to a destination. Dropping it removes what was not published.
+pub struct Staging {
+    folder: Location,
+    destination: Location,
+    names: Mutex<BTreeSet<String>>,
+    is_kept: bool,
+}
+
+/// What is left to do once the files in a staging folder are safe.
+#[derive(Serialize, Deserialize)]
+struct Plan {
+    remove: Vec<String>,
+    /// Staged names, and the names that they get.
+    publish: Vec<(String, String)>,
+}
+
+/// Starts the names of hidden folders that belong to one destination or job. Users' text stays out of them.
+fn prefix(role: &str, tag: &str) -> String {
+    format!("_lalian-{role}-{:08x}-", crc32fast::hash(tag.as_bytes()))
+}
+
+fn set_aside(destination: &Location) -> Location {
+    destination.parent().join(&(prefix("replaced", destination.name()) + "old"))
+}
+
+/// Puts back a folder whose replacement was interrupted, or removes it if its successor is in place.
+pub fn recover(destination: &Location) -> Result<()> {
+    let old = set_aside(destination);
+    match old.exists()? {
+        true if destination.exists()? => old.remove_folder(),
+        true => old.rename(destination),
+        false => Ok(()),
+    }
+}
+
+impl Staging {
+    /// For files that will be all of the destination folder.
+    pub fn beside(destination: &Location) -> Result<Self> {
+        recover(destination)?;
+        Self::within(&destination.parent(), destination, destination.name())
+    }
+
+    /// For files that will join others in the destination folder. `job` tells jobs apart that share the folder.
+    pub fn inside(destination: &Location, job: &str) -> Result<Self> {
+        Self::within(destination, destination, job)
+    }
+
+    fn within(parent: &Location, destination: &Location, tag: &str) -> Result<Self> {
+        let prefix = prefix("staging", tag);
+        let fresh = || parent.join(&format!("{prefix}{}", unique_id()));
+        for entry in parent.list()?.iter().filter(|entry| entry.name.starts_with(&prefix)) {
+            // Moved first, so that its writer, if it lives, fails instead of publishing a part of it.
+            let left = fresh();
+            if if_found(parent.join(&entry.name).rename(&left))?.is_some() {
+                carry_out(&left, destination)?;
+            }
+        }
+        let staging =
+            Self { folder: fresh(), destination: destination.clone(), names: Mutex::default(), is_kept: false };
+        staging.folder.create_folder()?;
+        Ok(staging)
+    }
+
+    /// Where to write the file that will have this name, which may lie in a subfolder.
+    pub fn file(&self, name: &str) -> Result<Location> {
+        lock(&self.names).insert(name.to_owned());
+        let location = self.staged(name);
+        if name.contains('/') {
+            location.parent().create_folder()?;
+        }
+        Ok(location)
+    }
+
+    /// Until it is published, no file has a name that a search of subfolders for `*.parquet` would find.
+    pub fn staged(&self, name: &str) -> Location {
+        self.folder.join(&format!("{name}{SUFFIX}"))
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        lock(&self.names).iter().cloned().collect()
+    }
+
+    /// Makes the staged files the destination folder, ending with `_SUCCESS`.
+    pub fn replace_folder(self) -> Result<()> {
+        let mut folders = BTreeSet::new();
+        for name in self.names() {
+            self.staged(&name).rename(&self.folder.join(&name))?;
+            folders.extend(name.rsplit_once('/').map(|(folder, _)| folder.to_owned()));
+        }
+        self.folder.join("_SUCCESS").write(&[])?;
+        folders
+            .iter()
+            .map(|name| self.folder.join(name))
+            .chain([self.folder.clone()])
+            .try_for_each(|folder| folder.sync_folder())?;
+        if self.destination.exists()? {
+            self.destination.rename(&set_aside(&self.destination))?;
+        }
+        let published = self.folder.rename(&self.destination).and_then(|()| self.destination.parent().sync_folder());
+        published.and(recover(&self.destination))
+    }
+
+    /// Removes files from the destination, and then moves staged files in under new names. If this is interrupted,
+    /// the job's next run finishes it.
+    pub fn exchange_files(mut self, remove: Vec<String>, publish: Vec<(String, String)>) -> Result<()> {
+        let plan = serde_json::to_vec(&Plan { remove, publish })
+            .map_err(|why| error!(Internal, "cannot write a plan: {why}"))?;
+        self.staged(PLAN).write(&plan)?;
+        self.folder.sync_folder()?;
+        self.staged(PLAN).rename(&self.folder.join(PLAN))?;
+        self.is_kept = true;
+        self.folder.sync_folder()?;
+        carry_out(&self.folder, &self.destination)
+    }
+}
+
+/// Does what a staging folder's plan says, if it has got as far as one, and removes the folder.
+fn carry_out(folder: &Location, destination: &Location) -> Result<()> {
+    if let Some(bytes) = if_found(folder.join(PLAN).read())? {
+        let plan: Plan =
+            serde_json::from_slice(&bytes).map_err(|why| error!(Damaged, "{folder} is damaged ({why}); remove it"))?;
+        plan.remove.iter().try_for_each(|name| destination.join(name).remove())?;
+        for (staged, name) in &plan.publish {
+            if_found(folder.join(&format!("{staged}{SUFFIX}")).claim(&destination.join(name)))?;
+        }
+        destination.sync_folder()?;
+    }
+    folder.remove_folder()
+}
+
+impl Drop for Staging {
+    /// What cannot be removed now, the next run removes.
+    fn drop(&mut self) {
+        if !self.is_kept {
+            _ = self.folder.remove_folder();
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! Text as Hive reads it. A value that would shift a column or split a row is escaped, replaced or refused.
+
+use std::io::{self, Write};
+
+use arrow_array::RecordBatch;
+use arrow_schema::Schema;
+use encoding_rs::Encoding;
+use lalian_core::engine::{Cells, Value, quoted};
+use lalian_core::{Result, refuse};
+
+use super::write_failed;
+use crate::formats::input::parse_character;
+use crate::formats::snappy;
+use crate::store::Sink;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Codec {
+    Gzip,
+    Bzip2,
+    Snappy,
+}
+
+/// What becomes of a delimiter or a line break inside a value.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Clash {
+    Refuse,
+    /// Hive's `ESCAPED BY`, with line breaks as `\n` and `\r`.
+    Escape(char),
+    /// Sqoop's own escaping, which leaves a real line break after the escape.
+    EscapeAsSqoop(char),
+    Replace(String),
+    /// The value is written as it is, as the old tools do.
+    Ignore,
+}
+
+impl Clash {
+    /// What `--escaped-by` or `--replace-delimiters` asks for, if either is given.
+    pub fn from_flags(escaped_by: Option<&str>, replacement: Option<&str>) -> Result<Option<Self>> {
+        let escape = escaped_by.map(|text| parse_character("--escaped-by", text)).transpose()?;
+        Ok(escape.map(Self::Escape).or(replacement.map(|text| Self::Replace(text.to_owned()))))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Enclosure {
+    pub quote: char,
+    /// Every value is enclosed, and not only those that need it.
+    pub always: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct TextOutput {
+    pub delimiter: String,
+    /// What stands for NULL in each column. The last serves all further ones.
+    pub nulls: Vec<String>,
+    pub clash: Clash,
+    pub enclosure: Option<Enclosure>,
+    pub header: Vec<String>,
+    pub encoding: &'static Encoding,
+    pub codec: Option<Codec>,
+}
+
+impl TextOutput {
+    pub fn hive(delimiter: char, clash: Clash) -> Self {
+        Self {
+            delimiter: delimiter.into(),
+            nulls: vec!["\\N".into()],
+            clash,
+            enclosure: None,
+            header: Vec::new(),
+            encoding: encoding_rs::UTF_8,
+            codec: None,
+        }
+    }
+
+    pub fn suffix(&self) -> &'static str {
+        self.codec.map_or("", |codec| [".gz", ".bz2", ".snappy"][codec as usize])
+    }
+
+    fn clashes(&self, text: &str) -> bool {
+        text.contains(['\n', '\r']) || text.contains(&self.delimiter)
+    }
+
+    /// Adds a value's text, or says why it cannot stand in a line.
+    fn field(&self, text: &str, null: &str, line: &mut String) -> Result<(), &'static str> {
+        let quote =
+            self.enclosure.filter(|it| it.always || self.clashes(text) || text.contains(it.quote)).map(|it| it.quote);
+        line.extend(quote);
+        match (&self.clash, quote) {
+            (&Clash::Escape(escape) | &Clash::EscapeAsSqoop(escape), _) => self.escape(text, escape, quote, line),
+            (Clash::Ignore, _) if self.enclosure.is_none_or(|it| it.always) => line.push_str(text),
+            (Clash::Replace(with), _) if self.clashes(text) => {
+                line.push_str(&text.replace("\r\n", "\n").replace(['\n', '\r'], with).replace(&self.delimiter, with));
+            }
+            (_, Some(quote)) => line.push_str(&text.replace(quote, &format!("{quote}{quote}"))),
+            (Clash::Refuse, _) if self.clashes(text) => {
+                return Err("holds the delimiter or a line break, which would shift columns or split the row");
+            }
+            (Clash::Refuse, _) if text == null && null == "\\N" => {
+                return Err("is the text \\N, which would be read as NULL");
+            }
+            _ => line.push_str(text),
+        }
+        line.extend(quote);
+        Ok(())
+    }
+
+    fn escape(&self, text: &str, escape: char, quote: Option<char>, line: &mut String) {
+        let spells_breaks = matches!(self.clash, Clash::Escape(_));
+        for character in text.chars() {
+            match character {
+                '\n' if spells_breaks => line.extend([escape, 'n']),
+                '\r' if spells_breaks => line.extend([escape, 'r']),
+                _ if character == escape || Some(character) == quote => line.extend([escape, character]),
+                _ if quote.is_none() && (character == '\n' || self.delimiter.starts_with(character)) => {
+                    line.extend([escape, character])
+                }
+                _ => line.push(character),
+            }
+        }
+    }
+}
+
+enum Stream {
+    Plain(Box<dyn Sink>),
+    Gzip(flate2::write::GzEncoder<Box<dyn Sink>>),
+    Bzip2(bzip2::write::BzEncoder<Box<dyn Sink>>),
+    Snappy(Box<dyn Sink>),
+}
+
+pub struct TextWriter {
+    format: TextOutput,
+    names: Vec<String>,
+    stream: Stream,
+    rows: usize,
+}
+
+impl TextWriter {
+    pub fn new(sink: Box<dyn Sink>, format: &TextOutput, schema: &Schema) -> Result<Self> {
+        if matches!(&format.clash, Clash::Replace(with) if format.clashes(with)) {
+            refuse!(Options, "--replace-delimiters cannot hold the delimiter or a line break itself");
+        }
+        let stream = match format.codec {
+            None => Stream::Plain(sink),
+            Some(Codec::Gzip) => Stream::Gzip(flate2::write::GzEncoder::new(sink, flate2::Compression::default())),
+            Some(Codec::Bzip2) => Stream::Bzip2(bzip2::write::BzEncoder::new(sink, bzip2::Compression::best())),
+            Some(Codec::Snappy) => Stream::Snappy(sink),
+        };
+        let mut writer = Self {
+            format: format.clone(),
+            names: schema.fields().iter().map(|field| field.name().clone()).collect(),
+            stream,
+            rows: 0,
+        };
+        if !format.header.is_empty() {
+            writer.emit(&(format.header.join(&format.delimiter) + "\n"))?;
+        }
+        Ok(writer)
+    }
+
+    pub fn write(&mut self, rows: &RecordBatch) -> Result<()> {
+        let (columns, format) = (Cells::of_batch(rows)?, &self.format);
+        let (mut lines, mut printed) = (String::new(), String::new());
+        for row in 0..rows.num_rows() {
+            for (column, cells) in columns.iter().enumerate() {
+                let null = format.nulls.get(column).or(format.nulls.last()).map_or("", String::as_str);
+                lines.push_str(if column > 0 { &format.delimiter } else { "" });
+                let text = match cells.get(row) {
+                    Value::Null => {
+                        lines.push_str(null);
+                        continue;
+                    }
+                    Value::Text(text) => text,
+                    other => {
+                        printed.clear();
+                        other.write(&mut printed).map_err(write_failed)?;
+                        &printed
+                    }
+                };
+                if let Err(why) = format.field(text, null, &mut lines) {
+                    refuse!(
+                        Value,
+                        "row {} (whose {} is {}), column {}: {} {why}; pass --escaped-by '\\' and give the Hive table ESCAPED BY, or pass --replace-delimiters ' '",
+                        self.rows + row + 1,
+                        self.names[0],
+                        quoted(columns[0].get(row)),
+                        self.names[column],
+                        quoted(text)
+                    );
+                }
+            }
+            lines.push('\n');
+        }
+        self.rows += rows.num_rows();
+        self.emit(&lines)
+    }
+
+    fn emit(&mut self, text: &str) -> Result<()> {
+        let (bytes, used, is_lossy) = self.format.encoding.encode(text);
+        if is_lossy || used != self.format.encoding {
+            refuse!(Value, "the rows hold text that lalian cannot write as {}; use UTF-8", self.format.encoding.name());
+        }
+        let written: io::Result<()> = match &mut self.stream {
+            Stream::Plain(sink) => sink.write_all(&bytes),
+            Stream::Gzip(encoder) => encoder.write_all(&bytes),
+            Stream::Bzip2(encoder) => encoder.write_all(&bytes),
+            Stream::Snappy(sink) => snappy::write_blocks(&bytes, sink),
+        };
+        written.map_err(write_failed)
+    }
+
+    pub fn finish(self) -> Result<Box<dyn Sink>> {
+        match self.stream {
+            Stream::Plain(sink) | Stream::Snappy(sink) => Ok(sink),
+            Stream::Gzip(encoder) => encoder.finish().map_err(write_failed),
+            Stream::Bzip2(encoder) => encoder.finish().map_err(write_failed),
+        }
+    }
+}

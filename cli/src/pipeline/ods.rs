@@ -1,0 +1,172 @@
+//! The extracted rows as they left the source: a `dt=DAY` folder for each day, whole or absent.
+//!
+//! Hidden files in a day say how it was read, which keys a key scan found gone, and what `verify --fix` added, so that
+//! merging the day again gives the same load.
+
+use arrow_schema::SchemaRef;
+use lalian_core::engine::{Column, Header, schema_of};
+use lalian_core::{Day, Result, error, refuse};
+use serde::{Deserialize, Serialize};
+
+use crate::formats::input::{Format, Input, InputFile, InputOptions, Opener};
+use crate::output::staging::{Staging, recover};
+use crate::output::text::{Clash, TextOutput};
+use crate::output::{FileFormat, FileWriter, ParquetOutput};
+use crate::sql::ddl::Stored;
+use crate::store::{Location, if_found};
+
+const MANIFEST: &str = "_lalian_day.json";
+pub const DELETES: &str = "_lalian_deletes";
+const FIX: &str = "_lalian_fix_";
+
+/// How a day was read.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Manifest {
+    /// The rows are the whole table.
+    pub snapshot: bool,
+    /// The day was not over.
+    pub partial: bool,
+    /// Rows that had changed again since the day, and so carry later values.
+    pub later_rows: u64,
+    pub zero_dates: u64,
+    pub stored: Stored,
+    pub columns: Vec<Column>,
+}
+
+#[derive(Clone)]
+pub struct Ods {
+    pub root: Location,
+    /// The format of new days.
+    pub stored: Stored,
+}
+
+pub struct OdsDay {
+    folder: Location,
+    /// A day that another tool wrote has none.
+    pub manifest: Option<Manifest>,
+}
+
+pub fn folder_name(day: Day) -> String {
+    format!("dt={day}")
+}
+
+/// A file for lalian's own use, whatever the format of the days.
+pub fn create_own_file(location: &Location, schema: &SchemaRef) -> Result<FileWriter> {
+    FileFormat::Parquet(ParquetOutput::default()).create(location, schema)
+}
+
+fn open_own_file(location: Location) -> Result<Input> {
+    let options = InputOptions { format: Some(Format::Parquet), ..InputOptions::default() };
+    Opener { options: &options, key: &[], partition_column: None }.open_file(&InputFile::at(location))
+}
+
+impl Ods {
+    pub fn new(root: Location, stored: Stored) -> Self {
+        Self { root, stored }
+    }
+
+    fn folder(&self, day: Day) -> Location {
+        self.root.join(&folder_name(day))
+    }
+
+    pub fn days(&self) -> Result<Vec<Day>> {
+        Ok(self.root.list()?.iter().filter_map(|entry| entry.name.strip_prefix("dt=")?.parse().ok()).collect())
+    }
+
+    /// Puts back a day whose replacement was interrupted.
+    pub fn recover(&self, day: Day) -> Result<()> {
+        recover(&self.folder(day))
+    }
+
+    pub fn day(&self, day: Day) -> Result<Option<OdsDay>> {
+        let folder = self.folder(day);
+        let entries = folder.list()?;
+        if entries.is_empty() {
+            return Ok(None);
+        }
+        if entries.iter().all(|entry| entry.name != "_SUCCESS") {
+            refuse!(
+                Input,
+                "{folder} has no _SUCCESS, so it may not be whole; add that file if it is, or pass --re-extract to replace the day"
+            );
+        }
+        let parse = |bytes: bytes::Bytes| {
+            serde_json::from_slice(&bytes)
+                .map_err(|why| error!(Damaged, "{folder}/{MANIFEST} is damaged ({why}); pass --re-extract"))
+        };
+        Ok(Some(OdsDay { manifest: if_found(folder.join(MANIFEST).read())?.map(parse).transpose()?, folder }))
+    }
+
+    pub fn begin(&self, day: Day) -> Result<Staging> {
+        Staging::beside(&self.folder(day))
+    }
+
+    /// The `number`th file of a staged day.
+    pub fn create_file(&self, staging: &Staging, number: usize, schema: &SchemaRef) -> Result<FileWriter> {
+        let (format, suffix) = match self.stored {
+            Stored::Text { delimiter, escape } => {
+                (FileFormat::Text(TextOutput::hive(delimiter, escape.map_or(Clash::Refuse, Clash::Escape))), "")
+            }
+            _ => (FileFormat::Parquet(ParquetOutput::default()), ".parquet"),
+        };
+        format.create(&staging.file(&format!("part-{number:05}{suffix}"))?, schema)
+    }
+
+    pub fn publish(&self, day: Day, staging: Staging, manifest: Manifest) -> Result<OdsDay> {
+        staging.file(MANIFEST)?.write(&serde_json::to_vec(&manifest).map_err(|why| error!(Internal, "{why}"))?)?;
+        staging.replace_folder()?;
+        Ok(OdsDay { folder: self.folder(day), manifest: Some(manifest) })
+    }
+
+    /// Hides the day first, so that no half of it is ever taken for the whole.
+    pub fn remove(&self, day: Day) -> Result<()> {
+        let expired = self.root.join("_lalian-expired");
+        expired.remove_folder().and_then(|()| self.folder(day).rename(&expired)).and_then(|()| expired.remove_folder())
+    }
+}
+
+impl OdsDay {
+    /// The day's load.
+    pub fn open(&self, key: &[String]) -> Result<Input> {
+        let mut options = InputOptions::default();
+        if let Some(Manifest { stored: Stored::Text { delimiter, escape }, columns, .. }) = &self.manifest {
+            (options.format, options.delimiter, options.escaped_by) =
+                (Some(Format::Hive), Some(delimiter.to_string()), escape.map(String::from));
+            options.columns = columns.iter().map(|column| column.name.clone()).collect();
+        }
+        let mut input = Opener { options: &options, key, partition_column: None }.open_location(&self.folder)?;
+        if let Some(manifest) = self.manifest.as_ref().filter(|_| !options.columns.is_empty()) {
+            input.headers = vec![Header::of_arrow(&self.folder.to_string(), &schema_of(&manifest.columns))?];
+        }
+        input.absorb(open_deletes(&self.folder)?);
+        Ok(input)
+    }
+
+    /// The folders of the fixes that were appended to the day's load, in their order.
+    pub fn fixes(&self) -> Result<Vec<Location>> {
+        Ok(self
+            .folder
+            .list()?
+            .iter()
+            .filter(|entry| entry.name.starts_with(FIX))
+            .map(|entry| self.folder.join(&entry.name))
+            .collect())
+    }
+
+    pub fn next_fix(&self) -> Result<Location> {
+        Ok(self.folder.join(&format!("{FIX}{:04}", self.fixes()?.len())))
+    }
+}
+
+pub const FIX_ROWS: &str = "_lalian_rows";
+
+/// The rows and the deletes of a fix.
+pub fn open_fix(folder: &Location) -> Result<Input> {
+    let mut input = open_own_file(folder.join(FIX_ROWS))?;
+    input.absorb(open_deletes(folder)?);
+    Ok(input)
+}
+
+fn open_deletes(folder: &Location) -> Result<Input> {
+    Ok(if_found(open_own_file(folder.join(DELETES)))?.map(Input::into_deletes).unwrap_or_default())
+}

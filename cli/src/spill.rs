@@ -1,0 +1,61 @@
+//! Keeps batches on disk until they are wanted again.
+
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom, Write};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use arrow_array::RecordBatch;
+use arrow_ipc::reader::StreamDecoder;
+use arrow_ipc::writer::StreamWriter;
+use lalian_core::engine::weight;
+use lalian_core::{Error, Result, error};
+
+use crate::store::{LocalFile, Source};
+use crate::work::lock;
+
+pub type Fetch = Box<dyn Fn() -> Result<RecordBatch> + Send + Sync>;
+
+/// A temporary file that is written whole before it is read, and vanishes with the process.
+#[derive(Default)]
+pub struct Spill {
+    file: Mutex<Option<File>>,
+    written: OnceLock<Result<Arc<dyn Source>>>,
+}
+
+fn spill_failed(error: io::Error) -> Error {
+    let folder = std::env::temp_dir();
+    error!(Io, "cannot keep rows in {} for sorting: {error}; point TMPDIR at a disk with more room", folder.display())
+}
+
+impl Spill {
+    pub fn is_empty(&self) -> bool {
+        lock(&self.file).is_none()
+    }
+
+    pub fn put(self: &Arc<Self>, rows: &RecordBatch) -> Result<Fetch> {
+        let mut writer = StreamWriter::try_new(Vec::with_capacity(weight(rows) * 9 / 8), rows.schema_ref())?;
+        writer.write(rows)?;
+        let bytes = writer.into_inner()?;
+        let (end, spill) = (self.append(&bytes).map_err(spill_failed)?, self.clone());
+        let range = end - bytes.len() as u64..end;
+        Ok(Box::new(move || {
+            let mut bytes = spill.source()?.read(range.clone()).map_err(spill_failed)?.into();
+            StreamDecoder::new().decode(&mut bytes)?.ok_or_else(|| spill_failed(io::ErrorKind::UnexpectedEof.into()))
+        }))
+    }
+
+    fn append(&self, bytes: &[u8]) -> io::Result<u64> {
+        let mut file = lock(&self.file);
+        let file = match &mut *file {
+            Some(file) => file,
+            none => none.insert(tempfile::tempfile()?),
+        };
+        file.write_all(bytes)?;
+        file.seek(SeekFrom::End(0))
+    }
+
+    fn source(&self) -> Result<Arc<dyn Source>> {
+        let open = || lock(&self.file).take().ok_or(io::ErrorKind::NotFound.into()).and_then(LocalFile::source);
+        self.written.get_or_init(|| open().map_err(spill_failed)).clone()
+    }
+}

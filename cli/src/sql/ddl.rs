@@ -1,0 +1,286 @@
+//! External tables over lalian's folders, and the statements that keep them up to date.
+
+use std::collections::HashMap;
+
+use lalian_core::engine::{Column, ColumnType, Layout, Timestamps, folded};
+use serde::{Deserialize, Serialize};
+
+use super::{Dialect, Statement};
+
+/// The format of a folder's files.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stored {
+    Parquet,
+    /// Parquet with INT96 timestamps.
+    HiveParquet,
+    Orc,
+    Text {
+        delimiter: char,
+        escape: Option<char>,
+    },
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Comments {
+    pub table: String,
+    /// By folded name.
+    pub columns: HashMap<String, String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct External {
+    pub name: String,
+    pub columns: Vec<Column>,
+    pub comments: Comments,
+    pub address: String,
+    pub stored: Stored,
+    /// The column by which subfolders are named, as in `dt=2026-03-01`.
+    pub partitioned_by: Option<String>,
+}
+
+/// A zipper table's columns with the types that its files have.
+pub fn stored_columns(layout: &Layout) -> Vec<Column> {
+    let is_string = |ty| ty == ColumnType::Timestamp && layout.timestamps == Timestamps::String;
+    let values = layout.columns.iter().map(|Column { name, ty }| Column {
+        name: name.clone(),
+        ty: if is_string(*ty) { ColumnType::String } else { *ty },
+    });
+    let days = [&layout.convention.start_column, &layout.convention.end_column];
+    values.chain(days.map(|name| Column { name: name.clone(), ty: layout.convention.column_type() })).collect()
+}
+
+impl External {
+    fn statement(&self, purpose: &'static str, sql: String) -> Statement {
+        Statement { table: self.name.clone(), purpose, sql }
+    }
+
+    /// What keeps this engine from reading the files, if anything does.
+    pub fn warning(&self, dialect: Dialect) -> Option<String> {
+        let is_parquet = matches!(self.stored, Stored::Parquet | Stored::HiveParquet) && dialect == Dialect::Hive;
+        if let Some(column) = self
+            .columns
+            .iter()
+            .find(|column| is_parquet && column.name.contains([' ', ',', ';', '{', '}', '(', ')', '=', '\t', '\n']))
+        {
+            return Some(format!(
+                "Hive cannot read the Parquet column {:?} of {}, because of the signs in its name; export it as text or ORC",
+                column.name, self.name
+            ));
+        }
+        let native =
+            self.columns.iter().find(|column| column.ty == ColumnType::Timestamp && self.stored == Stored::Parquet)?;
+        (dialect == Dialect::Hive).then(|| {
+            format!("Hive before 4.0 cannot read the native timestamps of {}.{}; build the table with --timestamps string, or export it", self.name, native.name)
+        })
+    }
+
+    fn column_type(&self, column: &Column, dialect: Dialect) -> String {
+        match (column.ty, self.stored) {
+            (ColumnType::Timestamp, Stored::Parquet) if dialect == Dialect::Spark => "timestamp_ntz".to_owned(),
+            // Text holds bytes as hexadecimal digits.
+            (ColumnType::Binary, Stored::Text { .. }) => dialect.column_type(ColumnType::String),
+            (ty, _) => dialect.column_type(ty),
+        }
+    }
+
+    fn definition(&self, column: &Column, dialect: Dialect) -> String {
+        let comment = self
+            .comments
+            .columns
+            .get(&folded(&column.name))
+            .map(|text| comment(" ", text, dialect))
+            .unwrap_or_default();
+        format!("{} {}{comment}", dialect.name(&column.name), self.column_type(column, dialect))
+    }
+
+    /// The partition column's name, which is not its folders' where a column has that name already.
+    fn partition_column(&self) -> Option<String> {
+        let is_taken = |name: &String| self.columns.iter().any(|column| folded(&column.name) == *name);
+        self.partitioned_by.clone().map(|name| if is_taken(&name) { format!("lalian_{name}") } else { name })
+    }
+
+    pub fn create(&self, dialect: Dialect) -> Statement {
+        let (table, address) = (dialect.table(&self.name), dialect.text(&self.address));
+        let mut columns: Vec<_> = self.columns.iter().map(|column| self.definition(column, dialect)).collect();
+        let partition = self.partition_column();
+        columns.extend(
+            partition
+                .iter()
+                .filter(|_| dialect == Dialect::Trino)
+                .map(|name| format!("{} varchar", dialect.name(name))),
+        );
+        let (columns, comment) = (columns.join(",\n  "), comment("\n", &self.comments.table, dialect));
+        let sql = match dialect {
+            Dialect::Duckdb => format!("create or replace view {table} as\nselect * from {}", self.duckdb_source()),
+            Dialect::Trino => {
+                let partition = partition
+                    .map(|name| format!(", partitioned_by = array[{}]", dialect.text(&name)))
+                    .unwrap_or_default();
+                format!(
+                    "create table if not exists {table} (\n  {columns}\n){comment}\nwith (external_location = {address}, {}{partition})",
+                    self.trino_format()
+                )
+            }
+            _ => {
+                let partition = partition
+                    .map(|name| format!("\npartitioned by ({} string)", dialect.name(&name)))
+                    .unwrap_or_default();
+                // Spark's own reader is the one that knows native timestamps.
+                let (using, storage) = match (dialect, self.stored) {
+                    (Dialect::Spark, Stored::Parquet) => ("\nusing parquet", format!("location {address}")),
+                    _ => ("", self.hive_storage(dialect, &address)),
+                };
+                format!(
+                    "create external table if not exists {table} (\n  {columns}\n){using}{comment}{partition}\n{storage}"
+                )
+            }
+        };
+        self.statement("create_table", sql)
+    }
+
+    fn hive_storage(&self, dialect: Dialect, address: &str) -> String {
+        let format = match self.stored {
+            Stored::Parquet | Stored::HiveParquet => "stored as parquet".to_owned(),
+            Stored::Orc => "stored as orc".to_owned(),
+            Stored::Text { delimiter, escape } => {
+                let escaped = escape
+                    .map(|escape| format!(" escaped by {}", dialect.text(&escape.to_string())))
+                    .unwrap_or_default();
+                format!(
+                    "row format delimited fields terminated by {}{escaped}\nstored as textfile",
+                    dialect.text(&delimiter.to_string())
+                )
+            }
+        };
+        let breaks = matches!(self.stored, Stored::Text { escape: Some(_), .. })
+            .then_some("\ntblproperties ('serialization.escape.crlf' = 'true')");
+        format!("{format}\nlocation {address}{}", breaks.unwrap_or_default())
+    }
+
+    fn trino_format(&self) -> String {
+        let character = |character: char| format!("U&'\\{:04X}'", u32::from(character));
+        match self.stored {
+            Stored::Parquet | Stored::HiveParquet => "format = 'PARQUET'".to_owned(),
+            Stored::Orc => "format = 'ORC'".to_owned(),
+            Stored::Text { delimiter, escape } => {
+                let escape = escape
+                    .map(|escape| format!(", textfile_field_separator_escape = {}", character(escape)))
+                    .unwrap_or_default();
+                format!("format = 'TEXTFILE', textfile_field_separator = {}{escape}", character(delimiter))
+            }
+        }
+    }
+
+    fn duckdb_source(&self) -> String {
+        let text = |text: &str| Dialect::Duckdb.text(text);
+        let folder: String = self
+            .address
+            .trim_start_matches("file://")
+            .chars()
+            .map(|c| if "*?[".contains(c) { format!("[{c}]") } else { c.into() })
+            .collect();
+        let (folders, partitions) = match &self.partitioned_by {
+            Some(name) => (format!("/{name}=*"), "hive_partitioning = true, hive_types_autocast = false"),
+            None => (String::new(), "hive_partitioning = false"),
+        };
+        let Stored::Text { delimiter, .. } = self.stored else {
+            return format!(
+                "read_parquet({}, union_by_name = true, {partitions})",
+                text(&format!("{folder}{folders}/*.parquet"))
+            );
+        };
+        let columns = self
+            .columns
+            .iter()
+            .map(|column| format!("{}: {}", text(&column.name), text(&self.column_type(column, Dialect::Duckdb))));
+        format!(
+            "read_csv({}, delim = {}, header = false, quote = '', escape = '', nullstr = '\\N', auto_detect = false, null_padding = true, {partitions},\n  columns = {{{}}})",
+            text(&format!("{folder}{folders}/part-*")),
+            text(&delimiter.to_string()),
+            columns.collect::<Vec<_>>().join(", ")
+        )
+    }
+
+    /// Statements that add and drop partitions, each given as its value and the name of its folder.
+    pub fn partitions(&self, added: &[(String, String)], dropped: &[String], dialect: Dialect) -> Vec<Statement> {
+        let Some(column) = self.partition_column().filter(|_| added.len() + dropped.len() > 0) else {
+            return Vec::new();
+        };
+        let table = dialect.table(&self.name);
+        let partition = |value: &str| format!("partition ({} = {})", dialect.name(&column), dialect.text(value));
+        match dialect {
+            Dialect::Duckdb => Vec::new(),
+            Dialect::Trino => {
+                let (schema, name) = self.name.rsplit_once('.').unwrap_or(("default", &self.name));
+                vec![self.statement(
+                    "add_partition",
+                    format!(
+                        "call system.sync_partition_metadata({}, {}, 'FULL')",
+                        dialect.text(schema),
+                        dialect.text(name)
+                    ),
+                )]
+            }
+            _ => {
+                let add = added.iter().map(|(value, folder)| {
+                    let location = dialect.text(&format!("{}/{folder}", self.address));
+                    self.statement(
+                        "add_partition",
+                        format!("alter table {table} add if not exists {} location {location}", partition(value)),
+                    )
+                });
+                add.chain(dropped.iter().map(|value| {
+                    self.statement("drop_partition", format!("alter table {table} drop if exists {}", partition(value)))
+                }))
+                .collect()
+            }
+        }
+    }
+
+    /// Statements that bring a table that was created with other columns up to date, unless it must be created anew.
+    pub fn alter(&self, before: &[Column], dialect: Dialect) -> Option<Vec<Statement>> {
+        let table = dialect.table(&self.name);
+        let changes = self.columns.iter().filter_map(|column| {
+            let (name, definition) = (dialect.name(&column.name), self.definition(column, dialect));
+            Some(match (before.iter().find(|old| folded(&old.name) == folded(&column.name)), dialect) {
+                (Some(old), _) if dialect.column_type(old.ty) == dialect.column_type(column.ty) => return None,
+                (None, Dialect::Hive | Dialect::Spark) => {
+                    Some(format!("alter table {table} add columns ({definition})"))
+                }
+                (Some(_), Dialect::Hive) => Some(format!("alter table {table} change column {name} {definition}")),
+                _ => None,
+            })
+        });
+        changes.map(|sql| Some(self.statement("alter_table", sql?))).collect()
+    }
+
+    /// Dropping an external table leaves its files.
+    pub fn drop(&self, dialect: Dialect) -> Statement {
+        self.statement(
+            "drop_table",
+            format!(
+                "drop {} if exists {}",
+                if dialect == Dialect::Duckdb { "view" } else { "table" },
+                dialect.table(&self.name)
+            ),
+        )
+    }
+
+    /// Makes an engine that caches file lists read them again. Hive keeps none, and has no such statement.
+    pub fn refresh(&self, dialect: Dialect) -> Option<Statement> {
+        let sql = format!("refresh table {}", dialect.table(&self.name));
+        match dialect {
+            Dialect::Spark => Some(sql),
+            Dialect::Hive => {
+                Some(format!("-- Spark and Impala cache file lists, and need: {}", sql.replace(char::is_control, " ")))
+            }
+            Dialect::Trino | Dialect::Duckdb => None,
+        }
+        .map(|sql| self.statement("refresh", sql))
+    }
+}
+
+fn comment(before: &str, text: &str, dialect: Dialect) -> String {
+    if text.is_empty() { String::new() } else { format!("{before}comment {}", dialect.text(text)) }
+}

@@ -1,0 +1,65 @@
+//! How each engine spells names, text and types. Users' text stays text.
+
+use lalian_core::engine::{ColumnType, DayFormat};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Dialect {
+    #[default]
+    Hive,
+    Spark,
+    Trino,
+    Duckdb,
+}
+
+impl Dialect {
+    pub fn is_hive_like(self) -> bool {
+        matches!(self, Self::Hive | Self::Spark)
+    }
+
+    pub fn name(self, name: &str) -> String {
+        let quote = if self.is_hive_like() { "`" } else { "\"" };
+        format!("{quote}{}{quote}", name.replace(quote, &quote.repeat(2)))
+    }
+
+    /// `database.table`, or a table alone.
+    pub fn table(self, name: &str) -> String {
+        name.split('.').map(|part| self.name(part)).collect::<Vec<_>>().join(".")
+    }
+
+    pub fn text(self, text: &str) -> String {
+        if !self.is_hive_like() {
+            return format!("'{}'", text.replace('\'', "''"));
+        }
+        // Hive's shells split a script at semicolons and fill in ${variables}, even between quotes.
+        let escaped = text.chars().map(|character| match character {
+            '\\' | '\'' => format!("\\{character}"),
+            '\t' => "\\t".to_owned(),
+            ';' | '$' | '\0'..' ' => format!("\\{:03o}", u32::from(character)),
+            _ => character.to_string(),
+        });
+        format!("'{}'", escaped.collect::<String>())
+    }
+
+    pub fn column_type(self, ty: ColumnType) -> String {
+        match (ty, self) {
+            (ColumnType::String | ColumnType::Void, Self::Trino | Self::Duckdb) => "varchar".into(),
+            (ColumnType::Void, _) => "string".into(),
+            (ColumnType::Binary, Self::Trino) => "varbinary".into(),
+            (ColumnType::Float, Self::Trino) => "real".into(),
+            _ => ty.to_string(),
+        }
+    }
+
+    /// The day of a timestamp, in the type and spelling of a table's interval columns.
+    pub fn day_of(self, time: &str, format: DayFormat) -> String {
+        let time = format!("cast({time} as timestamp)");
+        let pattern = if format == DayFormat::Compact { "%Y%m%d" } else { "%Y-%m-%d" };
+        match (format, self) {
+            (DayFormat::Date, _) => format!("cast({time} as date)"),
+            (_, Self::Hive | Self::Spark) => format!("date_format({time}, '{format}')"),
+            (_, Self::Trino) => format!("date_format({time}, '{pattern}')"),
+            (_, Self::Duckdb) => format!("strftime({time}, '{pattern}')"),
+        }
+    }
+}

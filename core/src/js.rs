@@ -1,0 +1,72 @@
+//! What the two JavaScript front ends share: options as they come in, and results in JavaScript's spelling.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use crate::{Merge, Options, Result, error};
+
+/// The options of a merge. `Input` says how to read text.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct MergeOptions<Input: Default> {
+    date: Option<String>,
+    snapshot: bool,
+    append: bool,
+    allow_mass_delete: bool,
+    allow_missing_columns: bool,
+    drop_null_keys: bool,
+    dry_run: bool,
+    pub text: Input,
+    /// Options of the table for this merge, which may widen a type, or type or ignore a new column.
+    pub table: Option<Options>,
+}
+
+impl<Input: Default> MergeOptions<Input> {
+    pub fn merge(&self) -> Result<Merge> {
+        let date = self
+            .date
+            .as_ref()
+            .ok_or_else(|| error!(Options, "a merge needs its day, as in {{ date: \"2026-03-01\" }}"))?;
+        let Self { snapshot, append, allow_mass_delete, allow_missing_columns, drop_null_keys, dry_run, .. } = *self;
+        Ok(Merge {
+            snapshot,
+            append,
+            allow_mass_delete,
+            allow_missing_columns,
+            drop_null_keys,
+            dry_run,
+            ..Merge::delta(date.parse()?)
+        })
+    }
+}
+
+pub fn parse_options<T: DeserializeOwned>(json: &str) -> Result<T> {
+    let options = serde_json::from_str(json).and_then(serde_json::from_value);
+    options.map_err(|why| error!(Options, "the options are wrong: {why}"))
+}
+
+/// A result as JSON whose field names are in camel case. Column names stay as they are.
+pub fn to_json(result: &impl Serialize) -> Result<String> {
+    serde_json::to_value(result).map(|json| camel_case(json).to_string()).map_err(|why| error!(Internal, "{why}"))
+}
+
+fn camel_case(json: Json) -> Json {
+    let rename = |name: &str| {
+        let mut words = name.split('_');
+        let first = words.next().unwrap_or_default().to_owned();
+        words
+            .filter_map(|word| word.split_at_checked(1))
+            .fold(first, |name, (head, rest)| name + &head.to_ascii_uppercase() + rest)
+    };
+    match json {
+        Json::Array(items) => items.into_iter().map(camel_case).collect(),
+        Json::Object(fields) => {
+            let field = |(name, value): (String, Json)| {
+                (rename(&name), if name == "changed_columns" { value } else { camel_case(value) })
+            };
+            fields.into_iter().map(field).collect()
+        }
+        other => other,
+    }
+}

@@ -1,0 +1,98 @@
+//! Work off the event loop, which JavaScript can watch and stop.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex};
+
+use lalian::work::{DEFAULT_MEMORY, Event, Work, lock};
+use lalian_core::engine::js::to_json;
+use lalian_core::{Error, Result, error};
+use napi::bindgen_prelude::{AsyncTask, ToNapiValue, TypeName};
+use napi::{Env, Task};
+use napi_derive::napi;
+
+/// The code stands on the first line, where the wrapper finds it.
+pub fn thrown(error: Error) -> napi::Error {
+    napi::Error::from_reason(format!("{}\n{error}", error.code().as_str()))
+}
+
+#[derive(Default, serde::Serialize)]
+struct Progress {
+    stage: String,
+    unit: String,
+    done: u64,
+    total: Option<u64>,
+}
+
+/// One call's memory budget, progress, and switch to stop it.
+#[napi]
+pub struct Job {
+    work: Work,
+    progress: Arc<Mutex<Progress>>,
+}
+
+#[napi]
+impl Job {
+    #[napi(constructor, catch_unwind)]
+    pub fn new(megabytes: Option<u32>) -> napi::Result<Self> {
+        let mut work =
+            Work::new(megabytes.map_or(DEFAULT_MEMORY, |megabytes| (megabytes as usize) << 20)).map_err(thrown)?;
+        let progress = Arc::new(Mutex::new(Progress::default()));
+        let shared = progress.clone();
+        work.listener = Arc::new(move |event| match event {
+            Event::Stage { name, unit, total } => {
+                *lock(&shared) = Progress { stage: name.into(), unit: unit.into(), done: 0, total }
+            }
+            Event::Advance(by) => lock(&shared).done += by,
+            Event::Notice(_) => {}
+        });
+        Ok(Self { work, progress })
+    }
+
+    #[napi]
+    pub fn abort(&self) {
+        self.work.stop.store(true, std::sync::atomic::Ordering::Relaxed);
+    }
+
+    #[napi]
+    pub fn progress(&self) -> napi::Result<String> {
+        to_json(&*lock(&self.progress)).map_err(thrown)
+    }
+}
+
+impl Job {
+    pub fn spawn<T: Send + ToNapiValue + TypeName + 'static>(
+        &self,
+        task: impl FnOnce(&Work) -> Result<T> + Send + 'static,
+    ) -> Promised<T> {
+        let work = self.work.clone();
+        spawn(move || work.go_on().and_then(|()| task(&work)))
+    }
+}
+
+pub type Promised<T> = AsyncTask<Background<T>>;
+
+pub struct Background<T>(Option<Box<dyn FnOnce() -> Result<T> + Send>>);
+
+pub fn spawn<T: Send + ToNapiValue + TypeName + 'static>(
+    task: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Promised<T> {
+    AsyncTask::new(Background(Some(Box::new(task))))
+}
+
+impl<T: Send + ToNapiValue + TypeName + 'static> Task for Background<T> {
+    type Output = T;
+    type JsValue = T;
+
+    fn compute(&mut self) -> napi::Result<T> {
+        let outcome = self.0.take().and_then(|task| catch_unwind(AssertUnwindSafe(task)).ok());
+        outcome
+            .unwrap_or_else(|| {
+                Err(error!(Internal, "lalian has a fault, which is worth reporting; no table is left half changed"))
+            })
+            .map_err(thrown)
+    }
+
+    fn resolve(&mut self, _: Env, output: T) -> napi::Result<T> {
+        Ok(output)
+    }
+}

@@ -1,0 +1,60 @@
+//! Runs a `lalian.toml` pipeline.
+
+use lalian::pipeline::config::Config;
+use lalian::pipeline::run::{Days, Run};
+use lalian_core::Day;
+use lalian_core::engine::js::{parse_options, to_json};
+use napi_derive::napi;
+use serde::Deserialize;
+
+use crate::job::{Job, Promised};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+struct RunOptions {
+    date: Option<String>,
+    from: Option<String>,
+    to: Option<String>,
+    tables: Vec<String>,
+    partial: bool,
+    re_extract: bool,
+    allow_mass_delete: bool,
+    allow_missing_columns: bool,
+    dry_run: bool,
+}
+
+/// Gives a report for each table and day, those that failed included.
+#[napi(catch_unwind)]
+pub fn run_pipeline(config: String, options: String, job: &Job) -> Promised<String> {
+    job.spawn(move |work| {
+        let RunOptions {
+            date,
+            from,
+            to,
+            tables,
+            partial,
+            re_extract,
+            allow_mass_delete,
+            allow_missing_columns,
+            dry_run,
+        } = parse_options(&options)?;
+        if date.is_some() && (from.is_some() || to.is_some()) {
+            lalian_core::refuse!(Options, "give date, or from and to, but not both");
+        }
+        let day = |text: Option<String>| text.or(date.clone()).map(|text| text.parse::<Day>()).transpose();
+        let run = Run {
+            days: Days { from: day(from)?, to: day(to)?, partial },
+            tables,
+            re_extract,
+            allow_mass_delete,
+            allow_missing_columns,
+            dry_run,
+        };
+        let mut reports = Vec::new();
+        run.run(&Config::read(config.as_ref())?, work, &mut |report| {
+            reports.push(report);
+            Ok(())
+        })?;
+        work.go_on().and_then(|()| to_json(&reports))
+    })
+}

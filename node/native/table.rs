@@ -1,0 +1,194 @@
+//! A table on disk or in memory, behind one set of methods.
+
+use std::sync::{Arc, Mutex};
+
+use lalian::formats::input::{Input, InputOptions, Opener};
+use lalian::store::Location;
+use lalian::table::Table;
+use lalian::work::{Work, lock};
+use lalian_core::engine::js::{MergeOptions, parse_options, to_json};
+use lalian_core::engine::{Days, Ledger, Selection, evolve};
+use lalian_core::{MemoryTable, Merge, Options, Result, Summary};
+use napi_derive::napi;
+use serde_json::json;
+
+use crate::cursor::{Batch, Cursor};
+use crate::job::{Job, Promised, thrown};
+use crate::source::Source;
+
+#[derive(Clone)]
+enum Place {
+    Disk { root: Location, in_place: bool },
+    Memory(Arc<Mutex<MemoryTable>>),
+}
+
+/// A table as one call sees it.
+enum Opened<'a> {
+    Disk(Table),
+    Memory(&'a Mutex<MemoryTable>),
+}
+
+impl Place {
+    fn open(&self, work: &Work) -> Opened<'_> {
+        match self {
+            Self::Disk { root, in_place } => {
+                let mut table = Table::new(root.clone(), work);
+                table.in_place = *in_place;
+                Opened::Disk(table)
+            }
+            Self::Memory(table) => Opened::Memory(table),
+        }
+    }
+}
+
+impl Opened<'_> {
+    fn ledger(&self) -> Result<Option<Ledger>> {
+        match self {
+            Self::Disk(table) => table.ledger_if_any(),
+            Self::Memory(table) => Ok(lock(table).ledger().ok().cloned()),
+        }
+    }
+
+    fn merge(&self, input: Input, options: &Options, merge: &Merge, work: &Work) -> Result<Summary> {
+        match self {
+            Self::Disk(table) => table.merge(|_| Ok(input), options, merge),
+            Self::Memory(table) => change(table, work, |table| table.merge_with(&input.into_rows()?, merge, options)),
+        }
+    }
+}
+
+/// Changes a copy, which replaces the table only if the job was not stopped meanwhile.
+fn change<T>(table: &Mutex<MemoryTable>, work: &Work, action: impl FnOnce(&mut MemoryTable) -> Result<T>) -> Result<T> {
+    let mut table = lock(table);
+    let mut copy = table.clone();
+    let result = action(&mut copy)?;
+    work.go_on()?;
+    *table = copy;
+    Ok(result)
+}
+
+#[napi]
+pub struct NativeTable {
+    place: Place,
+    options: Options,
+}
+
+#[napi(catch_unwind)]
+pub fn open_table(path: String, options: String, in_place: bool, job: &Job) -> Promised<NativeTable> {
+    job.spawn(move |work| {
+        let (root, options) = (Location::parse(&path)?, parse_options::<Options>(&options)?);
+        let table = Table::new(root.clone(), work);
+        // With no key, the table must exist. Types and ignored columns may be for columns that have yet to come.
+        match if options.key.is_empty() { Some(table.ledger()?) } else { table.ledger_if_any()? } {
+            Some(ledger) => {
+                let mut fixed = options.clone();
+                (fixed.types, fixed.ignore) = Default::default();
+                evolve(Some(&ledger.layout), &fixed, &[]).map(drop)?;
+            }
+            None => options.check()?,
+        }
+        Ok(NativeTable { place: Place::Disk { root, in_place }, options })
+    })
+}
+
+#[napi(catch_unwind)]
+pub fn memory_table(options: String) -> napi::Result<NativeTable> {
+    let options =
+        parse_options::<Options>(&options).and_then(|options| options.check().map(|()| options)).map_err(thrown)?;
+    Ok(NativeTable { place: Place::Memory(Arc::new(Mutex::new(MemoryTable::new(Options::default())))), options })
+}
+
+#[napi]
+impl NativeTable {
+    /// Merges the rows of `source` and of the files at `paths` as one load.
+    #[napi(catch_unwind)]
+    pub fn merge(&self, source: &Source, paths: Vec<String>, options: String, job: &Job) -> Promised<String> {
+        let (place, base, collected) = (self.place.clone(), self.options.clone(), source.take());
+        job.spawn(move |work| {
+            let given: MergeOptions<InputOptions> = parse_options(&options)?;
+            let (merge, table) = (given.merge()?, place.open(work));
+            let (mut options, layout) =
+                (given.table.unwrap_or_default().over(&base), table.ledger()?.map(|ledger| ledger.layout));
+            let key = layout.as_ref().map_or_else(|| options.key.clone(), |layout| layout.names(&layout.key));
+            let mut input = Opener { options: &given.text, key: &key, partition_column: None }.open_paths(&paths)?;
+            input.absorb(collected.into_input(&mut options, layout.as_ref()));
+            to_json(&table.merge(input, &options, &merge, work)?)
+        })
+    }
+
+    /// `days` is `open`, `all` or a day. A table that has had no load gives no batches.
+    #[napi(catch_unwind)]
+    pub fn scan(&self, days: String, key: Option<Vec<String>>, job: &Job) -> Promised<Cursor> {
+        let place = self.place.clone();
+        job.spawn(move |work| {
+            let days = match days.as_str() {
+                "open" => Days::Open,
+                "all" => Days::All,
+                day => Days::AsOf(day.parse()?),
+            };
+            let table = place.open(work);
+            Ok(match (table.ledger()?, table) {
+                (None, _) => Cursor::over(std::iter::empty()),
+                (_, Opened::Disk(table)) => {
+                    Cursor::over(table.scan(days, key.as_deref())?.map(|rows| Ok(Batch::of(rows))))
+                }
+                (_, Opened::Memory(table)) => {
+                    let table = lock(table).clone();
+                    let layout = &table.ledger()?.layout;
+                    let versions =
+                        table.versions(&Selection { days, key: key.map(|key| layout.parse_key(&key)).transpose()? })?;
+                    Cursor::over([layout.show(&versions).map(Batch::of)].into_iter())
+                }
+            })
+        })
+    }
+
+    #[napi(catch_unwind)]
+    pub fn diff(&self, from: String, to: String, job: &Job) -> Promised<Cursor> {
+        let place = self.place.clone();
+        job.spawn(move |work| {
+            let (from, to, table) = (from.parse()?, to.parse()?, place.open(work));
+            Ok(match (table.ledger()?, table) {
+                (None, _) => Cursor::over(std::iter::empty()),
+                (_, Opened::Disk(table)) => Cursor::over(table.diff(from, to)?.1.map(|diff| Batch::of_diff(diff?))),
+                (_, Opened::Memory(table)) => Cursor::over([Batch::of_diff(lock(table).diff(from, to)?)].into_iter()),
+            })
+        })
+    }
+
+    #[napi(catch_unwind)]
+    pub fn rollback(&self, to: String, job: &Job) -> Promised<String> {
+        let place = self.place.clone();
+        job.spawn(move |work| {
+            let to = to.parse()?;
+            to_json(&match place.open(work) {
+                Opened::Disk(table) => table.rollback(to, false)?,
+                Opened::Memory(table) => change(table, work, |table| table.rollback(to))?,
+            })
+        })
+    }
+
+    #[napi(catch_unwind)]
+    pub fn check(&self, job: &Job) -> Promised<String> {
+        let place = self.place.clone();
+        job.spawn(move |work| {
+            let table = place.open(work);
+            to_json(&match (table.ledger()?, table) {
+                (None, _) => Vec::new(),
+                (_, Opened::Disk(table)) => table.check()?.problems,
+                (_, Opened::Memory(table)) => lock(table).check()?,
+            })
+        })
+    }
+
+    /// The log, the key's columns and the columns' types.
+    #[napi(catch_unwind)]
+    pub fn describe(&self, job: &Job) -> Promised<String> {
+        let place = self.place.clone();
+        job.spawn(move |work| {
+            let ledger = place.open(work).ledger()?;
+            let (log, layout) = ledger.map(|ledger| (ledger.log(), ledger.layout)).unwrap_or_default();
+            to_json(&json!({ "log": log, "key": layout.names(&layout.key), "columns": layout.columns }))
+        })
+    }
+}
