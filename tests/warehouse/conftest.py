@@ -20,7 +20,8 @@ def pytest_collection_modifyitems(items):
         if item.path.is_relative_to(Path(__file__).parent):
             item.add_marker(pytest.mark.warehouse)
             # Two workers, of which only one has to start Spark and Hive.
-            item.add_marker(pytest.mark.xdist_group("engines" if "spark" in item.fixturenames else "files"))
+            group = "engines" if {"spark", "engine"} & set(item.fixturenames) else "files"
+            item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(scope="session", autouse=True)

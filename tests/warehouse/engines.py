@@ -84,8 +84,11 @@ class Hive:
         """The statement must parse. Gives its string literals as Hive understands them."""
         return list(self.program.ask("parse", sql=statement))
 
-    def lines(self, table: str) -> list[str]:
-        """`select *` as sorted CSV lines, with binary values in hex."""
+    def lines(self, table: str, wanted: tuple[str, str] | None = None) -> list[str]:
+        """`select *` as sorted CSV lines, with binary values in hex.
+
+        With a `wanted` column and its text, the readers may skip other rows, as they do for a `where`.
+        """
         description = self.spark.describe(table)
         columns = self.spark.columns(table)
         places: dict[str, list[str]] = {description["location"]: []}
@@ -100,7 +103,7 @@ class Hive:
         return sorted(
             csv_line(row + partition)
             for location, partition in places.items()
-            for row in self.program.ask("read", location=location, properties=properties, **layout)
+            for row in self.program.ask("read", location=location, properties=properties, wanted=wanted, **layout)
         )
 
 

@@ -1,4 +1,5 @@
 import java.util.ArrayList;
+import java.util.Base64;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Properties;
@@ -6,6 +7,9 @@ import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.hive.common.type.HiveDecimal;
+import org.apache.hadoop.hive.ql.io.sarg.ConvertAstToSearchArg;
+import org.apache.hadoop.hive.ql.io.sarg.PredicateLeaf;
+import org.apache.hadoop.hive.ql.io.sarg.SearchArgumentFactory;
 import org.apache.hadoop.hive.ql.parse.ASTNode;
 import org.apache.hadoop.hive.ql.parse.BaseSemanticAnalyzer;
 import org.apache.hadoop.hive.ql.parse.HiveParser;
@@ -23,6 +27,8 @@ import org.apache.hadoop.mapred.RecordReader;
 import org.apache.hadoop.mapred.Reporter;
 import org.apache.hadoop.shaded.com.fasterxml.jackson.databind.JsonNode;
 import org.apache.hadoop.util.ReflectionUtils;
+import org.apache.hive.com.esotericsoftware.kryo.Kryo;
+import org.apache.hive.com.esotericsoftware.kryo.io.Output;
 
 /** Hive 3.1's own parser and readers, with no metastore: a request names the input format and the SerDe. */
 public final class Hive {
@@ -50,6 +56,9 @@ public final class Hive {
         var table = new Properties();
         request.get("properties").fields().forEachRemaining(pair -> table.put(pair.getKey(), pair.getValue().asText()));
         JobConf job = jobFor(table, request.get("location").asText());
+        if (request.hasNonNull("wanted")) {
+            pushDown(job, request.at("/wanted/0").asText(), request.at("/wanted/1").asText());
+        }
         var format = (InputFormat<Object, Writable>) instance(request.get("input_format"), job);
         var serde = (AbstractSerDe) instance(request.get("serde"), job);
         serde.initialize(job, table);
@@ -83,6 +92,14 @@ public final class Hive {
         job.set("schema.evolution.columns", names);
         job.set("schema.evolution.columns.types", table.getProperty("columns.types"));
         return job;
+    }
+
+    /** What the planner adds for `where column = 'value'`, so that readers skip what their statistics rule out. */
+    private static void pushDown(JobConf job, String column, String value) {
+        var filter = SearchArgumentFactory.newBuilder().startAnd().equals(column, PredicateLeaf.Type.STRING, value);
+        var bytes = new Output(1024, -1);
+        new Kryo().writeObject(bytes, filter.end().build());
+        job.set(ConvertAstToSearchArg.SARG_PUSHDOWN, Base64.getEncoder().encodeToString(bytes.toBytes()));
     }
 
     private static Object instance(JsonNode className, JobConf job) throws ClassNotFoundException {
