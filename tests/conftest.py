@@ -1,11 +1,14 @@
 """The fixtures. A test that needs `server` runs once on MySQL and once on MariaDB."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 pytest.register_assert_rewrite("support")
 
 from support import servers, tutorial
 from support.database import Database
+from support.gate import Gate
 from support.pipeline import ORDERS_DDL, Pipeline
 from support.proxy import proxy_to
 from support.runner import BINARY, CHECKOUT, Lalian
@@ -59,6 +62,13 @@ def server(request):
         yield server
 
 
+@pytest.fixture(scope="session")
+def second_server(server):
+    """Another server of the same flavour. It keeps a binary log, so the first can be its replica."""
+    with servers.running(server.flavour, tls=False, binlog=True) as second:
+        yield second
+
+
 @pytest.fixture
 def database(server):
     database = Database(server)
@@ -83,3 +93,17 @@ def source(database):
 def proxy(server):
     with proxy_to(server.port) as proxy:
         yield proxy
+
+
+@pytest.fixture
+def gate(database):
+    gate = Gate(database)
+    yield gate
+    gate.open()
+
+
+@pytest.fixture
+def clock():
+    """A fixed zone in which it is now around noon, so that no test sees midnight pass; and today's date there."""
+    now = datetime.now(UTC)
+    return f"{12 - now.hour:+03}:00", str(now.date())

@@ -1,7 +1,6 @@
 """`lalian run`, day after day: which rows it takes, which days it runs, and when it trusts ODS."""
 
 import shutil
-from datetime import UTC, datetime
 
 import pytest
 
@@ -112,13 +111,6 @@ def test_from_and_to_run_each_day_in_turn(lalian, pipeline, source):
     summaries = lalian("run", "--from", days[0], "--to", days[-1], "--json").json_lines()
     assert [(summary["day"], summary["new"]) for summary in summaries] == [(day, 1) for day in days]
     assert pipeline.table().lines("start_time") == days
-
-
-@pytest.fixture
-def clock():
-    """A fixed zone in which it is now around noon, so that no test sees midnight pass; and today's date there."""
-    now = datetime.now(UTC)
-    return f"{12 - now.hour:+03}:00", str(now.date())
 
 
 def test_without_a_date_run_catches_up_to_yesterday(lalian, pipeline, source, clock):

@@ -1,6 +1,7 @@
 """One test's own database on a running server, set up as root and read by lalian's read-only users."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 from uuid import uuid4
 
@@ -36,6 +37,44 @@ class Database:
         """The table as sorted CSV lines, each value as the server itself prints it."""
         columns = ", ".join(f"cast(`{name}` as char)" for name, *_ in self.execute(f"show columns from `{table}`"))
         return sorted(map(csv_line, self.execute(f"select {columns} from `{table}`")))
+
+    def connections(self, *, state: str = "%", user: str = READER) -> list[int]:
+        """The ids of a user's connections to this database."""
+        listed = "select id from information_schema.processlist where db = %s and user = %s and state like %s"
+        return [number for (number,) in self.execute(listed, self.name, user, state)]
+
+    @contextmanager
+    def transaction(self, *statements: str) -> Iterator[None]:
+        """Runs the statements on another connection, and commits them only when the block ends."""
+        with self.server.connect_as_root() as connection, connection.cursor() as cursor:
+            connection.select_db(self.name)
+            for statement in ("begin", *statements):
+                cursor.execute(statement)
+            yield
+            connection.commit()
+
+    @contextmanager
+    def server_setting(self, name: str, value: object) -> Iterator[None]:
+        """Holds for the connections that are made during the block."""
+        ((before,),) = self.execute(f"select @@global.{name}")
+        self.execute(f"set global {name} = %s", value)
+        try:
+            yield
+        finally:
+            self.execute(f"set global {name} = %s", before)
+
+    @contextmanager
+    def overhearing(self) -> Iterator[list[str]]:
+        """When the block ends, the list has every statement that the reader sent during it, from the general log."""
+        heard: list[str] = []
+        self.execute("truncate mysql.general_log")
+        self.execute("set global log_output = 'TABLE', global general_log = on")
+        try:
+            yield heard
+        finally:
+            self.execute("set global general_log = off")
+        logged = "select convert(argument using utf8mb4) from mysql.general_log where user_host like %s"
+        heard += [sql for (sql,) in self.execute(logged, f"%[{READER}]%")]
 
     def drop(self) -> None:
         self.execute(f"drop database {self.name}")

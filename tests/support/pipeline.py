@@ -30,9 +30,12 @@ class Pipeline:
     def init(self, *arguments: Argument) -> Outcome:
         return self.lalian("init", self.database.url(), *arguments)
 
-    def configure(self, *tables: Settings, time_zone: str = "UTC", **source: object) -> None:
-        """Writes lalian.toml; `source` adds to its `[source]` or overrides it."""
-        sections = [_toml({"time_zone": time_zone}), "[source]", _toml({"url": self.database.url()} | source)]
+    def configure(
+        self, *tables: Settings, time_zone: str = "UTC", top: Settings | None = None, **source: object
+    ) -> None:
+        """Writes lalian.toml; `top` adds to its first keys, and `source` adds to its `[source]` or overrides it."""
+        opening = _toml({"time_zone": time_zone, **(top or {})})
+        sections = [opening, "[source]", _toml({"url": self.database.url()} | source)]
         sections += [f"[[table]]\n{_toml(table)}" for table in tables]
         self.config.write_text("\n".join(sections), encoding="utf-8")
 
@@ -41,6 +44,10 @@ class Pipeline:
 
     def run(self, day: str, *flags: Argument) -> Outcome:
         return self.lalian("run", "--date", day, *flags)
+
+    def report(self, day: str, *flags: Argument) -> Any:
+        """Runs a day of a pipeline of one table, and gives its `--json` line."""
+        return self.run(day, "--json", *flags).json()
 
     def refuses_run(self, day: str, *, naming: Iterable[str], table: str = "orders") -> Outcome:
         """The run must fail without showing the password, and leave this table and its ODS as they were."""
@@ -59,6 +66,9 @@ class Pipeline:
     def ods_lines(self, day: str, table: str = "orders", columns: str = "*") -> list[str]:
         return read_lines(self.ods(day, table), columns)
 
+    def ods_days(self, table: str = "orders") -> list[str]:
+        return sorted(path.name.removeprefix("dt=") for path in (self.warehouse / "ods" / table).glob("dt=*"))
+
     def ods_entries(self, table: str = "orders") -> list[str]:
         """Every day's folder, and every file at any depth, hidden ones too, but for the writers' lock."""
         folder = self.warehouse / "ods" / table
@@ -67,5 +77,11 @@ class Pipeline:
 
 
 def _toml(settings: Settings) -> str:
+    return "".join(f"{key} = {_value(value)}\n" for key, value in settings.items())
+
+
+def _value(value: object) -> str:
     """JSON's strings, booleans and lists are TOML's too."""
-    return "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in settings.items())
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{key} = {_value(inner)}" for key, inner in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False)

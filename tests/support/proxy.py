@@ -26,6 +26,8 @@ class Proxy(socketserver.ThreadingTCPServer):
 
     def finish_request(self, request: Any, client_address: Any) -> None:
         with suppress(ConnectionError), socket.create_connection((LOOPBACK, self.target_port)) as server:
+            for end in (request, server):
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self._relay(request, server)
 
     def _relay(self, client: socket.socket, server: socket.socket) -> None:

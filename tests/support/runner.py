@@ -3,7 +3,8 @@
 import json
 import os
 import subprocess
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -87,3 +88,23 @@ def finish(process: subprocess.Popen[bytes], stdin: bytes = b"") -> Outcome:
     outcome = Outcome(process.returncode, (stdout or b"").decode(), (stderr or b"").decode())
     assert "panicked" not in outcome.stderr, outcome.stderr
     return outcome
+
+
+def wait_until(condition: Callable[[], object], process: subprocess.Popen[bytes] | None = None) -> None:
+    """Polls for something that must happen, and before `process` ends."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline, "what was waited for never happened"
+        assert process is None or process.poll() is None, f"lalian ended early:\n{finish(process).output}"
+        time.sleep(0.01)
+
+
+def wait_for_notice(process: subprocess.Popen[bytes], text: str) -> str:
+    """Reads a running command's stderr up to the line that has this text, and gives that line."""
+    assert process.stderr is not None
+    lines = []
+    for line in process.stderr:
+        lines.append(line.decode())
+        if text in lines[-1]:
+            return lines[-1]
+    raise AssertionError(f"lalian ended without saying {text!r}:\n{''.join(lines)}")

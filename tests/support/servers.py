@@ -13,12 +13,16 @@ from pathlib import Path
 from typing import Any
 
 import pymysql
+import pytest
 
 from support.certificates import Authority
 from support.runner import PATIENCE_SECONDS
 
 LOOPBACK = "127.0.0.1"
 FLAVOURS = ["mysql", "mariadb"]
+
+# Marks tests of what cannot differ between the two.
+on_mysql_alone = pytest.mark.parametrize("server", ["mysql"], indirect=True)
 
 # Both users may only SELECT. The second must use TLS.
 READER = "reader"
@@ -45,7 +49,7 @@ class Server:
 
 
 @contextmanager
-def running(flavour: str, *, tls: bool = True) -> Iterator[Server]:
+def running(flavour: str, *, tls: bool = True, binlog: bool = False) -> Iterator[Server]:
     program = _program(flavour)
     env = _environment(program)
     # Not under pytest's folder, whose paths can be too long for a socket.
@@ -54,6 +58,7 @@ def running(flavour: str, *, tls: bool = True) -> Iterator[Server]:
         _initialise(flavour, program, folder, env)
         server = Server(flavour, _free_port(), folder)
         command = [str(program), *_storage_options(program, folder), *_serving_options(server, tls)]
+        command += ["--log-bin=binlog", "--server-id=2", "--sync-binlog=0"] if binlog else ["--skip-log-bin"]
         log = folder / "server.log"
         with log.open("wb") as output:
             process = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
@@ -113,7 +118,6 @@ def _serving_options(server: Server, tls: bool) -> list[str]:
         "--character-set-server=utf8mb4",
         "--max-allowed-packet=64M",
         "--skip-name-resolve",
-        "--skip-log-bin",
         # A zone that no test asks for, so that a session which leaves it alone reads wrong TIMESTAMPs.
         "--default-time-zone=-07:00",
     ]

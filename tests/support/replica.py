@@ -1,0 +1,98 @@
+"""A real replica, which a test can stop or hold back."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pymysql
+
+from support.database import Database
+from support.runner import wait_until
+from support.servers import LOOPBACK, PASSWORD, READER, Server
+
+_COPIER = "copier"
+
+
+class Replica:
+    def __init__(self, server: Server, primary: Server) -> None:
+        self.server = server
+        self._is_mysql = server.flavour == "mysql"
+        # MySQL 8.4 has dropped the older word, and MariaDB has no other.
+        self._source = "source" if self._is_mysql else "master"
+        self._root = server.connect_as_root()
+        self._primary_root = primary.connect_as_root()
+        with self._primary_root.cursor() as cursor:
+            cursor.execute("create user if not exists %s@%s identified by %s", (_COPIER, LOOPBACK, PASSWORD))
+            cursor.execute("grant replication slave on *.* to %s@%s", (_COPIER, LOOPBACK))
+        file, position = self._primary_position()
+        self._change(host=LOOPBACK, port=primary.port, user=_COPIER, password=PASSWORD, log_file=file, log_pos=position)
+        self.execute(
+            "change replication source to get_source_public_key = 1"
+            if self._is_mysql
+            else "change master to master_ssl = 0"
+        )
+        self.execute("set global read_only = on")
+        self.start()
+
+    def execute(self, sql: str, *parameters: object) -> list[dict[str, Any]]:
+        with self._root.cursor(pymysql.cursors.DictCursor) as cursor:
+            cursor.execute(sql, parameters or None)
+            return list(cursor.fetchall())
+
+    def start(self, *, delay: int = 0) -> None:
+        """Copies from now on, each transaction `delay` seconds after its time."""
+        self.stop()
+        self._change(delay=delay)
+        self.execute("start replica")
+        wait_until(lambda: self._status("Replica_IO_Running", "Slave_IO_Running") == "Yes")
+
+    def stop(self, thread: str = "") -> None:
+        self.execute(f"stop replica {thread}")
+
+    def lag(self) -> int:
+        return int(self._status("Seconds_Behind_Source", "Seconds_Behind_Master") or 0)
+
+    def catch_up(self) -> None:
+        self.execute(f"select {self._source}_pos_wait(%s, %s)", *self._primary_position())
+        wait_until(lambda: self.lag() == 0)
+
+    def grant(self, privilege: str) -> None:
+        self.execute(f"grant {privilege} on *.* to %s@%s", READER, LOOPBACK)
+
+    @property
+    def lag_privilege(self) -> str:
+        return "REPLICATION CLIENT" if self._is_mysql else "SLAVE MONITOR"
+
+    def dissolve(self) -> None:
+        self.stop()
+        self.execute("reset replica all")
+        self.execute("set global read_only = off")
+        self.execute(f"revoke {self.lag_privilege} on *.* from %s@%s", READER, LOOPBACK)
+        self._root.close()
+        self._primary_root.close()
+
+    def _change(self, **settings: object) -> None:
+        command = "change replication source to" if self._is_mysql else "change master to"
+        self.execute(f"{command} {', '.join(f'{self._source}_{name} = %s' for name in settings)}", *settings.values())
+
+    def _status(self, mysql_name: str, mariadb_name: str) -> Any:
+        return self.execute("show replica status")[0][mysql_name if self._is_mysql else mariadb_name]
+
+    def _primary_position(self) -> tuple[str, int]:
+        with self._primary_root.cursor() as cursor:
+            cursor.execute("show binary log status" if self._is_mysql else "show master status")
+            file, position, *_ = cursor.fetchone()
+        return file, position
+
+
+@contextmanager
+def replicating(primary: Server, server: Server) -> Iterator[tuple[Database, Replica]]:
+    """A new database on `primary`, and `server` as a read-only replica that copies it."""
+    replica = Replica(server, primary)
+    database = Database(primary)
+    try:
+        yield database, replica
+    finally:
+        replica.execute(f"drop database if exists {database.name}")
+        replica.dissolve()
+        database.drop()
