@@ -10,7 +10,7 @@ from support.runner import finish
 from warehouse.engines import Script
 from warehouse.imports import text_lines, tree, visible_files
 
-HEADER = "id,name,price,weight,yes,day,paid"
+HEADER = "id,shortName,price,weight,yes,day,paid"
 TYPES = "id=int,price=decimal(11,2),weight=double,yes=boolean,day=date,paid=timestamp"
 VERSIONS = [
     "1,龙井茶 🍵,131072.01,0.1,true,1969-12-31,2026-03-01 23:59:59,2026-03-01,2026-03-01",
@@ -93,7 +93,7 @@ def test_filter_pushed_into_the_readers_loses_no_row(lalian, table, out, spark, 
     table.run("export", out, "--format", layout, "--decimals-as-strings")
     files = f"{layout}.`file://{out}`"
     assert spark.lines(f"select * from {files} where id = 1 and weight < 1") == VERSIONS[:1]
-    assert spark.lines(f"select * from {files} where name is null") == VERSIONS[2:]
+    assert spark.lines(f"select * from {files} where shortName is null") == VERSIONS[2:]
     spark.run(*Script.of(lalian, out, "--name", "copy").ddl())
     assert set(VERSIONS[1:]) <= set(hive.lines("copy", wanted=("end_time", "9999-12-31")))
 

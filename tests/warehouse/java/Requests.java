@@ -37,7 +37,7 @@ final class Requests {
             Object answer;
             try {
                 answer = Collections.singletonMap("value", handler.answer(request.get("command").asText(), request));
-            } catch (Exception | LinkageError failure) {
+            } catch (Throwable failure) {
                 var trace = new StringWriter();
                 failure.printStackTrace(new PrintWriter(trace));
                 answer = Collections.singletonMap("error", trace.toString());
