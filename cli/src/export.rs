@@ -11,12 +11,12 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
 use crate::formats::input::parse_character;
-use crate::formats::parquet::{as_strings, with_stored_times};
+use crate::formats::parquet::{as_strings, stored_columns, with_stored_times};
 use crate::output::staging::Staging;
 use crate::output::text::{Clash, Codec, TextOutput};
 use crate::output::{FileFormat, FileWriter, OrcCodec, ParquetOutput};
 use crate::sorter::Sorter;
-use crate::sql::ddl::{Comments, External, Stored, stored_columns};
+use crate::sql::ddl::{Comments, External, Stored};
 use crate::store::{Location, if_found};
 use crate::table::{Scan, Table};
 use crate::work::Work;

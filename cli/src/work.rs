@@ -41,7 +41,7 @@ impl Work {
         if memory < LEAST_MEMORY {
             refuse!(Options, "lalian needs at least {} MB of memory; raise --memory", LEAST_MEMORY >> 20);
         }
-        let unit = (memory / 16).min(32 << 20);
+        let unit = (memory / 20).min(32 << 20);
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         // Two threads more than cores keep them busy while others wait for the disk.
         let threads = (cores + 2).min(memory / unit);
@@ -49,8 +49,8 @@ impl Work {
             .num_threads(threads)
             .build()
             .map_err(|why| error!(Io, "cannot start threads: {why}"))?;
-        // A task holds its rows, a sorted copy, those that it adds, and their encoded bytes.
-        let lanes = (memory / (5 * unit)).min(cores + 1);
+        // A task holds its rows, a sorted copy, those that it adds, and their encoded bytes; the allocator keeps more.
+        let lanes = (memory / (6 * unit)).min(cores + 1);
         Ok(Self { unit, lanes, stop: Arc::default(), listener: Arc::new(|_| ()), pool: Arc::new(pool) })
     }
 
@@ -95,6 +95,15 @@ impl Work {
     pub fn each<I: Sync, T: Send>(&self, items: &[I], task: impl Fn(&I) -> Result<T> + Sync) -> Result<Vec<T>> {
         self.pool
             .install(|| items.par_iter().with_max_len(1).map(|item| self.go_on().and_then(|()| task(item))).collect())
+    }
+
+    /// Runs small tasks that use their items up.
+    pub fn each_owned<I: Send, T: Send>(
+        &self,
+        items: Vec<I>,
+        task: impl Fn(I) -> Result<T> + Sync + Send,
+    ) -> Result<Vec<T>> {
+        self.pool.install(|| items.into_par_iter().with_max_len(1).map(task).collect())
     }
 
     pub fn join<A: Send, B: Send>(

@@ -24,6 +24,8 @@
 #[cfg(test)]
 extern crate self as lalian_core;
 
+#[cfg(feature = "arrow2")]
+pub mod arrow2;
 mod column;
 mod day;
 mod error;
@@ -84,6 +86,7 @@ pub mod engine {
     pub use crate::read::select::{Days, Selection};
     pub use crate::sort::{Order, concat, pick, pick_rows, rows_where, slices};
     pub use crate::table::convention::{Convention, OpenEnd, day_of};
+    pub use crate::table::day_runs::DayRuns;
     pub use crate::table::evolve::{Header, evolve};
     pub use crate::table::layout::{Column, Layout, schema_of};
     pub use crate::table::ledger::Ledger;

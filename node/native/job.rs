@@ -1,7 +1,7 @@
 //! Work off the event loop, which JavaScript can watch and stop.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Once};
 
 use lalian::work::{DEFAULT_MEMORY, Event, Work, lock};
 use lalian_core::engine::js::to_json;
@@ -76,6 +76,9 @@ pub struct Background<T>(Option<Box<dyn FnOnce() -> Result<T> + Send>>);
 pub fn spawn<T: Send + ToNapiValue + TypeName + 'static>(
     task: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Promised<T> {
+    // A decoder's panic on damaged bytes becomes an error, and a library prints nothing. The hook is this addon's alone.
+    static QUIET: Once = Once::new();
+    QUIET.call_once(|| std::panic::set_hook(Box::new(|_| ())));
     AsyncTask::new(Background(Some(Box::new(task))))
 }
 

@@ -54,21 +54,30 @@ impl Collected {
 
     /// Objects are read like text, as the table's types. What their values suggest counts only for a column that has
     /// no type yet, or whose integers they outgrow.
-    pub fn into_input(mut self, options: &mut Options, layout: Option<&Layout>) -> Input {
-        let is_integer = |ty: ColumnType| ty.arrow().is_integer();
+    pub fn into_input(mut self, options: &mut Options, layout: Option<&Layout>, has_files: bool) -> Input {
+        if self.properties.is_empty() && self.headers.is_empty() && layout.is_none() && !has_files {
+            // With no rows on the first day, the columns are those that the options name.
+            let flag = options.deleted_when.iter().filter_map(|rule| Some(rule.split_once('=')?.0.to_owned()));
+            let named = [&options.key, &options.order_by, &options.ignore, &options.start_from]
+                .into_iter()
+                .flatten()
+                .chain(options.types.keys());
+            named.cloned().chain(flag).for_each(|name| _ = self.suggest(&name, ColumnType::Void));
+        }
         for (name, suggested) in &self.properties {
             let stored = layout
                 .and_then(|layout| Some(layout.columns[layout.position(name)?].ty))
                 .filter(|ty| *ty != ColumnType::Void);
             let is_outgrown = |stored| {
-                matches!(stored, ColumnType::Int | ColumnType::BigInt)
-                    && (is_integer(*suggested) || matches!(suggested, ColumnType::Decimal { .. }))
+                use ColumnType::{BigInt, Decimal, Double, Int};
+                matches!((stored, suggested), (Int | BigInt, BigInt | Decimal { .. }) | (Int, Double))
             };
             if stored.is_none_or(is_outgrown) && options.types.keys().all(|declared| folded(declared) != folded(name)) {
                 options.types.insert(name.clone(), suggested.to_string());
             }
         }
-        self.headers.push(Header::of_text(NAME, self.properties.into_iter().map(|(name, _)| name)));
+        let header = Header::of_text(NAME, self.properties.into_iter().map(|(name, _)| name));
+        self.headers.push(Header { has_one_number_type: true, ..header });
         let splits = self
             .batches
             .into_iter()

@@ -98,6 +98,12 @@ pub fn memory_table(options: String) -> napi::Result<NativeTable> {
     Ok(NativeTable { place: Place::Memory(Arc::new(Mutex::new(MemoryTable::new(Options::default())))), options })
 }
 
+/// Refuses a merge's options before its rows are read.
+#[napi(catch_unwind)]
+pub fn check_merge(options: String) -> napi::Result<()> {
+    parse_options::<MergeOptions<InputOptions>>(&options).and_then(|options| options.merge()).map(drop).map_err(thrown)
+}
+
 #[napi]
 impl NativeTable {
     /// Merges the rows of `source` and of the files at `paths` as one load.
@@ -111,7 +117,7 @@ impl NativeTable {
                 (given.table.unwrap_or_default().over(&base), table.ledger()?.map(|ledger| ledger.layout));
             let key = layout.as_ref().map_or_else(|| options.key.clone(), |layout| layout.names(&layout.key));
             let mut input = Opener { options: &given.text, key: &key, partition_column: None }.open_paths(&paths)?;
-            input.absorb(collected.into_input(&mut options, layout.as_ref()));
+            input.absorb(collected.into_input(&mut options, layout.as_ref(), !paths.is_empty()));
             to_json(&table.merge(input, &options, &merge, work)?)
         })
     }

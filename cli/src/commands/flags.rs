@@ -35,19 +35,19 @@ pub struct TableFlags {
 
 #[derive(Args)]
 pub struct ConventionFlags {
-    /// The column with a row's first day [default: start_time]
+    /// The column with a row's first day [a new table's default: start_time]
     #[arg(long, value_name = "NAME")]
     start_column: Option<String>,
-    /// The column with a row's end [default: end_time]
+    /// The column with a row's end [a new table's default: end_time]
     #[arg(long, value_name = "NAME")]
     end_column: Option<String>,
-    /// The end of an open row: a day, null, or a token such as 9999-99-99 [default: 9999-12-31]
+    /// The end of an open row: a day, null, or a token such as 9999-99-99 [a new table's default: 9999-12-31]
     #[arg(long, value_name = "TOKEN")]
     open_end: Option<String>,
-    /// With half-open, a row ends on the day that replaces it [default: closed]
+    /// With half-open, a row ends on the day that replaces it [a new table's default: closed]
     #[arg(long, value_name = "KIND", ignore_case = true, value_parser = PossibleValuesParser::new(Interval::WORDS))]
     interval: Option<String>,
-    /// Days as strings in one of two spellings, or as DATE columns [default: yyyy-MM-dd]
+    /// Days as strings in one of two spellings, or as DATE columns [a new table's default: yyyy-MM-dd]
     #[arg(long, value_name = "FORMAT", ignore_case = true, value_parser = PossibleValuesParser::new(DayFormat::WORDS))]
     day_format: Option<String>,
 }

@@ -10,10 +10,11 @@ use serde_json::json;
 use super::Context;
 use super::write::dry_run_note;
 use crate::export::{Description, Export};
+use crate::formats::parquet::stored_columns;
 use crate::pipeline::Flow;
 use crate::pipeline::config::Config;
 use crate::pipeline::definitions::partitions;
-use crate::sql::ddl::{Comments, External, Stored, stored_columns};
+use crate::sql::ddl::{Comments, External, Stored};
 use crate::sql::{Dialect, Statement, queries, script};
 use crate::store::Location;
 

@@ -6,6 +6,7 @@ use lalian_core::{Day, Merge, Result, Summary};
 use super::Context;
 use super::flags::TableFlags;
 use crate::formats::input::{InputOptions, Opener};
+use crate::mysql::zone::{midnight, now};
 
 /// Merge one day's rows into a table, creating it if need be
 ///
@@ -79,7 +80,14 @@ impl MergeArgs {
             // Not before, so that a signal still ends a wait for standard input.
             context.stop_on_signals().map(|()| input)
         };
-        let summary = self.writing.table(context, &self.table)?.merge(open, &self.options.options()?, &merge)?;
+        let mut summary = self.writing.table(context, &self.table)?.merge(open, &self.options.options()?, &merge)?;
+        // Two days cover every time zone.
+        if midnight(merge.day.previous().previous()) > now() {
+            summary.warnings.push(format!(
+                "{} lies in the future; if that is a typo, drop the load with `lalian rollback`",
+                merge.day
+            ));
+        }
         context.console.warn(&summary.warnings);
         context.report(&summary, || describe(&summary) + dry_run_note(merge.dry_run))
     }

@@ -53,18 +53,22 @@ impl Input {
         Ok(rows)
     }
 
-    /// The same rows as a list of keys to delete, which has no say in the table's columns.
+    /// The same rows as one layer of a load. A list of keys to delete has no say in the table's columns.
     #[must_use]
-    pub fn into_deletes(self) -> Self {
+    pub fn in_layer(self, layer: u8, deletes: bool) -> Self {
         let mark = |split: Split| -> Split {
             Box::new(move |take| {
                 split(&mut |batch, mut origin| {
-                    origin.deletes = true;
+                    (origin.layer, origin.deletes) = (layer, deletes);
                     take(batch, origin)
                 })
             })
         };
-        Self { headers: Vec::new(), splits: self.splits.into_iter().map(mark).collect(), ..self }
+        Self {
+            headers: if deletes { Vec::new() } else { self.headers },
+            splits: self.splits.into_iter().map(mark).collect(),
+            ..self
+        }
     }
 
     /// Gives rows that lack a column one that holds `value`.

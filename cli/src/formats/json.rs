@@ -52,6 +52,12 @@ fn each_object(
             if line.trim().is_empty() {
                 continue;
             }
+            if number == 1 && line.trim_start().starts_with('[') {
+                refuse!(
+                    Input,
+                    "{name}, line 1: the file is a JSON array, and JSON Lines has one object on each line; convert it with jq -c '.[]'"
+                );
+            }
             let mut json = serde_json::Deserializer::from_str(line);
             let members = json.deserialize_map(MembersVisitor).and_then(|members| json.end().map(|()| members));
             let members = members.map_err(|why| {

@@ -1,15 +1,13 @@
 //! Parquet that Hive 2.3 and 3.1 can read: Snappy, plain and dictionary encodings, fixed-length decimals.
 
-use std::io::Write;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use arrow_schema::{DataType, Field, Schema};
 use bytes::Bytes;
-use lalian_core::engine::{ColumnType, Timestamps, convert};
+use lalian_core::engine::{Column, ColumnType, Layout, Timestamps, convert};
 use lalian_core::{Error, Result, error};
-use parquet::arrow::arrow_writer::ArrowWriterOptions;
-use parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
+use parquet::arrow::ArrowSchemaConverter;
 use parquet::basic::{Compression, LogicalType, Repetition, Type as Physical};
 use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
@@ -32,18 +30,15 @@ pub fn properties() -> WriterPropertiesBuilder {
         .set_dictionary_page_size_limit(64 << 10)
 }
 
-pub fn writer<W: Write + Send>(
-    sink: W,
-    schema: &SchemaRef,
-    properties: WriterPropertiesBuilder,
-) -> Result<ArrowWriter<W>> {
-    let options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
-    ArrowWriter::try_new_with_options(
-        sink,
-        schema.clone(),
-        options.with_parquet_schema(hive_schema(schema, false).map_err(failed)?),
-    )
-    .map_err(failed)
+/// A zipper table's columns with the types that its files have.
+pub fn stored_columns(layout: &Layout) -> Vec<Column> {
+    let is_string = |ty| ty == ColumnType::Timestamp && layout.timestamps == Timestamps::String;
+    let values = layout.columns.iter().map(|Column { name, ty }| Column {
+        name: name.clone(),
+        ty: if is_string(*ty) { ColumnType::String } else { *ty },
+    });
+    let days = [&layout.convention.start_column, &layout.convention.end_column];
+    values.chain(days.map(|name| Column { name: name.clone(), ty: layout.convention.column_type() })).collect()
 }
 
 pub fn hive_schema(schema: &Schema, int96: bool) -> Result<SchemaDescriptor, ParquetError> {

@@ -118,8 +118,8 @@ impl Extraction {
         std::thread::spawn(move || job.read(&sender).map_err(|error| sender.send(Err(error)).is_ok()));
         let outcome = self.receive(&receiver, shared, &mut connection, open);
         if let Some(id) = connection.filter(|_| outcome.is_err()) {
-            // The driver would drain the result, which keeps the snapshot open. If this fails, the server is gone.
-            _ = query.server.connect().and_then(|mut session| session.execute(&format!("kill {id}")));
+            // The driver would drain the result, which keeps the snapshot open.
+            query.server.kill(id);
         }
         outcome
     }

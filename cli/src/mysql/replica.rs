@@ -49,7 +49,7 @@ impl Session {
         let server = &self.server;
         Ok(is_hidden.then(|| {
             format!(
-                "{server} is read-only and may be a replica, but {} may not see its lag; grant it REPLICATION CLIENT",
+                "{server} is read-only and may be a replica, but {} may not see its lag; grant it REPLICATION CLIENT, or on MariaDB SLAVE MONITOR",
                 server.user
             )
         }))

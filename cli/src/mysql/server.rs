@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use lalian_core::{Code, Error, Result, error, refuse};
@@ -11,6 +12,8 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::zone::{Zone, now};
+use crate::formats::decode_settings;
+use crate::work::Work;
 
 /// The modes of MySQL's own `--ssl-mode`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum, serde::Deserialize, serde::Serialize)]
@@ -129,7 +132,7 @@ impl Server {
                 .map_err(|why| error!(Options, "cannot read the CA file {}: {why}; check tls_ca", file.display()))?;
         }
         let connection = self.open_in_time().map_err(|why| self.failure(&why, true))?;
-        let mut session = Session { connection, server: self.clone(), stand_in_zone: None };
+        let mut session = Session { connection, server: self.clone(), stand_in_zone: None, alive: Arc::default() };
         session.execute("set names utf8mb4")?;
         // The server hangs up on a client that is slow to take rows, as one under a rate limit is.
         session.execute("set session net_write_timeout = 3600")?;
@@ -143,6 +146,11 @@ impl Server {
             session.stand_in_zone = Some(stand_in);
         }
         Ok(session)
+    }
+
+    /// Ends one of the user's connections. If that fails, the server is gone or the connection has ended.
+    pub fn kill(&self, id: u32) {
+        _ = self.connect().and_then(|mut session| session.execute(&format!("kill {id}")));
     }
 
     pub fn failure(&self, why: &mysql::Error, while_connecting: bool) -> Error {
@@ -173,6 +181,13 @@ impl Server {
             other => other.to_string(),
         };
         match while_connecting {
+            false if cause.contains("temporarily unavailable") || cause.contains("timed out") => {
+                error!(
+                    Unavailable,
+                    "the connection to MySQL at {self} was silent for {:?}; if the server is only slow, raise read_timeout",
+                    self.read_timeout
+                )
+            }
             true if cause.contains("certificate") || matches!(why, mysql::Error::TlsError(_)) => {
                 error!(Source, "TLS with MySQL at {self} failed: {cause}; check the tls mode and the CA file")
             }
@@ -187,9 +202,9 @@ impl Server {
 
 /// The password in a file, without the line break that editors add.
 pub fn read_password(path: &std::path::Path) -> Result<String> {
-    let text = std::fs::read_to_string(path)
+    let bytes = std::fs::read(path)
         .map_err(|why| error!(Options, "cannot read the password file {}: {why}", path.display()))?;
-    Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())
+    Ok(decode_settings(&bytes).map_err(|error| error.at(path.display()))?.trim_end_matches(['\r', '\n']).to_owned())
 }
 
 pub struct Session {
@@ -197,9 +212,24 @@ pub struct Session {
     pub server: Server,
     /// The session's zone, where the server does not know the one that was asked for.
     pub stand_in_zone: Option<Zone>,
+    alive: Arc<()>,
 }
 
 impl Session {
+    /// Has the connection ended if the job is told to stop, since a statement can wait long for a lock.
+    #[must_use]
+    pub fn stoppable(self, work: &Work) -> Self {
+        let (server, id, alive, work) =
+            (self.server.clone(), self.connection.connection_id(), Arc::downgrade(&self.alive), work.clone());
+        std::thread::spawn(move || {
+            while alive.strong_count() > 0 {
+                if work.sleep(Duration::from_millis(50)).is_err() {
+                    return server.kill(id);
+                }
+            }
+        });
+        self
+    }
     pub fn execute(&mut self, sql: &str) -> Result<()> {
         self.connection.query_drop(sql).map_err(|why| self.server.failure(&why, false))
     }

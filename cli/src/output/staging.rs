@@ -56,21 +56,24 @@ impl Staging {
 
     /// For files that will join others in the destination folder. `job` tells jobs apart that share the folder.
     pub fn inside(destination: &Location, job: &str) -> Result<Self> {
-        Self::within(destination, destination, job)
+        // A failed job must not leave an empty destination behind, which would look like a partition.
+        let (parent, tag) = (destination.parent(), format!("{}/{job}", destination.name()));
+        sweep(&parent, destination, &tag)?;
+        if destination.exists()? {
+            Self::within(destination, destination, &tag)
+        } else {
+            Self::within(&parent, destination, &tag)
+        }
     }
 
     fn within(parent: &Location, destination: &Location, tag: &str) -> Result<Self> {
-        let prefix = prefix("staging", tag);
-        let fresh = || parent.join(&format!("{prefix}{}", unique_id()));
-        for entry in parent.list()?.iter().filter(|entry| entry.name.starts_with(&prefix)) {
-            // Moved first, so that its writer, if it lives, fails instead of publishing a part of it.
-            let left = fresh();
-            if if_found(parent.join(&entry.name).rename(&left))?.is_some() {
-                carry_out(&left, destination)?;
-            }
-        }
-        let staging =
-            Self { folder: fresh(), destination: destination.clone(), names: Mutex::default(), is_kept: false };
+        sweep(parent, destination, tag)?;
+        let staging = Self {
+            folder: fresh_folder(parent, tag),
+            destination: destination.clone(),
+            names: Mutex::default(),
+            is_kept: false,
+        };
         staging.folder.create_folder()?;
         Ok(staging)
     }
@@ -128,11 +131,28 @@ impl Staging {
     }
 }
 
+fn fresh_folder(parent: &Location, tag: &str) -> Location {
+    parent.join(&(prefix("staging", tag) + &unique_id()))
+}
+
+/// Finishes or removes what earlier runs left in `parent`.
+fn sweep(parent: &Location, destination: &Location, tag: &str) -> Result<()> {
+    for entry in parent.list()?.iter().filter(|entry| entry.name.starts_with(&prefix("staging", tag))) {
+        // Moved first, so that its writer, if it lives, fails instead of publishing a part of it.
+        let left = fresh_folder(parent, tag);
+        if if_found(parent.join(&entry.name).rename(&left))?.is_some() {
+            carry_out(&left, destination)?;
+        }
+    }
+    Ok(())
+}
+
 /// Does what a staging folder's plan says, if it has got as far as one, and removes the folder.
 fn carry_out(folder: &Location, destination: &Location) -> Result<()> {
     if let Some(bytes) = if_found(folder.join(PLAN).read())? {
         let plan: Plan =
             serde_json::from_slice(&bytes).map_err(|why| error!(Damaged, "{folder} is damaged ({why}); remove it"))?;
+        destination.create_folder()?;
         plan.remove.iter().try_for_each(|name| destination.join(name).remove())?;
         for (staged, name) in &plan.publish {
             if_found(folder.join(&format!("{staged}{SUFFIX}")).claim(&destination.join(name)))?;

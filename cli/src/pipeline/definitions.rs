@@ -6,7 +6,8 @@ use lalian_core::{Day, Result};
 use super::Flow;
 use super::ods::folder_name;
 use super::source::SourceTable;
-use crate::sql::ddl::{Comments, External, Stored, stored_columns};
+use crate::formats::parquet::stored_columns;
+use crate::sql::ddl::{Comments, External, Stored};
 
 pub struct Definitions {
     pub ods: External,

@@ -1,19 +1,14 @@
 //! Extracts one day of one table into ODS, from all its shards or not at all.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use arrow_array::{ArrayRef, Int32Array, RecordBatch};
-use lalian_core::engine::{
-    Cells, Column, ColumnType, Ledger, Order, Value, folded, pick_rows, quoted, rows_where, schema_of,
-};
-use lalian_core::{Day, Kind, Result, refuse};
+use lalian_core::engine::{Ledger, folded, schema_of};
+use lalian_core::{Day, Kind, Result};
 
 use super::Flow;
 use super::ods::{Manifest, Ods, OdsDay};
 use super::source::SourceTable;
 use crate::output::ShapedFile;
-use crate::sorter::Sorter;
 
 /// A day to extract.
 #[derive(Debug, Clone, Copy)]
@@ -48,19 +43,21 @@ impl Flow<'_> {
 
         let (columns, finish_rows) = (source.table_columns(), source.finish_rows());
         let (schema, staging, later_rows) = (schema_of(&columns), ods.begin(day)?, AtomicU64::new(0));
-        let shard_keys = ShardKeys::new(self, &source, &columns);
         let extracted = self.extraction(queries, decoding).run(self.work, |query, _| {
-            let (shard, finish_rows, later_rows, shard_keys) = (shards[query], &finish_rows, &later_rows, &shard_keys);
+            let (shard, finish_rows, later_rows) = (shards[query], &finish_rows, &later_rows);
             let shape = move |rows| {
                 let (rows, is_later) = finish_rows(shard, &rows)?;
                 later_rows.fetch_add(is_later.iter().filter(|is_later| **is_later).count() as u64, Ordering::Relaxed);
-                shard_keys.iter().try_for_each(|keys| keys.add(shard, &rows)).map(|()| rows)
+                Ok(rows)
             };
             Ok(Box::new(ShapedFile { file: ods.create_file(&staging, query, &schema)?, shape }))
         })?;
-        shard_keys.map_or(Ok(()), |keys| keys.refuse_shared(&source))?;
+        self.refuse_shared_keys(&mut source, decoding)?;
         if self.table.key_scan && task.is_latest && !is_full {
             self.scan_keys(&mut source, task, decoding, &staging)?;
+        }
+        if !is_full {
+            self.ods.carry_over(day, &staging)?;
         }
         let (later_rows, zero_dates) = (later_rows.into_inner(), extracted.zero_dates);
         ods.publish(
@@ -95,66 +92,4 @@ impl Flow<'_> {
         has_new_column && task.is_latest
             || last == task.day && (load.kind == Kind::Snapshot || ledger.first_day() == Some(last))
     }
-}
-
-/// Finds a key that two shards share, which would silently merge two records' histories.
-struct ShardKeys {
-    key: Vec<usize>,
-    order: Order,
-    sorter: Sorter,
-}
-
-impl ShardKeys {
-    fn new(flow: &Flow, source: &SourceTable, columns: &[Column]) -> Option<Self> {
-        let position = |name: &String| columns.iter().position(|column| folded(&column.name) == folded(name));
-        let key: Vec<usize> = flow.table.key.iter().filter_map(position).collect();
-        if source.shards.len() == 1
-            || flow.table.shard_column.as_ref().and_then(position).is_some_and(|column| key.contains(&column))
-        {
-            return None;
-        }
-        let shard = Column { name: String::new(), ty: ColumnType::Int };
-        let schema = schema_of(&key.iter().map(|&column| columns[column].clone()).chain([shard]).collect::<Vec<_>>());
-        let order = Order { schema, key: (0..key.len()).collect(), by_start: false };
-        Some(Self { key, sorter: Sorter::new(order.clone(), flow.work), order })
-    }
-
-    fn add(&self, shard: usize, rows: &RecordBatch) -> Result<()> {
-        let keys = without_nulls(&rows.project(&self.key)?)?;
-        let shard: ArrayRef = Arc::new(Int32Array::from_value(shard as i32, keys.num_rows()));
-        self.sorter.push(RecordBatch::try_new(self.order.schema.clone(), [keys.columns(), &[shard]].concat())?)
-    }
-
-    fn refuse_shared(self, source: &SourceTable) -> Result<()> {
-        let (order, labels) = (self.order, Vec::from_iter(source.shards.iter().map(|shard| shard.label.as_str())));
-        let check = |rows: RecordBatch| {
-            let (keys, mut cells) = (order.keys(&rows)?, Cells::of_batch(&rows)?);
-            let shards = cells.pop();
-            let label = |row| {
-                if let Some(Value::Int(shard)) = shards.as_ref().map(|shards| shards.get(row)) {
-                    labels[shard as usize]
-                } else {
-                    ""
-                }
-            };
-            let Some(row) =
-                (1..keys.len()).find(|&row| keys.get(row - 1) == keys.get(row) && label(row - 1) != label(row))
-            else {
-                return Ok(());
-            };
-            let key = cells.iter().map(|column| quoted(column.get(row))).collect::<Vec<_>>().join(", ");
-            refuse!(
-                DuplicateKey,
-                "the key {key} is in both {} and {}; if shards number their rows apart, set shard_column and add it to key",
-                label(row - 1),
-                label(row)
-            )
-        };
-        self.sorter.finish()?.for_each(check)
-    }
-}
-
-/// The rows that have no NULL.
-pub fn without_nulls(keys: &RecordBatch) -> Result<RecordBatch> {
-    pick_rows(keys, &rows_where(keys.num_rows(), |row| keys.columns().iter().all(|column| column.is_valid(row))))
 }

@@ -85,7 +85,7 @@ impl<'a> Flow<'a> {
     fn with_retries<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
         let (source, mut tries) = (&self.config.source, 0);
         loop {
-            match attempt() {
+            match attempt().or_else(|error| self.work.go_on().and(Err(error))) {
                 Err(error) if error.code() == Code::Unavailable && tries < source.retries => {
                     let wait = source.retry_wait.0.saturating_mul(1 << tries.min(10));
                     tries += 1;

@@ -17,7 +17,11 @@ use crate::store::{Location, if_found};
 
 const MANIFEST: &str = "_lalian_day.json";
 pub const DELETES: &str = "_lalian_deletes";
+pub const FIX_ROWS: &str = "_lalian_rows";
 const FIX: &str = "_lalian_fix_";
+const EARLIER: &str = "_lalian_earlier_";
+/// Leaves room for the layer that each new extraction adds.
+const MOST_LAYERS: usize = 200;
 
 /// How a day was read.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -118,6 +122,17 @@ impl Ods {
         Ok(OdsDay { folder: self.folder(day), manifest: Some(manifest) })
     }
 
+    /// Stages what the stored day knows and MySQL can no longer tell, its deletes and fixes, below the new rows.
+    pub fn carry_over(&self, day: Day, staging: &Staging) -> Result<()> {
+        for (number, layer) in layers(&self.folder(day))?.iter().rev().take(MOST_LAYERS).rev().enumerate() {
+            for file in [FIX_ROWS, DELETES] {
+                let Some(source) = if_found(layer.join(file).open())? else { continue };
+                staging.file(&format!("{EARLIER}{number:04}/{file}"))?.write_from(&source)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Hides the day first, so that no half of it is ever taken for the whole.
     pub fn remove(&self, day: Day) -> Result<()> {
         let expired = self.root.join("_lalian-expired");
@@ -138,35 +153,40 @@ impl OdsDay {
         if let Some(manifest) = self.manifest.as_ref().filter(|_| !options.columns.is_empty()) {
             input.headers = vec![Header::of_arrow(&self.folder.to_string(), &schema_of(&manifest.columns))?];
         }
-        input.absorb(open_deletes(&self.folder)?);
-        Ok(input)
-    }
-
-    /// The folders of the fixes that were appended to the day's load, in their order.
-    pub fn fixes(&self) -> Result<Vec<Location>> {
-        Ok(self
-            .folder
-            .list()?
-            .iter()
-            .filter(|entry| entry.name.starts_with(FIX))
-            .map(|entry| self.folder.join(&entry.name))
-            .collect())
+        let (layers, mut load) = (layers(&self.folder)?, Input::default());
+        for (layer, folder) in (0..=u8::MAX).zip(&layers) {
+            if folder.name() == self.folder.name() {
+                // First, so that a new table has its columns in the order of the day's own files.
+                let above = std::mem::replace(&mut load, std::mem::take(&mut input).in_layer(layer, false));
+                load.absorb(above);
+            }
+            load.absorb(open_layer(folder, layer)?);
+        }
+        Ok(load)
     }
 
     pub fn next_fix(&self) -> Result<Location> {
-        Ok(self.folder.join(&format!("{FIX}{:04}", self.fixes()?.len())))
+        match layers(&self.folder)?.len() {
+            MOST_LAYERS.. => refuse!(Limit, "{} has {MOST_LAYERS} fixes already; run the next day first", self.folder),
+            number => Ok(self.folder.join(&format!("{FIX}{number:04}"))),
+        }
     }
 }
 
-pub const FIX_ROWS: &str = "_lalian_rows";
-
-/// The rows and the deletes of a fix.
-pub fn open_fix(folder: &Location) -> Result<Input> {
-    let mut input = open_own_file(folder.join(FIX_ROWS))?;
-    input.absorb(open_deletes(folder)?);
-    Ok(input)
+/// The folders that have a say in a day's load, from the lowest: what earlier extractions left, the day, its fixes.
+fn layers(day: &Location) -> Result<Vec<Location>> {
+    let entries = day.list()?;
+    let named = |prefix: &'static str| {
+        entries.iter().filter(move |entry| entry.name.starts_with(prefix)).map(|entry| day.join(&entry.name))
+    };
+    Ok(named(EARLIER).chain([day.clone()]).chain(named(FIX)).collect())
 }
 
-fn open_deletes(folder: &Location) -> Result<Input> {
-    Ok(if_found(open_own_file(folder.join(DELETES)))?.map(Input::into_deletes).unwrap_or_default())
+/// The fixed rows and the deletes in a folder.
+pub fn open_layer(folder: &Location, layer: u8) -> Result<Input> {
+    let mut input = Input::default();
+    for (file, deletes) in [(FIX_ROWS, false), (DELETES, true)] {
+        input.absorb(if_found(open_own_file(folder.join(file)))?.unwrap_or_default().in_layer(layer, deletes));
+    }
+    Ok(input)
 }

@@ -8,7 +8,7 @@ use super::Flow;
 use super::config::Config;
 pub use super::days::Days;
 use super::extract::Task;
-use super::ods::{Ods, OdsDay, open_fix};
+use super::ods::{Ods, OdsDay};
 use crate::store::Location;
 use crate::work::Work;
 
@@ -145,7 +145,13 @@ impl Run {
             scratch.as_ref().map_or_else(|| flow.ods.clone(), |(_, root)| Ods::new(root.clone(), flow.ods.stored));
         let stored = stored
             .map_or_else(|| flow.with_retries(|| flow.extract(task, ledger.as_ref(), &ods, &mut warnings)), Ok)?;
-        let mut summary = self.merge(flow, day, &stored)?;
+        let mut summary = self.merge(flow, day, &stored).map_err(|error| match error.code() {
+            Code::MassDelete | Code::DuplicateKey | Code::Columns | Code::Value if !self.dry_run => Error::new(
+                error.code(),
+                format!("{error}. The day's rows stay in ODS; if MySQL's were wrong, mend them and pass --re-extract"),
+            ),
+            _ => error,
+        })?;
 
         let before =
             ledger.as_ref().and_then(|ledger| ledger.loads.range(..day).next_back()).map(|(before, _)| before.next());
@@ -162,20 +168,11 @@ impl Run {
         let mut merge = flow.merge_of(day);
         (merge.dry_run, merge.allow_mass_delete) = (self.dry_run, self.allow_mass_delete);
         merge.allow_missing_columns |= self.allow_missing_columns;
-        let mut load = merge.clone();
-        (load.snapshot, load.partial, load.approximate) = match &stored.manifest {
+        (merge.snapshot, merge.partial, merge.approximate) = match &stored.manifest {
             Some(manifest) => (manifest.snapshot, manifest.partial, manifest.later_rows > 0),
             None => (flow.table.is_daily_snapshot(), false, false),
         };
-        let (options, fixes) = (flow.table.options(), stored.fixes()?);
-        // The load that is replaced had the fixes' keys too, and they come back at once.
-        load.allow_mass_delete |= !fixes.is_empty();
-        let mut summary = flow.zipper.merge(|key| stored.open(key), &options, &load)?;
-        merge.append = true;
-        for fix in fixes.iter().filter(|_| !self.dry_run) {
-            summary.counts = flow.zipper.merge(|_| open_fix(fix), &options, &merge)?.counts;
-        }
-        Ok(summary)
+        flow.zipper.merge(|key| stored.open(key), &flow.table.options(), &merge)
     }
 }
 

@@ -39,7 +39,10 @@ impl SourceTable {
     pub fn look(flow: &Flow, decoding: Decoding) -> Result<Self> {
         let (config, table) = (flow.config, flow.table);
         let urls = if table.servers.is_empty() { std::slice::from_ref(&config.source.url) } else { &table.servers };
-        let mut sessions = urls.iter().map(|url| config.server(url)?.connect()).collect::<Result<Vec<_>>>()?;
+        let mut sessions = urls
+            .iter()
+            .map(|url| Ok(config.server(url)?.connect()?.stoppable(flow.work)))
+            .collect::<Result<Vec<_>>>()?;
         let names = table.source.as_deref().map_or_else(|| Ok(vec![table.name.clone()]), expand)?;
         let shards = find_shards(&mut sessions, &names)?;
 

@@ -10,7 +10,7 @@ use lalian_core::{Day, Result, error};
 use serde::Serialize;
 
 use super::Flow;
-use super::ods::{DELETES, FIX_ROWS, create_own_file, open_fix};
+use super::ods::{DELETES, FIX_ROWS, create_own_file, open_layer};
 use super::run::scratch_folder;
 use super::source::SourceTable;
 use crate::output::staging::Staging;
@@ -92,7 +92,7 @@ impl Flow<'_> {
             rows.finish().and_then(|()| deletes.finish()).and_then(|()| staging.replace_folder())?;
             let mut merge = self.merge_of(day);
             merge.append = true;
-            self.zipper.merge(|_| open_fix(&folder), &self.table.options(), &merge)?;
+            self.zipper.merge(|_| open_layer(&folder, 0), &self.table.options(), &merge)?;
             self.announce(&[])?;
             report.fixed = true;
         }
@@ -141,6 +141,7 @@ impl Flow<'_> {
             let (take, shard) = (&take, shards[query]);
             Ok(Box::new(move |rows| take(shard, rows)))
         })?;
+        self.refuse_shared_keys(&mut source, decoding)?;
         let ([settled, aside], (survey, set_aside)) = (sorters, into_inner(counted));
         Ok(Present { settled: settled.finish()?, aside: aside.finish()?, plan, survey, set_aside, warnings })
     }

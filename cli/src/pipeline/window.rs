@@ -148,11 +148,11 @@ impl Window {
                 self.changed_after(day)
             )
         }));
-        // A row with no time at all could be of any day.
-        any.push(format!(
-            "({})",
-            self.columns().map(|column| format!("{} is null", column.sql)).collect::<Vec<_>>().join(" and ")
-        ));
+        // A row with no time at all could be of any day. With two bare columns here, MySQL would scan the whole table.
+        let is_null = |(at, column): (usize, &TimeColumn)| {
+            if at == 0 { format!("{} is null", column.sql) } else { format!("({} is null) is true", column.sql) }
+        };
+        any.push(format!("({})", self.columns().enumerate().map(is_null).collect::<Vec<_>>().join(" and ")));
         format!("({})", any.join(" or "))
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use lalian_core::engine::{Column, ColumnType, Layout, Timestamps, folded};
+use lalian_core::engine::{Column, ColumnType, folded};
 use serde::{Deserialize, Serialize};
 
 use super::{Dialect, Statement};
@@ -37,17 +37,6 @@ pub struct External {
     pub stored: Stored,
     /// The column by which subfolders are named, as in `dt=2026-03-01`.
     pub partitioned_by: Option<String>,
-}
-
-/// A zipper table's columns with the types that its files have.
-pub fn stored_columns(layout: &Layout) -> Vec<Column> {
-    let is_string = |ty| ty == ColumnType::Timestamp && layout.timestamps == Timestamps::String;
-    let values = layout.columns.iter().map(|Column { name, ty }| Column {
-        name: name.clone(),
-        ty: if is_string(*ty) { ColumnType::String } else { *ty },
-    });
-    let days = [&layout.convention.start_column, &layout.convention.end_column];
-    values.chain(days.map(|name| Column { name: name.clone(), ty: layout.convention.column_type() })).collect()
 }
 
 impl External {

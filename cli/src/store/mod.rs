@@ -187,6 +187,9 @@ impl Location {
             let code = if error.kind() == ErrorKind::NotFound { Code::NotFound } else { Code::Io };
             let way_out = match error.kind() {
                 ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "; free some space and run the command again",
+                ErrorKind::NotADirectory => {
+                    "; a file stands where a folder should, and a table's folder comes before the input files"
+                }
                 _ => "",
             };
             Error::new(code, format!("cannot {verb} {self}: {error}{way_out}"))
@@ -225,6 +228,12 @@ impl Location {
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
         let mut sink = self.create()?;
         sink.write_all(bytes).and_then(|()| sink.finish()).map_err(self.failure("write"))
+    }
+
+    /// Creates the file with all of a source's bytes, and makes them durable.
+    pub fn write_from(&self, source: &Arc<dyn Source>) -> Result<()> {
+        let mut sink = self.create()?;
+        io::copy(&mut SourceReader::whole(source), &mut sink).and_then(|_| sink.finish()).map_err(self.failure("write"))
     }
 
     pub fn copy_with_tail(&self, kept: u64, tail: &[u8], to: &Self) -> Result<()> {

@@ -1,15 +1,17 @@
 //! Writes a table's Parquet files: one row group, with the end column last, so that closing rows needs only a new tail.
 
-use std::sync::Arc;
-
-use arrow_array::{ArrayRef, Date32Array, DictionaryArray, RecordBatch, UInt32Array};
-use lalian_core::engine::{Layout, closes, starts};
+use arrow_array::{Date32Array, RecordBatch};
+use lalian_core::engine::{Layout, closes, schema_of, starts, weight};
 use lalian_core::{Result, error};
+use parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData, KeyValue, ParquetMetaData, ParquetMetaDataWriter};
+use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnPath;
 
+use super::day_column;
 use super::part_file::{CHECKSUMS_KEY, PartFile, byte_range, footer_length};
-use crate::formats::parquet::{failed, properties, with_stored_times, writer};
+use crate::formats::parquet::{failed, hive_schema, properties, stored_columns, with_stored_times};
+use crate::work::Work;
 
 /// Bytes that end in a footer, and that footer's checksum.
 pub struct Encoded {
@@ -36,50 +38,49 @@ fn chunk<'a>(file: &'a [u8], column: &ColumnChunkMetaData) -> &'a [u8] {
     &file[range.start as usize..range.end as usize]
 }
 
-fn days((distinct, positions): (ArrayRef, UInt32Array)) -> ArrayRef {
-    Arc::new(DictionaryArray::new(positions, distinct))
-}
-
-/// A whole file of sorted versions.
-pub fn encode(layout: &Layout, versions: &RecordBatch) -> Result<Encoded> {
-    let mut columns = versions.columns()[..layout.columns.len()].to_vec();
-    columns.push(days(layout.convention.distinct_starts(starts(versions))));
-    columns.push(days(layout.convention.distinct_ends(closes(versions))));
-    let names = versions.schema_ref().fields().iter().map(|field| field.name());
-    let rows = with_stored_times(&RecordBatch::try_from_iter(names.zip(columns))?, layout.timestamps)?;
-
-    let mut properties = properties().set_max_row_group_row_count(None);
+/// A whole file of sorted versions. Its columns are encoded in parallel.
+pub fn encode(layout: &Layout, versions: &RecordBatch, work: &Work) -> Result<Encoded> {
+    let schema = schema_of(&stored_columns(layout));
+    let mut properties = properties();
     if let [key] = layout.key[..] {
         properties =
             properties.set_column_dictionary_enabled(ColumnPath::new(vec![layout.columns[key].name.clone()]), false);
     }
-    let mut writer = writer(Vec::new(), rows.schema_ref(), properties)?;
-    writer.write(&rows).and_then(|()| writer.flush()).and_then(|()| Ok(writer.sync()?)).map_err(failed)?;
-    let chunks = writer.flushed_row_groups().iter().flat_map(|group| group.columns());
-    writer.append_key_value_metadata(checksums_entry(
-        chunks.map(|column| crc32fast::hash(chunk(writer.inner(), column))),
-    ));
-    Ok(Encoded::of(writer.into_inner().map_err(failed)?))
+    let root = hive_schema(&schema, false).map_err(failed)?.root_schema_ptr();
+    let mut file =
+        SerializedFileWriter::new(Vec::with_capacity(weight(versions) * 2 / 3), root, properties.build().into())
+            .map_err(failed)?;
+    if versions.num_rows() > 0 {
+        let writers =
+            ArrowRowGroupWriterFactory::new(&file, schema.clone()).create_column_writers(0).map_err(failed)?;
+        let values = work.each_owned((0..layout.columns.len()).zip(writers).collect(), |(column, mut writer)| {
+            let stored = with_stored_times(&versions.project(&[column])?, layout.timestamps)?;
+            let leaves = compute_leaves(schema.field(column), stored.column(0)).map_err(failed)?;
+            leaves.iter().try_for_each(|leaf| writer.write(leaf)).and_then(|()| writer.close()).map_err(failed)
+        })?;
+        let days = [layout.convention.write_starts(starts(versions)), layout.convention.write_ends(closes(versions))];
+        let days = days
+            .iter()
+            .zip(layout.start_position()..)
+            .map(|(days, column)| day_column::encode(days, file.schema_descr().column(column), 0));
+        let days = days.collect::<Result<Vec<_>>>()?;
+        let mut group = file.next_row_group().map_err(failed)?;
+        values.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group)).map_err(failed)?;
+        days.into_iter().try_for_each(|(bytes, described)| group.append_column(&bytes, described)).map_err(failed)?;
+        group.close().and_then(|_| Ok(file.flush()?)).map_err(failed)?;
+    }
+    let chunks = file.flushed_row_groups().iter().flat_map(|group| group.columns());
+    file.append_key_value_metadata(checksums_entry(chunks.map(|column| crc32fast::hash(chunk(file.inner(), column)))));
+    Ok(Encoded::of(file.into_inner().map_err(failed)?))
 }
 
 /// A new end column and footer for a file, to stand at `offset`: where its end column was, or after its old footer.
 pub fn encode_tail(layout: &Layout, file: &PartFile, closes: &Date32Array, offset: u64) -> Result<Encoded> {
-    let ends = RecordBatch::try_from_iter_with_nullable([(
-        &layout.convention.end_column,
-        days(layout.convention.distinct_ends(closes)),
-        true,
-    )])?;
-    let mut alone = writer(Vec::new(), ends.schema_ref(), properties().set_max_row_group_row_count(None))?;
-    let described = alone.write(&ends).and_then(|()| alone.finish()).map_err(failed)?;
-    let end = described.row_group(0).column(0);
-    let mut bytes = chunk(alone.inner(), end).to_vec();
-
-    let shift = offset as i64 - byte_range(end).start as i64;
-    let moved = end.clone().into_builder().set_data_page_offset(end.data_page_offset() + shift);
-    let moved = moved.set_dictionary_page_offset(end.dictionary_page_offset().map(|offset| offset + shift));
     let (old, group) = (file.metadata().file_metadata(), file.metadata().row_group(0));
     let Some((_, kept)) = group.columns().split_last() else { return Err(error!(Internal, "a file has no columns")) };
-    let columns = [kept, &[moved.build().map_err(failed)?]].concat();
+    let (bytes, end) =
+        day_column::encode(&layout.convention.write_ends(closes), old.schema_descr().column(kept.len()), offset)?;
+    let (mut bytes, columns) = (bytes.to_vec(), [kept, &[end.metadata]].concat());
     let unpacked = columns.iter().map(ColumnChunkMetaData::uncompressed_size).sum();
     let group = group
         .clone()

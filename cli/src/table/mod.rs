@@ -4,6 +4,7 @@
 
 mod check;
 mod compact;
+mod day_column;
 mod encode;
 mod files;
 mod folder;

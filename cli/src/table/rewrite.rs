@@ -77,7 +77,7 @@ impl<'a> Rewriter<'a> {
 
     fn write_file(&self, shelf: Shelf, rows: &RecordBatch) -> Result<()> {
         let Some(outline) = Outline::of(self.files.layout(), shelf, rows)? else { return Ok(()) };
-        let encoded = encode(self.files.layout(), rows)?;
+        let encoded = encode(self.files.layout(), rows, &self.transaction.work)?;
         let (name, staged) = self.transaction.stage(Purpose::Rows(shelf))?;
         staged.write(&encoded.bytes)?;
         let (bytes, checksum) = (encoded.bytes.len() as u64, encoded.checksum);

@@ -156,7 +156,8 @@ impl Transaction {
     }
 
     fn stage_empty_file(&self, ledger: &Ledger) -> Result<FileEntry> {
-        let encoded = encode(&ledger.layout, &RecordBatch::new_empty(ledger.layout.version_order().schema))?;
+        let encoded =
+            encode(&ledger.layout, &RecordBatch::new_empty(ledger.layout.version_order().schema), &self.work)?;
         let (name, location) = self.stage(Purpose::Rows(Shelf::Versions))?;
         location.write(&encoded.bytes)?;
         Ok(FileEntry {

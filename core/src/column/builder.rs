@@ -87,6 +87,7 @@ impl ColumnBuilder {
         match (&mut self.values, value) {
             (values, Value::Null) => with_builder!(values, builder => builder.append_null()),
             (Values::String(builder), Value::Text(text)) => builder.append_value(text),
+            (Values::String(_), Value::Bytes(_)) => return Err("it is bytes, and the column holds text"),
             (Values::String(builder), _) => {
                 value.write(builder).map_err(|_| WRONG_KIND)?;
                 builder.append_value("");
@@ -150,14 +151,23 @@ fn exact(value: Value<'_>, scale: u8) -> Result<i128, Misfit> {
     match value {
         Value::Int(value) => shift(value.into(), scale.into()),
         Value::Decimal(digits, from) => shift(digits, i64::from(scale) - i64::from(from)),
-        Value::Text(text) => Numeral::parse(text).ok_or_else(|| not_a_number(text))?.scaled(scale),
+        Value::Text(text) => match Numeral::parse(text).ok_or_else(|| not_a_number(text))? {
+            numeral if text.contains("E+") && numeral.is_cut_by_excel() => {
+                return Err("Excel writes long numbers so, and their last digits are lost; export the column as text");
+            }
+            numeral => numeral.scaled(scale),
+        },
         _ => return Err(WRONG_KIND),
     }
     .ok_or(TOO_BIG)
 }
 
-fn float<T: std::str::FromStr + Copy>(text: &str, is_finite: fn(T) -> bool) -> Result<T, Misfit> {
-    let value = text.parse().map_err(|_| not_a_number(text))?;
+fn float<T: std::str::FromStr + Copy + Into<f64>>(text: &str, is_finite: fn(T) -> bool) -> Result<T, Misfit> {
+    let value: T = text.parse().map_err(|_| not_a_number(text))?;
+    // A fraction is expected to be near, but a whole number may be an id or a count.
+    if text.parse::<i128>().is_ok_and(|whole| value.into() as i128 != whole) {
+        return Err("it has more digits than the type keeps; give the column the type bigint or decimal");
+    }
     if is_finite(value) || Numeral::parse(text).is_none() { Ok(value) } else { Err("it is too large") }
 }
 

@@ -42,6 +42,11 @@ impl<'a> Numeral<'a> {
         )
     }
 
+    /// From twelve digits on, Excel keeps the first few and an exponent.
+    pub(crate) fn is_cut_by_excel(self) -> bool {
+        self.exponent >= 11 && (self.fraction.len() as i64) < self.exponent
+    }
+
     /// The whole part, if it fits, and whether a fraction was cut off.
     pub fn truncated(self) -> Option<(i128, bool)> {
         let kept = usize::try_from(self.whole.len() as i64 + self.exponent).unwrap_or(0);

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, BooleanArray, RecordBatch, new_null_array};
+use arrow_array::{ArrayRef, Int16Array, RecordBatch, new_null_array};
 
 use crate::column::cells::convert;
 use crate::column::number::Numeral;
@@ -19,7 +19,9 @@ use crate::{Error, Result, refuse};
 pub struct Origin {
     pub source: String,
     position: Position,
-    /// The rows are keys to delete, whatever else the load says of them.
+    /// A load may be made of layers. For a key, a higher layer wins, and within one a delete wins over a row.
+    pub layer: u8,
+    /// The rows are keys to delete.
     pub deletes: bool,
 }
 
@@ -33,11 +35,11 @@ enum Position {
 
 impl Origin {
     pub fn rows_after(source: &str, rows: u64) -> Self {
-        Self { source: source.to_owned(), position: Position::After(rows), deletes: false }
+        Self { source: source.to_owned(), position: Position::After(rows), layer: 0, deletes: false }
     }
 
     pub fn lines(source: &str, lines: Vec<u64>) -> Self {
-        Self { source: source.to_owned(), position: Position::Lines(lines), deletes: false }
+        Self { source: source.to_owned(), position: Position::Lines(lines), layer: 0, deletes: false }
     }
 
     pub fn place(&self, row: usize) -> String {
@@ -95,8 +97,11 @@ impl Intake {
         let columns = columns.into_iter().zip(&self.layout.columns);
         let columns = columns
             .map(|(array, column)| array.unwrap_or_else(|| new_null_array(&column.ty.arrow(), batch.num_rows())));
-        let deletes: ArrayRef = Arc::new(BooleanArray::from(vec![origin.deletes; batch.num_rows()]));
-        let rows = RecordBatch::try_new(self.layout.load_order().schema, columns.chain([deletes]).collect())?;
+        let rank: ArrayRef = Arc::new(Int16Array::from_value(
+            i16::from(origin.layer) << 1 | i16::from(origin.deletes),
+            batch.num_rows(),
+        ));
+        let rows = RecordBatch::try_new(self.layout.load_order().schema, columns.chain([rank]).collect())?;
         if self.layout.key.iter().all(|&column| rows.column(column).null_count() == 0) {
             return Ok((rows, 0));
         }

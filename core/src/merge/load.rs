@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
-use arrow_buffer::BooleanBuffer;
+use arrow_array::types::Int16Type;
 
 use super::Plan;
 use super::intake::Survey;
@@ -48,14 +48,14 @@ impl Load {
             )?,
             None => vec![false; keys.len()],
         };
-        listed_deletes(&rows).set_indices().for_each(|row| gone[row] = true);
+        gone.iter_mut().zip(ranks(&rows)).for_each(|(gone, rank)| *gone |= rank % 2 == 1);
         let starts = if plan.starts_from_rows() { own_starts(layout, &rows, day)? } else { vec![day; keys.len()] };
         Ok(Self { rows, keys, gone, starts })
     }
 }
 
-fn listed_deletes(rows: &RecordBatch) -> &BooleanBuffer {
-    rows.column(rows.num_columns() - 1).as_boolean().values()
+fn ranks(rows: &RecordBatch) -> &[i16] {
+    rows.column(rows.num_columns() - 1).as_primitive::<Int16Type>().values()
 }
 
 /// The day of each row's first `--start-from` column that has one, and `latest` at the latest.
@@ -87,10 +87,12 @@ struct Contest<'a> {
 
 impl Contest<'_> {
     fn winner(&self, rows: Range<usize>) -> Result<u32> {
-        if let Some(row) = rows.clone().find(|&row| rows.len() == 1 || listed_deletes(self.rows).value(row)) {
-            return Ok(row as u32);
+        if rows.len() == 1 {
+            return Ok(rows.start as u32);
         }
-        let mut leaders: Vec<usize> = rows.collect();
+        let ranks = ranks(self.rows);
+        let highest = ranks[rows.clone()].iter().max();
+        let mut leaders: Vec<usize> = rows.filter(|&row| Some(&ranks[row]) == highest).collect();
         for &column in &self.layout.order_by {
             self.keep_greatest(&mut leaders, column)?;
         }

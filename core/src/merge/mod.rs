@@ -116,16 +116,28 @@ impl Plan {
         for header in headers.iter().filter(|header| !header.columns.is_empty()) {
             plan.take_header(header)?;
         }
-        let day = merge.day;
-        if let Some(was) = was.filter(|&was| was != plan.kind) {
-            plan.warnings.push(format!("{day} was a {was} and is now a {}", plan.kind));
-        }
-        let added = &plan.layout().columns[stored.map_or(0, |ledger| ledger.layout.columns.len())..];
-        if !added.is_empty() && plan.ledger.last_day() > Some(day) {
-            let names = added.iter().map(|column| column.name.as_str()).collect::<Vec<_>>().join(", ");
-            plan.warnings.push(format!("the late load of {day} brings {names}, which is NULL in the loads after it"));
-        }
+        plan.warnings = plan.doubts(stored.map_or(0, |ledger| ledger.layout.columns.len()));
         Ok(plan)
+    }
+
+    /// What is allowed but may be a mistake, given how many columns the table had.
+    fn doubts(&self, stored_columns: usize) -> Vec<String> {
+        let (layout, day) = (self.layout(), self.merge.day);
+        let other_kind = self.earlier_load().map(|load| load.kind).filter(|&was| was != self.kind);
+        let mut doubts = Vec::from_iter(other_kind.map(|was| format!("{day} was a {was} and is now a {}", self.kind)));
+        let added = Vec::from_iter(stored_columns..layout.columns.len());
+        if !added.is_empty() && self.ledger.last_day() > Some(day) {
+            doubts.push(format!(
+                "the late load of {day} brings {}, which is NULL in the loads after it",
+                layout.names(&added).join(", ")
+            ));
+        }
+        let tracked =
+            layout.names(&Vec::from_iter(layout.tracked().into_iter().filter(|&column| column >= stored_columns)));
+        doubts.extend(tracked.iter().filter(|name| name.starts_with("__index_level_")).map(|name| {
+            format!("{name} is pandas' row number, which makes a version whenever a row moves; save with index=False, or create the table with --ignore {name}")
+        }));
+        doubts
     }
 
     fn take_header(&mut self, header: &Header) -> Result<()> {

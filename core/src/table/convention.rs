@@ -3,16 +3,15 @@
 //! Inside lalian a row has a `start` and a `close`: the first day on which it held, and the first on which it no
 //! longer did, which is NULL while the row is open. Only this module knows any other convention.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use arrow_array::builder::StringBuilder;
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, Date32Array, UInt32Array};
+use arrow_array::{Array, ArrayRef, Date32Array, StringArray};
 use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
 
+use super::day_runs::{DayRuns, runs};
 use super::options::{DayFormat, Interval, Options, folded};
 use crate::column::cells::Cells;
 use crate::column::types::ColumnType;
@@ -126,52 +125,29 @@ impl Convention {
     }
 
     /// The start column for these starts.
-    pub fn write_starts(&self, starts: &Date32Array) -> Result<ArrayRef> {
-        flatten(self.distinct_starts(starts))
+    pub fn write_starts(&self, starts: &Date32Array) -> DayRuns {
+        self.write(starts, |start| start, |start| start.map(|day| self.spell(day)))
     }
 
     /// The end column for these closes.
-    pub fn write_ends(&self, closes: &Date32Array) -> Result<ArrayRef> {
-        flatten(self.distinct_ends(closes))
+    pub fn write_ends(&self, closes: &Date32Array) -> DayRuns {
+        self.write(closes, |close| self.end_day(close), |close| self.spell_end(close))
     }
 
-    /// The start column as its few distinct values, and each row's position among them.
-    pub fn distinct_starts(&self, starts: &Date32Array) -> (ArrayRef, UInt32Array) {
-        self.distinct(starts, |start| start, |start| start.map(|day| self.spell(day)))
-    }
-
-    /// The end column as its few distinct values, and each row's position among them.
-    pub fn distinct_ends(&self, closes: &Date32Array) -> (ArrayRef, UInt32Array) {
-        self.distinct(closes, |close| self.end_day(close), |close| self.spell_end(close))
-    }
-
-    fn distinct(
+    fn write(
         &self,
         days: &Date32Array,
         as_day: impl Fn(Option<Day>) -> Option<Day>,
         as_text: impl Fn(Option<Day>) -> Option<String>,
-    ) -> (ArrayRef, UInt32Array) {
-        let (mut known, mut distinct, mut last) = (BTreeMap::new(), Vec::new(), None);
-        let positions = days.iter().map(|day| match last {
-            Some((last_day, position)) if last_day == day => position,
-            _ => {
-                let position = *known.entry(day).or_insert_with(|| {
-                    distinct.push(day.map(Day));
-                    distinct.len() as u32 - 1
-                });
-                last.insert((day, position)).1
+    ) -> DayRuns {
+        let (distinct, runs) = runs(days);
+        let values: ArrayRef = match self.day_format {
+            DayFormat::Date => {
+                Arc::new(distinct.into_iter().map(|day| as_day(day).map(Day::epoch)).collect::<Date32Array>())
             }
-        });
-        let positions = UInt32Array::from_iter_values(positions);
-        if self.day_format == DayFormat::Date {
-            return (
-                Arc::new(distinct.into_iter().map(|day| as_day(day).map(Day::epoch)).collect::<Date32Array>()),
-                positions,
-            );
-        }
-        let mut texts = StringBuilder::new();
-        texts.extend(distinct.into_iter().map(as_text));
-        (Arc::new(texts.finish()), positions)
+            _ => Arc::new(distinct.into_iter().map(as_text).collect::<StringArray>()),
+        };
+        DayRuns { values, runs }
     }
 
     /// The starts that a start column stands for, in any spelling. `locate` adds the place to a row's refusal.
@@ -208,10 +184,6 @@ impl Convention {
         };
         read_days(column, &close, locate)
     }
-}
-
-fn flatten((distinct, positions): (ArrayRef, UInt32Array)) -> Result<ArrayRef> {
-    Ok(arrow_select::take::take(&distinct, &positions, None)?)
 }
 
 /// The day on which a day or time falls, typed or spelled out. Empty text and MySQL's zero date have none.

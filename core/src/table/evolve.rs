@@ -17,11 +17,17 @@ pub struct Header {
     pub source: String,
     /// Each name with its type. Text has none of its own: it takes the one given for it, or the table's.
     pub columns: Vec<(String, Option<ColumnType>)>,
+    /// The source cannot tell 30 from 30.0, as JavaScript cannot, so an `int` column may turn out to be a `double`.
+    pub has_one_number_type: bool,
 }
 
 impl Header {
     pub fn of_text(source: &str, names: impl IntoIterator<Item = String>) -> Self {
-        Self { source: source.to_owned(), columns: names.into_iter().map(|name| (name, None)).collect() }
+        Self {
+            source: source.to_owned(),
+            columns: names.into_iter().map(|name| (name, None)).collect(),
+            has_one_number_type: false,
+        }
     }
 
     pub fn of_arrow(source: &str, schema: &Schema) -> Result<Self> {
@@ -34,7 +40,7 @@ impl Header {
                 field.data_type()
             ),
         });
-        Ok(Self { source: source.to_owned(), columns: columns.collect::<Result<_>>()? })
+        Ok(Self { source: source.to_owned(), columns: columns.collect::<Result<_>>()?, has_one_number_type: false })
     }
 
     /// Refuses names that cannot be told apart or stored.
@@ -47,6 +53,9 @@ impl Header {
         for (position, (name, _)) in (1..).zip(&self.columns) {
             if name.trim().is_empty() {
                 refuse!(Columns, "{source}: column {position} has no name; name it or remove it");
+            }
+            if name.contains('\0') {
+                refuse!(Input, "{source}: the header holds NUL bytes; if it is UTF-16 text, pass --encoding utf-16le");
             }
             if name.chars().count() > limits::NAME_CHARS {
                 refuse!(
@@ -124,6 +133,9 @@ fn take_columns(layout: &mut Layout, options: &Options, headers: &[Header]) -> R
                     error!(Columns, "{}: column {name} is {own}, but --types says {declared}", header.source)
                 })?,
             };
+            if header.has_one_number_type && (column.ty, incoming) == (ColumnType::Int, ColumnType::Double) {
+                column.ty = incoming;
+            }
             let hint = if column.ty == ColumnType::String {
                 "; to keep types from the start, create the table with --types"
             } else {
@@ -156,7 +168,7 @@ fn assign_roles(layout: &mut Layout, options: &Options, headers: &[Header]) -> R
             };
             error!(
                 Columns,
-                "{flag} names {}, which {source} lacks: {found}. For a file with no header or an unusual separator, \
+                "{flag} names {}, which is not in {source}: {found}. For a file with no header or an unusual separator, \
                  give --columns or --delimiter",
                 quoted(name)
             )

@@ -99,10 +99,11 @@ impl Layout {
         )
     }
 
-    /// The rows of a load, ordered by key: the table's columns, then whether the row comes from a list of deletes.
+    /// The rows of a load, ordered by key: the table's columns, then a rank that is twice the row's layer, plus one
+    /// if it comes from a list of deletes.
     pub fn load_order(&self) -> Order {
         Order {
-            schema: self.schema_with([Field::new("", DataType::Boolean, false)]),
+            schema: self.schema_with([Field::new("", DataType::Int16, false)]),
             key: self.key.clone(),
             by_start: false,
         }
@@ -121,8 +122,10 @@ impl Layout {
     /// Versions as users see them, with their days in the table's convention.
     pub fn show(&self, versions: &RecordBatch) -> Result<RecordBatch> {
         let mut columns = versions.columns()[..self.columns.len()].to_vec();
-        columns
-            .extend([self.convention.write_starts(starts(versions))?, self.convention.write_ends(closes(versions))?]);
+        columns.extend([
+            self.convention.write_starts(starts(versions)).flatten()?,
+            self.convention.write_ends(closes(versions)).flatten()?,
+        ]);
         Ok(RecordBatch::try_new(self.shown_schema(), columns)?)
     }
 

@@ -1,6 +1,7 @@
 //! What a table is: its options, its columns, its loads, and the parts in which its rows are kept.
 
 pub mod convention;
+pub mod day_runs;
 pub mod evolve;
 pub mod layout;
 pub mod ledger;

@@ -39,10 +39,8 @@ pub struct Outline {
 }
 
 fn extremes(days: &Date32Array) -> Option<(Day, Day)> {
-    days.iter().flatten().fold(None, |range, day| match range {
-        None => Some((Day(day), Day(day))),
-        Some((least, greatest)) => Some((Day(day.min(least.0)), Day(day.max(greatest.0)))),
-    })
+    let days = super::day_runs::runs(days).0.into_iter().flatten();
+    days.clone().min().zip(days.max())
 }
 
 impl Outline {
