@@ -1,0 +1,1 @@
+"""The benchmark: lalian beside its peers. Start it with tests/bench/run."""
