@@ -111,6 +111,14 @@ def test_re_extracting_an_earlier_day_does_not_bring_its_deleted_keys_back(scann
     assert ended(scanned) == [f"7,{D1}"]
 
 
+def test_key_that_was_restored_is_no_longer_deleted_once_its_day_is_scanned_again(scanned, source):
+    source.execute("delete from orders where id in (7, 8)")
+    scanned.run(D2)
+    source.put("orders", [(7, "unpaid", f"{D1} 10:00:00", None)])
+    scanned.run(D2, "--re-extract")
+    assert ended(scanned) == [f"8,{D1}"]
+
+
 def test_more_deletes_than_max_delete_are_refused_until_allowed(pipeline, source):
     pipeline.configure({**SCANNED, "max_delete": 0.05})
     pipeline.run(D1)

@@ -107,6 +107,27 @@ def test_fix_survives_a_re_extraction_which_cannot_see_its_rows(lalian, drifted,
     assert drifted.table().slice(D2) == source.lines("orders")
 
 
+def test_rows_that_a_re_extraction_does_see_win_over_an_older_fix(lalian, drifted, source):
+    lalian("verify", "--fix")
+    source.put("orders", [(number, "sent", f"{D1} 10:00:00", f"{D2} 20:00:00") for number in (2, 3)])
+    drifted.run(D2, "--re-extract")
+    assert drifted.table().slice(D2) == source.lines("orders")
+
+
+def test_fix_wins_over_its_days_own_rows_and_deletes_whatever_their_order(lalian, pipeline, source):
+    pipeline.configure({**ORDERS, "order_by": ["modified"], "key_scan": True})
+    pipeline.run(D1)
+    source.execute(f"update orders set status = 'paid', modified = '{D2} 09:00:00' where id <= 2")
+    source.execute("delete from orders where id = 3")
+    pipeline.run(D2)
+    source.execute("delete from orders where id = 2")
+    source.put("orders", [(number, "restored", f"{D1} 10:00:00", None) for number in (1, 3)])
+    lalian("verify", "--fix")
+    assert pipeline.table().slice(D2) == source.lines("orders")
+    pipeline.run(D2)
+    assert pipeline.table().slice(D2) == source.lines("orders")
+
+
 def test_dry_run_of_a_fixed_day_foresees_no_change(lalian, drifted):
     lalian("verify", "--fix")
     report = drifted.report(D2, "--dry-run")
