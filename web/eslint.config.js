@@ -5,7 +5,7 @@ import globals from "globals";
 import typescript from "typescript-eslint";
 
 export default defineConfig(
-  globalIgnores(["**/target/", "**/.*/", "wasm/pkg/", "web/dist/"]),
+  globalIgnores(["**/target/", "**/.*/", "**/dist/", "wasm/pkg/", "node/native/"]),
   js.configs.recommended,
   typescript.configs.strict,
   { ignores: ["web/src/"], languageOptions: { globals: globals.node } },
