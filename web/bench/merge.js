@@ -43,6 +43,12 @@ function watch(rowsAfter) {
   });
 }
 
+/** The processor time of the page and its worker, which other work on the machine changes far less than clock time. */
+async function cpuMilliseconds(devtools) {
+  const { processInfo } = await devtools.send("SystemInfo.getProcessInfo");
+  return processInfo.filter(({ type }) => type === "renderer").reduce((sum, { cpuTime }) => sum + 1000 * cpuTime, 0);
+}
+
 function spread(values) {
   const sorted = values.map(Math.round).sort((one, other) => one - other);
   return `${sorted[Math.floor(sorted.length / 2)]} (${sorted[0]}–${sorted.at(-1)})`;
@@ -53,6 +59,7 @@ const fileOf = ({ day }) => join(folder, `${day}.csv`);
 const site = await startSite();
 try {
   for (const load of LOADS) await writeFile(fileOf(load), orders(load));
+  const devtools = await site.browser.newBrowserCDPSession();
   const samples = LOADS.map(() => []);
   for (let run = 0; run < RUNS; run++) {
     const page = await site.browser.newPage({ locale: "en", reducedMotion: "reduce" });
@@ -61,8 +68,10 @@ try {
     await page.locator(".result .empty").waitFor();
     for (const [position, load] of LOADS.entries()) {
       await page.evaluate(watch, load.rowsAfter);
+      const cpuBefore = await cpuMilliseconds(devtools);
       await page.locator("input[type=file]").setInputFiles(fileOf(load));
-      samples[position].push(await page.evaluate(() => window.watched));
+      const times = await page.evaluate(() => window.watched);
+      samples[position].push({ ...times, CPU: (await cpuMilliseconds(devtools)) - cpuBefore });
     }
     await page.close();
   }
