@@ -134,8 +134,11 @@ impl Server {
         let connection = self.open_in_time().map_err(|why| self.failure(&why, true))?;
         let mut session = Session { connection, server: self.clone(), stand_in_zone: None, alive: Arc::default() };
         session.execute("set names utf8mb4")?;
-        // The server hangs up on a client that is slow to take rows, as one under a rate limit is.
-        session.execute("set session net_write_timeout = 3600")?;
+        // A server's own settings must not hang up on a slow or waiting client, or silently cut a result short.
+        session.execute(&format!(
+            "set session net_write_timeout = 3600, wait_timeout = 86400, sql_select_limit = {}",
+            u64::MAX
+        ))?;
         session.execute("set session transaction isolation level repeatable read")?;
         if let Some(zone) = self.zone
             && session.execute(&format!("set time_zone = '{zone}'")).is_err()

@@ -48,7 +48,12 @@ impl Days {
             return vec![last];
         };
         between(first, last)
-            .filter(|day| ledger.loads.get(day).map_or(fills_gaps || *day > latest, |load| load.partial))
+            .filter(|day| {
+                ledger
+                    .loads
+                    .get(day)
+                    .map_or(fills_gaps || *day > latest, |load| load.partial && (fills_gaps || *day == last))
+            })
             .collect()
     }
 }

@@ -53,11 +53,17 @@ impl Flow<'_> {
             Ok(Box::new(ShapedFile { file: ods.create_file(&staging, query, &schema)?, shape }))
         })?;
         self.refuse_shared_keys(&mut source, decoding)?;
-        if self.table.key_scan && task.is_latest && !is_full {
+        let scans = self.table.key_scan && task.is_latest && !is_full;
+        if scans {
             self.scan_keys(&mut source, task, decoding, &staging)?;
         }
         if !is_full {
-            self.ods.carry_over(day, &staging)?;
+            self.ods.carry_over(day, &staging, scans)?;
+        }
+        if (scans || self.table.is_daily_snapshot()) && day < self.config.time_zone.today()?.previous() {
+            warnings.push(format!(
+                "what MySQL holds now was taken for {day}; to fill in past days, run them in one go with --from"
+            ));
         }
         let (later_rows, zero_dates) = (later_rows.into_inner(), extracted.zero_dates);
         ods.publish(

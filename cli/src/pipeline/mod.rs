@@ -15,7 +15,7 @@ pub mod verify;
 mod window;
 
 use lalian_core::engine::{Ledger, Timestamps};
-use lalian_core::{Code, Result};
+use lalian_core::{Code, Error, Result};
 
 use self::config::{Config, TableConfig};
 use self::ods::Ods;
@@ -53,6 +53,12 @@ impl<'a> Flow<'a> {
     /// The flows of the named tables, or of all.
     pub fn select(config: &'a Config, names: &[String], work: &'a Work) -> Result<Vec<Self>> {
         config.tables_named(names)?.into_iter().map(|table| Self::new(config, table, work)).collect()
+    }
+
+    /// A refusal of the core's, which names flags of `merge`, with the pipeline's setting for the same.
+    fn in_own_terms(error: Error) -> Error {
+        let setting = "set allow_missing_columns = true (or give `lalian run` --allow-missing-columns)";
+        Error::new(error.code(), error.to_string().replace("pass --allow-missing-columns", setting))
     }
 
     fn decoding(&self, ledger: Option<&Ledger>) -> Decoding {

@@ -123,9 +123,10 @@ impl Ods {
     }
 
     /// Stages what the stored day knows and MySQL can no longer tell, its deletes and fixes, below the new rows.
-    pub fn carry_over(&self, day: Day, staging: &Staging) -> Result<()> {
+    /// A new key scan knows better than any earlier delete.
+    pub fn carry_over(&self, day: Day, staging: &Staging, was_scanned: bool) -> Result<()> {
         for (number, layer) in layers(&self.folder(day))?.iter().rev().take(MOST_LAYERS).rev().enumerate() {
-            for file in [FIX_ROWS, DELETES] {
+            for file in [FIX_ROWS].into_iter().chain((!was_scanned).then_some(DELETES)) {
                 let Some(source) = if_found(layer.join(file).open())? else { continue };
                 staging.file(&format!("{EARLIER}{number:04}/{file}"))?.write_from(&source)?;
             }

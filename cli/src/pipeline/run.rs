@@ -172,7 +172,7 @@ impl Run {
             Some(manifest) => (manifest.snapshot, manifest.partial, manifest.later_rows > 0),
             None => (flow.table.is_daily_snapshot(), false, false),
         };
-        flow.zipper.merge(|key| stored.open(key), &flow.table.options(), &merge)
+        flow.zipper.merge(|key| stored.open(key), &flow.table.options(), &merge).map_err(Flow::in_own_terms)
     }
 }
 

@@ -117,7 +117,8 @@ impl Flow<'_> {
         source.keep_only(&known);
 
         let header = Header::of_arrow("MySQL", &schema_of(&source.table_columns()))?;
-        let plan = Plan::new(Some(ledger), &self.table.options(), &self.merge_of(day.next()), &[header])?;
+        let plan = Plan::new(Some(ledger), &self.table.options(), &self.merge_of(day.next()), &[header])
+            .map_err(Self::in_own_terms)?;
         let parts = self.config.source.connections.div_ceil(source.shards.len());
         let (queries, shards) =
             source.queries("1 = 1", &source.window.changed_after(day), &self.table.key[0], parts)?;
