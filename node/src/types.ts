@@ -1,0 +1,273 @@
+/** A day, as `2026-03-01`, `20260301` or `2026/3/1`. Results use the first spelling. */
+export type Day = string;
+
+/**
+ * A value as it is read. 64-bit integers are BigInts, other integers and floats numbers, and bytes Buffers.
+ * Decimals, days and times are strings, so that nothing is rounded or moved to another zone.
+ */
+export type Value = string | number | bigint | boolean | Buffer | null;
+
+/** One version of a record: its columns, then the table's start and end columns. */
+export type Row = Record<string, Value>;
+
+/** A key's value or, for a key of several columns, their values in order. */
+export type Key = Value | Uint8Array | readonly (Value | Uint8Array)[];
+
+/** A file's or folder's path, a `file:` URL, or an `hdfs://` address. */
+export type Path = string | URL;
+
+/**
+ * The rows of a load:
+ *
+ * - an array, iterable, async iterable or stream of objects, or of `apache-arrow` record batches;
+ * - an `apache-arrow` table or record batch, or the bytes of an uncompressed Arrow IPC stream or file;
+ * - one path or several, of anything that `lalian merge` reads.
+ *
+ * An object's own enumerable properties are its columns. They may hold strings, safe integers and other numbers,
+ * BigInts, booleans, Buffers and, given a `timeZone`, Dates. `null`, `undefined` and an absent property are NULL.
+ */
+export type Rows = Iterable<object> | AsyncIterable<object> | Uint8Array | ArrayBuffer | Path | readonly Path[];
+
+/** Options that a table stores with its first merge. Repeating one later is fine; contradicting one is refused. */
+export interface TableOptions {
+  /** The columns of the business key. A new table needs them. */
+  key?: readonly string[];
+  /** Among one load's rows for a key, the greatest by these columns wins. */
+  orderBy?: readonly string[];
+  /** A change in these columns alone makes no version. */
+  ignore?: readonly string[];
+  /** `column=value`: such a row deletes its key. */
+  deletedWhen?: string;
+  /** In the first load, a row starts on the day of the first of these columns that is not NULL. */
+  startFrom?: readonly string[];
+  /** Types by column in Hive's names, such as `decimal(11,2)`. Other columns take the type of their first values. */
+  types?: Readonly<Record<string, string>>;
+  /** The name of the column with a row's first day. The default is `start_time`. */
+  startColumn?: string;
+  /** The name of the column with a row's end. The default is `end_time`. */
+  endColumn?: string;
+  /** The end of an open row: a day, `"null"` or any token. The default is `9999-12-31`. */
+  openEnd?: string;
+  /** Half-open: a row ends on the day that replaces it, not on the day before. The default is `closed`. */
+  interval?: "closed" | "half-open";
+  /** The first two are strings; `date` is a DATE column. The default is `yyyy-MM-dd`. */
+  dayFormat?: "yyyy-MM-dd" | "yyyyMMdd" | "date";
+  /** How files store times: `native` (the default), or `string` for Hive 2 and 3. */
+  timestamps?: "native" | "string";
+}
+
+export interface OpenOptions extends TableOptions, MemoryBudget {
+  /** Append to the table's files instead of copying them: faster on very large tables, at `--in-place`'s price. */
+  inPlace?: boolean;
+}
+
+export interface MemoryBudget {
+  /** The memory that one call works within: 512 by default, and at least 64. What does not fit goes to `TMPDIR`. */
+  megabytes?: number;
+}
+
+export interface Abortable {
+  /** Stops the call, which rejects with the code `ABORTED`. A merge or rollback that rejects so has changed nothing. */
+  signal?: AbortSignal;
+}
+
+export interface Watchable extends Abortable {
+  /** Called up to ten times a second, and once at the end. If it throws, the call stops and rejects with that error. */
+  onProgress?: (progress: Progress) => void;
+}
+
+export interface Progress {
+  /** What is going on, for people: `receiving`, `reading`, `merging`, `committing` and so on. */
+  stage: string;
+  /** What `done` and `total` count, such as `rows`. */
+  unit: string;
+  done: number;
+  /** Null where it is not known. */
+  total: number | null;
+}
+
+/** How to read files, where their names and contents do not tell. */
+export interface TextOptions {
+  format?: "csv" | "tsv" | "hive" | "jsonl" | "parquet" | "orc";
+  /** The character between fields. */
+  delimiter?: string;
+  /** The field that stands for NULL. By default it is an empty one in CSV, and `\N` in Hive text. */
+  null?: string;
+  /** Such as `gbk`. The default is UTF-8, or what a byte-order mark says. */
+  encoding?: string;
+  /** The columns of text that has no header. */
+  columns?: readonly string[];
+  /** The escape character of Hive text, as in the table's `ESCAPED BY`. */
+  escapedBy?: string;
+}
+
+/** How to take a set of rows. */
+export interface InputOptions extends Watchable {
+  /** The zone in which to read Dates, such as `Asia/Shanghai` or `+08:00`. Without it, a Date is refused. */
+  timeZone?: string;
+  /** Count a column that an earlier day has, and no row of this load, as NULL. */
+  allowMissingColumns?: boolean;
+  /** Drop and count rows with NULL in a key column, instead of refusing the load. */
+  dropNullKeys?: boolean;
+  text?: TextOptions;
+}
+
+export interface MergeOptions extends InputOptions {
+  /** The day that the rows describe. Merging a day again replaces its load. */
+  date: Day;
+  /** Keys that the rows leave out are deleted. */
+  snapshot?: boolean;
+  /** The rows join the day's load instead of replacing it. */
+  append?: boolean;
+  /** Go on even if the load removes every key, or over half of 100 or more. */
+  allowMassDelete?: boolean;
+  /** Change nothing, and count the changes by column too. */
+  dryRun?: boolean;
+  /** Options of the table for this merge, which may widen a type, or type or ignore a new column. */
+  table?: TableOptions;
+}
+
+export interface DetectOptions
+  extends InputOptions, Pick<TableOptions, "orderBy" | "ignore" | "deletedWhen" | "types"> {
+  /** The columns by which rows are matched. */
+  key: readonly string[];
+}
+
+/** Which rows to read. With none of these, the open ones. */
+export interface Selection extends Abortable {
+  /** The rows that held on this day. */
+  asOf?: Day;
+  /** Every version. */
+  all?: boolean;
+  /** Only this key: every version of it, unless `asOf` is given or `all` is false. */
+  key?: Key;
+}
+
+/** What one day's load did to the keys as they stood the day before. */
+export interface Counts {
+  day: Day;
+  kind: "delta" | "snapshot" | "adopted";
+  /** Rows read, duplicates and dropped ones included. */
+  read: number;
+  new: number;
+  changed: number;
+  unchanged: number;
+  deleted: number;
+}
+
+/** What a merge did, or in a dry run would do. */
+export interface Summary extends Counts {
+  droppedNullKeys: number;
+  rowsAdded: number;
+  /** Stored rows whose end was set or moved. */
+  rowsEnded: number;
+  /** Stored rows that a corrected or late day removed. */
+  rowsRemoved: number;
+  /** In a dry run, the number of changed keys by column. */
+  changedColumns?: Record<string, number>;
+  /** What the command line would print as warnings. The package prints nothing. */
+  warnings: string[];
+}
+
+export interface Load extends Counts {
+  /** The pipeline read some rows after they had changed again, so they carry later values. */
+  approximate: boolean;
+  /** The pipeline read the rows before the day was over. */
+  partial: boolean;
+}
+
+export interface Log {
+  /** In day order. */
+  loads: Load[];
+  /** Runs of days with no load, between two that have one. */
+  missingDays: { from: Day; to: Day }[];
+}
+
+export interface Rollback {
+  /** The last day that is kept. */
+  to: Day;
+  droppedDays: Day[];
+  /** Rows that had started after the day. */
+  rowsRemoved: number;
+  /** Rows that had ended after the day. */
+  rowsReopened: number;
+}
+
+/** How one key differs between two days, or two sets of rows. */
+export type Change<R = Row> = {
+  /** One value for each key column, as `history` takes them. */
+  key: Value[];
+  /** The tracked columns that differ, if the key changed. */
+  columns: string[];
+} & (
+  | { change: "added"; before: null; after: R }
+  | { change: "changed"; before: R; after: R }
+  | { change: "removed"; before: R; after: null }
+);
+
+/** Something wrong with a table. */
+export interface Problem {
+  kind:
+    "overlap" | "two_open_rows" | "reversed_interval" | "changed_file" | "cut_file" | "missing_file" | "foreign_file";
+  /** The key concerned, as text. */
+  key?: string[];
+  /** The file concerned. */
+  file?: string;
+  message: string;
+}
+
+/** The flags of `lalian run`. With no day, each table catches up to yesterday. */
+export interface PipelineOptions extends Watchable, MemoryBudget {
+  /** The one day to run. */
+  date?: Day;
+  /** The first day to run. The default is the first that a table lacks. */
+  from?: Day;
+  /** The last day to run. The default is yesterday. */
+  to?: Day;
+  /** Only these tables. */
+  tables?: readonly string[];
+  /** Take today although it is not over. The next run extracts it again. */
+  partial?: boolean;
+  /** Read a day from MySQL again although ODS has it. */
+  reExtract?: boolean;
+  allowMassDelete?: boolean;
+  allowMissingColumns?: boolean;
+  /** Report what each table's first day would change, and write nothing to the warehouse. */
+  dryRun?: boolean;
+}
+
+/** What became of one table on one day. */
+export type PipelineReport = { table: string } & (
+  | (Summary & {
+      status: "merged";
+      /** The rows came from MySQL, and not from ODS. */
+      extracted: boolean;
+      /** Rows that carry values from after the day. */
+      laterRows: number;
+      zeroDates: number;
+      partial: boolean;
+    })
+  | { status: "skipped"; day: Day; reason: string }
+  | { status: "up_to_date"; day: Day | null }
+  | { status: "failed"; day: Day | null; code: ErrorCode; error: string }
+);
+
+export type ErrorCode =
+  | "BAD_OPTIONS"
+  | "BAD_DAY"
+  | "BAD_INPUT"
+  | "BAD_COLUMNS"
+  | "BAD_VALUE"
+  | "NULL_KEY"
+  | "DUPLICATE_KEY"
+  | "MASS_DELETE"
+  | "BROKEN_HISTORY"
+  | "LIMIT"
+  | "NOT_FOUND"
+  | "DAMAGED"
+  | "CONFLICT"
+  | "IO"
+  | "SOURCE"
+  | "UNAVAILABLE"
+  | "ABORTED"
+  | "INTERNAL";
