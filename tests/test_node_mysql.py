@@ -16,10 +16,10 @@ DAY, NEXT_DAY = "2026-03-01", "2026-03-02"
 
 
 @pytest.fixture
-def example(lalian):
+def example(lalian, server):
     def run(name, *arguments, code=0):
         # East of Greenwich, a DATE that became a Date would move to the day before.
-        env = os.environ | {"MYSQL_PWD": PASSWORD, "TZ": "Asia/Shanghai"}
+        env = os.environ | {"MYSQL_PWD": PASSWORD, "MYSQL_CA": str(server.ca), "TZ": "Asia/Shanghai"}
         command = ["node", CHECKOUT / "node/examples" / name, *arguments]
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
         outcome = finish(subprocess.Popen(command, cwd=lalian.folder, env=env, **pipes))
@@ -72,6 +72,7 @@ def test_run_pipeline_reports_each_table(example, pipeline, source):
 def test_run_pipeline_rejects_if_one_table_fails(example, pipeline, source):
     pipeline.configure({**ORDERS, "name": "absent"}, ORDERS)
     outcome = example("pipeline.mjs", DAY, code=1)
+    assert outcome.stdout, outcome.stderr
     failed, merged = outcome.json_lines()
     assert (failed["status"], merged["status"]) == ("failed", "merged")
     assert outcome.stderr == f"{failed['code']}: absent, {DAY}: {failed['error']}\n"

@@ -1,5 +1,7 @@
 // Streams a whole MySQL table into a zipper table as one day's snapshot, however large it is.
 // usage: MYSQL_PWD=... node mysql-snapshot.mjs mysql://USER@HOST:PORT/DATABASE SOURCE_TABLE FOLDER DAY
+// MYSQL_CA names the certificate authority's file, for TLS, without which mysql2 may refuse to log in to MySQL 8.
+import { readFileSync } from "node:fs";
 import { mysql2Options, Table } from "lalian";
 import mysql from "mysql2";
 
@@ -18,7 +20,8 @@ function hiveType({ type, digits, scale }) {
 const stop = new AbortController();
 process.once("SIGINT", () => stop.abort());
 
-const connection = mysql.createConnection({ uri, password: process.env.MYSQL_PWD, ...mysql2Options });
+const ssl = process.env.MYSQL_CA ? { ca: readFileSync(process.env.MYSQL_CA) } : undefined;
+const connection = mysql.createConnection({ uri, password: process.env.MYSQL_PWD, ssl, ...mysql2Options });
 try {
   // TIMESTAMP values are printed in the session's zone.
   await connection.promise().query("set time_zone = '+00:00'");
