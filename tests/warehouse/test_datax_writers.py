@@ -155,7 +155,7 @@ TYPED_LINES = [
 
 
 def declare(spark, datax, layout):
-    columns = ", ".join(f"{column['name']} {column['type']}" for column in datax.writer["column"])
+    columns = ", ".join(f"{column['name'].lower()} {column['type']}" for column in datax.writer["column"])
     spark.run(f"create external table ods ({columns}) {layout} location 'file://{datax.folder}'")
 
 

@@ -80,7 +80,9 @@ impl External {
             .get(&folded(&column.name))
             .map(|text| comment(" ", text, dialect))
             .unwrap_or_default();
-        format!("{} {}{comment}", dialect.name(&column.name), self.column_type(column, dialect))
+        // ORC files have their names in lower case, and Spark would ask Hive's reader for them as they stand here.
+        let name = if self.stored == Stored::Orc { column.name.to_lowercase() } else { column.name.clone() };
+        format!("{} {}{comment}", dialect.name(&name), self.column_type(column, dialect))
     }
 
     /// The partition column's name, which is not its folders' where a column has that name already.

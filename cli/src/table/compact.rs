@@ -44,7 +44,10 @@ impl Table {
         let chosen = [Shelf::Versions, Shelf::Notes].map(|shelf| (shelf, choose(shelf)));
         let files_rewritten = chosen.iter().map(|(_, parts)| parts.len()).sum();
         let files_before = transaction.existing()?.files.len();
-        let files_after = (!dry_run).then(|| self.rewrite(&mut transaction, &files, chosen)).transpose()?;
+        let files_after = (!dry_run)
+            .then(|| self.rewrite(&mut transaction, &files, chosen))
+            .transpose()
+            .map_err(|error| transaction.explain(error))?;
         Ok(Compaction { files_before, files_rewritten, files_after })
     }
 

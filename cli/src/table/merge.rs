@@ -39,7 +39,7 @@ impl Table {
         })?;
         let load = Load { sorted: sorter.finish()?, survey: into_inner(survey), plan, dry_run: merge.dry_run };
 
-        let tally = self.stage_changes(&transaction, &files, &load)?;
+        let tally = self.stage_changes(&transaction, &files, &load).map_err(|error| transaction.explain(error))?;
         let (ledger, mut summary) = load.plan.conclude(&load.survey, &tally)?;
         summary.warnings.extend(input.warnings.into_iter().chain(transaction.warnings.clone()));
         if !merge.dry_run {

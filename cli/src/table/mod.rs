@@ -118,11 +118,12 @@ impl Table {
         let (ledger, mut report) = Rollback::plan(&transaction.existing()?.ledger, to)?;
         let (parts, rewriter) = (report.parts(&*files), Rewriter::new(&transaction, &files, self.in_place));
         self.work.stage("rolling back", "files", Some(parts.len() as u64));
+        let explain = |error| transaction.explain(error);
         for wave in parts.chunks(8 * self.work.lanes) {
-            let edits = self.work.each(wave, |&part| Ok((part, report.edits(&*files, part)?)))?;
+            let edits = self.work.each(wave, |&part| Ok((part, report.edits(&*files, part)?))).map_err(explain)?;
             edits.iter().for_each(|(part, edits)| report.count(files.parts()[*part].outline.shelf, edits));
             if !dry_run {
-                rewriter.edit(edits)?;
+                rewriter.edit(edits).map_err(explain)?;
             }
             self.work.advance(wave.len())?;
         }

@@ -5,7 +5,7 @@ use std::sync::{Mutex, OnceLock};
 
 use arrow_array::RecordBatch;
 use lalian_core::engine::{Ledger, Shelf};
-use lalian_core::{Result, error, refuse};
+use lalian_core::{Code, Error, Result, error, refuse};
 
 use super::encode::encode;
 use super::folder::{Folder, Purpose, file_name};
@@ -79,6 +79,20 @@ impl Transaction {
         self.base.as_ref().ok_or_else(|| no_table(&self.folder))
     }
 
+    fn conflict(&self) -> Error {
+        error!(
+            Conflict,
+            "another writer changed {} first, so this change was not made; run the command again", self.folder
+        )
+    }
+
+    /// Where there are no locks, a file that is gone may only have been replaced by a writer that was faster.
+    pub fn explain(&self, error: Error) -> Error {
+        let is_overtaken =
+            || Record::read(&self.folder, self.number()).is_ok_and(|record| record.writer != self.writer);
+        if matches!(error.code(), Code::NotFound | Code::Damaged) && is_overtaken() { self.conflict() } else { error }
+    }
+
     fn number(&self) -> u64 {
         self.base.as_ref().map_or(1, |base| base.number + 1)
     }
@@ -120,11 +134,7 @@ impl Transaction {
                 Ok(Some(found)) if found.writer == self.writer => {}
                 Ok(Some(_)) => {
                     *lock(&self.staged) = staged;
-                    refuse!(
-                        Conflict,
-                        "another writer changed {} first, so this change was not made; run the command again",
-                        self.folder
-                    )
+                    return Err(self.conflict());
                 }
                 _ => return Err(failure),
             }
