@@ -18,7 +18,7 @@ SOURCES = Path(__file__).with_name("java")
 # These JVMs live for minutes and do little, so they should start soon and stay small.
 JVM_OPTIONS = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Duser.timezone=UTC", "-Dfile.encoding=UTF-8"]
 # Hadoop and Hive reach into these packages, as Java 8 let them.
-_OPENS = [f"--add-opens=java.base/java.{package}=ALL-UNNAMED" for package in ("lang", "net")]
+_OPENS = [f"--add-opens=java.base/java.{package}=ALL-UNNAMED" for package in ("lang", "net", "nio")]
 
 
 @dataclass(frozen=True)
