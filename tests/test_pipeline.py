@@ -177,6 +177,13 @@ def test_lost_table_is_rebuilt_from_ods(lalian, pipeline, two_days_then_a_change
     assert pipeline.table().loads() == loads
 
 
+def test_lost_table_is_not_begun_anew_from_a_day_of_changes(pipeline, two_days_then_a_change):
+    shutil.rmtree(pipeline.table().path)
+    pipeline.refuses_run("2026-03-02", naming=["only the changes", "--from", "--re-extract"])
+    pipeline.run("2026-03-02", "--re-extract")
+    assert [kind for _, kind, *_ in pipeline.table().loads()] == ["snapshot"]
+
+
 def test_ods_day_without_its_success_marker_is_neither_trusted_nor_replaced_unasked(pipeline, source):
     pipeline.configure(ORDERS)
     pipeline.run("2026-03-01")

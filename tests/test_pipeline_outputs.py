@@ -90,6 +90,13 @@ def test_ods_day_that_was_never_merged_does_not_expire(lalian, pipeline, source)
     assert foreign.read_text() == "kept\n"
 
 
+def test_folder_with_another_spelling_of_a_day_is_left_alone(lalian, pipeline, source):
+    foreign = lalian.write("warehouse/ods/orders/dt=20260301/part-0", "kept\n")
+    pipeline.configure(ORDERS, top={"ods": {"keep_days": 1}})
+    lalian("run", "--from", D1, "--to", D3)
+    assert (pipeline.ods_days(), foreign.exists()) == ([D3, "20260301"], True)
+
+
 def test_warehouse_ods_and_zipper_may_each_be_placed(lalian, pipeline, source):
     placed = {**ORDERS, "name": "placed", "source": "orders", "ods": "raw", "zipper": "history"}
     pipeline.configure(ORDERS, placed, top={"warehouse": "lake"})
@@ -111,6 +118,15 @@ def test_export_follows_runs_and_fixes_and_comes_back_if_lost(lalian, pipeline, 
     shutil.rmtree(export)
     lalian("run", "--to", D2)
     assert text_in(export) == fixed
+
+
+def test_export_follows_a_table_that_is_built_anew_in_as_many_commits(lalian, pipeline, source):
+    pipeline.configure({**ORDERS, "columns": ["id", "status"], "export": {"path": "out"}})
+    pipeline.run(D1)
+    shutil.rmtree(pipeline.table().path)
+    source.execute("update orders set status = 'paid'")
+    pipeline.run(D1, "--re-extract")
+    assert text_in(lalian.folder / "out") == [f"1\tpaid\t{D1}\t9999-12-31"]
 
 
 def test_export_that_fails_fails_the_run_and_is_made_up_for(lalian, pipeline, source):

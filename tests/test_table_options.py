@@ -72,6 +72,11 @@ def test_every_convention_writes_its_own_days_and_slices_alike(table, interval, 
     table.run("check")
 
 
+@pytest.mark.parametrize(("types", "naming"), [("v=void", ["column v", "only NULL"]), ("v=int,V=string", ["twice"])])
+def test_types_that_would_change_a_value_later_or_by_chance_are_refused(table, types, naming):
+    table.refuses_merge("2026-03-01", ["id,v", "1,007"], "--key", "id", "--types", types, naming=naming)
+
+
 def test_date_column_cannot_hold_an_open_end_that_is_no_date(table):
     flags = ["--day-format", "date", "--open-end", "9999-99-99"]
     table.refuses_merge("2026-03-01", ["id", "1"], *KEY, *flags, naming=["9999-99-99"])

@@ -69,6 +69,14 @@ def test_several_files_make_one_load_whatever_their_column_order(lalian, table):
     assert table.loads() == [(DAY, "delta", 3, 3, 0, 0, 0)]
 
 
+def test_folder_of_an_unfinished_job_is_no_empty_day(lalian, table):
+    table.merge(DAY, ["id,note", "1,a"], "--key", "id")
+    folder = lalian.write("out/_temporary/0/part-0", "id,note\n1,b\n").parents[2]
+    table.refuses_merge("2026-03-02", folder, naming=["only hidden files"])
+    lalian.write("out/_SUCCESS", "")
+    assert table.merge("2026-03-02", folder, "--json").json()["read"] == 0
+
+
 def test_folder_is_read_without_hadoops_markers_and_checksums(lalian, table):
     first, *others = HIVE.splitlines(keepends=True)
     lalian.write("dt=2026-03-01/000000_0", first)

@@ -10,11 +10,11 @@ use lalian_core::{Day, Result, error, refuse};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
-use crate::formats::input::parse_character;
 use crate::formats::parquet::{as_strings, stored_columns, with_stored_times};
 use crate::output::staging::Staging;
 use crate::output::text::{Clash, Codec, TextOutput};
 use crate::output::{FileFormat, FileWriter, OrcCodec, ParquetOutput};
+use crate::settings::parse_character;
 use crate::sorter::Sorter;
 use crate::sql::ddl::{Comments, External, Stored};
 use crate::store::{Location, if_found};
@@ -82,7 +82,9 @@ impl Description {
     pub fn read(folder: &Location) -> Result<Option<Self>> {
         let location = folder.join(DESCRIPTION);
         let parse = |bytes: bytes::Bytes| {
-            serde_json::from_slice(&bytes).map_err(|why| error!(Damaged, "{location} is damaged ({why}); export again"))
+            let damaged = |why: &str| error!(Damaged, "{location} is damaged ({why}); export again");
+            let description: Self = serde_json::from_slice(&bytes).map_err(|why| damaged(&why.to_string()))?;
+            description.layout.check().map(|()| description).map_err(|why| damaged(why.cause()))
         };
         if_found(location.read())?.map(parse).transpose()
     }
@@ -134,8 +136,8 @@ impl Export {
     }
 
     fn refuse_to_destroy(&self, table: &Table, destination: &Location) -> Result<()> {
-        let (ours, theirs) = (table.location().address()? + "/", destination.address()? + "/");
-        if ours.starts_with(&theirs) || theirs.starts_with(&ours) || destination.join("_lalian").exists()? {
+        let ours = table.location();
+        if destination.holds(ours)? || ours.holds(destination)? || destination.join("_lalian").exists()? {
             refuse!(Options, "{destination} is a table, lies in one or holds one; export to a folder of its own");
         }
         let entries = destination.list()?;
@@ -149,17 +151,18 @@ impl Export {
     }
 
     pub fn run(&self, table: &Table, destination: &Location, work: &Work, dry_run: bool) -> Result<Exported> {
-        let ((format, stored, suffix), ledger) = (self.file_format()?, table.ledger()?);
-        let scan = table.scan(Days::All, None)?;
+        let ((format, stored, suffix), scan) = (self.file_format()?, table.scan(Days::All, None)?);
         self.refuse_to_destroy(table, destination)?;
-        if dry_run {
-            return Ok(Exported { rows: scan.versions.map(|rows| Ok(rows.num_rows())).sum::<Result<_>>()?, files: 0 });
-        }
-        let layout = scan.layout.clone();
+        let (layout, last_day) = (scan.layout.clone(), scan.last_day);
         let as_string = |ty: &DataType| self.decimals_as_strings && matches!(ty, DataType::Decimal128(..));
         let shape = |versions: &RecordBatch| {
             as_strings(&with_stored_times(&layout.show(versions)?, layout.timestamps)?, as_string)
         };
+
+        format.check(shape(&RecordBatch::new_empty(layout.version_order().schema))?.schema_ref())?;
+        if dry_run {
+            return Ok(Exported { rows: scan.versions.map(|rows| Ok(rows.num_rows())).sum::<Result<_>>()?, files: 0 });
+        }
 
         let staging = Staging::beside(destination)?;
         let mut files = Files {
@@ -196,7 +199,7 @@ impl Export {
         let columns = stored_columns(&layout).into_iter().map(retype).collect();
         let description = Description {
             layout,
-            last_day: ledger.last_day(),
+            last_day,
             columns,
             stored,
             partitions: self.partition_by_end.then_some(files.partitions),
@@ -210,7 +213,7 @@ impl Export {
 }
 
 /// The versions after a first column with their partition, ordered by it, so that one file is open at a time.
-fn by_end(Scan { layout, versions }: Scan, work: &Work) -> Result<crate::sorter::Sorted> {
+fn by_end(Scan { layout, versions, .. }: Scan, work: &Work) -> Result<crate::sorter::Sorted> {
     let order = layout.version_order();
     let fields =
         [Arc::new(Field::new("", DataType::Utf8, false))].into_iter().chain(order.schema.fields().iter().cloned());

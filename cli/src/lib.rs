@@ -1,32 +1,41 @@
 //! The `lalian` command: zipper tables on disk and in HDFS, fed from files and MySQL.
 //!
-//! Programs use the command line, the `lalian-core` crate or the Node package. The modules here serve lalian's own
-//! front ends, and any release may change them.
+//! Programs use the command line, the `lalian-core` crate or the Node package. This library serves lalian's own front
+//! ends, and any release may change it.
 
+mod cluster;
 mod commands;
 mod compat;
 mod export;
-#[doc(hidden)]
-pub mod formats;
+mod formats;
 mod mysql;
 mod output;
-#[doc(hidden)]
-pub mod pipeline;
+mod pipeline;
+mod settings;
 mod sorter;
-#[doc(hidden)]
-pub mod spill;
+mod spark;
+mod spill;
 mod sql;
-#[doc(hidden)]
-pub mod store;
-#[doc(hidden)]
-pub mod table;
-#[doc(hidden)]
-pub mod work;
+mod store;
+mod table;
+mod work;
+mod zone;
 
 #[doc(hidden)]
-pub use self::mysql::zone::Zone;
-#[doc(hidden)]
 pub use commands::main;
+
+/// What the Node package builds on.
+#[doc(hidden)]
+pub mod engine {
+    pub use crate::formats::{Input, InputOptions, Opener, Split};
+    pub use crate::pipeline::config::Config;
+    pub use crate::pipeline::run::{Days, Run};
+    pub use crate::spill::{Fetch, Spill};
+    pub use crate::store::Location;
+    pub use crate::table::Table;
+    pub use crate::work::{DEFAULT_MEMORY, Event, Work, lock};
+    pub use crate::zone::Zone;
+}
 
 /// Hive's name for the partition of rows whose partition column is NULL.
 const HIVE_NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";

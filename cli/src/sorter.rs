@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
 use lalian_core::Result;
-use lalian_core::engine::{Key, KeyRange, Order, weight};
+use lalian_core::engine::{Key, KeyRange, Order, detached, weight};
 
 use crate::spill::{Fetch, Spill};
 use crate::work::{Work, into_inner, lock};
@@ -119,14 +119,16 @@ impl Sorted {
 
     /// Ranges of about a unit of rows each, which together cover all keys.
     pub fn ranges(&self) -> Vec<KeyRange> {
-        KeyRange::cut(self.pieces(), self.work.unit)
+        KeyRange::ALL.cut(self.pieces(), self.work.unit)
     }
 
     pub fn read(&self, range: &KeyRange) -> Result<RecordBatch> {
         let slices = self.blocks.iter().filter(|block| range.meets(&block.first, &block.last)).map(|block| {
             let rows = (block.fetch)()?;
             let within = self.order.keys(&rows)?.rows_in(range);
-            Ok(rows.slice(within.start, within.len()))
+            let slice = rows.slice(within.start, within.len());
+            // With many runs, the unwanted ends of blocks would outweigh the range.
+            if within.len() * 4 < rows.num_rows() * 3 { detached(&slice) } else { Ok(slice) }
         });
         self.order.sort(slices.collect::<Result<_>>()?)
     }

@@ -15,6 +15,18 @@ use crate::work::lock;
 
 pub type Fetch = Box<dyn Fn() -> Result<RecordBatch> + Send + Sync>;
 
+/// The rows as Arrow IPC.
+pub fn pack(rows: &RecordBatch) -> Result<Vec<u8>> {
+    let mut writer = StreamWriter::try_new(Vec::with_capacity(weight(rows) * 9 / 8), rows.schema_ref())?;
+    writer.write(rows)?;
+    Ok(writer.into_inner()?)
+}
+
+/// The rows that were packed into the bytes, if any.
+pub fn unpack(bytes: bytes::Bytes) -> Result<Option<RecordBatch>> {
+    Ok(StreamDecoder::new().decode(&mut bytes.into())?)
+}
+
 /// A temporary file that is written whole before it is read, and vanishes with the process.
 #[derive(Default)]
 pub struct Spill {
@@ -33,14 +45,12 @@ impl Spill {
     }
 
     pub fn put(self: &Arc<Self>, rows: &RecordBatch) -> Result<Fetch> {
-        let mut writer = StreamWriter::try_new(Vec::with_capacity(weight(rows) * 9 / 8), rows.schema_ref())?;
-        writer.write(rows)?;
-        let bytes = writer.into_inner()?;
+        let bytes = pack(rows)?;
         let (end, spill) = (self.append(&bytes).map_err(spill_failed)?, self.clone());
         let range = end - bytes.len() as u64..end;
         Ok(Box::new(move || {
-            let mut bytes = spill.source()?.read(range.clone()).map_err(spill_failed)?.into();
-            StreamDecoder::new().decode(&mut bytes)?.ok_or_else(|| spill_failed(io::ErrorKind::UnexpectedEof.into()))
+            unpack(spill.source()?.read(range.clone()).map_err(spill_failed)?)?
+                .ok_or_else(|| spill_failed(io::ErrorKind::UnexpectedEof.into()))
         }))
     }
 

@@ -27,6 +27,7 @@ pub type Listener = Arc<dyn Fn(Event<'_>) + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Work {
+    pub memory: usize,
     /// The bytes of rows that one task holds at a time, and so the size of a file in memory.
     pub unit: usize,
     /// How many such tasks fit into the memory budget at once.
@@ -38,11 +39,14 @@ pub struct Work {
 
 impl Work {
     pub fn new(memory: usize) -> Result<Self> {
+        Self::on_cores(memory, std::thread::available_parallelism().map_or(1, usize::from))
+    }
+
+    pub fn on_cores(memory: usize, cores: usize) -> Result<Self> {
         if memory < LEAST_MEMORY {
             refuse!(Options, "lalian needs at least {} MB of memory; raise --memory", LEAST_MEMORY >> 20);
         }
         let unit = (memory / 20).min(32 << 20);
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         // Two threads more than cores keep them busy while others wait for the disk.
         let threads = (cores + 2).min(memory / unit);
         let pool = ThreadPoolBuilder::new()
@@ -51,7 +55,7 @@ impl Work {
             .map_err(|why| error!(Io, "cannot start threads: {why}"))?;
         // A task holds its rows, a sorted copy, those that it adds, and their encoded bytes; the allocator keeps more.
         let lanes = (memory / (6 * unit)).min(cores + 1);
-        Ok(Self { unit, lanes, stop: Arc::default(), listener: Arc::new(|_| ()), pool: Arc::new(pool) })
+        Ok(Self { memory, unit, lanes, stop: Arc::default(), listener: Arc::new(|_| ()), pool: Arc::new(pool) })
     }
 
     pub fn stage(&self, name: &str, unit: &str, total: Option<u64>) {

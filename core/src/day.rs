@@ -32,11 +32,13 @@ impl Day {
     pub(crate) const LAST: Self = Self(2_932_896);
 
     /// The day with this year, month and day of the month, if there is one in the years 0 to 9999.
+    #[inline]
     pub fn from_ymd(year: i32, month: u32, day: u32) -> Option<Self> {
         Self::from_epoch(i64::from(NaiveDate::from_ymd_opt(year, month, day)?.num_days_from_ce() - EPOCH_FROM_CE))
     }
 
     /// The day that lies this many days after 1970-01-01, if it is in the years 0 to 9999.
+    #[inline]
     pub fn from_epoch(days: i64) -> Option<Self> {
         i32::try_from(days).ok().map(Self).filter(|day| (Self::FIRST..=Self::LAST).contains(day))
     }

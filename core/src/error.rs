@@ -56,6 +56,14 @@ pub enum Code {
 }
 
 impl Code {
+    /// The code that [`Self::as_str`] gave this name, for an error that comes from another process.
+    #[doc(hidden)]
+    pub fn named(name: &str) -> Self {
+        use Code::*;
+        let of_loads = [Options, Day, Input, Columns, Value, NullKey, DuplicateKey, MassDelete, BrokenHistory, Limit];
+        let of_places = [NotFound, Damaged, Conflict, Io, Source, Unavailable, Aborted];
+        of_loads.into_iter().chain(of_places).find(|code| code.as_str() == name).unwrap_or(Internal)
+    }
     /// The name that scripts match on.
     pub fn as_str(self) -> &'static str {
         match self {
@@ -90,6 +98,12 @@ impl Error {
     /// The kind of error.
     pub fn code(&self) -> Code {
         self.code
+    }
+
+    /// The message without its way out, which follows the last semicolon, for a caller that takes another way.
+    #[doc(hidden)]
+    pub fn cause(&self) -> &str {
+        self.message.rsplit_once("; ").map_or(&self.message, |(cause, _)| cause)
     }
 
     /// The same error, with the place where it happened in front of its message.

@@ -8,6 +8,7 @@ use arrow_array::types::Int64Type;
 use arrow_array::{Array, ArrayRef, BinaryArray, LargeBinaryArray};
 use arrow_buffer::ScalarBuffer;
 use arrow_schema::DataType;
+use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::column::cells::Cells;
@@ -21,7 +22,7 @@ pub enum KeyRef<'a> {
 }
 
 /// An owned [`KeyRef`].
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Key {
     Int(i64),
     Bytes(Vec<u8>),
@@ -189,22 +190,32 @@ fn encode(value: Value<'_>, key: &mut Vec<u8>) {
 }
 
 /// The keys from one on and before another. A missing bound is no bound.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KeyRange {
     pub from: Option<Key>,
     pub before: Option<Key>,
 }
 
 impl KeyRange {
+    pub const ALL: Self = Self { from: None, before: None };
+
     /// Whether the range meets the keys from `first` to `last`.
     pub fn meets(&self, first: &Key, last: &Key) -> bool {
         self.from.as_ref().is_none_or(|from| from <= last) && self.before.as_ref().is_none_or(|before| first < before)
     }
 
-    /// Cuts all keys into ranges of about `weight` each, given the first key and the weight of each piece of data.
-    pub fn cut(mut pieces: Vec<(&Key, usize)>, weight: usize) -> Vec<Self> {
+    /// Whether the range has all the keys from `first` to `last`.
+    pub fn holds(&self, first: &Key, last: &Key) -> bool {
+        self.meets(first, first) && self.meets(last, last)
+    }
+
+    /// Cuts the range into ranges of about `weight` each, given the first key and the weight of each piece of data
+    /// that meets it.
+    pub fn cut(&self, pieces: Vec<(&Key, usize)>, weight: usize) -> Vec<Self> {
+        let inside = |(first, weight)| (self.from.as_ref().map_or(first, |from| from.max(first)), weight);
+        let mut pieces: Vec<(&Key, usize)> = pieces.into_iter().map(inside).collect();
         pieces.sort();
-        let (mut ranges, mut from, mut sum) = (Vec::new(), None, 0);
+        let (mut ranges, mut from, mut sum) = (Vec::new(), self.from.clone(), 0);
         for same_key in pieces.chunk_by(|a, b| a.0 == b.0) {
             let added: usize = same_key.iter().map(|piece| piece.1).sum();
             if sum > 0 && sum + added > weight {
@@ -214,8 +225,13 @@ impl KeyRange {
             }
             sum += added;
         }
-        ranges.push(Self { from, before: None });
+        ranges.push(Self { from, before: self.before.clone() });
         ranges
+    }
+
+    /// The position of the range that has the key, among ranges that were cut from one. Past the last, their number.
+    pub fn position(ranges: &[Self], key: &Key) -> usize {
+        ranges.partition_point(|range| range.before.as_ref().is_some_and(|before| before <= key))
     }
 }
 

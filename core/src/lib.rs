@@ -75,24 +75,25 @@ pub mod engine {
     pub use crate::foreign::compare::{Disagreement, disagreements};
     pub use crate::foreign::repair::{Mend, repair};
     pub use crate::key::{Key, KeyRange, Keys};
-    pub use crate::limits::*;
-
-    pub use crate::merge::changes::{Changes, Edit, Edits, EditsByPart, Tally};
+    pub use crate::limits::{COLUMNS, ROW_BYTES};
+    pub use crate::merge::changes::{Changes, Edits, EditsByPart, Tally};
     pub use crate::merge::intake::{Origin, Survey};
-    pub use crate::merge::reconcile::{Discrepancy, Reconciliation, keys_absent};
+    pub use crate::merge::reconcile::{Discrepancy, keys_absent};
     pub use crate::merge::{Plan, is_mass_delete};
     pub use crate::read::audit::audit;
     pub use crate::read::diff::diff;
     pub use crate::read::select::{Days, Selection};
-    pub use crate::sort::{Order, concat, pick, pick_rows, rows_where, slices};
-    pub use crate::table::convention::{Convention, OpenEnd, day_of};
+    pub use crate::sort::{Order, concat, detached, pick_rows, rows_where, slices};
+    pub use crate::table::convention::{Convention, day_of};
     pub use crate::table::day_runs::DayRuns;
-    pub use crate::table::evolve::{Header, evolve};
+    pub use crate::table::evolve::evolve;
+    pub use crate::table::header::Header;
     pub use crate::table::layout::{Column, Layout, schema_of};
     pub use crate::table::ledger::Ledger;
     pub use crate::table::options::{DayFormat, Interval, Timestamps, folded, parse_types};
-    pub use crate::table::storage::{Outline, Part, Shelf, Storage, read_closes, read_rows, read_spans};
-    pub use crate::table::versions::{Span, closes, conform, starts, weight, with_spans};
+    pub use crate::table::soundness::require;
+    pub use crate::table::storage::{Outline, Part, Shelf, Storage, read_closes, read_rows, read_rows_in};
+    pub use crate::table::versions::{Span, closes, conform, starts, weight};
     pub use crate::text::reader::{TextFormat, TextReader, string_schema};
     pub use crate::text::writer::CsvWriter;
 }

@@ -44,7 +44,7 @@ impl MemoryTable {
         let (admitted, survey) = admit_all(&plan, &rows.batches)?;
         let sorted = plan.layout().load_order().sort(admitted)?;
         let shelves = self.shelves(plan.layout())?;
-        let changes = plan.detect(&sorted, &survey, &KeyRange::default(), &shelves)?;
+        let changes = plan.detect(&sorted, &survey, &KeyRange::ALL, &shelves)?;
         let (ledger, mut summary) = plan.conclude(&survey, &changes.tally)?;
         summary.warnings.extend(rows.warnings.iter().cloned());
         if !merge.dry_run {
@@ -109,9 +109,7 @@ impl MemoryTable {
     /// The key's columns, by which a header is told from a title.
     #[doc(hidden)]
     pub fn key_with(&self, options: &Options) -> Vec<String> {
-        self.ledger
-            .as_ref()
-            .map_or_else(|| options.over(&self.options).key, |ledger| ledger.layout.names(&ledger.layout.key))
+        options.over(&self.options).key_in(self.ledger.as_ref().map(|ledger| &ledger.layout))
     }
 
     #[doc(hidden)]

@@ -4,7 +4,7 @@ use arrow_array::RecordBatch;
 
 use crate::Result;
 use crate::merge::intake::Origin;
-use crate::table::evolve::Header;
+use crate::table::header::Header;
 use crate::text::reader::{TextFormat, TextReader};
 
 /// The rows of one load, from Arrow batches or text.

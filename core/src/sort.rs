@@ -92,6 +92,12 @@ pub fn concat(schema: &SchemaRef, batches: &[RecordBatch]) -> Result<RecordBatch
     }
 }
 
+/// A copy of a slice, which does not keep the rest of its batch in memory.
+pub fn detached(slice: &RecordBatch) -> Result<RecordBatch> {
+    // One batch alone would come back as it is.
+    Ok(concat_batches(slice.schema_ref(), [slice, &slice.slice(0, 0)])?)
+}
+
 /// The values of the given rows, which rise. A run of neighbours is not copied.
 pub fn pick(column: &dyn Array, rows: &[u32]) -> Result<ArrayRef> {
     match (rows.first(), rows.last()) {

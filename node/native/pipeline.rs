@@ -1,7 +1,6 @@
 //! Runs a `lalian.toml` pipeline.
 
-use lalian::pipeline::config::Config;
-use lalian::pipeline::run::{Days, Run};
+use lalian::engine::{Config, Days, Run};
 use lalian_core::Day;
 use lalian_core::engine::js::{parse_options, to_json};
 use napi_derive::napi;
@@ -50,8 +49,15 @@ pub fn run_pipeline(config: String, options: String, job: &Job) -> Promised<Stri
             allow_missing_columns,
             dry_run,
         };
-        let mut reports = Vec::new();
-        run.run(&Config::read(config.as_ref())?, work, &mut |report| {
+        let (config, mut reports) = (Config::read(config.as_ref())?, Vec::new());
+        if let Some(table) = config.tables_named(&run.tables)?.into_iter().find(|table| config.is_on_spark(table)) {
+            lalian_core::refuse!(
+                Options,
+                "{} runs on Spark, whose executors need the lalian command; use `lalian run`",
+                table.name
+            );
+        }
+        run.run(&config, work, &mut |report| {
             reports.push(report);
             Ok(())
         })?;

@@ -4,10 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
-use lalian::Zone;
-use lalian::formats::input::{Input, Split};
-use lalian::spill::{Fetch, Spill};
-use lalian::work::lock;
+use lalian::engine::{Fetch, Input, Spill, Split, Zone, lock};
 use lalian_core::engine::{ColumnType, Header, Layout, Origin, folded, slices, weight};
 use lalian_core::{Options, Result};
 use napi::bindgen_prelude::{Array, Uint8Array};
@@ -82,7 +79,7 @@ impl Collected {
             .batches
             .into_iter()
             .map(|(fetch, origin)| -> Split { Box::new(move |take| take(fetch()?, origin.clone())) });
-        Input { headers: self.headers, splits: splits.collect(), warnings: Vec::new() }
+        Input::new(self.headers, splits.collect())
     }
 }
 

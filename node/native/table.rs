@@ -2,10 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use lalian::formats::input::{Input, InputOptions, Opener};
-use lalian::store::Location;
-use lalian::table::Table;
-use lalian::work::{Work, lock};
+use lalian::engine::{Input, InputOptions, Location, Opener, Table, Work, lock};
 use lalian_core::engine::js::{MergeOptions, parse_options, to_json};
 use lalian_core::engine::{Days, Ledger, Selection, evolve};
 use lalian_core::{MemoryTable, Merge, Options, Result, Summary};
@@ -115,7 +112,7 @@ impl NativeTable {
             let (merge, table) = (given.merge()?, place.open(work));
             let (mut options, layout) =
                 (given.table.unwrap_or_default().over(&base), table.ledger()?.map(|ledger| ledger.layout));
-            let key = layout.as_ref().map_or_else(|| options.key.clone(), |layout| layout.names(&layout.key));
+            let key = options.key_in(layout.as_ref());
             let mut input = Opener { options: &given.text, key: &key, partition_column: None }.open_paths(&paths)?;
             input.absorb(collected.into_input(&mut options, layout.as_ref(), !paths.is_empty()));
             to_json(&table.merge(input, &options, &merge, work)?)

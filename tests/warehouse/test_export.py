@@ -114,9 +114,10 @@ def test_duckdb_reads_text_through_the_exports_ddl(lalian, table, out):
     assert sorted(map(csv_line, rows)) == sorted(VERSIONS)
 
 
-def test_orc_refuses_decimals_and_names_the_way_out(lalian, table, out):
+@pytest.mark.parametrize("flags", [[], ["--dry-run"]])
+def test_orc_refuses_decimals_and_names_the_way_out(lalian, table, out, flags):
     build(table)
-    lalian.refuses("export", table.path, out, "--format", "orc", naming=["price", "--decimals-as-strings"])
+    lalian.refuses("export", table.path, out, "--format", "orc", *flags, naming=["price", "--decimals-as-strings"])
     assert tree(out.parent) == {}
 
 
@@ -140,8 +141,9 @@ def test_delimiter_in_a_value_fails_the_export_and_keeps_the_last_one(lalian, ta
     assert tree(out.parent) == before
 
 
-def test_escaped_text_comes_back_whole_in_hive(lalian, awkward, out, spark, hive):
-    awkward.run("export", out, "--format", "text", "--escaped-by", "\\")
+@pytest.mark.parametrize("escape", ["\\", "|"])
+def test_escaped_text_comes_back_whole_in_hive(lalian, awkward, out, spark, hive, escape):
+    awkward.run("export", out, "--format", "text", "--escaped-by", escape)
     spark.run(*Script.of(lalian, out, "--name", "copy").ddl())
     assert spark.lines("select * from copy") == hive.lines("copy") == awkward.lines()
 
@@ -150,6 +152,11 @@ def test_delimiters_are_replaced_where_asked(table, out):
     table.merge("2026-03-01", ["id,note", AWKWARD], "--key", "id")
     table.run("export", out, "--format", "text", "--replace-delimiters", "_")
     assert text_lines(out) == ["1\ta_b_c\\n\t2026-03-01\t9999-12-31"]
+
+
+def test_replacing_delimiters_does_not_let_text_pass_for_null(lalian, awkward, out):
+    flags = ["--format", "text", "--replace-delimiters", "_"]
+    lalian.refuses("export", awkward.path, out, *flags, naming=["read as NULL", "--escaped-by"])
 
 
 def test_export_again_replaces_the_last_one_with_its_partitions(orders, out):
@@ -168,9 +175,10 @@ def test_folder_that_holds_other_files_is_not_replaced(lalian, orders, out):
     assert tree(out.parent) == before
 
 
-@pytest.mark.parametrize("place", ["orders", "orders/copy", "."])
-def test_export_over_or_into_its_own_table_is_refused(orders, place):
-    orders.refuses("export", orders.path, place, "--format", "parquet", naming=[])
+@pytest.mark.parametrize("place", ["orders", "orders/copy", ".", "exports/..", "absent/..", "link", "link/orders/copy"])
+def test_export_over_or_into_its_own_table_is_refused(lalian, orders, out, place):
+    (lalian.folder / "link").symlink_to(lalian.folder)
+    orders.refuses("export", orders.path, place, "--format", "parquet", "--overwrite", naming=["folder of its own"])
     orders.run("check")
 
 

@@ -157,6 +157,12 @@ def test_hive_delimiters_are_dropped_or_replaced(sqoop, database, flags, line):
     assert sqoop.lines_of(*ITEMS, *flags)[0] == line
 
 
+def test_quotes_are_doubled_in_a_value_whose_delimiters_are_replaced(sqoop, database):
+    database.put("items", [(1, 'a,"b', "12.50")])
+    lines = sqoop.lines_of(*ITEMS, "--where", "id = 1", "--enclosed-by", '\\"', "--replace-delimiters", " ")
+    assert lines == ['"1","a ""b","12.50"']
+
+
 def test_fields_are_enclosed_and_escaped(sqoop, database):
     database.put("items", [(1, 'a,"b"\\', "12.50")])
     lines = sqoop.lines_of(*ITEMS, "--where", "id = 1", "--enclosed-by", '\\"', "--escaped-by", "\\\\")

@@ -9,8 +9,8 @@ use serde_json::json;
 
 use super::Context;
 use crate::compat::{datax, sqoop};
-use crate::formats::decode_settings;
 use crate::output::text::Clash;
+use crate::settings::read_settings;
 
 /// Run a DataX job unchanged: mysqlreader to hdfswriter or txtfilewriter
 ///
@@ -71,10 +71,8 @@ impl DataxArgs {
         context.stop_on_signals()?;
         let variables = datax::parse_variables(&[self.jvm, self.params].map(Option::unwrap_or_default).join(" "))?;
         let clash = Clash::from_flags(self.escaped_by.as_deref(), self.replace_delimiters.as_deref())?;
-        let bytes = std::fs::read(path).map_err(|why| error!(NotFound, "cannot read the job {path}: {why}"))?;
-        let job = decode_settings(&bytes)
-            .and_then(|text| datax::Job::parse(&text, &variables, clash, self.legacy))
-            .map_err(|error| error.at(path))?;
+        let text = read_settings(path.as_ref(), |why| error!(NotFound, "cannot read the job {path}: {why}"))?;
+        let job = datax::Job::parse(&text, &variables, clash, self.legacy).map_err(|error| error.at(path))?;
 
         let began = Local::now();
         match job.run(&context.work) {

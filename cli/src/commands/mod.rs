@@ -9,6 +9,7 @@ mod grid;
 mod inspect;
 mod pipeline;
 mod show;
+mod spark;
 mod warehouse;
 mod write;
 
@@ -71,6 +72,8 @@ enum Command {
     Status(pipeline::StatusArgs),
     Datax(compat::DataxArgs),
     Sqoop(compat::SqoopArgs),
+    #[command(hide = true)]
+    SparkTask(spark::TaskArgs),
     /// Print a script that makes a shell complete lalian's commands and flags
     #[command(after_help = "Example:\n  source <(lalian completions bash)")]
     Completions {
@@ -145,6 +148,7 @@ fn run(command: Command, context: &Context) -> Result<ExitCode> {
         Command::Status(arguments) => arguments.run(context)?,
         Command::Datax(arguments) => return arguments.run(context),
         Command::Sqoop(arguments) => arguments.run(context)?,
+        Command::SparkTask(arguments) => return Ok(arguments.run(context)),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "lalian", &mut script);

@@ -5,8 +5,9 @@ use lalian_core::{Day, Merge, Result, Summary};
 
 use super::Context;
 use super::flags::TableFlags;
-use crate::formats::input::{InputOptions, Opener};
-use crate::mysql::zone::{midnight, now};
+use super::spark::EngineFlags;
+use crate::formats::{InputOptions, Opener};
+use crate::zone::{midnight, now};
 
 /// Merge one day's rows into a table, creating it if need be
 ///
@@ -16,7 +17,8 @@ use crate::mysql::zone::{midnight, now};
 Examples:
   lalian merge orders_zip day1.csv --date 2026-03-01 --key order_id --types money='decimal(11,2)'
   lalian merge orders_zip ods/orders/dt=2026-03-02 --date 2026-03-02
-  lalian merge users_zip users.parquet --date 2026-03-02 --key id --snapshot --dry-run")]
+  lalian merge users_zip users.parquet --date 2026-03-02 --key id --snapshot --dry-run
+  lalian merge hdfs:///dw/orders_zip hdfs:///ods/orders/dt=2026-03-02 --date 2026-03-02 --engine spark")]
 pub struct MergeArgs {
     /// The table's folder: a local path or hdfs://...
     table: String,
@@ -47,6 +49,8 @@ pub struct MergeArgs {
     options: TableFlags,
     #[command(flatten)]
     input: InputOptions,
+    #[command(flatten)]
+    engine: EngineFlags,
 }
 
 #[derive(Args)]
@@ -80,7 +84,9 @@ impl MergeArgs {
             // Not before, so that a signal still ends a wait for standard input.
             context.stop_on_signals().map(|()| input)
         };
-        let mut summary = self.writing.table(context, &self.table)?.merge(open, &self.options.options()?, &merge)?;
+        let mut table = self.writing.table(context, &self.table)?;
+        table.cluster = self.engine.cluster(&context.work)?;
+        let mut summary = table.merge(open, &self.options.options()?, &merge)?;
         // Two days cover every time zone.
         if midnight(merge.day.previous().previous()) > now() {
             summary.warnings.push(format!(
@@ -159,12 +165,16 @@ pub struct CompactArgs {
     /// Print how many files would be rewritten, and change nothing
     #[arg(long)]
     dry_run: bool,
+    #[command(flatten)]
+    engine: EngineFlags,
 }
 
 impl CompactArgs {
     pub fn run(self, context: &Context) -> Result<()> {
         context.stop_on_signals()?;
-        let report = context.table(&self.table)?.compact(self.all, self.dry_run)?;
+        let mut table = context.table(&self.table)?;
+        table.cluster = self.engine.cluster(&context.work)?;
+        let report = table.compact(self.all, self.dry_run)?;
         context.report(&report, || {
             let after = report.files_after.map(|files| format!(", files now {files}")).unwrap_or_default();
             format!(

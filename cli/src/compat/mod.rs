@@ -6,7 +6,7 @@ pub mod sqoop;
 
 use lalian_core::Result;
 
-use crate::formats::input::InputFile;
+use crate::formats::InputFile;
 use crate::output::FileFormat;
 use crate::output::rerun::repeats;
 use crate::output::staging::Staging;

@@ -13,8 +13,8 @@ use orc_rust::schema::TimestampPrecision;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use parquet::basic::Type;
 
-use super::input::{Input, InputFile, Split, Take};
 use super::parquet::Window;
+use super::{Input, InputFile, Split, Take};
 use crate::store::{Source, SourceReader};
 
 const BATCH_BYTES: i64 = 1 << 20;
@@ -65,7 +65,7 @@ pub fn open_parquet(file: &InputFile) -> Result<Input> {
             hand_over(&file, batches, first_row, take)
         })
     });
-    Ok(Input { splits: splits.collect(), headers: vec![header], warnings: Vec::new() })
+    Ok(Input::new(vec![header], splits.collect()))
 }
 
 /// Hive's and Spark's old timestamps would be read as nanoseconds, which wrap silently after the year 2262.
@@ -118,5 +118,5 @@ pub fn open_orc(file: &InputFile, names: &[String]) -> Result<Input> {
         let batches = open(&file)?.build().map(|batch| RecordBatch::try_new(schema.clone(), batch?.columns().to_vec()));
         hand_over(&file, batches, 0, take)
     });
-    Ok(Input { headers: vec![header], splits: vec![split], warnings: Vec::new() })
+    Ok(Input::new(vec![header], vec![split]))
 }

@@ -14,8 +14,8 @@ use lalian_core::{Result, error, refuse};
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::input::{Input, InputFile, Take};
 use super::text::decode;
+use super::{Input, InputFile, Take};
 
 #[derive(serde::Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
@@ -110,7 +110,7 @@ pub fn open_lines(file: &InputFile, encoding: &'static Encoding) -> Result<Input
     })?;
     let (header, file) = (Header::of_text(&file.name, columns.names.clone()), file.clone());
     let split = Box::new(move |take: Take| read_lines(&file, encoding, &columns, take));
-    Ok(Input { headers: vec![header], splits: vec![split], warnings: Vec::new() })
+    Ok(Input::new(vec![header], vec![split]))
 }
 
 fn read_lines(file: &InputFile, encoding: &'static Encoding, columns: &Columns, take: Take) -> Result<()> {

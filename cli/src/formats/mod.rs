@@ -1,20 +1,16 @@
-//! Files of rows: finding out what they are, reading them, and writing them.
+//! Files of rows: finding out what they are, and reading them.
 
 mod columnar;
-pub mod input;
+mod file;
+mod input;
 pub mod json;
+mod opener;
 pub mod parquet;
+mod recipe;
 pub mod snappy;
 mod text;
 
-/// The text of a settings file: UTF-8, or what its byte-order mark says.
-pub fn decode_settings(bytes: &[u8]) -> lalian_core::Result<String> {
-    const LONGEST: usize = 16 << 20;
-    if bytes.len() > LONGEST {
-        lalian_core::refuse!(Limit, "the file is larger than the limit of {} MiB for settings", LONGEST >> 20);
-    }
-    match encoding_rs::UTF_8.decode(bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        _ => lalian_core::refuse!(Input, "the file is not UTF-8; save it as UTF-8"),
-    }
-}
+pub use self::file::{Format, InputFile};
+pub use self::input::{Input, Split, Take};
+pub use self::opener::{InputOptions, Opener};
+pub use self::recipe::Recipe;

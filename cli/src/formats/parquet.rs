@@ -28,6 +28,8 @@ pub fn properties() -> WriterPropertiesBuilder {
         .set_offset_index_disabled(true)
         // A dictionary that outgrows this saves little, and every read of the column would pay for it.
         .set_dictionary_page_size_limit(64 << 10)
+        // Reading a few rows unpacks their whole pages. Snappy gains nothing from more than 64 KiB at a time.
+        .set_data_page_row_count_limit(8 << 10)
 }
 
 /// A zipper table's columns with the types that its files have.

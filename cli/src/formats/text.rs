@@ -7,7 +7,7 @@ use encoding_rs::{DecoderResult, Encoding};
 use lalian_core::engine::{TextFormat, TextReader};
 use lalian_core::{Result, refuse};
 
-use super::input::{Input, InputFile};
+use super::{Input, InputFile, Take};
 
 /// Hands over the file's text piece by piece, and whether the piece is the last, until `take` has had enough.
 pub fn decode(
@@ -46,11 +46,11 @@ pub fn open_delimited(file: &InputFile, encoding: &'static Encoding, format: Tex
         Ok(if first_look.header().is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     })?;
     let file = file.clone();
-    let split = Box::new(move |take: super::input::Take| {
+    let split = Box::new(move |take: Take| {
         let mut reader = TextReader::new(&file.name, format.clone());
         decode(&file, encoding, |text, is_last| {
             reader.read(text, is_last)?.map_or(Ok(()), |(batch, origin)| take(batch, origin)).map(ControlFlow::Continue)
         })
     });
-    Ok(Input { headers: Vec::from_iter(first_look.header()), splits: vec![split], warnings: first_look.warnings() })
+    Ok(Input { warnings: first_look.warnings(), ..Input::new(Vec::from_iter(first_look.header()), vec![split]) })
 }

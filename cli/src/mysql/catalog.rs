@@ -3,7 +3,7 @@
 use lalian_core::Result;
 use mysql::prelude::Queryable;
 
-use super::decode::{Decoding, SourceColumn};
+use super::column::{Decoding, SourceColumn};
 use super::quote;
 use super::server::Session;
 

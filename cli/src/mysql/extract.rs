@@ -13,7 +13,8 @@ use lalian_core::{Result, error, refuse};
 use mysql::QueryResult;
 use mysql::prelude::{Protocol, Queryable};
 
-use super::decode::{Decoder, Decoding, SourceColumn};
+use super::column::{Decoding, SourceColumn};
+use super::decode::Decoder;
 use super::server::{Server, Session};
 use crate::work::{Work, into_inner, lock};
 
@@ -203,7 +204,7 @@ impl Extraction {
     fn stream(
         &self,
         result: QueryResult<impl Protocol>,
-        zones: Option<(super::zone::Zone, super::zone::Zone)>,
+        zones: Option<(crate::zone::Zone, crate::zone::Zone)>,
         send: &dyn Fn(Message) -> Result<()>,
         failed: &dyn Fn(mysql::Error) -> lalian_core::Error,
     ) -> Result<u64> {
@@ -225,6 +226,6 @@ impl Extraction {
         if decoder.rows > 0 {
             send(Message::Rows(decoder.batch()?))?;
         }
-        Ok(decoder.zero_dates)
+        Ok(decoder.zero_dates())
     }
 }

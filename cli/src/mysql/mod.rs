@@ -1,12 +1,12 @@
 //! MySQL and MariaDB as a source: connecting, looking at tables, and the one extraction job that all commands use.
 
 pub mod catalog;
-pub mod decode;
+pub mod column;
+mod decode;
 pub mod extract;
 pub mod replica;
 pub mod server;
 pub mod split;
-pub mod zone;
 
 /// A name as MySQL's SQL takes it, whatever it holds.
 pub fn quote(name: &str) -> String {

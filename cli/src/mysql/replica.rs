@@ -6,8 +6,8 @@ use lalian_core::engine::MICROS_PER_SECOND;
 use lalian_core::{Code, Day, Result, refuse};
 
 use super::server::Session;
-use super::zone::{Zone, midnight};
 use crate::work::Work;
+use crate::zone::{Zone, midnight};
 
 pub enum Replication {
     /// The server copies no other.
@@ -21,7 +21,7 @@ pub enum Replication {
 }
 
 impl Session {
-    pub fn replication(&mut self) -> Result<Replication> {
+    fn replication(&mut self) -> Result<Replication> {
         // MySQL 8.4 knows only the first spelling, and older servers only the second.
         let mut answer = self.rows::<mysql::Row>("show replica status", ());
         if answer.as_ref().is_err_and(|error| error.code() == Code::Source) {

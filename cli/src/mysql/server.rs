@@ -11,9 +11,9 @@ use mysql::{Conn, DriverError, OptsBuilder, Params, SslOpts};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::zone::{Zone, now};
-use crate::formats::decode_settings;
+use crate::settings::read_settings;
 use crate::work::Work;
+use crate::zone::{Zone, now};
 
 /// The modes of MySQL's own `--ssl-mode`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum, serde::Deserialize, serde::Serialize)]
@@ -205,9 +205,8 @@ impl Server {
 
 /// The password in a file, without the line break that editors add.
 pub fn read_password(path: &std::path::Path) -> Result<String> {
-    let bytes = std::fs::read(path)
-        .map_err(|why| error!(Options, "cannot read the password file {}: {why}", path.display()))?;
-    Ok(decode_settings(&bytes).map_err(|error| error.at(path.display()))?.trim_end_matches(['\r', '\n']).to_owned())
+    let text = read_settings(path, |why| error!(Options, "cannot read the password file {}: {why}", path.display()))?;
+    Ok(text.trim_end_matches(['\r', '\n']).to_owned())
 }
 
 pub struct Session {

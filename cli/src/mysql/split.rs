@@ -3,7 +3,7 @@
 use lalian_core::engine::quoted;
 use lalian_core::{Result, refuse};
 
-use super::decode::{Decoding, SourceColumn, SourceKind};
+use super::column::{Decoding, SourceColumn, SourceKind};
 use super::server::Session;
 
 /// At most `parts` conditions on `column` that take each row exactly once, those with NULL too. `bounds` is the

@@ -43,7 +43,13 @@ enum Encoder {
 }
 
 impl FileFormat {
+    /// Refuses columns that the format cannot hold.
+    pub fn check(&self, schema: &SchemaRef) -> Result<()> {
+        if matches!(self, Self::Orc(_)) { OrcWriter::check(schema) } else { Ok(()) }
+    }
+
     pub fn create(&self, location: &Location, schema: &SchemaRef) -> Result<FileWriter> {
+        self.check(schema)?;
         let sink = location.create()?;
         let encoder = match self {
             Self::Text(format) => TextWriter::new(sink, format, schema).map(|writer| Encoder::Text(Box::new(writer))),

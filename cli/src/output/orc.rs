@@ -53,7 +53,7 @@ pub struct OrcWriter {
 }
 
 impl OrcWriter {
-    pub fn new(sink: Box<dyn Sink>, codec: OrcCodec, schema: &SchemaRef) -> Result<Self> {
+    pub fn check(schema: &SchemaRef) -> Result<()> {
         if let Some(field) = schema.fields().iter().find(|field| matches!(field.data_type(), DataType::Decimal128(..)))
         {
             refuse!(
@@ -62,6 +62,10 @@ impl OrcWriter {
                 field.name()
             );
         }
+        Ok(())
+    }
+
+    pub fn new(sink: Box<dyn Sink>, codec: OrcCodec, schema: &SchemaRef) -> Result<Self> {
         // Hive has its names in lower case, and ORC matches them exactly.
         let fields = schema.fields().iter().map(|field| Field::clone(field).with_name(field.name().to_lowercase()));
         let (schema, outbox) = (Arc::new(Schema::new(fields.collect::<Vec<_>>())), Outbox::default());

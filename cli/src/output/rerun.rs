@@ -7,7 +7,7 @@ use lalian_core::Result;
 use lalian_core::engine::CsvWriter;
 
 use super::FileFormat;
-use crate::formats::input::{InputFile, InputOptions, Opener};
+use crate::formats::{InputFile, InputOptions, Opener};
 
 /// The number of rows, and the sum of their 128-bit hashes.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

@@ -93,7 +93,7 @@ impl Staging {
         self.folder.join(&format!("{name}{SUFFIX}"))
     }
 
-    pub fn names(&self) -> Vec<String> {
+    fn names(&self) -> Vec<String> {
         lock(&self.names).iter().cloned().collect()
     }
 
@@ -150,8 +150,12 @@ fn sweep(parent: &Location, destination: &Location, tag: &str) -> Result<()> {
 /// Does what a staging folder's plan says, if it has got as far as one, and removes the folder.
 fn carry_out(folder: &Location, destination: &Location) -> Result<()> {
     if let Some(bytes) = if_found(folder.join(PLAN).read())? {
-        let plan: Plan =
-            serde_json::from_slice(&bytes).map_err(|why| error!(Damaged, "{folder} is damaged ({why}); remove it"))?;
+        let damaged = |why: &dyn std::fmt::Display| error!(Damaged, "{folder} is damaged ({why}); remove it");
+        let plan: Plan = serde_json::from_slice(&bytes).map_err(|why| damaged(&why))?;
+        let names = plan.publish.iter().flat_map(|(staged, name)| [staged, name]).chain(&plan.remove);
+        if names.flat_map(|name| name.split(std::path::is_separator)).any(|part| part == "..") {
+            return Err(damaged(&"its plan names a file in another folder"));
+        }
         destination.create_folder()?;
         plan.remove.iter().try_for_each(|name| destination.join(name).remove())?;
         for (staged, name) in &plan.publish {

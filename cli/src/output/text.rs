@@ -9,8 +9,8 @@ use lalian_core::engine::{Cells, Value, quoted};
 use lalian_core::{Result, refuse};
 
 use super::write_failed;
-use crate::formats::input::parse_character;
 use crate::formats::snappy;
+use crate::settings::parse_character;
 use crate::store::Sink;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
@@ -82,23 +82,29 @@ impl TextOutput {
         text.contains(['\n', '\r']) || text.contains(&self.delimiter)
     }
 
-    /// Adds a value's text, or says why it cannot stand in a line.
-    fn field(&self, text: &str, null: &str, line: &mut String) -> Result<(), &'static str> {
+    /// Adds a value's text, or says why it cannot stand in a line, and which other way out there is than escaping.
+    fn field(&self, text: &str, null: &str, line: &mut String) -> Result<(), (&'static str, &'static str)> {
+        let text = match &self.clash {
+            Clash::Replace(with) if self.clashes(text) => {
+                &text.replace("\r\n", "\n").replace(['\n', '\r'], with).replace(&self.delimiter, with)
+            }
+            _ => text,
+        };
         let quote =
             self.enclosure.filter(|it| it.always || self.clashes(text) || text.contains(it.quote)).map(|it| it.quote);
+        let reads_as_null = quote.is_none() && text == null && null == "\\N";
         line.extend(quote);
         match (&self.clash, quote) {
+            (&Clash::Escape(escape), _) if reads_as_null => line.extend([escape, '\\', 'N']),
             (&Clash::Escape(escape) | &Clash::EscapeAsSqoop(escape), _) => self.escape(text, escape, quote, line),
             (Clash::Ignore, _) if self.enclosure.is_none_or(|it| it.always) => line.push_str(text),
-            (Clash::Replace(with), _) if self.clashes(text) => {
-                line.push_str(&text.replace("\r\n", "\n").replace(['\n', '\r'], with).replace(&self.delimiter, with));
-            }
             (_, Some(quote)) => line.push_str(&text.replace(quote, &format!("{quote}{quote}"))),
             (Clash::Refuse, _) if self.clashes(text) => {
-                return Err("holds the delimiter or a line break, which would shift columns or split the row");
+                let cause = "holds the delimiter or a line break, which would shift columns or split the row";
+                return Err((cause, ", or pass --replace-delimiters ' '"));
             }
-            (Clash::Refuse, _) if text == null && null == "\\N" => {
-                return Err("is the text \\N, which would be read as NULL");
+            (Clash::Refuse | Clash::Replace(_), _) if reads_as_null => {
+                return Err(("is the text \\N, which would be read as NULL", ""));
             }
             _ => line.push_str(text),
         }
@@ -178,10 +184,10 @@ impl TextWriter {
                         &printed
                     }
                 };
-                if let Err(why) = format.field(text, null, &mut lines) {
+                if let Err((why, or_else)) = format.field(text, null, &mut lines) {
                     refuse!(
                         Value,
-                        "row {} (whose {} is {}), column {}: {} {why}; pass --escaped-by '\\' and give the Hive table ESCAPED BY, or pass --replace-delimiters ' '",
+                        "row {} (whose {} is {}), column {}: {} {why}; pass --escaped-by '\\' and give the Hive table ESCAPED BY{or_else}",
                         self.rows + row + 1,
                         self.names[0],
                         quoted(columns[0].get(row)),

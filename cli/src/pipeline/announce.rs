@@ -20,6 +20,9 @@ const STATE: &str = "_lalian_announced.json";
 #[derive(Default, Serialize, Deserialize)]
 struct Announced {
     commit: u64,
+    /// A table that is built anew has the same numbers again.
+    #[serde(default)]
+    writer: String,
     days: Vec<Day>,
     ods_columns: Vec<Column>,
     zipper_columns: Vec<Column>,
@@ -29,7 +32,7 @@ impl Flow<'_> {
     /// `merged` are the days of this run.
     pub(super) fn announce(&self, merged: &[Day]) -> Result<()> {
         let Some(ledger) = self.zipper.ledger_if_any()? else { return Ok(()) };
-        let commit = self.zipper.recover()?;
+        let (commit, writer) = self.zipper.recover()?;
         let days = self.expire(&ledger)?;
         if self.config.after_commit.is_none() && self.table.export.is_none() {
             return Ok(());
@@ -37,21 +40,20 @@ impl Flow<'_> {
         // State that cannot be read only makes all be announced again.
         let state = if_found(self.ods.root.join(STATE).read())?;
         let before: Announced = state.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
-        let mut now = Announced { commit, days, ..Announced::default() };
+        let is_same_commit = (before.commit, &before.writer) == (commit, &writer);
+        let mut now = Announced { commit, writer, days, ..Announced::default() };
         if let Some(export) = &self.table.export {
             let destination = self.config.locate(&export.path)?;
-            if before.commit != commit || !destination.exists()? {
+            if !is_same_commit || !destination.exists()? {
                 export.run(&self.zipper, &destination, self.work, false).map_err(|error| error.at("export"))?;
             }
         }
         if let Some(command) = &self.config.after_commit {
-            if merged.is_empty()
-                && (before.commit, &before.days) == (now.commit, &now.days)
-                && !before.zipper_columns.is_empty()
-            {
+            if merged.is_empty() && is_same_commit && before.days == now.days && !before.zipper_columns.is_empty() {
                 return Ok(());
             }
             let definitions = self.definitions()?;
+            definitions.warnings.iter().for_each(|warning| self.work.notice(&format!("warning: {warning}")));
             self.call(
                 command,
                 &script(&self.statements(&definitions, &before, &now.days, merged)),
@@ -107,9 +109,7 @@ impl Flow<'_> {
         let failed = |why| error!(Io, "cannot run after_commit: {why}");
         let mut file = tempfile::Builder::new().suffix(".sql").tempfile().map_err(failed)?;
         file.write_all(sql.as_bytes()).and_then(|()| file.rewind()).map_err(failed)?;
-        let [shell, flag] = if cfg!(windows) { ["cmd", "/C"] } else { ["sh", "-c"] };
-        let status = Command::new(shell)
-            .args([flag, command])
+        let status = shell(command)
             .current_dir(self.config.folder.join("."))
             .env("LALIAN_TABLE", &self.table.name)
             .env("LALIAN_DAY", day.map(String::from).unwrap_or_default())
@@ -127,4 +127,14 @@ impl Flow<'_> {
         }
         Ok(())
     }
+}
+
+fn shell(command: &str) -> Command {
+    let mut shell = Command::new(if cfg!(windows) { "cmd" } else { "sh" });
+    // cmd.exe does not read the quoting that other programs' arguments get.
+    #[cfg(windows)]
+    std::os::windows::process::CommandExt::raw_arg(shell.arg("/C"), command);
+    #[cfg(not(windows))]
+    shell.args(["-c", command]);
+    shell
 }

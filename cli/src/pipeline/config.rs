@@ -9,12 +9,13 @@ use lalian_core::{Error, Options, Result, error, refuse};
 use serde::Deserialize;
 
 use crate::export::Export;
-use crate::formats::input::parse_character;
 use crate::mysql::server::{Server, Tls, read_password};
-use crate::mysql::zone::Zone;
+use crate::settings::{parse_character, read_settings};
+use crate::spark::Engine;
 use crate::sql::Dialect;
 use crate::sql::ddl::Stored;
 use crate::store::Location;
+use crate::zone::Zone;
 
 pub const DEFAULT_FILE: &str = "lalian.toml";
 
@@ -31,6 +32,12 @@ pub struct Config {
     pub dialect: Dialect,
     /// The database in which that SQL names its tables.
     pub hive_database: Option<String>,
+    #[serde(default)]
+    engine: Engine,
+    /// Spark's master, and further arguments of `spark-submit`.
+    pub master: Option<String>,
+    #[serde(default)]
+    pub spark_options: Vec<String>,
     pub source: Source,
     #[serde(default)]
     pub ods: OdsConfig,
@@ -161,6 +168,8 @@ pub struct TableConfig {
     pub ods: Option<String>,
     pub zipper: Option<String>,
     pub in_place: bool,
+    /// If it is not the pipeline's.
+    engine: Option<Engine>,
     pub export: Option<Export>,
     pub key: Vec<String>,
     order_by: Vec<String>,
@@ -224,10 +233,10 @@ impl TableConfig {
 impl Config {
     pub fn read(path: &Path) -> Result<Self> {
         let name = path.display();
-        let bytes = std::fs::read(path)
-            .map_err(|why| error!(NotFound, "cannot read {name}: {why}; `lalian init mysql://...` writes one"))?;
-        let mut config: Self =
-            crate::formats::decode_settings(&bytes).and_then(|text| parse(&text)).map_err(|error| error.at(&name))?;
+        let text = read_settings(path, |why| {
+            error!(NotFound, "cannot read {name}: {why}; `lalian init mysql://...` writes one")
+        })?;
+        let mut config = parse(&text).map_err(|error| error.at(&name))?;
         config.folder = path.parent().map(Path::to_path_buf).unwrap_or_default();
         config.validate().map_err(|error| error.at(&name))?;
         Ok(config)
@@ -254,6 +263,10 @@ impl Config {
             .chain([&self.source.url])
             .try_for_each(|url| address(url).map(drop))?;
         self.ods.stored().map(drop)
+    }
+
+    pub fn is_on_spark(&self, table: &TableConfig) -> bool {
+        table.engine.unwrap_or(self.engine) == Engine::Spark
     }
 
     pub fn tables_named(&self, names: &[String]) -> Result<Vec<&TableConfig>> {

@@ -12,7 +12,7 @@ pub struct Days {
     pub partial: bool,
 }
 
-pub fn between(from: Day, to: Day) -> impl Iterator<Item = Day> {
+fn between(from: Day, to: Day) -> impl Iterator<Item = Day> {
     std::iter::successors(Some(from), |day| Some(day.next())).take_while(move |day| *day <= to)
 }
 

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use lalian_core::engine::{Ledger, folded, schema_of};
-use lalian_core::{Day, Kind, Result};
+use lalian_core::{Day, Result};
 
 use super::Flow;
 use super::ods::{Manifest, Ods, OdsDay};
@@ -88,14 +88,13 @@ impl Flow<'_> {
         let Some(ledger) = ledger else { return true };
         let names = |columns: &[usize]| ledger.layout.names(columns);
         source.order_like(&names(&Vec::from_iter(0..ledger.layout.columns.len())));
-        let Some((&last, load)) = ledger.loads.range(..=task.day).next_back() else { return true };
+        let Some((_, load)) = ledger.loads.range(..=task.day).next_back() else { return true };
         let known = names(&load.columns);
         let has_new_column =
             source.columns.iter().any(|column| known.iter().all(|name| folded(name) != folded(&column.name)));
         if !task.is_latest {
             source.keep_only(&known);
         }
-        has_new_column && task.is_latest
-            || last == task.day && (load.kind == Kind::Snapshot || ledger.first_day() == Some(last))
+        has_new_column && task.is_latest || ledger.has_every_key_on(task.day)
     }
 }

@@ -9,7 +9,7 @@ use super::window::TimeColumn;
 use crate::mysql::catalog::{CatalogColumn, Index, TableName};
 use crate::mysql::server::{Server, Session, Tls};
 use crate::mysql::split::expand;
-use crate::mysql::zone::Zone;
+use crate::zone::Zone;
 
 pub struct Draft {
     pub text: String,

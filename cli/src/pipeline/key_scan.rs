@@ -13,7 +13,7 @@ use super::Flow;
 use super::extract::Task;
 use super::ods::{DELETES, create_own_file};
 use super::source::SourceTable;
-use crate::mysql::decode::Decoding;
+use crate::mysql::column::Decoding;
 use crate::output::staging::Staging;
 use crate::sorter::{Sorted, Sorter};
 
@@ -97,7 +97,7 @@ impl Flow<'_> {
         let (present, mut file) =
             (self.read_keys(source, decoding, key)?, create_own_file(&staging.file(DELETES)?, &schema_of(key))?);
         let (mut gone, mut all) = (0, 0);
-        for range in KeyRange::cut([live.versions.pieces(), present.pieces()].concat(), self.work.unit) {
+        for range in KeyRange::ALL.cut([live.versions.pieces(), present.pieces()].concat(), self.work.unit) {
             let rows = live.versions.read(&range)?.project(&order.key)?;
             let absent = keys_absent(&order.keys(&rows)?, &order.keys(&present.read(&range)?)?);
             (gone, all) = (gone + absent.len() as u64, all + rows.num_rows() as u64);
@@ -110,9 +110,10 @@ impl Flow<'_> {
 
     pub(super) fn guard_deletes(&self, gone: u64, live: u64, is_allowed: bool) -> Result<()> {
         if !is_allowed && is_mass_delete(gone, live, self.table.max_delete) {
+            let limit = if self.table.max_delete.is_some() { "max_delete allows" } else { "is likely" };
             refuse!(
                 MassDelete,
-                "{gone} of the {live} live keys are gone from MySQL, which is more than max_delete allows; if they were really deleted, pass --allow-mass-delete"
+                "{gone} of the {live} live keys are gone from MySQL, which is more than {limit}; if they were really deleted, pass --allow-mass-delete"
             );
         }
         Ok(())

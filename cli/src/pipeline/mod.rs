@@ -15,12 +15,14 @@ pub mod verify;
 mod window;
 
 use lalian_core::engine::{Ledger, Timestamps};
-use lalian_core::{Code, Error, Result};
+use lalian_core::{Code, Day, Merge, Result, error};
 
 use self::config::{Config, TableConfig};
 use self::ods::Ods;
-use crate::mysql::decode::Decoding;
+use crate::mysql::column::Decoding;
 use crate::mysql::extract::{Extraction, Query};
+use crate::spark::Spark;
+use crate::store::{Location, Lock};
 use crate::table::Table;
 use crate::work::Work;
 
@@ -41,6 +43,8 @@ impl<'a> Flow<'a> {
         };
         let mut zipper = Table::new(place(&table.zipper, format!("dws/{}_zip", table.name))?, work);
         zipper.in_place = table.in_place;
+        let spark = || Spark::cluster(config.master.as_deref(), &config.spark_options, work);
+        zipper.cluster = config.is_on_spark(table).then(spark).transpose()?;
         Ok(Self {
             config,
             table,
@@ -55,14 +59,23 @@ impl<'a> Flow<'a> {
         config.tables_named(names)?.into_iter().map(|table| Self::new(config, table, work)).collect()
     }
 
-    /// A refusal of the core's, which names flags of `merge`, with the pipeline's setting for the same.
-    fn in_own_terms(error: Error) -> Error {
-        let setting = "set allow_missing_columns = true (or give `lalian run` --allow-missing-columns)";
-        Error::new(error.code(), error.to_string().replace("pass --allow-missing-columns", setting))
+    /// Keeps two runs from extracting one table at once.
+    fn lock(&self) -> Result<Lock> {
+        self.ods.root.create_folder()?;
+        self.ods.root.join("_lalian_lock").lock(self.work, &self.table.name)
+    }
+
+    /// A delta with the table's settings. Rows with a NULL key stay in ODS, and are dropped on the way from there.
+    fn merge_of(&self, day: Day) -> Merge {
+        let mut merge = Merge::delta(day);
+        (merge.drop_null_keys, merge.allow_missing_columns, merge.max_delete) =
+            (true, self.table.allow_missing_columns, self.table.max_delete);
+        merge
     }
 
     fn decoding(&self, ledger: Option<&Ledger>) -> Decoding {
-        let is_configured = self.table.timestamps.as_deref().is_some_and(|how| how.eq_ignore_ascii_case("string"));
+        let is_configured =
+            self.table.timestamps.as_deref().is_some_and(|how| how.trim().eq_ignore_ascii_case("string"));
         Decoding {
             times_as_strings: ledger.map_or(is_configured, |ledger| ledger.layout.timestamps == Timestamps::String),
             floats_as_strings: false,
@@ -95,8 +108,7 @@ impl<'a> Flow<'a> {
                 Err(error) if error.code() == Code::Unavailable && tries < source.retries => {
                     let wait = source.retry_wait.0.saturating_mul(1 << tries.min(10));
                     tries += 1;
-                    let cause = error.to_string();
-                    let cause = cause.rsplit_once("; ").map_or(cause.as_str(), |(cause, _)| cause);
+                    let cause = error.cause();
                     self.work.notice(&format!(
                         "{}: retry {tries} of {} in {wait:?}, since {cause}",
                         self.table.name, source.retries
@@ -107,4 +119,11 @@ impl<'a> Flow<'a> {
             }
         }
     }
+}
+
+/// A local folder that lasts as long as the first value.
+fn scratch_folder() -> Result<(tempfile::TempDir, Location)> {
+    let folder = tempfile::tempdir().map_err(|why| error!(Io, "cannot make a folder in TMPDIR: {why}"))?;
+    let location = Location::parse(&folder.path().to_string_lossy())?;
+    Ok((folder, location))
 }

@@ -8,7 +8,7 @@ use lalian_core::engine::{Column, Header, schema_of};
 use lalian_core::{Day, Result, error, refuse};
 use serde::{Deserialize, Serialize};
 
-use crate::formats::input::{Format, Input, InputFile, InputOptions, Opener};
+use crate::formats::{Format, Input, InputFile, InputOptions, Opener};
 use crate::output::staging::{Staging, recover};
 use crate::output::text::{Clash, TextOutput};
 use crate::output::{FileFormat, FileWriter, ParquetOutput};
@@ -20,7 +20,7 @@ pub const DELETES: &str = "_lalian_deletes";
 pub const FIX_ROWS: &str = "_lalian_rows";
 const FIX: &str = "_lalian_fix_";
 const EARLIER: &str = "_lalian_earlier_";
-/// Leaves room for the layer that each new extraction adds.
+/// A layer's number is a `u8`, and each new extraction adds one.
 const MOST_LAYERS: usize = 200;
 
 /// How a day was read.
@@ -74,7 +74,8 @@ impl Ods {
     }
 
     pub fn days(&self) -> Result<Vec<Day>> {
-        Ok(self.root.list()?.iter().filter_map(|entry| entry.name.strip_prefix("dt=")?.parse().ok()).collect())
+        let day_of = |name: &str| name.strip_prefix("dt=")?.parse().ok().filter(|&day| folder_name(day) == name);
+        Ok(self.root.list()?.iter().filter_map(|entry| day_of(&entry.name)).collect())
     }
 
     /// Puts back a day whose replacement was interrupted.

@@ -1,15 +1,14 @@
 //! Runs a pipeline: for each table and day, extract unless ODS has it, then merge.
 
 use lalian_core::engine::Ledger;
-use lalian_core::{Code, Day, Error, Merge, Result, Summary, error};
+use lalian_core::{Code, Day, Error, Result, Summary, refuse};
 use serde::Serialize;
 
-use super::Flow;
 use super::config::Config;
 pub use super::days::Days;
 use super::extract::Task;
-use super::ods::{Ods, OdsDay};
-use crate::store::Location;
+use super::ods::{Manifest, Ods, OdsDay};
+use super::{Flow, scratch_folder};
 use crate::work::Work;
 
 #[derive(Debug, Clone, Default)]
@@ -114,7 +113,11 @@ impl Run {
         }
         // The days that did get in are announced even if a later one failed.
         let is_stopped = outcome.as_ref().is_err_and(|error| error.code() == Code::Aborted);
-        outcome.and(if self.dry_run || is_stopped { Ok(()) } else { flow.announce(&merged) })
+        let announced = if self.dry_run || is_stopped { Ok(()) } else { flow.announce(&merged) };
+        if let (Err(_), Err(also)) = (&outcome, &announced) {
+            flow.work.notice(&format!("warning: {}: {also}", flow.table.name));
+        }
+        outcome.and(announced)
     }
 
     fn run_day(&self, flow: &Flow, task: Task) -> Result<Outcome> {
@@ -134,6 +137,14 @@ impl Run {
             None if is_loaded && !is_in_ods && !self.re_extract => {
                 return skip(
                     "the day is in the table and no longer in ODS; --re-extract reads it again as MySQL has it now",
+                );
+            }
+            Some(OdsDay { manifest: Some(Manifest { snapshot: false, .. }), .. })
+                if ledger.as_ref().is_none_or(|ledger| ledger.loads.is_empty()) =>
+            {
+                refuse!(
+                    Day,
+                    "the table has no loads, and ODS has only the changes of {day}; rebuild it with --from and the day of a full load, or pass --re-extract to begin anew from MySQL"
                 );
             }
             _ => {}
@@ -172,29 +183,9 @@ impl Run {
             Some(manifest) => (manifest.snapshot, manifest.partial, manifest.later_rows > 0),
             None => (flow.table.is_daily_snapshot(), false, false),
         };
-        flow.zipper.merge(|key| stored.open(key), &flow.table.options(), &merge).map_err(Flow::in_own_terms)
+        let mut zipper = flow.zipper.clone();
+        // A dry run extracts into a folder of this machine's.
+        zipper.cluster.take_if(|_| self.dry_run);
+        zipper.merge(|key| stored.open(key), &flow.table.options(), &merge)
     }
-}
-
-impl Flow<'_> {
-    /// Keeps two runs from extracting one table at once.
-    pub(super) fn lock(&self) -> Result<crate::store::Lock> {
-        self.ods.root.create_folder()?;
-        self.ods.root.join("_lalian_lock").lock(self.work, &self.table.name)
-    }
-
-    /// A delta with the table's settings. Rows with a NULL key stay in ODS, and are dropped on the way from there.
-    pub(super) fn merge_of(&self, day: Day) -> Merge {
-        let mut merge = Merge::delta(day);
-        (merge.drop_null_keys, merge.allow_missing_columns, merge.max_delete) =
-            (true, self.table.allow_missing_columns, self.table.max_delete);
-        merge
-    }
-}
-
-/// A local folder that lasts as long as the first value.
-pub(super) fn scratch_folder() -> Result<(tempfile::TempDir, Location)> {
-    let folder = tempfile::tempdir().map_err(|why| -> Error { error!(Io, "cannot make a folder in TMPDIR: {why}") })?;
-    let location = Location::parse(&folder.path().to_string_lossy())?;
-    Ok((folder, location))
 }

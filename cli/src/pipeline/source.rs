@@ -9,7 +9,7 @@ use lalian_core::{Result, refuse};
 use super::Flow;
 use super::window::{TimeColumn, Window};
 use crate::mysql::catalog::TableName;
-use crate::mysql::decode::{Decoding, SourceColumn};
+use crate::mysql::column::{Decoding, SourceColumn};
 use crate::mysql::extract::Query;
 use crate::mysql::quote;
 use crate::mysql::server::Session;
@@ -91,7 +91,7 @@ impl SourceTable {
     /// The columns of the rows that [`Self::finish_rows`] gives.
     pub fn table_columns(&self) -> Vec<Column> {
         let shard = self.shard_column.iter().map(|name| Column { name: name.clone(), ty: ColumnType::String });
-        shard.chain(self.columns.iter().map(|column| Column { name: column.name.clone(), ty: column.ty })).collect()
+        shard.chain(self.columns.iter().map(SourceColumn::column)).collect()
     }
 
     /// Puts the columns in the order of `names`, and any others after them, since text is read by position.

@@ -9,9 +9,9 @@ use lalian_core::engine::{
 use lalian_core::{Day, Result, error};
 use serde::Serialize;
 
-use super::Flow;
 use super::ods::{DELETES, FIX_ROWS, create_own_file, open_layer};
-use super::run::scratch_folder;
+use super::{Flow, scratch_folder};
+
 use super::source::SourceTable;
 use crate::output::staging::Staging;
 use crate::sorter::{Sorted, Sorter};
@@ -57,12 +57,15 @@ impl Flow<'_> {
         // A fix is kept with its ODS day, so that merging that day again does not undo it.
         let (_scratch, elsewhere) = scratch_folder()?;
         let stored = if fix { self.ods.day(day)? } else { None };
+        let mut zipper = self.zipper.clone();
+        // Executors cannot reach this machine's scratch folder.
+        zipper.cluster.take_if(|_| stored.is_none());
         let folder = stored.map_or_else(|| Ok(elsewhere.join("fix")), |stored| stored.next_fix())?;
         let staging = Staging::beside(&folder)?;
         let mut rows = create_own_file(&staging.file(FIX_ROWS)?, &schema_of(&layout.columns))?;
         let mut deletes = create_own_file(&staging.file(DELETES)?, &schema_of(&layout.key_only().columns))?;
 
-        let (table, compared) = (self.table.name.clone(), survey.read - survey.dropped_null_keys - set_aside);
+        let (table, compared) = (self.table.name.clone(), survey.kept() - set_aside);
         let mut report = Verification {
             table,
             day,
@@ -73,7 +76,7 @@ impl Flow<'_> {
             fixed: false,
             warnings,
         };
-        let ranges = KeyRange::cut([settled.pieces(), aside.pieces(), open.pieces()].concat(), self.work.unit);
+        let ranges = KeyRange::ALL.cut([settled.pieces(), aside.pieces(), open.pieces()].concat(), self.work.unit);
         let (mut gone, mut live) = (0, 0);
         self.work.stage("comparing", "key ranges", Some(ranges.len() as u64));
         for range in &ranges {
@@ -92,7 +95,7 @@ impl Flow<'_> {
             rows.finish().and_then(|()| deletes.finish()).and_then(|()| staging.replace_folder())?;
             let mut merge = self.merge_of(day);
             merge.append = true;
-            self.zipper.merge(|_| open_layer(&folder, 0), &self.table.options(), &merge)?;
+            zipper.merge(|_| open_layer(&folder, 0), &self.table.options(), &merge)?;
             self.announce(&[])?;
             report.fixed = true;
         }
@@ -117,8 +120,7 @@ impl Flow<'_> {
         source.keep_only(&known);
 
         let header = Header::of_arrow("MySQL", &schema_of(&source.table_columns()))?;
-        let plan = Plan::new(Some(ledger), &self.table.options(), &self.merge_of(day.next()), &[header])
-            .map_err(Self::in_own_terms)?;
+        let plan = Plan::new(Some(ledger), &self.table.options(), &self.merge_of(day.next()), &[header])?;
         let parts = self.config.source.connections.div_ceil(source.shards.len());
         let (queries, shards) =
             source.queries("1 = 1", &source.window.changed_after(day), &self.table.key[0], parts)?;

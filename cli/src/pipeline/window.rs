@@ -5,10 +5,10 @@ use std::time::Duration;
 use lalian_core::engine::{MICROS_PER_DAY, MICROS_PER_SECOND, Value, quoted};
 use lalian_core::{Day, Result, refuse};
 
-use crate::mysql::decode::{Decoding, SourceKind};
+use crate::mysql::column::{Decoding, SourceKind};
 use crate::mysql::quote;
 use crate::mysql::server::Session;
-use crate::mysql::zone::{Zone, midnight};
+use crate::zone::{Zone, midnight};
 
 /// As seconds this is the year 5138, and as milliseconds 1973, so a number's size tells its unit.
 const LEAST_MILLISECONDS: i64 = 100_000_000_000;

@@ -13,7 +13,7 @@ pub enum Dialect {
 }
 
 impl Dialect {
-    pub fn is_hive_like(self) -> bool {
+    fn is_hive_like(self) -> bool {
         matches!(self, Self::Hive | Self::Spark)
     }
 

@@ -3,7 +3,7 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
@@ -59,6 +59,24 @@ impl Sink for File {
 }
 
 impl Store for Local {
+    fn resolve(&self, path: &str) -> io::Result<PathBuf> {
+        let mut resolved = PathBuf::new();
+        for part in std::path::absolute(path)?.components() {
+            match part {
+                Component::ParentDir => drop(resolved.pop()),
+                _ => resolved.push(part),
+            }
+            if matches!(part, Component::Normal(_)) && resolved.exists() {
+                resolved = resolved.canonicalize()?;
+            }
+        }
+        Ok(resolved)
+    }
+
+    fn is_lasting(&self, path: &str) -> bool {
+        // Each process has a /dev/stdin of its own.
+        Path::new(path).is_file() && !path.starts_with("/dev/fd/") && path != "/dev/stdin"
+    }
     fn list(&self, folder: &str) -> io::Result<Vec<Entry>> {
         let entry = |entry: io::Result<fs::DirEntry>| {
             let entry = entry?;
@@ -94,10 +112,11 @@ impl Store for Local {
     fn can_append(&self, path: &str) -> io::Result<bool> {
         let metadata = fs::symlink_metadata(path)?;
         #[cfg(unix)]
-        if std::os::unix::fs::MetadataExt::nlink(&metadata) > 1 {
-            return Ok(false);
-        }
-        Ok(metadata.is_file() && !metadata.permissions().readonly())
+        let has_one_name = std::os::unix::fs::MetadataExt::nlink(&metadata) == 1;
+        // Elsewhere the standard library cannot count a file's names.
+        #[cfg(not(unix))]
+        let has_one_name = false;
+        Ok(has_one_name && metadata.is_file() && !metadata.permissions().readonly())
     }
 
     fn append(&self, path: &str, offset: u64, tail: &[u8]) -> io::Result<()> {
@@ -113,7 +132,11 @@ impl Store for Local {
     }
 
     fn claim(&self, from: &str, to: &str) -> io::Result<()> {
-        tempfile::TempPath::try_from_path(from)?.persist_noclobber(to).map_err(|failed| failed.error)
+        tempfile::TempPath::try_from_path(from)?.persist_noclobber(to).map_err(|failed| {
+            // Dropping the path would remove the file, which the caller may still need.
+            _ = failed.path.keep();
+            failed.error
+        })
     }
 
     fn remove(&self, path: &str) -> io::Result<()> {
@@ -136,7 +159,8 @@ impl Store for Local {
     }
 
     fn try_lock(&self, path: &str) -> io::Result<Option<Lock>> {
-        let file = File::options().create(true).append(true).open(path)?;
+        // Windows locks no file that is open for appending alone.
+        let file = File::options().create(true).read(true).append(true).open(path)?;
         match file.try_lock() {
             Ok(()) => Ok(Some(Box::new(file))),
             Err(TryLockError::WouldBlock) => Ok(None),
@@ -148,4 +172,18 @@ impl Store for Local {
 /// Windows cannot open a folder as a file, and journals its names by itself.
 fn sync(folder: &Path) -> io::Result<()> {
     if cfg!(windows) { Ok(()) } else { File::open(folder)?.sync_all() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_claim_of_a_taken_name_leaves_both_files() {
+        let folder = tempfile::tempdir().unwrap();
+        let [from, to] = ["from", "to"].map(|name| folder.path().join(name).to_str().unwrap().to_owned());
+        [&from, &to].into_iter().for_each(|path| fs::write(path, path).unwrap());
+        assert_eq!(Local.claim(&from, &to).unwrap_err().kind(), ErrorKind::AlreadyExists);
+        assert_eq!([&from, &to].map(|path| fs::read_to_string(path).unwrap()), [from, to]);
+    }
 }

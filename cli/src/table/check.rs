@@ -1,4 +1,4 @@
-//! Checks a table: its files against their record, and its chains against the law.
+//! Checks a table: its files against their record, and its chains for overlaps and reversed rows.
 
 use lalian_core::engine::{Days, Selection, Storage, audit};
 use lalian_core::{Code, Problem, ProblemKind, Result};
@@ -47,8 +47,9 @@ impl Table {
     fn check_commit(&self, record: &Record) -> Result<Check> {
         self.work.stage("checking", "files", Some(record.files.len() as u64));
         let mut check = Check { files: record.files.len(), ..Check::default() };
-        let faults =
-            self.work.each(&record.files, |entry| self.work.advance(1).and_then(|()| self.check_file(entry)))?;
+        let faults = self
+            .work
+            .each(&record.files, |entry| self.work.advance(1).and_then(|()| self.check_file(entry, record)))?;
         let whole =
             record.files.iter().zip(&faults).filter(|(_, fault)| fault.is_none()).map(|(entry, _)| entry.clone());
         let files = self.files_of(&Record { files: whole.collect(), ..record.clone() })?;
@@ -74,14 +75,19 @@ impl Table {
         Ok(check)
     }
 
-    fn check_file(&self, entry: &FileEntry) -> Result<Option<Problem>> {
+    fn check_file(&self, entry: &FileEntry, record: &Record) -> Result<Option<Problem>> {
         let live = self.folder.live(&entry.name);
         let problem = |kind, message| Ok(Some(Problem::of_file(kind, live.name(), message)));
-        let Some(found) = Found::find(&self.folder, entry)? else {
-            return problem(ProblemKind::MissingFile, format!("{live} is missing; restore it from a backup"));
+        let found = match Found::find(&self.folder, entry) {
+            Ok(Some(found)) => found,
+            Ok(None) => {
+                return problem(ProblemKind::MissingFile, format!("{live} is missing; restore it from a backup"));
+            }
+            Err(error) if error.code() == Code::Damaged => return problem(ProblemKind::ChangedFile, error.to_string()),
+            Err(error) => return Err(error),
         };
         let size = found.source.size();
-        match PartFile::of(found, entry).and_then(|file| file.verify()) {
+        match PartFile::of(found, entry, record.ledger.layout.columns.len()).and_then(|file| file.verify()) {
             Err(error) if error.code() != Code::Damaged => Err(error),
             Err(error) => problem(
                 if size < entry.bytes { ProblemKind::CutFile } else { ProblemKind::ChangedFile },

@@ -1,13 +1,16 @@
 //! Compaction: few and full files, with closed rows in files that the daily merge never opens. No row changes.
 
+use std::sync::Arc;
+
 use arrow_array::Array;
 use lalian_core::Result;
-use lalian_core::engine::{Outline, Shelf, Storage, closes, pick_rows, read_rows, rows_where};
+use lalian_core::engine::{KeyRange, Outline, Shelf, Storage, closes, pick_rows, read_rows_in, rows_where};
 use serde::Serialize;
 
 use super::Table;
 use super::files::Files;
 use super::rewrite::Rewriter;
+use super::spread::Spread;
 use super::transaction::Transaction;
 
 /// Late and corrected days mostly fall within this many days, and are cheapest while each has files of its own.
@@ -41,7 +44,7 @@ impl Table {
             chosen.extend(Some(small(&closed)).filter(|small| small.len() > 1 || is_mixed).into_iter().flatten());
             chosen
         };
-        let chosen = [Shelf::Versions, Shelf::Notes].map(|shelf| (shelf, choose(shelf)));
+        let chosen = Shelf::BOTH.map(|shelf| (shelf, choose(shelf)));
         let files_rewritten = chosen.iter().map(|(_, parts)| parts.len()).sum();
         let files_before = transaction.existing()?.files.len();
         let files_after = (!dry_run)
@@ -70,7 +73,7 @@ impl Table {
                     Vec::new()
                 }
             };
-            let chosen = [Shelf::Versions, Shelf::Notes].map(|shelf| (shelf, choose(shelf)));
+            let chosen = Shelf::BOTH.map(|shelf| (shelf, choose(shelf)));
             self.rewrite(transaction, &files, chosen)
         };
         compact()
@@ -78,42 +81,53 @@ impl Table {
             .map(|why| format!("the load is merged, but compaction failed and will be tried after the next: {why}"))
     }
 
+    /// A little under what a collector takes for full, so that a gathered file is not gathered again.
     fn is_small(&self, files: &Files, part: usize) -> bool {
-        files.entry(part).weight < self.work.unit / 2
+        files.entry(part).weight < self.work.unit * 2 / 3
     }
 
     /// Returns the number of files afterwards.
     fn rewrite(
         &self,
         transaction: &mut Transaction,
-        files: &std::sync::Arc<Files>,
+        files: &Arc<Files>,
         chosen: [(Shelf, Vec<usize>); 2],
     ) -> Result<usize> {
-        let rewriter = Rewriter::new(transaction, files, false);
-        for (shelf, parts) in chosen.into_iter().filter(|(_, parts)| !parts.is_empty()) {
-            self.work.stage(
-                "compacting",
-                "rows",
-                Some(parts.iter().map(|&part| files.parts()[part].outline.rows as u64).sum()),
-            );
-            parts.iter().for_each(|&part| transaction.retire(&files.entry(part).name));
-            let sorted =
-                files.sorted(parts, files.layout().version_order(), |files, part| read_rows(files, part, None))?;
-            let (open, closed) = (rewriter.collector(shelf), rewriter.collector(shelf));
-            // Ranges come in order, so that the files of each kind do not overlap.
-            for rows in sorted.map(Ok) {
-                let rows = rows?;
-                let is_closed = |row| shelf == Shelf::Versions && closes(&rows).is_valid(row);
-                let those =
-                    |closed: bool| pick_rows(&rows, &rows_where(rows.num_rows(), |row| is_closed(row) == closed));
-                self.work.join(|| open.add_in_order(those(false)?), || closed.add_in_order(those(true)?))?;
-                self.work.advance(rows.num_rows())?;
-            }
-            self.work.join(|| open.flush(), || closed.flush())?;
+        let chosen = Vec::from_iter(chosen.into_iter().filter(|(_, parts)| !parts.is_empty()));
+        chosen.iter().flat_map(|(_, parts)| parts).for_each(|&part| transaction.retire(&files.entry(part).name));
+        match Spread::of(self, transaction).filter(|_| !chosen.is_empty()) {
+            Some(spread) => spread.compact(files, &chosen)?,
+            None => chosen
+                .into_iter()
+                .try_for_each(|(shelf, parts)| gather(transaction, files, shelf, parts, KeyRange::ALL))?,
         }
         let ledger = transaction.existing()?.ledger.clone();
         Ok(transaction.commit(ledger)?.files.len())
     }
+}
+
+/// Stages the rows that some parts have within a span as full files, the open rows apart from the closed.
+pub fn gather(
+    transaction: &Transaction,
+    files: &Arc<Files>,
+    shelf: Shelf,
+    parts: Vec<usize>,
+    span: KeyRange,
+) -> Result<()> {
+    let (work, rewriter) = (&transaction.work, Rewriter::new(transaction, files, false));
+    work.stage("compacting", "rows", Some(parts.iter().map(|&part| files.parts()[part].outline.rows as u64).sum()));
+    let sorted =
+        files.sorted(parts, files.layout().version_order(), move |files, part| read_rows_in(files, part, &span))?;
+    let (open, closed) = (rewriter.collector(shelf), rewriter.collector(shelf));
+    // Ranges come in order, so that the files of each kind do not overlap.
+    for rows in sorted.map(Ok) {
+        let rows = rows?;
+        let is_closed = |row| shelf == Shelf::Versions && closes(&rows).is_valid(row);
+        let those = |closed: bool| pick_rows(&rows, &rows_where(rows.num_rows(), |row| is_closed(row) == closed));
+        work.join(|| open.add_in_order(those(false)?), || closed.add_in_order(those(true)?))?;
+        work.advance(rows.num_rows())?;
+    }
+    work.join(|| open.flush(), || closed.flush()).map(drop)
 }
 
 fn old_parts(transaction: &Transaction, files: &Files, shelf: Shelf, all: bool) -> Vec<usize> {

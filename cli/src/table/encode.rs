@@ -9,7 +9,7 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnPath;
 
 use super::day_column;
-use super::part_file::{CHECKSUMS_KEY, PartFile, byte_range, footer_length};
+use super::part_file::{CHECKSUMS_KEY, PartFile, byte_range, footer_checksum};
 use crate::formats::parquet::{failed, hive_schema, properties, stored_columns, with_stored_times};
 use crate::work::Work;
 
@@ -21,8 +21,7 @@ pub struct Encoded {
 
 impl Encoded {
     fn of(bytes: Vec<u8>) -> Self {
-        let footer = footer_length(&bytes).unwrap_or_default() as usize;
-        Self { checksum: crc32fast::hash(&bytes[bytes.len() - footer..]), bytes }
+        Self { checksum: footer_checksum(&bytes).unwrap_or_default(), bytes }
     }
 }
 

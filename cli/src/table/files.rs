@@ -19,6 +19,8 @@ const KEPT_OPEN: usize = 64;
 pub struct Files {
     pub folder: Folder,
     layout: Layout,
+    /// How many of its columns the files have.
+    stored_columns: usize,
     entries: Vec<FileEntry>,
     parts: Vec<Part>,
     open: Mutex<VecDeque<(usize, Arc<PartFile>)>>,
@@ -38,6 +40,7 @@ impl Files {
         Ok(Arc::new(Self {
             folder: folder.clone(),
             layout: layout.clone(),
+            stored_columns: record.map_or(0, |record| record.ledger.layout.columns.len()),
             entries,
             parts,
             open: Mutex::default(),
@@ -53,7 +56,7 @@ impl Files {
         if let Some((_, file)) = lock(&self.open).iter().find(|(other, _)| *other == part) {
             return Ok(file.clone());
         }
-        let file = Arc::new(PartFile::open(&self.folder, &self.entries[part])?);
+        let file = Arc::new(PartFile::open(&self.folder, &self.entries[part], self.stored_columns)?);
         let mut open = lock(&self.open);
         open.truncate(KEPT_OPEN - 1);
         open.push_front((part, file.clone()));

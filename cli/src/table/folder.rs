@@ -79,25 +79,40 @@ pub enum Purpose {
     Rows(Shelf),
     Tails,
     Record,
+    /// An empty file by which other machines know that they see this folder.
+    Witness,
+}
+
+impl Purpose {
+    pub fn prefix(self) -> &'static str {
+        match self {
+            Self::Rows(Shelf::Versions) => "part",
+            Self::Rows(Shelf::Notes) => "note",
+            Self::Tails => "tails",
+            Self::Record => "record",
+            Self::Witness => "witness",
+        }
+    }
 }
 
 /// A name that is never used again: it holds the commit's number and the writer's id.
 pub fn file_name(purpose: Purpose, commit: u64, writer: &str, sequence: usize) -> String {
-    let prefix = match purpose {
-        Purpose::Rows(Shelf::Versions) => "part",
-        Purpose::Rows(Shelf::Notes) => "note",
-        Purpose::Tails => "tails",
-        Purpose::Record => "record",
-    };
-    format!("{prefix}-{commit:06}-{writer}-{sequence:04}")
+    format!("{}-{commit:06}-{writer}-{sequence:04}", purpose.prefix())
 }
 
-/// The number of the commit for which a file was written, if lalian named it.
-pub fn commit_of(name: &str) -> Option<u64> {
+/// The commit for which a file was written, and its writer, if lalian named it.
+pub fn origin_of(name: &str) -> Option<(u64, &str)> {
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte));
     match stem(name).split('-').collect::<Vec<_>>()[..] {
-        [_, commit, writer, sequence] if writer.len() == 12 && sequence.parse::<u64>().is_ok() => commit.parse().ok(),
+        [_, commit, writer, sequence] if is_plain && writer.len() == 12 && sequence.parse::<u64>().is_ok() => {
+            Some((commit.parse().ok()?, writer))
+        }
         _ => None,
     }
+}
+
+pub fn commit_of(name: &str) -> Option<u64> {
+    origin_of(name).map(|(commit, _)| commit)
 }
 
 /// A file's name without its extension.

@@ -15,7 +15,7 @@ use super::check::{Check, LISTED};
 use super::files::Files;
 use super::record::Record;
 use super::rewrite::Rewriter;
-use crate::formats::input::{Input, InputOptions, Opener, Split};
+use crate::formats::{Input, InputOptions, Opener, Split};
 use crate::sorter::{Sorted, Sorter};
 use crate::store::Location;
 use crate::work::{Work, into_inner, lock};
@@ -118,7 +118,7 @@ impl Table {
             warnings: [input.warnings, foreign.uncompared(&input.headers)].concat(),
             ..Comparison::default()
         };
-        let ranges = KeyRange::cut([ours.pieces(), theirs.pieces()].concat(), self.work.unit);
+        let ranges = KeyRange::ALL.cut([ours.pieces(), theirs.pieces()].concat(), self.work.unit);
         self.work.stage("comparing", "key ranges", Some(ranges.len() as u64));
         for wave in ranges.chunks(self.work.lanes) {
             for found in
@@ -142,11 +142,7 @@ impl Table {
                 take(files.layout().show(&read_rows(&*files, part, None)?)?, Origin::rows_after(&name, 0))
             })
         });
-        let input = Input {
-            splits: splits.collect(),
-            headers: vec![Header::of_arrow(&name, &layout.shown_schema())?],
-            warnings: Vec::new(),
-        };
+        let input = Input::new(vec![Header::of_arrow(&name, &layout.shown_schema())?], splits.collect());
         Ok((input, layout.convention))
     }
 

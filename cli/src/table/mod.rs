@@ -14,6 +14,8 @@ mod part_file;
 mod publish;
 mod record;
 mod rewrite;
+mod span;
+mod spread;
 #[cfg(test)]
 mod tests;
 mod transaction;
@@ -24,13 +26,15 @@ use arrow_array::RecordBatch;
 use lalian_core::engine::{Column, Days, Layout, Ledger, Selection, Storage, diff};
 use lalian_core::{Day, Diff, Result, Rollback};
 
-pub use self::check::{Check, LISTED};
+pub use self::check::LISTED;
 use self::files::Files;
 use self::folder::Folder;
 pub use self::foreign::OtherTable;
 use self::record::Record;
 use self::rewrite::Rewriter;
+pub use self::spread::run_task;
 use self::transaction::Transaction;
+use crate::cluster::Cluster;
 use crate::sorter::Sorted;
 use crate::store::Location;
 use crate::work::Work;
@@ -42,11 +46,14 @@ pub struct Table {
     work: Work,
     /// Close rows by appending to their files, instead of copying them.
     pub in_place: bool,
+    /// Where merges and compactions stage their files, if not on this machine.
+    pub cluster: Option<Arc<dyn Cluster>>,
 }
 
 /// Some versions of one commit, in key order.
 pub struct Scan {
     pub layout: Layout,
+    pub last_day: Option<Day>,
     pub versions: Sorted,
 }
 
@@ -62,7 +69,7 @@ impl Scan {
 
 impl Table {
     pub fn new(root: Location, work: &Work) -> Self {
-        Self { folder: Folder { root }, work: work.clone(), in_place: false }
+        Self { folder: Folder { root }, work: work.clone(), in_place: false, cluster: None }
     }
 
     pub fn location(&self) -> &Location {
@@ -82,7 +89,8 @@ impl Table {
     pub fn scan(&self, days: Days, key: Option<&[String]>) -> Result<Scan> {
         let record = Record::current(&self.folder)?;
         let key = key.map(|values| record.ledger.layout.parse_key(values)).transpose()?;
-        Ok(Scan { versions: self.files_of(&record)?.select(Selection { days, key })?, layout: record.ledger.layout })
+        let versions = self.files_of(&record)?.select(Selection { days, key })?;
+        Ok(Scan { versions, last_day: record.ledger.last_day(), layout: record.ledger.layout })
     }
 
     /// The versions of some days, with the columns that a merge is about to give the table.
@@ -93,21 +101,17 @@ impl Table {
     /// The versions of some days with their key columns alone, widened to hold the values of `incoming` too.
     pub fn scan_keys(&self, days: Days, incoming: &[Column]) -> Result<Scan> {
         let record = Record::current(&self.folder)?;
-        let mut layout = record.ledger.layout.clone();
-        for Column { name, ty } in incoming {
-            if let Some(stored) = layout.position(name).map(|position| &mut layout.columns[position].ty) {
-                *stored = stored.widened(*ty).unwrap_or(*stored);
-            }
-        }
+        let layout = record.ledger.layout.widened_for(incoming);
         Ok(Scan {
             versions: Files::new(&self.folder, Some(&record), &layout, &self.work)?.select_keys(days)?,
             layout: layout.key_only(),
+            last_day: record.ledger.last_day(),
         })
     }
 
     /// The keys that differ between the slices of two days, a batch at a time.
     pub fn diff(&self, from: Day, to: Day) -> Result<(Layout, impl Iterator<Item = Result<Diff>> + use<>)> {
-        let Scan { layout, versions } = self.scan(Days::Differing(from, to), None)?;
+        let Scan { layout, versions, .. } = self.scan(Days::Differing(from, to), None)?;
         Ok((layout.clone(), versions.map(move |versions| diff(&layout, &versions, from, to))))
     }
 
@@ -134,9 +138,9 @@ impl Table {
         Ok(report)
     }
 
-    /// Finishes a commit that a dead writer left half published, and returns the last commit's number.
-    pub fn recover(&self) -> Result<u64> {
-        Ok(self.transaction(false)?.existing()?.number)
+    /// Finishes a commit that a dead writer left half published, and returns the last commit's number and writer.
+    pub fn recover(&self) -> Result<(u64, String)> {
+        self.transaction(false)?.existing().map(|record| (record.number, record.writer.clone()))
     }
 
     fn transaction(&self, dry_run: bool) -> Result<Transaction> {

@@ -18,7 +18,7 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
 
 use super::folder::Folder;
-use super::record::FileEntry;
+use super::record::{FileEntry, StagedTail};
 use crate::formats::parquet::Window;
 use crate::store::{Location, Source, if_found};
 
@@ -31,8 +31,25 @@ pub fn byte_range(column: &ColumnChunkMetaData) -> Range<u64> {
 }
 
 /// The length of the footer in which these bytes end, with the eight that say so.
-pub fn footer_length(bytes: &[u8]) -> Option<u64> {
+fn footer_length(bytes: &[u8]) -> Option<u64> {
     Some(u64::from(u32::from_le_bytes(*bytes.strip_suffix(MAGIC)?.last_chunk()?)) + 8)
+}
+
+pub fn footer_checksum(bytes: &[u8]) -> Option<u32> {
+    Some(crc32fast::hash(&bytes[bytes.len().checked_sub(footer_length(bytes)? as usize)?..]))
+}
+
+/// The bytes that a commit has yet to append to a file, if any, after the place where they go.
+pub fn staged_tail(folder: &Folder, entry: &FileEntry) -> Result<Option<(u64, Bytes)>> {
+    let Some(StagedTail { offset, staged, at }) = &entry.tail else { return Ok(None) };
+    let location = folder.staged(staged);
+    let Some(tails) = if_found(location.open())? else { return Ok(None) };
+    let (start, end) = ((*at).min(tails.size()), (at + entry.bytes - offset).min(tails.size()));
+    let tail = tails.read(start..end).map_err(location.failure("read"))?;
+    if end - start != entry.bytes - offset || footer_checksum(&tail) != Some(entry.checksum) {
+        return Err(damaged(&location, format_args!("the tail of {} has changed", entry.name)));
+    }
+    Ok(Some((*offset, tail)))
 }
 
 /// A file's bytes as its commit has them, wherever a commit in progress has left them.
@@ -44,16 +61,13 @@ pub struct Found {
 impl Found {
     pub fn find(folder: &Folder, entry: &FileEntry) -> Result<Option<Self>> {
         // The staged tail goes only once it is appended, so it is looked for before the file.
-        let tails = entry.tail.as_ref().map(|tail| if_found(folder.staged(&tail.staged).open())).transpose()?.flatten();
+        let tail = staged_tail(folder, entry)?;
         // A file only moves from staged to live to retired, so that order cannot miss it. Live is the usual place.
         let name = &entry.name;
         for location in [folder.live(name), folder.staged(name), folder.live(name), folder.retired(name)] {
             let Some(mut source) = if_found(location.open())? else { continue };
-            if let Some((tail, tails)) = entry.tail.as_ref().zip(tails) {
-                let bytes = tails
-                    .read(tail.at..tail.at + entry.bytes - tail.offset)
-                    .map_err(location.failure("read the tail of"))?;
-                source = Arc::new(WithTail { body: source, offset: tail.offset, tail: bytes });
+            if let Some((offset, tail)) = tail {
+                source = Arc::new(WithTail { body: source, offset, tail });
             }
             return Ok(Some(Self { location, source }));
         }
@@ -92,15 +106,16 @@ fn damaged(location: &Location, why: impl Display) -> Error {
 }
 
 impl PartFile {
-    pub fn open(folder: &Folder, entry: &FileEntry) -> Result<Self> {
+    /// `columns` is the number that the commit has, besides the two of days.
+    pub fn open(folder: &Folder, entry: &FileEntry, columns: usize) -> Result<Self> {
         let found = Found::find(folder, entry)?.ok_or_else(|| {
             let location = folder.live(&entry.name);
             error!(Damaged, "{location} is missing; run the command again if others were writing the table, or else restore it from a backup")
         })?;
-        Self::of(found, entry)
+        Self::of(found, entry, columns)
     }
 
-    pub fn of(found: Found, entry: &FileEntry) -> Result<Self> {
+    pub fn of(found: Found, entry: &FileEntry, columns: usize) -> Result<Self> {
         let Found { location, source } = &found;
         if source.size() < entry.bytes {
             return Err(damaged(location, format_args!("it is cut to {} of its {} bytes", source.size(), entry.bytes)));
@@ -113,6 +128,10 @@ impl PartFile {
             return Err(damaged(location, "its footer has changed"));
         };
         let metadata = decode_footer(&footer[..footer.len() - 8]).map_err(|why| damaged(location, why))?;
+        let shape = (metadata.metadata().file_metadata().num_rows() as usize, metadata.schema().fields().len());
+        if shape != (entry.rows(), columns + 2) {
+            return Err(damaged(location, "its rows or columns are not those of its record"));
+        }
         let entries = metadata.metadata().file_metadata().key_value_metadata().into_iter().flatten();
         let listed = entries.filter(|entry| entry.key == CHECKSUMS_KEY).filter_map(|entry| entry.value.as_deref());
         let checksums =

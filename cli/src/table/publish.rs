@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use lalian_core::Result;
 
 use super::folder::{Folder, commit_of, stem};
-use super::record::Record;
+use super::part_file::staged_tail;
+use super::record::{FileEntry, Record};
 use crate::store::{Location, if_found};
 use crate::work::Work;
 
@@ -24,16 +25,11 @@ pub fn publish(folder: &Folder, record: &Record, work: &Work) -> Result<()> {
         if_found(folder.live(name).rename(&folder.retired(name)))?;
     }
     sync_shelves()?;
-    let tails = record
-        .files
-        .iter()
-        .filter_map(|entry| Some((entry, entry.tail.as_ref().filter(|tail| staged.contains(&tail.staged))?)));
+    let grows = |entry: &&FileEntry| entry.tail.as_ref().is_some_and(|tail| staged.contains(&tail.staged));
     // A commit that is made must be published, even if the job was told to stop.
-    work.unstoppable().each(&tails.collect::<Vec<_>>(), |(entry, tail)| {
-        let location = folder.staged(&tail.staged);
-        let Some(tails) = if_found(location.open())? else { return Ok(()) };
-        let bytes = tails.read(tail.at..tail.at + entry.bytes - tail.offset).map_err(location.failure("read"))?;
-        if_found(folder.live(&entry.name).append(tail.offset, &bytes)).map(drop)
+    work.unstoppable().each(&Vec::from_iter(record.files.iter().filter(grows)), |entry| {
+        let Some((offset, tail)) = staged_tail(folder, entry)? else { return Ok(()) };
+        if_found(folder.live(&entry.name).append(offset, &tail)).map(drop)
     })?;
     let mut garbage = staged;
     for entry in record.files.iter().filter(|entry| garbage.remove(&entry.name)) {

@@ -1,11 +1,13 @@
 //! The numbered record of a commit, which lists all that the table then is.
 
-use lalian_core::engine::{Ledger, Outline};
+use std::collections::HashSet;
+
+use lalian_core::engine::{Ledger, Outline, Shelf, require};
 use lalian_core::{Error, Result, error, refuse};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::folder::{Folder, commit_of};
+use super::folder::{Folder, Purpose, commit_of};
 
 /// The version of everything under a table's folder. A release reads every version up to its own.
 pub const FORMAT: u32 = 1;
@@ -34,6 +36,16 @@ pub struct FileEntry {
     /// Bytes that this commit appends to the file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tail: Option<StagedTail>,
+}
+
+impl FileEntry {
+    pub fn rows(&self) -> usize {
+        self.outline.as_ref().map_or(0, |outline| outline.rows)
+    }
+
+    fn shelf(&self) -> Shelf {
+        self.outline.as_ref().map_or(Shelf::Versions, |outline| outline.shelf)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -92,7 +104,33 @@ impl Record {
         if record.number != number {
             return Err(damaged(&format_args!("it is the record of commit {}", record.number)));
         }
+        record.check().map_err(|why| damaged(&why.cause()))?;
         Ok(record)
+    }
+
+    /// Writers move the files that a record names, and every command sizes its work by the record's numbers.
+    fn check(&self) -> Result<()> {
+        /// Far above any real number, and far below one whose sums overflow.
+        const LARGEST: u64 = 1 << 40;
+        self.ledger.check()?;
+        require((1..LARGEST).contains(&self.number), "its number is impossible")?;
+        let is_own = |name: &str| commit_of(name).is_some_and(|commit| commit <= self.number);
+        let mut names = HashSet::new();
+        for name in self.files.iter().map(|entry| &entry.name).chain(&self.retired) {
+            require(is_own(name) && names.insert(name), "it names a file twice, or one that is not the table's")?;
+        }
+        for entry @ FileEntry { name, bytes, weight, outline, tail, .. } in &self.files {
+            require(name.starts_with(Purpose::Rows(entry.shelf()).prefix()), "a file is on the wrong shelf")?;
+            outline.iter().try_for_each(|outline| outline.check(&self.ledger.layout))?;
+            let has_size = entry.rows() <= *weight && (*weight as u64).max(*bytes) < LARGEST;
+            require(has_size, "a file's size is impossible")?;
+            let fits =
+                |tail: &StagedTail| is_own(&tail.staged) && (1..*bytes).contains(&tail.offset) && tail.at < LARGEST;
+            require(tail.iter().all(fits), "a file's staged tail is impossible")?;
+        }
+        let versions = Vec::from_iter(self.files.iter().filter(|entry| entry.shelf() == Shelf::Versions));
+        let is_whole = versions.len() == 1 || !versions.is_empty() && versions.iter().all(|entry| entry.rows() > 0);
+        require(is_whole, "it has no file of versions, or an empty one beside others")
     }
 
     /// The table's last commit, if it has one.

@@ -4,9 +4,9 @@ use std::sync::Mutex;
 
 use arrow_array::RecordBatch;
 use lalian_core::Result;
-use lalian_core::engine::{Edits, Outline, Shelf, Storage, read_closes, read_rows, slices, weight};
+use lalian_core::engine::{Edits, Outline, Shelf, Storage, detached, read_closes, read_rows, slices, weight};
 
-use super::encode::{encode, encode_tail};
+use super::encode::encode_tail;
 use super::files::Files;
 use super::folder::Purpose;
 use super::record::{FileEntry, StagedTail};
@@ -76,19 +76,9 @@ impl<'a> Rewriter<'a> {
     }
 
     fn write_file(&self, shelf: Shelf, rows: &RecordBatch) -> Result<()> {
-        let Some(outline) = Outline::of(self.files.layout(), shelf, rows)? else { return Ok(()) };
-        let encoded = encode(self.files.layout(), rows, &self.transaction.work)?;
-        let (name, staged) = self.transaction.stage(Purpose::Rows(shelf))?;
-        staged.write(&encoded.bytes)?;
-        let (bytes, checksum) = (encoded.bytes.len() as u64, encoded.checksum);
-        self.transaction.put(FileEntry {
-            name,
-            bytes,
-            checksum,
-            weight: weight(rows),
-            outline: Some(outline),
-            tail: None,
-        });
+        if let outline @ Some(_) = Outline::of(self.files.layout(), shelf, rows)? {
+            self.transaction.put(self.transaction.stage_rows(self.files.layout(), rows, outline)?);
+        }
         Ok(())
     }
 
@@ -133,8 +123,7 @@ impl Collector<'_> {
     /// Takes the rows of the range after the last.
     pub fn add_in_order(&self, sorted: RecordBatch) -> Result<()> {
         let (bytes, full) = (weight(&sorted), self.full());
-        // A slice would keep its whole range in memory while it waits.
-        let sorted = arrow_select::concat::concat_batches(sorted.schema_ref(), [&sorted, &sorted.slice(0, 0)])?;
+        let sorted = detached(&sorted)?;
         let mut waiting = lock(&self.waiting);
         waiting.0.push(sorted);
         waiting.1 += bytes;
@@ -153,9 +142,12 @@ impl Collector<'_> {
             .try_for_each(|file| self.rewriter.write_file(self.shelf, &file))
     }
 
-    /// Writes the rows that are still waiting.
+    /// The rows that are still waiting.
+    pub fn take(&self) -> Vec<RecordBatch> {
+        std::mem::take(&mut *lock(&self.waiting)).0
+    }
+
     pub fn flush(&self) -> Result<()> {
-        let batches = std::mem::take(&mut *lock(&self.waiting)).0;
-        self.write(batches)
+        self.write(self.take())
     }
 }

@@ -1,14 +1,15 @@
 //! One commit: stage the files, create the next numbered record only if it is absent, publish.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use arrow_array::RecordBatch;
-use lalian_core::engine::{Ledger, Shelf};
+use lalian_core::engine::{Layout, Ledger, Outline, Shelf, weight};
 use lalian_core::{Code, Error, Result, error, refuse};
 
-use super::encode::encode;
-use super::folder::{Folder, Purpose, file_name};
+use super::encode::{Encoded, encode};
+use super::folder::{Folder, Purpose, file_name, origin_of, stem};
 use super::publish::{foreign_files, publish};
 use super::record::{FileEntry, Record, no_table};
 use crate::store::{Location, Lock, if_found, unique_id};
@@ -16,6 +17,12 @@ use crate::work::{Work, lock};
 
 /// Older records are emptied. Their names stay, so that no slow writer can take a number a second time.
 const WHOLE_RECORDS: u64 = 16;
+
+/// Each run of a task on a cluster numbers its files from a multiple of this.
+const NAMES_PER_ATTEMPT: usize = 100_000;
+
+/// Entries of the base by name, with what becomes of each; and new entries under their own names.
+pub type Changed = BTreeMap<String, Option<FileEntry>>;
 
 pub struct Transaction {
     pub folder: Folder,
@@ -26,9 +33,10 @@ pub struct Transaction {
     writer: String,
     /// Taken at once for a table that exists. A new one's folder is made only when there is something to put in it.
     lock: OnceLock<Result<Lock>>,
-    staged: Mutex<Vec<String>>,
-    /// Entries of the base by name, with what becomes of each; and new entries under their own names.
-    changed: Mutex<BTreeMap<String, Option<FileEntry>>>,
+    next_name: AtomicUsize,
+    /// The files to remove unless they are committed.
+    staged: Mutex<HashSet<String>>,
+    changed: Mutex<Changed>,
 }
 
 impl Transaction {
@@ -63,16 +71,35 @@ impl Transaction {
         let warnings = foreign.iter().map(|name| {
             format!("{} is not the table's, but other engines will read it; move it away", folder.root.join(name))
         });
-        Ok(Self {
-            folder: folder.clone(),
+        let mut transaction = Self::new(folder.clone(), base, unique_id(), work);
+        transaction.warnings = warnings.collect();
+        Ok(transaction)
+    }
+
+    /// For one run of a task that stages files for another process's commit, under that writer's lock.
+    pub fn assist(folder: Folder, base: Option<Record>, writer: String, attempt: usize, work: &Work) -> Self {
+        let mut transaction = Self::new(folder, base, writer, work);
+        transaction.lock = OnceLock::from(Ok(Box::new(()) as Lock));
+        transaction.next_name = AtomicUsize::new((attempt + 1) * NAMES_PER_ATTEMPT);
+        transaction
+    }
+
+    fn new(folder: Folder, base: Option<Record>, writer: String, work: &Work) -> Self {
+        Self {
+            folder,
             base,
             work: work.clone(),
-            warnings: warnings.collect(),
-            writer: unique_id(),
+            warnings: Vec::new(),
+            writer,
             lock: OnceLock::new(),
+            next_name: AtomicUsize::new(0),
             staged: Mutex::default(),
             changed: Mutex::default(),
-        })
+        }
+    }
+
+    pub fn writer(&self) -> &str {
+        &self.writer
     }
 
     pub fn existing(&self) -> Result<&Record> {
@@ -100,9 +127,8 @@ impl Transaction {
     /// A new name, and the place at which to stage its file.
     pub fn stage(&self, purpose: Purpose) -> Result<(String, Location)> {
         self.lock.get_or_init(|| take_lock(&self.folder, &self.work)).as_ref().map_err(Clone::clone)?;
-        let mut staged = lock(&self.staged);
-        let name = file_name(purpose, self.number(), &self.writer, staged.len());
-        staged.push(name.clone());
+        let name = file_name(purpose, self.number(), &self.writer, self.next_name.fetch_add(1, Ordering::Relaxed));
+        lock(&self.staged).insert(name.clone());
         let location = self.folder.staged(&name);
         Ok((name, location))
     }
@@ -113,6 +139,45 @@ impl Transaction {
 
     pub fn retire(&self, name: &str) {
         lock(&self.changed).insert(name.to_owned(), None);
+    }
+
+    /// What an assistant has staged, which is the writer's from now on.
+    pub fn hand_over(&self) -> Changed {
+        lock(&self.staged).clear();
+        std::mem::take(&mut lock(&self.changed))
+    }
+
+    /// Takes on every file that assistants have staged, reported or not.
+    pub fn own_staged_files(&self) -> Result<()> {
+        let is_ours = |name: &&str| origin_of(name) == Some((self.number(), &self.writer));
+        let entries = self.folder.staging().list()?;
+        lock(&self.staged)
+            .extend(entries.iter().map(|entry| entry.name.as_str()).filter(is_ours).map(|name| stem(name).to_owned()));
+        Ok(())
+    }
+
+    /// Makes what assistants handed over part of the commit, if every file is among those that the writer now owns.
+    pub fn take_over(&self, changed: Changed) -> Result<()> {
+        let staged = lock(&self.staged);
+        let mut needed =
+            changed.values().flatten().map(|entry| entry.tail.as_ref().map_or(&entry.name, |tail| &tail.staged));
+        if let Some(name) = needed.find(|name| !staged.contains(*name)) {
+            refuse!(
+                NotFound,
+                "a task wrote {}, which is not there; does every machine see the same folder?",
+                self.folder.staged(name)
+            );
+        }
+        lock(&self.changed).extend(changed);
+        Ok(())
+    }
+
+    /// Stages a file of sorted rows, which have this outline unless there are none.
+    pub fn stage_rows(&self, layout: &Layout, rows: &RecordBatch, outline: Option<Outline>) -> Result<FileEntry> {
+        let Encoded { bytes, checksum } = encode(layout, rows, &self.work)?;
+        let (name, location) = self.stage(Purpose::Rows(outline.as_ref().map_or(Shelf::Versions, |it| it.shelf)))?;
+        location.write(&bytes)?;
+        Ok(FileEntry { name, bytes: bytes.len() as u64, checksum, weight: weight(rows), outline, tail: None })
     }
 
     /// Commits the staged files with this ledger, unless that would change nothing. Returns the table's last record.
@@ -157,27 +222,13 @@ impl Transaction {
             files.into_values().flatten().partition(|entry| entry.outline.is_some());
         if !files.iter().flat_map(|entry| &entry.outline).any(|outline| outline.shelf == Shelf::Versions) {
             let has_same_columns = self.base.as_ref().is_some_and(|base| base.ledger.layout == ledger.layout);
-            files
-                .push(empty.into_iter().find(|_| has_same_columns).map_or_else(|| self.stage_empty_file(&ledger), Ok)?);
+            let stage_empty =
+                || self.stage_rows(&ledger.layout, &RecordBatch::new_empty(ledger.layout.version_order().schema), None);
+            files.push(empty.into_iter().find(|_| has_same_columns).map_or_else(stage_empty, Ok)?);
         }
         let kept: HashSet<_> = files.iter().map(|entry| &entry.name).collect();
         let retired = old.map(|entry| entry.name.clone()).filter(|name| !kept.contains(name)).collect();
         Ok(Record { number: self.number(), writer: self.writer.clone(), ledger, files, retired })
-    }
-
-    fn stage_empty_file(&self, ledger: &Ledger) -> Result<FileEntry> {
-        let encoded =
-            encode(&ledger.layout, &RecordBatch::new_empty(ledger.layout.version_order().schema), &self.work)?;
-        let (name, location) = self.stage(Purpose::Rows(Shelf::Versions))?;
-        location.write(&encoded.bytes)?;
-        Ok(FileEntry {
-            name,
-            bytes: encoded.bytes.len() as u64,
-            checksum: encoded.checksum,
-            weight: 0,
-            outline: None,
-            tail: None,
-        })
     }
 
     fn empty_old_record(&self) -> Result<()> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use arrow_array::builder::*;
 
-use super::number::{Numeral, shift};
+use super::number::{Numeral, shift, short_decimal};
 use super::types::ColumnType;
 use super::value::Value;
 use crate::day::{MICROS_PER_DAY, parse_timestamp};
@@ -70,8 +70,23 @@ impl ColumnBuilder {
     }
 
     /// Adds a value. Text is read as the column's type; empty text is NULL unless the column holds strings or bytes.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, value: Value<'_>) -> Result<()> {
+        // The commonest cases come first and are inlined, so a caller that knows its value's kind pays for one test.
+        match (&mut self.values, value) {
+            (Values::String(builder), Value::Text(text)) => builder.append_value(text),
+            (Values::BigInt(builder), Value::Int(int)) => builder.append_value(int),
+            (Values::Int(builder), Value::Int(int)) if let Ok(int) = int.try_into() => builder.append_value(int),
+            (Values::TinyInt(builder), Value::Int(int)) if let Ok(int) = int.try_into() => builder.append_value(int),
+            (Values::Timestamp(builder), Value::Timestamp(micros)) if is_in_calendar(micros) => {
+                builder.append_value(micros);
+            }
+            _ => return self.push_converted(value),
+        }
+        Ok(())
+    }
+
+    fn push_converted(&mut self, value: Value<'_>) -> Result<()> {
         self.try_push(value).map_err(|why| error!(Value, "{} does not fit {}: {why}", quoted(value), self.ty))
     }
 
@@ -86,7 +101,6 @@ impl ColumnBuilder {
         };
         match (&mut self.values, value) {
             (values, Value::Null) => with_builder!(values, builder => builder.append_null()),
-            (Values::String(builder), Value::Text(text)) => builder.append_value(text),
             (Values::String(_), Value::Bytes(_)) => return Err("it is bytes, and the column holds text"),
             (Values::String(builder), _) => {
                 value.write(builder).map_err(|_| WRONG_KIND)?;
@@ -147,8 +161,12 @@ fn integer<T: TryFrom<i128> + TryFrom<i64>>(value: Value<'_>) -> Result<T, Misfi
     .ok_or(TOO_BIG)
 }
 
+#[inline]
 fn exact(value: Value<'_>, scale: u8) -> Result<i128, Misfit> {
     match value {
+        Value::Text(text) if let Some((digits, from)) = short_decimal(text) => {
+            shift(digits.into(), i64::from(scale) - i64::from(from))
+        }
         Value::Int(value) => shift(value.into(), scale.into()),
         Value::Decimal(digits, from) => shift(digits, i64::from(scale) - i64::from(from)),
         Value::Text(text) => match Numeral::parse(text).ok_or_else(|| not_a_number(text))? {
@@ -186,5 +204,10 @@ fn timestamp(value: Value<'_>) -> Result<i64, Misfit> {
         Value::Text(text) => parse_timestamp(text)?,
         _ => return Err(WRONG_KIND),
     };
-    Day::from_epoch(micros.div_euclid(MICROS_PER_DAY)).map(|_| micros).ok_or("it is outside the years 0 to 9999")
+    Some(micros).filter(|&micros| is_in_calendar(micros)).ok_or("it is outside the years 0 to 9999")
+}
+
+#[inline]
+fn is_in_calendar(micros: i64) -> bool {
+    Day::from_epoch(micros.div_euclid(MICROS_PER_DAY)).is_some()
 }

@@ -34,7 +34,7 @@ impl<'a> Numeral<'a> {
     }
 
     /// The number times `10^scale`, if that is whole and fits.
-    pub fn scaled(self, scale: u8) -> Option<i128> {
+    pub(crate) fn scaled(self, scale: u8) -> Option<i128> {
         let digits = self.digits().try_fold(0_i128, |sum, digit| sum.checked_mul(10)?.checked_add(digit.into()))?;
         shift(
             if self.negative { -digits } else { digits },
@@ -82,7 +82,25 @@ impl<'a> Numeral<'a> {
     }
 }
 
+/// The digits of a number such as `1234.50`, and how many follow the point. Most are this plain, and one pass reads them.
+#[inline]
+pub fn short_decimal(text: &str) -> Option<(u64, u8)> {
+    if text.len() > 18 {
+        return None;
+    }
+    let (mut digits, mut point) = (0, None);
+    for (at, byte) in text.bytes().enumerate() {
+        match byte {
+            b'0'..=b'9' => digits = digits * 10 + u64::from(byte - b'0'),
+            b'.' if at > 0 && point.is_none() => point = Some(at),
+            _ => return None,
+        }
+    }
+    (!text.is_empty()).then(|| (digits, point.map_or(0, |at| text.len() - at - 1) as u8))
+}
+
 /// `value` times `10^places`, if that is whole and fits.
+#[inline]
 pub fn shift(value: i128, places: i64) -> Option<i128> {
     if value == 0 || places == 0 {
         return Some(value);
@@ -113,6 +131,15 @@ mod tests {
         let truncated = ["-12.9", "1.25e1", "1299e-2", "5e-4", "1.5e3"]
             .map(|text| Numeral::parse(text).unwrap().truncated().unwrap());
         assert_eq!(truncated, [(-12, true), (12, true), (12, true), (0, true), (1500, false)]);
+    }
+
+    #[test]
+    fn short_decimals_are_read_as_any_numeral() {
+        for text in ["0", "007", "12.", "12.50", "0.001", "999999999999999999", "9999999999999999.9"] {
+            let (digits, places) = short_decimal(text).unwrap();
+            assert_eq!(Numeral::parse(text).unwrap().scaled(places), Some(digits.into()), "{text}");
+        }
+        assert_eq!(["", ".", "1.2.3", "-1", "1e2", "1000000000000000000"].map(short_decimal), [None; 6]);
     }
 
     #[test]

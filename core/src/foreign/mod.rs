@@ -11,7 +11,8 @@ use arrow_array::{ArrayRef, RecordBatch};
 
 use crate::merge::intake::{Intake, Origin};
 use crate::table::convention::Convention;
-use crate::table::evolve::{Header, evolve};
+use crate::table::evolve::evolve;
+use crate::table::header::Header;
 use crate::table::layout::Layout;
 use crate::table::ledger::{Counts, Kind, Ledger, LoadRecord};
 use crate::table::options::{Options, folded};

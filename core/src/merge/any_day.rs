@@ -118,10 +118,8 @@ struct Found {
 impl Found {
     fn on(shelf: Shelf, plan: &Plan, keys: &Keys, storage: &impl Storage) -> Result<Self> {
         let day = plan.merge.day;
-        let parts = parts_where(storage, |part| {
-            let reaches = if shelf == Shelf::Notes { part.outline.starts.1 >= day } else { part.outline.reaches(day) };
-            part.outline.shelf == shelf && reaches && part.may_hold(keys)
-        });
+        let parts =
+            parts_where(storage, |part| part.outline.shelf == shelf && plan.may_read(part) && part.may_hold(keys));
         let reaches = |span: Span| {
             if shelf == Shelf::Notes { span.start >= day } else { span.close.is_none_or(|close| close >= day) }
         };

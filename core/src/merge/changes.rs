@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow_array::{Date32Array, RecordBatch};
+use serde::{Deserialize, Serialize};
 
 use crate::sort::{pick_rows, rows_where};
 use crate::table::storage::Place;
 use crate::table::versions::closes;
 use crate::{Day, Result};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Edit {
     /// The row closes on this day, or is open again.
     Close(Option<Day>),
@@ -18,7 +19,7 @@ pub enum Edit {
 }
 
 /// Edits to the rows of one part, at most one a row, in any order.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Edits(pub Vec<(u32, Edit)>);
 
 impl Edits {
@@ -63,8 +64,16 @@ impl EditsByPart {
         self.0.entry(place.part as usize).or_default().0.push((place.row, edit));
     }
 
+    pub fn add(&mut self, part: usize, edits: Edits) {
+        self.0.entry(part).or_default().0.extend(edits.0);
+    }
+
     pub fn absorb(&mut self, other: Self) {
-        other.0.into_iter().for_each(|(part, edits)| self.0.entry(part).or_default().0.extend(edits.0));
+        other.0.into_iter().for_each(|(part, edits)| self.add(part, edits));
+    }
+
+    pub fn take(&mut self, part: usize) -> Edits {
+        self.0.remove(&part).unwrap_or_default()
     }
 }
 
@@ -89,7 +98,7 @@ pub(crate) enum Effect {
 }
 
 /// The counts of one key range, which add up to the load's.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Tally {
     /// By how much each day's number of each [`Effect`] moves.
     pub(crate) effects: BTreeMap<Day, [i64; 5]>,

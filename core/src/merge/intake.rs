@@ -5,14 +5,16 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, Int16Array, RecordBatch, new_null_array};
+use serde::{Deserialize, Serialize};
 
 use crate::column::cells::convert;
 use crate::column::number::Numeral;
+use crate::column::types::ColumnType;
 use crate::sort::{pick_rows, rows_where};
-use crate::table::evolve::Header;
+use crate::table::header::Header;
 use crate::table::layout::Layout;
 use crate::table::options::folded;
-use crate::{Error, Result, refuse};
+use crate::{Error, Result, error, refuse};
 
 /// Where a batch's rows came from, so that a refusal can point at one.
 #[derive(Debug, Clone)]
@@ -58,6 +60,7 @@ impl Origin {
     }
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Intake {
     layout: Layout,
     positions: HashMap<String, usize>,
@@ -91,7 +94,15 @@ impl Intake {
         let mut columns: Vec<Option<ArrayRef>> = vec![None; self.layout.columns.len()];
         for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
             if let Some(&at) = self.positions.get(&folded(field.name())) {
-                columns[at] = Some(convert(array, self.layout.columns[at].ty, &origin.locator(field.name()))?);
+                let (ty, locate) = (self.layout.columns[at].ty, origin.locator(field.name()));
+                // Such a column may take any type later, which would change its values.
+                if ty == ColumnType::Void && array.logical_null_count() < array.len() {
+                    return Err(locate(
+                        None,
+                        error!(Value, "a column of type void holds only NULL; give it another with --types"),
+                    ));
+                }
+                columns[at] = Some(convert(array, ty, &locate)?);
             }
         }
         let columns = columns.into_iter().zip(&self.layout.columns);
@@ -122,7 +133,7 @@ impl Intake {
 }
 
 /// What must be known of a whole load before any of its keys can be settled.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Survey {
     pub read: u64,
     pub dropped_null_keys: u64,
@@ -142,6 +153,11 @@ impl Survey {
         };
         let read = (rows.num_rows() + dropped) as u64;
         Self { read, dropped_null_keys: dropped as u64, with_numbers: with(true), with_words: with(false) }
+    }
+
+    /// The rows that were admitted.
+    pub fn kept(&self) -> u64 {
+        self.read - self.dropped_null_keys
     }
 
     pub fn absorb(&mut self, other: Self) {

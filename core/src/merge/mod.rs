@@ -18,17 +18,19 @@ pub mod rollback;
 use std::collections::BTreeSet;
 
 use arrow_array::RecordBatch;
+use serde::{Deserialize, Serialize};
 
 use self::changes::Changes;
 pub use self::conclude::{Summary, is_mass_delete};
 use self::intake::{Intake, Origin, Survey};
 use self::load::Load;
 use crate::key::KeyRange;
-use crate::table::evolve::{Header, evolve};
+use crate::table::evolve::evolve;
+use crate::table::header::Header;
 use crate::table::layout::Layout;
 use crate::table::ledger::{Kind, Ledger, LoadRecord};
 use crate::table::options::Options;
-use crate::table::storage::{Part, Storage};
+use crate::table::storage::{Part, Shelf, Storage};
 use crate::{Day, Result, refuse};
 
 /// Which day a load is for, and how to take it.
@@ -83,10 +85,28 @@ impl Merge {
     }
 }
 
+/// Lets a [`Plan`] travel to other processes without making a [`Merge`]'s stored form public.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Merge")]
+struct SentMerge {
+    day: Day,
+    snapshot: bool,
+    append: bool,
+    allow_mass_delete: bool,
+    allow_missing_columns: bool,
+    drop_null_keys: bool,
+    dry_run: bool,
+    approximate: bool,
+    partial: bool,
+    max_delete: Option<f64>,
+}
+
 /// All that is decided about a merge before a row is read.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Plan {
     /// The layout after the merge, with the loads before it.
     ledger: Ledger,
+    #[serde(with = "SentMerge")]
     merge: Merge,
     /// The kind that the day will have.
     kind: Kind,
@@ -149,8 +169,8 @@ impl Plan {
             if !missing.is_empty() {
                 refuse!(
                     Columns,
-                    "{} lacks {}, which the load of {earlier_day} has; add it, or pass --allow-missing-columns to \
-                     count it as NULL",
+                    "{} lacks {}, which the load of {earlier_day} has; add it, or count it as NULL with \
+                     --allow-missing-columns (in a pipeline, allow_missing_columns = true)",
                     header.source,
                     self.layout().names(&missing).join(", ")
                 );
@@ -163,6 +183,10 @@ impl Plan {
     /// The table's layout once the load is in.
     pub fn layout(&self) -> &Layout {
         &self.ledger.layout
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.merge.dry_run
     }
 
     /// A batch from one of the headers' sources, as rows of the table.
@@ -191,6 +215,14 @@ impl Plan {
     /// be cut to bound such parts too.
     pub fn weighs_on_memory(&self, part: &Part) -> bool {
         !self.is_next_day() && any_day::may_concern_other_keys(self, &part.outline)
+    }
+
+    /// Whether detection may read a part at all, as far as its days tell.
+    pub fn may_read(&self, part: &Part) -> bool {
+        match part.outline.shelf {
+            Shelf::Versions => part.outline.reaches(self.merge.day),
+            Shelf::Notes => part.outline.starts.1 >= self.merge.day,
+        }
     }
 
     fn is_next_day(&self) -> bool {

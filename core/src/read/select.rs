@@ -90,7 +90,7 @@ impl Selection {
     }
 
     /// All the selected versions at once, sorted.
-    pub fn read_all(&self, storage: &impl Storage) -> Result<RecordBatch> {
+    pub(crate) fn read_all(&self, storage: &impl Storage) -> Result<RecordBatch> {
         storage.layout().version_order().sort(storage.each(&self.parts(storage), |&part| self.read(storage, part))?)
     }
 }

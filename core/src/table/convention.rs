@@ -1,7 +1,7 @@
 //! How a table writes the days on which a row held.
 //!
 //! Inside lalian a row has a `start` and a `close`: the first day on which it held, and the first on which it no
-//! longer did, which is NULL while the row is open. Only this module knows any other convention.
+//! longer did, which is NULL while the row is open. Only this module and `sql` know any other convention.
 
 use std::fmt;
 use std::sync::Arc;

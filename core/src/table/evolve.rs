@@ -2,79 +2,12 @@
 
 use std::collections::HashMap;
 
-use arrow_schema::Schema;
-
+use super::header::Header;
 use super::layout::{Column, Layout};
 use super::options::{Options, Timestamps, folded};
 use crate::column::types::ColumnType;
 use crate::error::quoted;
 use crate::{Result, error, limits, refuse};
-
-/// The columns of one source of rows, such as a file.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Header {
-    /// What messages call the source.
-    pub source: String,
-    /// Each name with its type. Text has none of its own: it takes the one given for it, or the table's.
-    pub columns: Vec<(String, Option<ColumnType>)>,
-    /// The source cannot tell 30 from 30.0, as JavaScript cannot, so an `int` column may turn out to be a `double`.
-    pub has_one_number_type: bool,
-}
-
-impl Header {
-    pub fn of_text(source: &str, names: impl IntoIterator<Item = String>) -> Self {
-        Self {
-            source: source.to_owned(),
-            columns: names.into_iter().map(|name| (name, None)).collect(),
-            has_one_number_type: false,
-        }
-    }
-
-    pub fn of_arrow(source: &str, schema: &Schema) -> Result<Self> {
-        let columns = schema.fields().iter().map(|field| match ColumnType::of_arrow(field.data_type()) {
-            Some(ty) => Ok((field.name().clone(), Some(ty))),
-            None => refuse!(
-                Columns,
-                "{source}: column {} has the type {}, which a table cannot hold; flatten it, or make it a string",
-                quoted(field.name()),
-                field.data_type()
-            ),
-        });
-        Ok(Self { source: source.to_owned(), columns: columns.collect::<Result<_>>()?, has_one_number_type: false })
-    }
-
-    /// Refuses names that cannot be told apart or stored.
-    pub fn check(&self) -> Result<()> {
-        let source = &self.source;
-        if self.columns.len() > limits::COLUMNS {
-            refuse!(Limit, "{source} has {} columns, and a table can have {}", self.columns.len(), limits::COLUMNS);
-        }
-        let mut seen = HashMap::new();
-        for (position, (name, _)) in (1..).zip(&self.columns) {
-            if name.trim().is_empty() {
-                refuse!(Columns, "{source}: column {position} has no name; name it or remove it");
-            }
-            if name.contains('\0') {
-                refuse!(Input, "{source}: the header holds NUL bytes; if it is UTF-16 text, pass --encoding utf-16le");
-            }
-            if name.chars().count() > limits::NAME_CHARS {
-                refuse!(
-                    Limit,
-                    "{source}: the name of column {position} is over {} characters long",
-                    limits::NAME_CHARS
-                );
-            }
-            if let Some(first) = seen.insert(folded(name), position) {
-                refuse!(
-                    Columns,
-                    "{source}: columns {first} and {position} are both named {}; rename one",
-                    quoted(name)
-                );
-            }
-        }
-        Ok(())
-    }
-}
 
 /// The layout of a table, new or `stored`, that takes sources with these headers.
 pub fn evolve(stored: Option<&Layout>, options: &Options, headers: &[Header]) -> Result<Layout> {
@@ -97,8 +30,13 @@ pub fn evolve(stored: Option<&Layout>, options: &Options, headers: &[Header]) ->
 }
 
 fn take_columns(layout: &mut Layout, options: &Options, headers: &[Header]) -> Result<()> {
-    let declared = options.types.iter().map(|(name, ty)| Ok((folded(name), ty.parse::<ColumnType>()?)));
-    let declared = declared.collect::<Result<HashMap<_, _>>>().map_err(|error| error.at("--types"))?;
+    let mut declared = HashMap::new();
+    for (name, ty) in &options.types {
+        let ty = ty.parse::<ColumnType>().map_err(|error| error.at("--types"))?;
+        if declared.insert(folded(name), ty).is_some_and(|other| other != ty) {
+            refuse!(Options, "--types names {} twice; keep one", quoted(name));
+        }
+    }
     let reserved = [&layout.convention.start_column, &layout.convention.end_column].map(|name| folded(name));
     let mut positions: HashMap<_, _> = layout.columns.iter().enumerate().map(|(at, c)| (folded(&c.name), at)).collect();
     for header in headers {

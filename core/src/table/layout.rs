@@ -78,12 +78,24 @@ impl Layout {
         }
     }
 
+    /// The same columns, each as wide as it can be made for one of that name.
+    #[must_use]
+    pub fn widened_for(&self, incoming: &[Column]) -> Self {
+        let mut layout = self.clone();
+        for Column { name, ty } in incoming {
+            if let Some(stored) = self.position(name).map(|position| &mut layout.columns[position].ty) {
+                *stored = stored.widened(*ty).unwrap_or(*stored);
+            }
+        }
+        layout
+    }
+
     /// Where versions have their start. Their close follows it.
     pub fn start_position(&self) -> usize {
         self.columns.len()
     }
 
-    pub fn close_position(&self) -> usize {
+    pub(crate) fn close_position(&self) -> usize {
         self.columns.len() + 1
     }
 
@@ -135,7 +147,7 @@ impl Layout {
     }
 
     /// `order_id="A101"`, for messages.
-    pub fn describe_key(&self, key: &[String]) -> String {
+    pub(crate) fn describe_key(&self, key: &[String]) -> String {
         let pairs = self.names(&self.key).into_iter().zip(key).map(|(name, value)| format!("{name}={}", quoted(value)));
         pairs.collect::<Vec<_>>().join(", ")
     }

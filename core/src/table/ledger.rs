@@ -119,6 +119,11 @@ impl Ledger {
         self.loads.keys().next_back().copied()
     }
 
+    /// Whether the day's load speaks of every key, as a snapshot or the first load does. So must one that replaces it.
+    pub fn has_every_key_on(&self, day: Day) -> bool {
+        self.loads.get(&day).is_some_and(|load| load.kind == Kind::Snapshot || self.first_day() == Some(day))
+    }
+
     pub(crate) fn snapshots_after(&self, day: Day) -> Vec<Day> {
         let later = self.loads.range((Bound::Excluded(day), Bound::Unbounded));
         later.filter(|(_, load)| load.kind == Kind::Snapshot).map(|(&day, _)| day).collect()

@@ -3,9 +3,11 @@
 pub mod convention;
 pub mod day_runs;
 pub mod evolve;
+pub mod header;
 pub mod layout;
 pub mod ledger;
 pub mod options;
+pub mod soundness;
 mod sql;
 pub mod storage;
 pub mod versions;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::layout::Layout;
 use crate::error::quoted;
 use crate::{Result, refuse};
 
@@ -46,6 +47,12 @@ impl Options {
         Self { key: key.into_iter().map(Into::into).collect(), ..Self::default() }
     }
 
+    /// The names of the key: the table's, if it has a layout yet.
+    #[doc(hidden)]
+    pub fn key_in(&self, layout: Option<&Layout>) -> Vec<String> {
+        layout.map_or_else(|| self.key.clone(), |layout| layout.names(&layout.key))
+    }
+
     /// Refuses what is wrong whatever the table's columns.
     #[doc(hidden)]
     pub fn check(&self) -> Result<()> {
@@ -59,6 +66,7 @@ impl Options {
     #[must_use]
     pub fn over(&self, base: &Self) -> Self {
         let list = |own: &Vec<String>, base: &Vec<String>| if own.is_empty() { base.clone() } else { own.clone() };
+        let has_type = |name: &str| self.types.keys().any(|own| folded(own) == folded(name));
         let word = |own: &Option<String>, base: &Option<String>| own.as_ref().or(base.as_ref()).cloned();
         Self {
             key: list(&self.key, &base.key),
@@ -66,7 +74,13 @@ impl Options {
             ignore: list(&self.ignore, &base.ignore),
             deleted_when: word(&self.deleted_when, &base.deleted_when),
             start_from: list(&self.start_from, &base.start_from),
-            types: base.types.clone().into_iter().chain(self.types.clone()).collect(),
+            types: base
+                .types
+                .clone()
+                .into_iter()
+                .filter(|(name, _)| !has_type(name))
+                .chain(self.types.clone())
+                .collect(),
             start_column: word(&self.start_column, &base.start_column),
             end_column: word(&self.end_column, &base.end_column),
             open_end: word(&self.open_end, &base.open_end),

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::layout::Layout;
 use super::versions::{Span, closes, starts};
-use crate::key::{Key, Keys};
+use crate::key::{Key, KeyRange, Keys};
 use crate::sort::pick;
 use crate::{Day, Result};
 
@@ -21,6 +21,10 @@ use crate::{Day, Result};
 pub enum Shelf {
     Versions,
     Notes,
+}
+
+impl Shelf {
+    pub const BOTH: [Self; 2] = [Self::Versions, Self::Notes];
 }
 
 /// What is known of a part without reading it.
@@ -57,11 +61,11 @@ impl Outline {
         Self { open_rows: closes.null_count(), closes: extremes(closes), ..self }
     }
 
-    pub fn may_start_on(&self, day: Day) -> bool {
+    pub(crate) fn may_start_on(&self, day: Day) -> bool {
         (self.starts.0..=self.starts.1).contains(&day)
     }
 
-    pub fn may_close_on(&self, day: Day) -> bool {
+    pub(crate) fn may_close_on(&self, day: Day) -> bool {
         self.closes.is_some_and(|(first, last)| (first..=last).contains(&day))
     }
 
@@ -85,7 +89,7 @@ impl Part {
     }
 
     /// Whether any of the sorted keys lies within the part's bounds.
-    pub fn may_hold(&self, keys: &Keys) -> bool {
+    pub(crate) fn may_hold(&self, keys: &Keys) -> bool {
         let at = keys.seek(0, self.first.as_ref());
         at < keys.len() && keys.get(at) <= self.last.as_ref()
     }
@@ -158,8 +162,19 @@ pub fn read_spans(storage: &impl Storage, part: usize, rows: Option<&[u32]>) -> 
 /// Whole rows of a part.
 pub fn read_rows(storage: &impl Storage, part: usize, rows: Option<&[u32]>) -> Result<RecordBatch> {
     let schema = storage.layout().version_order().schema;
-    let columns = (0..schema.fields().len()).map(|column| storage.read(part, column, rows)).collect::<Result<_>>()?;
+    let columns =
+        storage.each(&Vec::from_iter(0..schema.fields().len()), |&column| storage.read(part, column, rows))?;
     Ok(RecordBatch::try_new(schema, columns)?)
+}
+
+/// The rows of a part whose keys lie in a range.
+pub fn read_rows_in(storage: &impl Storage, part: usize, range: &KeyRange) -> Result<RecordBatch> {
+    let Part { first, last, .. } = &storage.parts()[part];
+    if range.holds(first, last) {
+        return read_rows(storage, part, None);
+    }
+    let rows = read_keys(storage, part)?.rows_in(range);
+    read_rows(storage, part, Some(&Vec::from_iter(rows.start as u32..rows.end as u32)))
 }
 
 /// The values at any places, in their order: one array for each of `columns`.

@@ -17,7 +17,7 @@ pub struct Span {
 }
 
 impl Span {
-    pub fn covers(self, day: Day) -> bool {
+    pub(crate) fn covers(self, day: Day) -> bool {
         self.start <= day && self.close.is_none_or(|close| day < close)
     }
 

@@ -12,7 +12,7 @@ use super::records::{Field, Records, Stop};
 use crate::error::quoted;
 use crate::limits::ROW_BYTES;
 use crate::merge::intake::Origin;
-use crate::table::evolve::Header;
+use crate::table::header::Header;
 use crate::table::options::folded;
 use crate::{Result, refuse};
 

@@ -4,7 +4,7 @@ use lalian_core::{Code, Result, error, refuse};
 
 use super::settings::Setting;
 use crate::compat::java::jdbc;
-use crate::mysql::decode::Decoding;
+use crate::mysql::column::Decoding;
 use crate::mysql::extract::{Extraction, Query};
 use crate::mysql::server::{Server, Session};
 use crate::mysql::split::{expand, split};

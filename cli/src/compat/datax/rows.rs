@@ -10,7 +10,7 @@ use lalian_core::{Result, refuse};
 
 use super::settings::Setting;
 use super::values::{Cell, Conversions};
-use crate::mysql::decode::SourceColumn;
+use crate::mysql::column::SourceColumn;
 use crate::work::{Work, lock};
 
 /// Dirty rows that are shown one by one. The rest are counted.

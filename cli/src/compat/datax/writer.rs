@@ -6,9 +6,9 @@ use parquet::basic::Compression;
 
 use super::settings::Setting;
 use crate::compat::java::date_pattern;
-use crate::formats::input::parse_encoding;
 use crate::output::text::{Clash, Codec, Enclosure, TextOutput};
 use crate::output::{FileFormat, OrcCodec, ParquetOutput};
+use crate::settings::parse_encoding;
 use crate::store::{HdfsSettings, Location};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use lalian_core::{Result, error, refuse};
 
-use crate::formats::decode_settings;
+use crate::settings::read_settings;
 
 /// Flags that take a value, under their first name.
 const VALUED: &[&[&str]] = &[
@@ -152,15 +152,9 @@ fn with_options_files(words: &[String]) -> Result<Vec<String>> {
             continue;
         }
         let path = words.next().ok_or_else(|| error!(Options, "--options-file needs a file"))?;
-        let bytes =
-            std::fs::read(path).map_err(|why| error!(NotFound, "cannot read the options file {path}: {why}"))?;
+        let text = read_settings(path.as_ref(), |why| error!(NotFound, "cannot read the options file {path}: {why}"))?;
         let mut pending = String::new();
-        for line in decode_settings(&bytes)
-            .map_err(|error| error.at(path))?
-            .lines()
-            .map(str::trim)
-            .filter(|line| !line.is_empty() && !line.starts_with('#'))
-        {
+        for line in text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')) {
             pending.push_str(line.strip_suffix('\\').unwrap_or(line));
             if !line.ends_with('\\') {
                 let word = std::mem::take(&mut pending);

@@ -8,11 +8,11 @@ use parquet::basic::Compression;
 
 use super::arguments::Arguments;
 use crate::compat::java;
-use crate::formats::input::parse_character;
-use crate::mysql::decode::{SourceColumn, SourceKind};
-use crate::mysql::zone::midnight;
+use crate::mysql::column::{SourceColumn, SourceKind};
 use crate::output::text::{Clash, Codec, Enclosure, TextOutput};
 use crate::output::{FileFormat, ParquetOutput};
+use crate::settings::parse_character;
+use crate::zone::midnight;
 
 pub struct Format {
     pub file: FileFormat,

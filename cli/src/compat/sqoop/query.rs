@@ -5,7 +5,7 @@ use lalian_core::{Result, error, refuse};
 
 use super::arguments::Arguments;
 use crate::mysql::catalog::TableName;
-use crate::mysql::decode::{Decoding, SourceKind};
+use crate::mysql::column::{Decoding, SourceKind};
 use crate::mysql::quote;
 use crate::mysql::server::Session;
 use crate::mysql::split::split;

@@ -7,7 +7,7 @@ use lalian_core::{Day, Log};
 use self::model::{Model, Subject};
 use super::*;
 
-/// A table that is written in place or not, and compacted, at random.
+/// A table that is written in place or not, on its cluster or not, and compacted, at random.
 struct OnDisk {
     table: Table,
     random: Rng,
@@ -16,7 +16,13 @@ struct OnDisk {
 impl Subject for OnDisk {
     fn merge(&mut self, csv: &str, merge: &Merge, options: &Options) -> Result<()> {
         self.table.in_place = self.random.bool();
-        merge_csv(&self.table, csv, options, merge)?;
+        let mut table = self.table.clone();
+        table.cluster.take_if(|_| self.random.u8(..4) == 0);
+        if table.cluster.is_some() {
+            merge_file(&table, csv, options, merge)
+        } else {
+            merge_csv(&table, csv, options, merge)
+        }?;
         if self.random.u8(..5) == 0 {
             self.table.compact(true, false)?;
         }
@@ -50,8 +56,17 @@ fn any_history_over_many_small_files_gives_the_clean_build() {
 #[test]
 fn any_history_on_a_real_disk_gives_the_clean_build() {
     for seed in 100..106 {
-        let folder = tempfile::tempdir().unwrap();
-        run(seed, Table::new(Location::parse(folder.path().to_str().unwrap()).unwrap(), &narrow_work(600)));
+        let (_folder, table) = table_on_disk(&narrow_work(600));
+        run(seed, table);
+    }
+}
+
+#[test]
+fn any_history_on_a_cluster_gives_the_clean_build() {
+    for seed in 200..212 {
+        let (_folder, mut table) = table_on_disk(&narrow_work([150, 600, 1 << 20][seed as usize % 3]));
+        table.cluster = spread::Unruly::cluster(seed, &table.work, |_| ());
+        run(seed, table);
     }
 }
 

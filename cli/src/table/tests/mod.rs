@@ -3,6 +3,7 @@
 mod crashes;
 mod law;
 mod sharing;
+mod spread;
 
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use lalian_core::engine::{CsvWriter, Days};
 use lalian_core::{Code, Merge, Options, Result, Summary};
 
 use super::Table;
-use crate::formats::input::{InputFile, InputOptions, Opener};
+use crate::formats::{InputFile, InputOptions, Opener};
 use crate::store::Location;
 use crate::store::faulty::FaultyStore;
 use crate::work::{DEFAULT_MEMORY, Work};
@@ -25,6 +26,21 @@ fn narrow_work(unit: usize) -> Work {
 
 fn table_in(store: &FaultyStore, work: &Work) -> Table {
     Table::new(Location::new(Arc::new(store.clone()), "table"), work)
+}
+
+fn table_on_disk(work: &Work) -> (tempfile::TempDir, Table) {
+    let folder = tempfile::tempdir().unwrap();
+    let table = Table::new(Location::parse(folder.path().join("table").to_str().unwrap()).unwrap(), work);
+    (folder, table)
+}
+
+/// Merges from a file beside a table on disk, where a cluster's tasks can read it.
+fn merge_file(table: &Table, csv: &str, options: &Options, merge: &Merge) -> Result<Summary> {
+    let file = table.location().parent().join("load.csv");
+    file.remove().and_then(|()| file.write(csv.as_bytes()))?;
+    let open =
+        |key: &[String]| Opener { options: &InputOptions::default(), key, partition_column: None }.open_location(&file);
+    table.merge(open, options, merge)
 }
 
 fn merge_csv(table: &Table, csv: &str, options: &Options, merge: &Merge) -> Result<Summary> {

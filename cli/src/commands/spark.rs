@@ -1,0 +1,87 @@
+//! The flags that choose an engine, and the hidden command that Spark's executors run.
+
+use std::io::{self, BufWriter, Read};
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use clap::Args;
+use lalian_core::engine::quoted;
+use lalian_core::{Result, error, refuse};
+
+use super::Context;
+use crate::cluster::{Attempt, Cluster, Parcel};
+use crate::spark::{Engine, Spark};
+use crate::table::run_task;
+use crate::work::Work;
+
+#[derive(Args)]
+#[command(next_help_heading = "Engine")]
+pub struct EngineFlags {
+    /// Where the work runs. Spark's executors must reach the table and the files, and --memory is that of each task
+    #[arg(long, value_enum, default_value = "local", ignore_case = true)]
+    engine: Engine,
+    /// Spark's master, such as yarn or spark://host:7077 [default: that of Spark's configuration]
+    #[arg(long, value_name = "URL")]
+    master: Option<String>,
+    /// Further options for spark-submit, as in --spark-options "--queue etl --num-executors 50"
+    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true)]
+    spark_options: Vec<String>,
+}
+
+impl EngineFlags {
+    pub fn cluster(&self, work: &Work) -> Result<Option<Arc<dyn Cluster>>> {
+        if self.engine == Engine::Local {
+            if self.master.is_some() || !self.spark_options.is_empty() {
+                refuse!(Options, "--master and --spark-options are for Spark; add --engine spark, or leave them out");
+            }
+            return Ok(None);
+        }
+        // The options may hold a secret, so the message does not repeat them.
+        let options = shlex::split(&self.spark_options.join(" "))
+            .ok_or_else(|| error!(Options, "--spark-options has a quote that is not closed"))?;
+        Spark::cluster(self.master.as_deref(), &options, work).map(Some)
+    }
+}
+
+/// Takes a job and its parcels on stdin, and sends parcels on stdout
+#[derive(Args)]
+pub struct TaskArgs {
+    /// The stage's name, for people who list processes
+    stage: String,
+    #[command(flatten)]
+    attempt: Attempt,
+    #[arg(long)]
+    cores: usize,
+}
+
+impl TaskArgs {
+    /// An error goes to stderr as its code and its message, a line each, for the driver to pass on.
+    pub fn run(self, context: &Context) -> ExitCode {
+        let Err(error) = self.work(context.work.memory) else { return ExitCode::SUCCESS };
+        context.console.say(&format!("{}\n{error}", error.code().as_str()));
+        ExitCode::FAILURE
+    }
+
+    fn work(&self, memory: usize) -> Result<()> {
+        let work = Work::on_cores(memory, self.cores)?;
+        let broken = |why| error!(Io, "the task {} lost its link to Spark: {why}", quoted(&self.stage));
+        let mut parcels = std::iter::from_fn(|| match Parcel::read(&mut io::stdin().lock()) {
+            Ok(None) => {
+                // The input stays open for as long as the task is wanted.
+                let stop = work.stop.clone();
+                std::thread::spawn(move || {
+                    _ = io::stdin().read(&mut [0]);
+                    stop.store(true, Ordering::Relaxed);
+                });
+                None
+            }
+            read => read.map_err(broken).transpose(),
+        })
+        .fuse();
+        let job = parcels.next().transpose()?.map(|job| job.bytes).unwrap_or_default();
+        let mut out = BufWriter::with_capacity(1 << 20, io::stdout().lock());
+        run_task(&job, self.attempt, &mut parcels, &mut |parcel| parcel.write(&mut out).map_err(broken), &work)?;
+        Parcel::write_end(&mut out).map_err(broken)
+    }
+}

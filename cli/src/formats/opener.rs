@@ -1,0 +1,136 @@
+//! Opens the files and folders of a load, each in its format.
+
+use std::io;
+
+use lalian_core::engine::TextFormat;
+use lalian_core::{Result, error, refuse};
+use serde::{Deserialize, Serialize};
+
+use super::file::{Format, InputFile};
+use super::input::Input;
+use super::recipe::{Opened, Reading};
+use super::{columnar, json, text};
+use crate::settings::{parse_character, parse_encoding};
+use crate::store::{LocalFile, Location};
+
+/// How to read files, where their names and contents do not tell.
+#[derive(Debug, Clone, Default, clap::Args, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[command(next_help_heading = "Input")]
+pub struct InputOptions {
+    /// The files' format [default: by their content and names]
+    #[arg(long, value_enum, ignore_case = true)]
+    pub format: Option<Format>,
+    /// The character between fields, such as ';', '\t' or '\001' [default: found from the first lines]
+    #[arg(long, value_name = "CHAR")]
+    pub delimiter: Option<String>,
+    /// The field that stands for NULL [default: an empty one in CSV, \N in Hive text]
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub null: Option<String>,
+    /// The text's encoding, such as gbk [default: UTF-8, or what a byte-order mark says]
+    #[arg(long, value_name = "NAME")]
+    pub encoding: Option<String>,
+    /// The columns of text that has no header. Unless a file is named .csv, it is then read as Hive text
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub columns: Vec<String>,
+    /// The escape character of Hive text, as in the table's ESCAPED BY
+    #[arg(long, value_name = "CHAR")]
+    pub escaped_by: Option<String>,
+}
+
+/// Opens files as the rows of a table with this key.
+pub struct Opener<'a> {
+    pub options: &'a InputOptions,
+    pub key: &'a [String],
+    /// For zipper files: folders are searched, and a partition's value fills this column where a file lacks it.
+    pub partition_column: Option<&'a str>,
+}
+
+impl Opener<'_> {
+    /// Files, folders of files, and `-` for standard input.
+    pub fn open_paths(&self, paths: &[String]) -> Result<Input> {
+        let mut input = Input::default();
+        for path in paths {
+            input.absorb(match path.as_str() {
+                "-" => {
+                    let spooled = LocalFile::spool(io::stdin().lock())
+                        .map_err(|why| error!(Io, "cannot keep standard input: {why}"))?;
+                    self.open_file(&InputFile::kept("standard input", spooled))?
+                }
+                _ => self.open_location(&Location::parse(path)?)?,
+            });
+        }
+        Ok(input)
+    }
+
+    pub fn open_location(&self, location: &Location) -> Result<Input> {
+        if !location.is_folder()? {
+            return self.open_file(&InputFile::opened(location)?);
+        }
+        // A job that failed, or still runs, leaves only hidden files. One that had no rows says so with _SUCCESS.
+        if location.list()?.iter().all(|entry| entry.is_hidden() && entry.name != "_SUCCESS") {
+            refuse!(
+                NotFound,
+                "{location} is an empty folder, or holds only hidden files; for a day with no rows, give a file that has only the header"
+            );
+        }
+        self.open_folder(location, None, 0)
+    }
+
+    fn open_folder(&self, folder: &Location, partition: Option<&str>, depth: usize) -> Result<Input> {
+        const DEEPEST: usize = 8;
+        let mut input = Input::default();
+        for entry in folder.list()?.into_iter().filter(|entry| !entry.is_hidden()) {
+            let location = folder.join(&entry.name);
+            input.absorb(match (entry.is_folder, self.partition_column) {
+                (true, None) => refuse!(
+                    Input,
+                    "{folder} holds the folder {}; a load is one day, so name that day's folder or files",
+                    entry.name
+                ),
+                (true, _) if depth == DEEPEST => refuse!(Limit, "{location} lies more than {DEEPEST} folders deep"),
+                (true, _) => self.open_folder(
+                    &location,
+                    entry.name.split_once('=').map(|(_, value)| value).or(partition),
+                    depth + 1,
+                )?,
+                (false, column) => match (self.open_file(&InputFile::at(location))?, column.zip(partition)) {
+                    (file, Some((column, value))) => file.with_constant(column, value),
+                    (file, None) => file,
+                },
+            });
+        }
+        Ok(input)
+    }
+
+    pub fn open_file(&self, file: &InputFile) -> Result<Input> {
+        let options = self.options;
+        let format = options.format.map_or_else(|| file.format(), |format| Ok(Some(format)))?;
+        let encoding = options.encoding.as_deref().map_or(Ok(encoding_rs::UTF_8), parse_encoding)?;
+        let character =
+            |flag, text: &Option<String>| text.as_deref().map(|text| parse_character(flag, text)).transpose();
+        let escape = character("--escaped-by", &options.escaped_by)?;
+        let text_format = TextFormat {
+            delimiter: character("--delimiter", &options.delimiter)?.or((format == Some(Format::Tsv)).then_some('\t')),
+            quotes: format.map(|format| format != Format::Hive),
+            escape: escape.filter(char::is_ascii).map(|escape| escape as u8),
+            null: options.null.clone(),
+            columns: Some(options.columns.clone()).filter(|columns| !columns.is_empty()),
+            key: self.key.to_vec(),
+        };
+        if escape.is_some_and(|escape| !escape.is_ascii()) || matches!(text_format.delimiter, Some('\n' | '\r' | '"')) {
+            refuse!(Options, "--escaped-by takes an ASCII character, and --delimiter any but a quote or a line break");
+        }
+        let mut input = match format {
+            Some(Format::Parquet) => columnar::open_parquet(file),
+            Some(Format::Orc) => columnar::open_orc(file, &options.columns),
+            Some(Format::Jsonl) => json::open_lines(file, encoding),
+            _ => text::open_delimited(file, encoding, text_format),
+        }?;
+        let (options, key, splits) = (options.clone(), self.key.to_vec(), 0..input.splits.len());
+        input
+            .files
+            .push(Opened { file: file.clone(), reading: Reading { options, key, splits, layer: 0, deletes: false } });
+        Ok(input)
+    }
+}

@@ -1,0 +1,148 @@
+"""lalian's Spark driver. It runs lalian's tasks on the executors, and has Spark shuffle their parcels.
+
+It knows nothing of tables or rows. The lalian that started it asks for stages over a socket, as `spark/session.rs`
+describes, and makes the commit.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import queue
+import re
+import socket
+import struct
+import subprocess
+import tempfile
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import IO, Any
+
+from pyspark import SparkConf, SparkContext, SparkFiles, TaskContext
+
+HEAD, END = ">II", 0xFFFFFFFF
+# A task's error crosses Spark inside a stack trace, so it is spelled in a way that survives and can be found again.
+MARK = "lalian-said-"
+
+
+def read_parcels(stream: IO[bytes]) -> Iterator[tuple[int, bytes]]:
+    def exactly(length: int) -> bytes:
+        content = stream.read(length)
+        if len(content) < length:
+            raise EOFError
+        return content
+
+    while True:
+        to, length = struct.unpack(HEAD, exactly(struct.calcsize(HEAD)))
+        if to == END:
+            return
+        yield to, exactly(length)
+
+
+def write_parcels(stream: IO[bytes], first: bytes, parcels: Iterable[tuple[int, bytes]]) -> None:
+    stream.write(struct.pack(HEAD, 0, len(first)) + first)
+    for to, content in parcels:
+        stream.write(struct.pack(HEAD, to, len(content)))
+        stream.write(content)
+    stream.write(struct.pack(HEAD, END, 0))
+    stream.flush()
+
+
+def failure(message: bytes) -> RuntimeError:
+    return RuntimeError(MARK + message.hex())
+
+
+def task(arguments: list[str], job: Any, user: str) -> Callable[[int, Iterable[Any]], Iterator[tuple[int, bytes]]]:
+    def run(position: int, parcels: Iterable[Any]) -> Iterator[tuple[int, bytes]]:
+        context: Any = TaskContext.get()
+        command = [os.path.realpath(SparkFiles.get("lalian")), "spark-task", *arguments]
+        command += [f"--task={position}", f"--attempt={context.taskAttemptId()}"]
+        # lalian sorts on one of Spark's own disks, and is the user that Spark's own tasks are to HDFS.
+        disks = os.environ.get("SPARK_LOCAL_DIRS", tempfile.gettempdir()).split(",")
+        env = {"HADOOP_USER_NAME": user, **os.environ, "TMPDIR": disks[position % len(disks)]}
+        pipe, place = subprocess.PIPE, f"on the executor at {socket.gethostname()}"
+        try:
+            child: Any = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=env)
+        except OSError as why:
+            way_out = "executors need the system and processor that this lalian was built for"
+            raise failure(f"IO\nlalian cannot start {place}: {why}; {way_out}".encode()) from None
+        try:
+            # Its input stays open, so that it stops if this worker dies.
+            with suppress(BrokenPipeError):
+                write_parcels(child.stdin, job.value, parcels)
+            yield from read_parcels(child.stdout)
+        except EOFError:
+            said = child.stderr.read()
+            if child.wait() != 1 or not re.match(rb"[A-Z_]+\n", said):
+                way_out = "if it was killed for its memory, raise spark.executor.memoryOverhead"
+                said = f"IO\nlalian ended with {child.returncode} {place}; {way_out}\n".encode() + said
+            raise failure(said) from None
+        finally:
+            child.kill()
+            child.wait()
+
+    return run
+
+
+def run_stages(spark: SparkContext, stages: list[dict[str, Any]], parcels: list[tuple[int, bytes]]) -> list[Any]:
+    arguments = [f"--memory={os.environ['LALIAN_MEGABYTES']}", f"--cores={spark.getConf().get('spark.task.cpus', '1')}"]
+    spark.setJobDescription("lalian: " + ", ".join(stage["name"] for stage in stages))
+    # The first stage has a parcel for each task, in order.
+    flow: Any = spark.parallelize(parcels, stages[0]["tasks"])
+    for stage in stages:
+        if stage is not stages[0]:
+            flow = flow.partitionBy(stage["tasks"], lambda to: to)
+        job = spark.broadcast(stage["job"].encode())
+        flow = flow.mapPartitionsWithIndex(task([stage["name"], *arguments], job, spark.sparkUser()))
+    return list(flow.collect())
+
+
+def start_spark() -> SparkContext:
+    SparkContext._ensure_initialized()
+    settings = SparkConf()
+    # YARN and Kubernetes count lalian and its Python worker against the executor's memory outside the heap.
+    cores = int(settings.get("spark.executor.cores") or 1)
+    overhead = 384 + cores * (int(os.environ["LALIAN_MEGABYTES"]) + 512)
+    spark = SparkContext(conf=settings.setIfMissing("spark.executor.memoryOverhead", f"{overhead}m"))
+    spark.addFile(os.environ["LALIAN_PROGRAM"])
+    return spark
+
+
+def explain(error: Exception) -> dict[str, str]:
+    said = re.search(MARK + "([0-9a-f]+)", str(error))
+    if said:
+        return {"refused": bytes.fromhex(said[1]).decode(errors="replace")}
+    java: Any = getattr(error, "java_exception", None)
+    return {"failed": str(java.getMessage() if java else error).strip().partition("\n")[0]}
+
+
+def main() -> None:
+    link: Any = socket.create_connection(("127.0.0.1", int(os.environ["LALIAN_PORT"]))).makefile("rwb")
+    link.write(os.environ["LALIAN_TOKEN"].encode())
+    link.flush()
+    requests: queue.Queue[list[tuple[int, bytes]]] = queue.Queue()
+
+    def listen() -> None:
+        """Ends the application as soon as lalian is done or dead, whatever Spark is doing."""
+        with suppress(EOFError, OSError):
+            while True:
+                requests.put(list(read_parcels(link)))
+        os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+    try:
+        spark = start_spark()
+        parcels: list[Any] = []
+        while True:
+            ready = {"application": spark.applicationId, "slots": spark.defaultParallelism}
+            write_parcels(link, json.dumps({"ready": ready}).encode(), parcels)
+            (_, stages), *parcels = requests.get()
+            parcels = run_stages(spark, json.loads(stages), parcels)
+    except Exception as error:
+        write_parcels(link, json.dumps(explain(error)).encode(), [])
+        raise
+
+
+if __name__ == "__main__":
+    main()

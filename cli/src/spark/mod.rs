@@ -1,0 +1,61 @@
+//! Spark as lalian's cluster: `spark-submit` runs a thin driver, which sends this program to the executors.
+
+mod session;
+mod submit;
+
+use std::sync::{Arc, Mutex};
+
+use lalian_core::{Result, refuse};
+use serde::Deserialize;
+
+use self::session::Session;
+use crate::cluster::{Cluster, Parcel, Stage};
+use crate::work::{Work, lock};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Engine {
+    #[default]
+    Local,
+    Spark,
+}
+
+/// One application, which starts with the first job and ends when this is dropped or a job fails.
+pub struct Spark {
+    arguments: Vec<String>,
+    work: Work,
+    session: Mutex<Option<Session>>,
+}
+
+impl Spark {
+    /// `options` are further arguments of `spark-submit`.
+    pub fn cluster(master: Option<&str>, options: &[String], work: &Work) -> Result<Arc<dyn Cluster>> {
+        if options.join("=").replace("deployMode", "deploy-mode").contains("deploy-mode=cluster") {
+            refuse!(
+                Options,
+                "Spark's driver runs beside lalian, which makes the commit; leave out --deploy-mode cluster"
+            );
+        }
+        let master = master.into_iter().flat_map(|master| ["--master", master]).map(str::to_owned);
+        let arguments = master.chain(options.iter().cloned()).collect();
+        Ok(Arc::new(Self { arguments, work: work.clone(), session: Mutex::default() }))
+    }
+
+    fn with_session<T>(&self, job: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
+        let mut kept = lock(&self.session);
+        let mut session = kept.take().map_or_else(|| Session::start(&self.arguments, &self.work), Ok)?;
+        let result = job(&mut session)?;
+        *kept = Some(session);
+        Ok(result)
+    }
+}
+
+impl Cluster for Spark {
+    fn slots(&self) -> Result<usize> {
+        self.with_session(|session| Ok(session.slots))
+    }
+
+    fn run(&self, stages: &[Stage], parcels: Vec<Parcel>) -> Result<Vec<Parcel>> {
+        self.with_session(|session| session.run(stages, &parcels))
+    }
+}

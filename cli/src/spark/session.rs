@@ -1,0 +1,133 @@
+//! The conversation with `driver.py`, over a socket on loopback, since `spark-submit` passes on no pipe.
+//!
+//! The driver calls with a token that only it was given. From then on each side sends lists of parcels, the first of
+//! which is JSON: lalian the stages to run, and the driver an [`Answer`]. The driver ends when the socket closes.
+
+use std::io::{self, BufReader, BufWriter, ErrorKind, Read};
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::time::Duration;
+
+use lalian_core::{Code, Error, Result, error};
+use serde::Deserialize;
+
+use super::submit::Submit;
+use crate::cluster::{Parcel, Stage};
+use crate::store::unique_id;
+use crate::work::Work;
+
+const TICK: Duration = Duration::from_millis(20);
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Answer {
+    Ready {
+        application: String,
+        slots: usize,
+    },
+    /// A task's own error: its code on one line, and then its message.
+    Refused(String),
+    Failed(String),
+}
+
+pub struct Session {
+    /// Declared first, so that the driver is told to end before `submit` waits for it.
+    link: BufReader<Link>,
+    submit: Submit,
+    application: String,
+    pub slots: usize,
+}
+
+/// Waits for the driver for as long as the job should go on.
+struct Link {
+    stream: TcpStream,
+    work: Work,
+}
+
+impl Read for Link {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        loop {
+            self.work.go_on().map_err(io::Error::other)?;
+            match self.stream.read(into) {
+                Err(why) if matches!(why.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {}
+                other => return other,
+            }
+        }
+    }
+}
+
+impl Session {
+    pub fn start(arguments: &[String], work: &Work) -> Result<Self> {
+        work.stage("starting Spark", "", None);
+        let deaf = |why| error!(Io, "cannot listen on loopback for Spark's driver: {why}");
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(deaf)?;
+        let (port, token) = (listener.local_addr().map_err(deaf)?.port(), unique_id() + &unique_id());
+        listener.set_nonblocking(true).map_err(deaf)?;
+        let variables = [
+            ("LALIAN_PORT", port.to_string()),
+            ("LALIAN_TOKEN", token.clone()),
+            ("LALIAN_MEGABYTES", (work.memory >> 20).to_string()),
+        ];
+        let mut submit = Submit::start(arguments, &variables)?;
+        let stream = loop {
+            if let Ok(Some(stream)) = accept(&listener, &token) {
+                break stream;
+            }
+            if let Err(stopped) = work.sleep(TICK) {
+                // A driver that finds no one to call ends.
+                drop(listener);
+                return Err(stopped);
+            }
+            if submit.has_ended() {
+                return Err(submit.early_failure());
+            }
+        };
+        let link = BufReader::new(Link { stream, work: work.clone() });
+        let mut session = Self { link, submit, application: String::new(), slots: 0 };
+        session.answer()?;
+        let (application, log) = (&session.application, session.submit.log().display());
+        work.notice(&format!("Spark application {application} runs; until it ends, its log is {log}"));
+        Ok(session)
+    }
+
+    pub fn run(&mut self, stages: &[Stage], parcels: &[Parcel]) -> Result<Vec<Parcel>> {
+        let ask = || {
+            let mut out = BufWriter::new(&self.link.get_ref().stream);
+            Parcel { to: 0, bytes: serde_json::to_vec(stages)? }.write(&mut out)?;
+            parcels.iter().try_for_each(|parcel| parcel.write(&mut out))?;
+            Parcel::write_end(&mut out)
+        };
+        ask().map_err(|_| self.lost())?;
+        self.answer()
+    }
+
+    fn answer(&mut self) -> Result<Vec<Parcel>> {
+        let parcels = std::iter::from_fn(|| Parcel::read(&mut self.link).transpose()).collect::<io::Result<Vec<_>>>();
+        // Ctrl-C reaches Spark too, and what it then says is no news.
+        self.link.get_ref().work.go_on()?;
+        let mut parcels = parcels.map_err(|_| self.lost())?.into_iter();
+        match parcels.next().and_then(|first| serde_json::from_slice(&first.bytes).ok()).ok_or_else(|| self.lost())? {
+            Answer::Ready { application, slots } => (self.application, self.slots) = (application, slots),
+            Answer::Refused(said) => {
+                let (code, message) = said.split_once('\n').unwrap_or_default();
+                return Err(Error::new(Code::named(code), message.trim_end()));
+            }
+            Answer::Failed(cause) => return Err(self.submit.failure(&cause)),
+        }
+        Ok(parcels.collect())
+    }
+
+    fn lost(&mut self) -> Error {
+        self.submit.failure("its driver ended before the job did, so nothing was committed")
+    }
+}
+
+/// A waiting caller, if it knows the token.
+fn accept(listener: &TcpListener, token: &str) -> io::Result<Option<TcpStream>> {
+    let ((mut stream, _), mut said) = (listener.accept()?, vec![0; token.len()]);
+    stream.set_nonblocking(false)?;
+    stream.set_read_timeout(Some(Duration::from_secs(10)))?;
+    stream.read_exact(&mut said)?;
+    stream.set_read_timeout(Some(TICK))?;
+    stream.set_nodelay(true)?;
+    Ok((said == token.as_bytes()).then_some(stream))
+}

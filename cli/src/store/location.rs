@@ -1,0 +1,235 @@
+//! A path in a store, whose operations fail with errors that name it.
+
+use std::fmt;
+use std::io::{self, ErrorKind, Write};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use lalian_core::{Code, Error, Result, error, refuse};
+
+use super::{Entry, HdfsSettings, Lock, Sink, Source, SourceReader, Store, hdfs, local};
+
+#[derive(Clone)]
+pub struct Location {
+    store: Arc<dyn Store>,
+    path: String,
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}{}", self.store.prefix(), self.path)
+    }
+}
+
+impl Location {
+    pub fn new(store: Arc<dyn Store>, path: &str) -> Self {
+        let trimmed = path.trim_end_matches('/');
+        Self { store, path: if trimmed.is_empty() { path } else { trimmed }.to_owned() }
+    }
+
+    fn local(path: &str) -> Self {
+        Self::new(Arc::new(local::Local), &path.replace(std::path::MAIN_SEPARATOR, "/"))
+    }
+
+    /// A local path, or a `file://` or `hdfs://` address.
+    pub fn parse(text: &str) -> Result<Self> {
+        Self::parse_with(text, &HdfsSettings::default())
+    }
+
+    pub fn parse_with(text: &str, hdfs: &HdfsSettings) -> Result<Self> {
+        match text.split_once("://") {
+            None if text.is_empty() => refuse!(Options, "a path is empty; is a variable unset?"),
+            None => Ok(Self::local(text)),
+            Some(("file", path)) => Ok(Self::local(path)),
+            Some((scheme @ ("hdfs" | "viewfs"), rest)) => {
+                let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
+                Ok(Self::new(Arc::new(hdfs::Hdfs::connect(scheme, authority, hdfs)?), &format!("/{path}")))
+            }
+            Some((scheme, _)) => {
+                refuse!(Options, "lalian keeps files on local disks and in hdfs://, not in {scheme}://")
+            }
+        }
+    }
+
+    /// A path on a Hadoop file system such as `hdfs://namenode:8020` or `file:///`.
+    pub fn on_file_system(file_system: &str, path: &str, hdfs: &HdfsSettings) -> Result<Self> {
+        match file_system.split_once(':') {
+            Some(("file", _)) => Self::parse(path),
+            Some((_, rest)) if rest.starts_with("//") => {
+                Self::parse_with(&format!("{}{}", file_system.trim_end_matches('/'), hdfs::absolute(path)), hdfs)
+            }
+            _ => refuse!(Options, "{file_system} is no file system; write it as hdfs://namenode:8020 or file:///"),
+        }
+    }
+
+    /// A path on the file system that Hadoop's configuration names. With none that is the local one, as in Hadoop.
+    pub fn on_default_file_system(path: &str, hdfs: &HdfsSettings) -> Result<Self> {
+        if hdfs::is_default(hdfs)? {
+            Self::parse_with(&format!("hdfs://{}", hdfs::absolute(path)), hdfs)
+        } else {
+            Self::parse(path)
+        }
+    }
+
+    #[must_use]
+    pub fn join(&self, name: &str) -> Self {
+        Self { store: self.store.clone(), path: format!("{}/{name}", self.path.trim_end_matches('/')) }
+    }
+
+    pub fn name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+
+    #[must_use]
+    pub fn parent(&self) -> Self {
+        Self::new(self.store.clone(), self.path.rfind('/').map_or(".", |slash| &self.path[..=slash]))
+    }
+
+    /// The address by which another program finds it from any folder.
+    pub fn address(&self) -> Result<String> {
+        if !self.store.prefix().is_empty() {
+            return Ok(self.to_string());
+        }
+        Ok(format!("file://{}", std::path::absolute(&self.path).map_err(self.failure("find"))?.display()))
+    }
+
+    /// The address of a file that another process can read again.
+    pub fn lasting_address(&self) -> Option<String> {
+        self.address().ok().filter(|_| self.store.is_lasting(&self.path))
+    }
+
+    /// What an executor says of an address at which it finds nothing.
+    pub fn out_of_reach(address: &str, why: &Error) -> Error {
+        error!(
+            NotFound,
+            "Spark's executors cannot reach {address} ({}); keep it on HDFS or in a folder that every machine mounts, and give the executors Hadoop's configuration, as with --conf spark.executorEnv.HADOOP_CONF_DIR=FOLDER",
+            why.cause()
+        )
+    }
+
+    /// Whether the other is this path or lies inside it, however the two are spelled.
+    pub fn holds(&self, other: &Self) -> Result<bool> {
+        let resolved = |place: &Self| place.store.resolve(&place.path).map_err(place.failure("find"));
+        let (ours, theirs) = (self.store.prefix(), other.store.prefix());
+        if ours.is_empty() != theirs.is_empty() || !resolved(other)?.starts_with(resolved(self)?) {
+            return Ok(false);
+        }
+        // Two names may be those of one cluster.
+        Ok(ours == theirs || Self::new(self.store.clone(), &other.path).exists()?)
+    }
+
+    /// Turns a failure to do something here into an error.
+    pub fn failure(&self, verb: &str) -> impl Fn(io::Error) -> Error {
+        move |error| {
+            let code = if error.kind() == ErrorKind::NotFound { Code::NotFound } else { Code::Io };
+            let way_out = match error.kind() {
+                ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "; free some space and run the command again",
+                ErrorKind::NotADirectory => {
+                    "; a file stands where a folder should, and a table's folder comes before the input files"
+                }
+                _ => "",
+            };
+            Error::new(code, format!("cannot {verb} {self}: {error}{way_out}"))
+        }
+    }
+
+    /// The folder's entries in name order, or none if there is no such folder.
+    pub fn list(&self) -> Result<Vec<Entry>> {
+        let mut entries = if_found(self.store.list(&self.path).map_err(self.failure("list")))?.unwrap_or_default();
+        entries.sort();
+        Ok(entries)
+    }
+
+    pub fn is_folder(&self) -> Result<bool> {
+        self.store.is_folder(&self.path).map_err(self.failure("read"))
+    }
+
+    pub fn exists(&self) -> Result<bool> {
+        Ok(if_found(self.is_folder())?.is_some())
+    }
+
+    pub fn open(&self) -> Result<Arc<dyn Source>> {
+        self.store.open(&self.path).map_err(self.failure("read"))
+    }
+
+    pub fn read(&self) -> Result<Bytes> {
+        let source = self.open()?;
+        source.read(0..source.size()).map_err(self.failure("read"))
+    }
+
+    pub fn create(&self) -> Result<Box<dyn Sink>> {
+        self.store.create(&self.path).map_err(self.failure("create"))
+    }
+
+    /// Creates the file with these bytes, and makes them durable.
+    pub fn write(&self, bytes: &[u8]) -> Result<()> {
+        let mut sink = self.create()?;
+        sink.write_all(bytes).and_then(|()| sink.finish()).map_err(self.failure("write"))
+    }
+
+    /// Creates the file with all of a source's bytes, which may be another store's, and makes them durable.
+    pub fn write_from(&self, source: &Arc<dyn Source>) -> Result<()> {
+        let mut sink = self.create()?;
+        io::copy(&mut SourceReader::whole(source), &mut sink).and_then(|_| sink.finish()).map_err(self.failure("write"))
+    }
+
+    pub fn copy_with_tail(&self, kept: u64, tail: &[u8], to: &Self) -> Result<()> {
+        self.store.copy_with_tail(&self.path, kept, tail, &to.path).map_err(to.failure("write"))
+    }
+
+    pub fn can_append(&self) -> Result<bool> {
+        self.store.can_append(&self.path).map_err(self.failure("read"))
+    }
+
+    pub fn append(&self, offset: u64, tail: &[u8]) -> Result<()> {
+        self.store.append(&self.path, offset, tail).map_err(self.failure("append to"))
+    }
+
+    pub fn rename(&self, to: &Self) -> Result<()> {
+        self.store.rename(&self.path, &to.path).map_err(self.failure("move"))
+    }
+
+    pub fn claim(&self, to: &Self) -> Result<()> {
+        self.store.claim(&self.path, &to.path).map_err(to.failure("create"))
+    }
+
+    /// Removes the file, if it is there.
+    pub fn remove(&self) -> Result<()> {
+        if_found(self.store.remove(&self.path).map_err(self.failure("remove"))).map(drop)
+    }
+
+    /// Removes the folder with all that it holds, if it is there.
+    pub fn remove_folder(&self) -> Result<()> {
+        if_found(self.store.remove_folder(&self.path).map_err(self.failure("remove"))).map(drop)
+    }
+
+    pub fn create_folder(&self) -> Result<()> {
+        self.store.create_folder(&self.path).map_err(self.failure("create"))
+    }
+
+    pub fn sync_folder(&self) -> Result<()> {
+        self.store.sync_folder(&self.path).map_err(self.failure("sync"))
+    }
+
+    /// Takes the lock of this name, waiting for its holder to finish or die.
+    pub fn lock(&self, work: &crate::work::Work, of: &dyn fmt::Display) -> Result<Lock> {
+        let mut has_told = false;
+        loop {
+            if let Some(lock) = self.store.try_lock(&self.path).map_err(self.failure("lock"))? {
+                return Ok(lock);
+            }
+            if !std::mem::replace(&mut has_told, true) {
+                work.notice(&format!("waiting for another lalian that is writing {of}"));
+            }
+            work.sleep(std::time::Duration::from_millis(50))?;
+        }
+    }
+}
+
+/// Makes a missing file no error.
+pub fn if_found<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.code() == Code::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}

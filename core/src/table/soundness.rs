@@ -1,0 +1,62 @@
+//! Judges a stored description of a table before anything rests on it. A checksum says only that it is as written.
+
+use super::header::Header;
+use super::layout::Layout;
+use super::ledger::Ledger;
+use super::options::{Options, folded};
+use super::storage::{Outline, Part};
+use crate::{Result, refuse};
+
+/// Refuses, saying what is wrong, unless all is well.
+pub fn require(is_well: bool, fault: &str) -> Result<()> {
+    if !is_well {
+        refuse!(Damaged, "{fault}");
+    }
+    Ok(())
+}
+
+impl Layout {
+    pub fn check(&self) -> Result<()> {
+        let Self { columns, key, order_by, ignore, deleted_when, start_from, convention, .. } = self;
+        Header::of_text("the layout", columns.iter().map(|column| column.name.clone())).check()?;
+        convention.with(&Options::default())?;
+        let days = [&convention.start_column, &convention.end_column].map(|name| folded(name));
+        require(columns.iter().all(|column| !days.contains(&folded(&column.name))), "a column has an interval's name")?;
+        require(!key.is_empty(), "there is no key")?;
+        let flag = Vec::from_iter(deleted_when.iter().map(|(column, _)| *column));
+        [&[&key[..], ignore].concat(), order_by, start_from, &flag]
+            .into_iter()
+            .try_for_each(|list| self.check_positions(list))?;
+        deleted_when.iter().try_for_each(|(column, value)| self.parse_value(*column, value).map(drop))
+    }
+
+    fn check_positions(&self, positions: &[usize]) -> Result<()> {
+        let mut is_named = vec![false; self.columns.len()];
+        let is_new = |&at: &usize| is_named.get_mut(at).is_some_and(|is_named| !std::mem::replace(is_named, true));
+        require(positions.iter().all(is_new), "a column is named twice, or one that is not there")
+    }
+}
+
+impl Ledger {
+    pub fn check(&self) -> Result<()> {
+        self.layout.check()?;
+        self.loads.iter().try_for_each(|(&day, load)| {
+            self.layout.convention.admit(day).and_then(|()| self.layout.check_positions(&load.columns))
+        })
+    }
+}
+
+impl Outline {
+    /// The layout must be sound.
+    pub fn check(&self, layout: &Layout) -> Result<()> {
+        let Self { rows, open_rows, starts, closes, .. } = *self;
+        require(
+            (1..=u32::MAX as usize).contains(&rows) && open_rows <= rows,
+            "a file's counts of rows are impossible",
+        )?;
+        require(closes.is_some() == (open_rows < rows), "a file's closed rows and their days disagree")?;
+        require(closes.into_iter().chain([starts]).all(|(first, last)| first <= last), "a file's days run backwards")?;
+        let has_keys = Part::new(layout, self.clone()).is_ok_and(|part| part.first <= part.last);
+        require(has_keys, "a file's first and last key are impossible")
+    }
+}
