@@ -1,7 +1,7 @@
 //! What every long job shares: a memory budget, the threads that fit into it, progress, and a way to stop.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use lalian_core::{Result, error, refuse};
@@ -10,6 +10,8 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 pub const DEFAULT_MEMORY: usize = 512 << 20;
 const LEAST_MEMORY: usize = 64 << 20;
+/// A copy in HDFS holds about a quarter of this in its buffers.
+const BYTES_PER_WAITING_THREAD: usize = 48 << 20;
 
 pub enum Event<'a> {
     /// A new stage begins. `total` counts its `unit`s, where that is known.
@@ -35,6 +37,7 @@ pub struct Work {
     pub stop: Arc<AtomicBool>,
     pub listener: Listener,
     pool: Arc<ThreadPool>,
+    waiting_pool: Arc<OnceLock<Result<ThreadPool>>>,
 }
 
 impl Work {
@@ -48,14 +51,18 @@ impl Work {
         }
         let unit = (memory / 20).min(32 << 20);
         // Two threads more than cores keep them busy while others wait for the disk.
-        let threads = (cores + 2).min(memory / unit);
-        let pool = ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .build()
-            .map_err(|why| error!(Io, "cannot start threads: {why}"))?;
+        let pool = Arc::new(start_threads((cores + 2).min(memory / unit))?);
         // A task holds its rows, a sorted copy, those that it adds, and their encoded bytes; the allocator keeps more.
         let lanes = (memory / (6 * unit)).min(cores + 1);
-        Ok(Self { memory, unit, lanes, stop: Arc::default(), listener: Arc::new(|_| ()), pool: Arc::new(pool) })
+        Ok(Self {
+            memory,
+            unit,
+            lanes,
+            stop: Arc::default(),
+            listener: Arc::new(|_| ()),
+            pool,
+            waiting_pool: Arc::default(),
+        })
     }
 
     pub fn stage(&self, name: &str, unit: &str, total: Option<u64>) {
@@ -97,8 +104,27 @@ impl Work {
 
     /// Runs small tasks on all threads.
     pub fn each<I: Sync, T: Send>(&self, items: &[I], task: impl Fn(&I) -> Result<T> + Sync) -> Result<Vec<T>> {
-        self.pool
-            .install(|| items.par_iter().with_max_len(1).map(|item| self.go_on().and_then(|()| task(item))).collect())
+        self.each_in(&self.pool, items, task)
+    }
+
+    /// Runs small tasks that mostly wait for a store, on more threads than cores. HDFS often takes half a second to
+    /// close a file.
+    pub fn each_waiting<I: Sync>(&self, items: &[I], task: impl Fn(&I) -> Result<()> + Sync) -> Result<()> {
+        if items.len() <= self.pool.current_num_threads() {
+            return self.each(items, task).map(drop);
+        }
+        let pool =
+            self.waiting_pool.get_or_init(|| start_threads((self.memory / BYTES_PER_WAITING_THREAD).clamp(4, 32)));
+        self.each_in(pool.as_ref().map_err(Clone::clone)?, items, task).map(drop)
+    }
+
+    fn each_in<I: Sync, T: Send>(
+        &self,
+        pool: &ThreadPool,
+        items: &[I],
+        task: impl Fn(&I) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        pool.install(|| items.par_iter().with_max_len(1).map(|item| self.go_on().and_then(|()| task(item))).collect())
     }
 
     /// Runs small tasks that use their items up.
@@ -138,6 +164,10 @@ impl Work {
         results.sort_by_key(|(at, _)| *at);
         results.into_iter().map(|(_, result)| result).collect()
     }
+}
+
+fn start_threads(count: usize) -> Result<ThreadPool> {
+    ThreadPoolBuilder::new().num_threads(count).build().map_err(|why| error!(Io, "cannot start threads: {why}"))
 }
 
 /// A poisoned lock means a panic that is already on its way to the caller, and needs no second one.

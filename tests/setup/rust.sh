@@ -11,13 +11,37 @@ target_folder() {
     echo "${CARGO_TARGET_DIR:-$PWD/target}"
 }
 
+# workspace_cargo COMMAND ARGUMENT...
+# Always the same crates and features, so that all parts share one build of the libraries.
+workspace_cargo() {
+    need_cargo
+    cargo "$1" --workspace --all-features "${@:2}"
+}
+
+# Unoptimized, it builds in a third of the time, and checks for overflow.
 need_binary() {
+    if [[ -z ${LALIAN:-} ]]; then
+        workspace_cargo build --bins
+        LALIAN=$(target_folder)/debug/lalian
+    fi
+    export LALIAN
+}
+
+need_release_binary() {
     if [[ -z ${LALIAN:-} ]]; then
         need_cargo
         cargo build --release
         LALIAN=$(target_folder)/release/lalian
     fi
     export LALIAN
+}
+
+need_addon() {
+    if [[ -z ${LALIAN_NODE_LIBRARY:-} ]]; then
+        workspace_cargo build --lib
+        LALIAN_NODE_LIBRARY=$(target_folder)/debug/liblalian_node.so
+    fi
+    export LALIAN_NODE_LIBRARY
 }
 
 have_wasm_target() {

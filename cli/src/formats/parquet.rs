@@ -16,6 +16,9 @@ use parquet::schema::types::{SchemaDescriptor, Type};
 
 use crate::store::{Source, SourceReader};
 
+/// Reading a few rows unpacks their whole pages. Snappy gains nothing from more than 64 KiB at a time.
+pub const ROWS_PER_PAGE: usize = 8 << 10;
+
 pub fn failed(error: ParquetError) -> Error {
     error!(Io, "cannot write Parquet: {}", error.to_string().trim_start_matches("External: "))
 }
@@ -28,8 +31,7 @@ pub fn properties() -> WriterPropertiesBuilder {
         .set_offset_index_disabled(true)
         // A dictionary that outgrows this saves little, and every read of the column would pay for it.
         .set_dictionary_page_size_limit(64 << 10)
-        // Reading a few rows unpacks their whole pages. Snappy gains nothing from more than 64 KiB at a time.
-        .set_data_page_row_count_limit(8 << 10)
+        .set_data_page_row_count_limit(ROWS_PER_PAGE)
 }
 
 /// A zipper table's columns with the types that its files have.

@@ -9,6 +9,7 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnPath;
 
 use super::day_column;
+use super::fences::{FENCES_KEY, Fences};
 use super::part_file::{CHECKSUMS_KEY, PartFile, byte_range, footer_checksum};
 use crate::formats::parquet::{failed, hive_schema, properties, stored_columns, with_stored_times};
 use crate::work::Work;
@@ -70,6 +71,9 @@ pub fn encode(layout: &Layout, versions: &RecordBatch, work: &Work) -> Result<En
     }
     let chunks = file.flushed_row_groups().iter().flat_map(|group| group.columns());
     file.append_key_value_metadata(checksums_entry(chunks.map(|column| crc32fast::hash(chunk(file.inner(), column)))));
+    if let Some(fences) = Fences::of(layout, versions)? {
+        file.append_key_value_metadata(KeyValue::new(FENCES_KEY.to_owned(), serde_json::json!(fences).to_string()));
+    }
     Ok(Encoded::of(file.into_inner().map_err(failed)?))
 }
 
@@ -90,15 +94,11 @@ pub fn encode_tail(layout: &Layout, file: &PartFile, closes: &Date32Array, offse
         .map_err(failed)?;
 
     let checksums = checksums_entry(file.checksums()[..kept.len()].iter().copied().chain([crc32fast::hash(&bytes)]));
+    let others = old.key_value_metadata().into_iter().flatten().filter(|entry| entry.key != CHECKSUMS_KEY);
+    let entries = [checksums].into_iter().chain(others.cloned()).collect();
     let (created_by, orders) = (old.created_by().map(str::to_owned), old.column_orders().cloned());
-    let footer = FileMetaData::new(
-        old.version(),
-        old.num_rows(),
-        created_by,
-        Some(vec![checksums]),
-        old.schema_descr_ptr(),
-        orders,
-    );
+    let footer =
+        FileMetaData::new(old.version(), old.num_rows(), created_by, Some(entries), old.schema_descr_ptr(), orders);
     ParquetMetaDataWriter::new(&mut bytes, &ParquetMetaData::new(footer, vec![group])).finish().map_err(failed)?;
     Ok(Encoded::of(bytes))
 }

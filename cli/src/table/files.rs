@@ -1,11 +1,12 @@
 //! One commit's files, as the storage that the core reads.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use arrow_array::{ArrayRef, RecordBatch, new_empty_array};
 use lalian_core::Result;
-use lalian_core::engine::{Days, Layout, Order, Part, Selection, Storage, conform};
+use lalian_core::engine::{Days, Key, Layout, Order, Part, Selection, Storage, conform};
 
 use super::folder::Folder;
 use super::part_file::PartFile;
@@ -142,6 +143,11 @@ impl Storage for Files {
         let file = self.file(part)?;
         let bounds = (column < file.columns() - 2).then(|| file.bounds(column)).flatten();
         Ok(bounds.and_then(|bounds| conform(&self.layout, column, Some(&bounds), 2).ok()))
+    }
+
+    fn rows_around(&self, part: usize, key: &Key) -> Result<Range<usize>> {
+        let rows = self.parts[part].outline.rows;
+        self.file(part)?.fences()?.map_or(Ok(0..rows), |fences| fences.around(&self.layout, key, rows))
     }
 
     fn each<I: Sync, T: Send>(&self, items: &[I], task: impl Fn(&I) -> Result<T> + Sync) -> Result<Vec<T>> {

@@ -6,6 +6,7 @@ mod check;
 mod compact;
 mod day_column;
 mod encode;
+mod fences;
 mod files;
 mod folder;
 mod foreign;

@@ -17,6 +17,7 @@ use parquet::arrow::{ProjectionMask, parquet_to_arrow_schema};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
 
+use super::fences::{FENCES_KEY, Fences};
 use super::folder::Folder;
 use super::record::{FileEntry, StagedTail};
 use crate::formats::parquet::Window;
@@ -132,10 +133,8 @@ impl PartFile {
         if shape != (entry.rows(), columns + 2) {
             return Err(damaged(location, "its rows or columns are not those of its record"));
         }
-        let entries = metadata.metadata().file_metadata().key_value_metadata().into_iter().flatten();
-        let listed = entries.filter(|entry| entry.key == CHECKSUMS_KEY).filter_map(|entry| entry.value.as_deref());
-        let checksums =
-            listed.flat_map(str::split_whitespace).filter_map(|text| u32::from_str_radix(text, 16).ok()).collect();
+        let listed = footer_entry(metadata.metadata(), CHECKSUMS_KEY).unwrap_or_default();
+        let checksums = listed.split_whitespace().filter_map(|text| u32::from_str_radix(text, 16).ok()).collect();
         Ok(Self { found, metadata, checksums })
     }
 
@@ -149,6 +148,11 @@ impl PartFile {
 
     pub fn checksums(&self) -> &[u32] {
         &self.checksums
+    }
+
+    pub fn fences(&self) -> Result<Option<Fences>> {
+        let fences = footer_entry(self.metadata(), FENCES_KEY).map(serde_json::from_str).transpose();
+        fences.map_err(|why| damaged(self.location(), why))
     }
 
     pub fn columns(&self) -> usize {
@@ -211,6 +215,10 @@ impl PartFile {
         let bounds = arrow_select::concat::concat(&[&least, &greatest]).ok()?;
         (bounds.null_count() == 0 && !field.data_type().is_floating()).then_some(bounds)
     }
+}
+
+fn footer_entry<'a>(metadata: &'a ParquetMetaData, key: &str) -> Option<&'a str> {
+    metadata.file_metadata().key_value_metadata()?.iter().find(|entry| entry.key == key)?.value.as_deref()
 }
 
 /// Asks for the two day columns as dictionaries, so that no string is built or parsed for each row.

@@ -27,7 +27,7 @@ pub fn publish(folder: &Folder, record: &Record, work: &Work) -> Result<()> {
     sync_shelves()?;
     let grows = |entry: &&FileEntry| entry.tail.as_ref().is_some_and(|tail| staged.contains(&tail.staged));
     // A commit that is made must be published, even if the job was told to stop.
-    work.unstoppable().each(&Vec::from_iter(record.files.iter().filter(grows)), |entry| {
+    work.unstoppable().each_waiting(&Vec::from_iter(record.files.iter().filter(grows)), |entry| {
         let Some((offset, tail)) = staged_tail(folder, entry)? else { return Ok(()) };
         if_found(folder.live(&entry.name).append(offset, &tail)).map(drop)
     })?;

@@ -36,7 +36,7 @@ impl<'a> Rewriter<'a> {
         let (whole, tails): (Vec<_>, Vec<_>) =
             changed.partition(|(_, edits)| self.changes_columns || edits.removed() > 0);
         let work = &self.transaction.work;
-        work.each(&tails, |(part, edits)| self.write_tail(*part, edits))?;
+        work.each_waiting(&tails, |(part, edits)| self.write_tail(*part, edits))?;
         work.each_large(&whole, |(part, edits)| self.write_whole(*part, edits)).map(drop)
     }
 

@@ -125,7 +125,7 @@ impl Found {
         };
         let found = storage.each(&parts, |&part| {
             let mut pairs = Pairs::of_part(part);
-            keys.join(&read_keys(storage, part)?, |key, row| pairs.push(key as u32, row as u32));
+            keys.join(&read_keys(storage, part, None)?, |key, row| pairs.push(key as u32, row as u32));
             let rows =
                 pairs.iter().zip(read_spans(storage, part, Some(&pairs.stored))?).filter(|(_, span)| reaches(*span));
             Ok(rows

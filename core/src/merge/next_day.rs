@@ -77,7 +77,7 @@ fn match_open_rows(
     part: usize,
     storage: &impl Storage,
 ) -> Result<(Pairs, Vec<u32>)> {
-    let keys = read_keys(storage, part)?;
+    let keys = read_keys(storage, part, None)?;
     let mut pairs = Pairs::of_part(part);
     load.keys.join(&keys, |loaded, stored| pairs.push(loaded as u32, stored as u32));
     let Some(range) = snapshot else {

@@ -75,11 +75,10 @@ impl Selection {
         let rows: Vec<u32> = match &self.key {
             None => (0..storage.parts()[part].outline.rows as u32).collect(),
             Some(key) => {
-                let keys = read_keys(storage, part)?;
-                (keys.seek(0, key.as_ref())..keys.len())
-                    .take_while(|&row| keys.get(row) == key.as_ref())
-                    .map(|row| row as u32)
-                    .collect()
+                let near = Vec::from_iter(storage.rows_around(part, key)?.map(|row| row as u32));
+                let keys = read_keys(storage, part, Some(&near))?;
+                let found = (keys.seek(0, key.as_ref())..keys.len()).take_while(|&at| keys.get(at) == key.as_ref());
+                found.map(|at| near[at]).collect()
             }
         };
         if self.days == Days::All {

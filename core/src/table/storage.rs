@@ -5,6 +5,8 @@
 //! in the tracked columns. It is open if the load repeated the key, and closes on the same day if the load deleted a
 //! key that had no row.
 
+use std::ops::Range;
+
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, Date32Array, RecordBatch, new_empty_array};
 use arrow_select::interleave::interleave;
@@ -127,6 +129,11 @@ pub trait Storage: Sync {
         Ok(None)
     }
 
+    /// Rows that include all those of a key: as few as can be told without reading the keys.
+    fn rows_around(&self, part: usize, _key: &Key) -> Result<Range<usize>> {
+        Ok(0..self.parts()[part].outline.rows)
+    }
+
     /// Runs independent tasks. A caller that has threads can use them here.
     fn each<I: Sync, T: Send>(&self, items: &[I], task: impl Fn(&I) -> Result<T> + Sync) -> Result<Vec<T>> {
         items.iter().map(task).collect()
@@ -138,8 +145,8 @@ pub fn parts_where(storage: &impl Storage, test: impl Fn(&Part) -> bool) -> Vec<
     (0..storage.parts().len()).filter(|&part| test(&storage.parts()[part])).collect()
 }
 
-pub fn read_keys(storage: &impl Storage, part: usize) -> Result<Keys> {
-    Keys::of(&storage.layout().key.iter().map(|&column| storage.read(part, column, None)).collect::<Result<Vec<_>>>()?)
+pub fn read_keys(storage: &impl Storage, part: usize, rows: Option<&[u32]>) -> Result<Keys> {
+    Keys::of(&storage.layout().key.iter().map(|&column| storage.read(part, column, rows)).collect::<Result<Vec<_>>>()?)
 }
 
 pub fn read_closes(storage: &impl Storage, part: usize, rows: Option<&[u32]>) -> Result<Date32Array> {
@@ -173,7 +180,7 @@ pub fn read_rows_in(storage: &impl Storage, part: usize, range: &KeyRange) -> Re
     if range.holds(first, last) {
         return read_rows(storage, part, None);
     }
-    let rows = read_keys(storage, part)?.rows_in(range);
+    let rows = read_keys(storage, part, None)?.rows_in(range);
     read_rows(storage, part, Some(&Vec::from_iter(rows.start as u32..rows.end as u32)))
 }
 

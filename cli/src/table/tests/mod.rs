@@ -2,6 +2,7 @@
 
 mod crashes;
 mod law;
+mod lookup;
 mod sharing;
 mod spread;
 
