@@ -64,9 +64,9 @@ def process(
     return Run(Cost(**costs["whole"]), Cost(**costs["marker"]) if costs["marker"] else None, done.stdout or "")
 
 
-def peer(settings: Settings, name: str, *arguments: Argument) -> Cost:
+def peer(settings: Settings, name: str, *arguments: Argument, env: Mapping[str, str] | None = None) -> Cost:
     """Runs a function of peers.py. It times itself, which spares it its start-up; the memory is the process's."""
-    run = process(settings, sys.executable, "-m", "bench.peers", name, *arguments, sync=False)
+    run = process(settings, sys.executable, "-m", "bench.peers", name, *arguments, sync=False, env=env)
     return replace(run.cost, **json.loads(run.stdout.splitlines()[-1]))
 
 

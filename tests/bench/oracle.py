@@ -11,6 +11,8 @@ from bench.settings import BenchError, cached
 from bench.workload import OPEN_END, TYPES, Workload, connect, day
 
 ZIPPER = (*TYPES, "start_time", "end_time")
+# For tables in which a check of every column would take longer than what is timed.
+KEY_AND_CHANGES = ("orderId", "status", "modifiedTime", "start_time", "end_time")
 
 
 class Digest(NamedTuple):

@@ -113,10 +113,7 @@ def delta_rs_merge(table: str, delta: str) -> None:
 
 
 def spark_merge(table: str, delta: str, out: str) -> None:
-    from pyspark import SparkContext
-    from pyspark.sql import SparkSession
-
-    options: dict[str, Any] = {
+    options = {
         "spark.master": f"local[{CORES}]",
         "spark.driver.memory": "6g",
         "spark.driver.host": "127.0.0.1",
@@ -126,11 +123,23 @@ def spark_merge(table: str, delta: str, out: str) -> None:
         "spark.ui.enabled": False,
         "spark.ui.showConsoleProgress": False,
     }
+    _spark_merge(options, table, delta, out, "warm-up")
+
+
+def spark_cluster_merge(master: str, table: str, delta: str, out: str, warm_up: str) -> None:
+    """The other settings are the cluster's, from SPARK_CONF_DIR."""
+    _spark_merge({"spark.master": master, "spark.sql.shuffle.partitions": CORES}, table, delta, out, warm_up)
+
+
+def _spark_merge(options: dict[str, Any], table: str, delta: str, out: str, warm_up: str) -> None:
+    from pyspark import SparkContext
+    from pyspark.sql import SparkSession
+
     session = SparkSession.builder.config(map=options).getOrCreate()
     gateway: Any = SparkContext._gateway
     zipper, changes = f"parquet.`{table}`", f"parquet.`{delta}`"
     # Loading the classes is start-up too.
-    session.sql(_merge_sql(f"(select * from {zipper} limit 1000)", changes, changes, "except")).write.parquet("warm-up")
+    session.sql(_merge_sql(f"(select * from {zipper} limit 1000)", changes, changes, "except")).write.parquet(warm_up)
     with _timed(gateway.proc.pid):
         session.sql(_merge_sql(zipper, changes, changes, "except")).write.parquet(out)
     session.stop()

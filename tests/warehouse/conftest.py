@@ -8,10 +8,12 @@ import pytest
 pytest.register_assert_rewrite("warehouse.imports")
 
 from support import servers
+from support.runner import wait_until
 from warehouse import jvm
 from warehouse.engines import Hive, running_spark
 from warehouse.hdfs import Cluster, HdfsPath, HdfsTable
 from warehouse.imports import DataX, Sqoop
+from warehouse.spark_cluster import running_cluster
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -19,9 +21,14 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.is_relative_to(Path(__file__).parent):
             item.add_marker(pytest.mark.warehouse)
-            # Two workers, of which only one has to start Spark and Hive.
-            group = "engines" if {"spark", "engine"} & set(item.fixturenames) else "files"
-            item.add_marker(pytest.mark.xdist_group(group))
+            item.add_marker(pytest.mark.xdist_group(_group(set(item.fixturenames))))
+
+
+def _group(fixtures):
+    """Two workers, of which only one has to start Spark and Hive, and only one the standalone Spark."""
+    if "spark_cluster" in fixtures:
+        return "standalone"
+    return "engines" if {"spark", "engine"} & fixtures else "files"
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -85,6 +92,21 @@ def spark(_spark):
     name = f"test_{uuid4().hex[:8]}"
     _spark.run(f"create database {name}", f"use {name}")
     return _spark
+
+
+@pytest.fixture(scope="session")
+def _spark_cluster():
+    with running_cluster() as spark_cluster:
+        yield spark_cluster
+
+
+@pytest.fixture
+def spark_cluster(_spark_cluster, lalian):
+    """A standalone Spark with both workers free, whose spark-submit `lalian` finds."""
+    wait_until(_spark_cluster.is_idle)
+    # Spark's log outlives a failed application, and should go with the test's folder.
+    lalian.env |= _spark_cluster.env | {"TMPDIR": str(lalian.folder)}
+    return _spark_cluster
 
 
 @pytest.fixture(scope="session")

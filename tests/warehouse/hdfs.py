@@ -84,6 +84,16 @@ class HdfsPath:
     def write(self, content: bytes) -> None:
         self._ask("write", contents={self.path: _encode(content)})
 
+    def upload(self, source: Path) -> "HdfsPath":
+        """Becomes a copy of a local file or folder, of any size."""
+        self._ask("upload", source=str(source))
+        return self
+
+    def blocks(self) -> dict[str, list[Path]]:
+        """For each file at any depth, the data node's own files that hold its bytes, in order."""
+        found = self._ask("blocks").items()
+        return {path.removeprefix(f"{self.path}/"): list(map(Path, blocks)) for path, blocks in found}
+
     def restore(self, contents: Mapping[str, bytes]) -> None:
         self.remove()
         self._ask("write", contents={(self / name).path: _encode(content) for name, content in contents.items()})

@@ -5,7 +5,7 @@ import os
 import select
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,12 +40,14 @@ class Program:
 
 
 @contextmanager
-def running(name: str) -> Iterator[Program]:
-    with tempfile.TemporaryDirectory(prefix=f"lalian-{name}-") as folder:
+def running(
+    name: str, jvm_options: Sequence[str] = (*JVM_OPTIONS, "-Xmx512m"), under: Path | None = None
+) -> Iterator[Program]:
+    with tempfile.TemporaryDirectory(prefix=f"lalian-{name}-", dir=under) as folder:
         classes = ["-cp", f"{folder}{os.pathsep}{_jars(name)}/*"]
         sources = [SOURCES / "Requests.java", SOURCES / name / f"{name.title()}.java"]
         subprocess.run(["javac", "-proc:none", *classes, "-d", folder, *sources], check=True)
-        options = [*JVM_OPTIONS, "-Xmx512m", f"-Djava.io.tmpdir={folder}", *_OPENS]
+        options = [*jvm_options, f"-Djava.io.tmpdir={folder}", *_OPENS]
         log = Path(folder, "log")
         with log.open("wb") as output:
             command = ["java", *options, *classes, name.title()]

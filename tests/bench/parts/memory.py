@@ -13,7 +13,7 @@ from pathlib import Path
 
 from bench import report
 from bench.measure import Cost, process
-from bench.oracle import Oracle, require, zipper_sql
+from bench.oracle import KEY_AND_CHANGES, Oracle, require, zipper_sql
 from bench.settings import Settings, cached, remove, say
 from bench.tables import built, clone, lalian
 from bench.workload import Workload, day, scan, shuffled_ids, write, write_pieces
@@ -58,7 +58,7 @@ class _Steps:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.workload = Workload(settings, settings.rows)
-        self.oracle = Oracle(self.workload, ["orderId", "status", "modifiedTime", "start_time", "end_time"])
+        self.oracle = Oracle(self.workload, KEY_AND_CHANGES)
 
     def load(self) -> Cost:
         self.remove_table()

@@ -4,7 +4,9 @@ import java.net.InetAddress;
 import java.net.URI;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutorService;
@@ -41,6 +43,20 @@ public final class Hdfs {
     private Hdfs() throws IOException {
         // Leases are recovered at a heartbeat.
         settings.set("dfs.heartbeat.interval", "1");
+        // The name node hands out deletes at this interval, and the benchmark waits for them.
+        settings.set("dfs.namenode.redundancy.interval.seconds", "1");
+        if (!Boolean.getBoolean("for.timing")) {
+            suitSmallTests();
+        }
+        cluster = new MiniDFSCluster.Builder(settings, new File("cluster").getAbsoluteFile())
+                .nnTopology(MiniDFSNNTopology.simpleHATopology())
+                .build();
+        cluster.waitActive();
+        cluster.transitionToActive(active);
+    }
+
+    /** None of this may be timed: the latency alone holds a writer to a few megabytes a second. */
+    private void suitSmallTests() {
         settings.set("dfs.namenode.audit.loggers", Gate.class.getName());
         settings.set("dfs.client.block.write.locateFollowingBlock.initial.delay.ms", "20");
         settings.set("dfs.client.block.write.locateFollowingBlock.retries", "12");
@@ -53,11 +69,6 @@ public final class Hdfs {
             }
         });
         EditLogFileOutputStream.setShouldSkipFsyncForTesting(true);
-        cluster = new MiniDFSCluster.Builder(settings, new File("cluster").getAbsoluteFile())
-                .nnTopology(MiniDFSNNTopology.simpleHATopology())
-                .build();
-        cluster.waitActive();
-        cluster.transitionToActive(active);
     }
 
     private Object answer(String command, JsonNode request) throws Exception {
@@ -75,6 +86,10 @@ public final class Hdfs {
                     return input.readAllBytes();
                 }
             }
+            case "blocks" -> {
+                return blocks(files, path);
+            }
+            case "upload" -> files.copyFromLocalFile(false, true, new Path(request.get("source").asText()), path);
             case "write" -> write(files, request.get("contents"));
             case "make_folder" -> files.mkdirs(path);
             case "remove" -> files.delete(path, true);
@@ -104,6 +119,18 @@ public final class Hdfs {
             }
         }
         return paths;
+    }
+
+    /** For each file at any depth, the data node's own files that hold its bytes, in order. */
+    private Map<String, List<String>> blocks(DistributedFileSystem files, Path folder) throws IOException {
+        var blocks = new TreeMap<String, List<String>>();
+        for (String path : descendants(files, folder)) {
+            if (!path.endsWith("/")) {
+                var located = files.getClient().getLocatedBlocks(path, 0, Long.MAX_VALUE).getLocatedBlocks().stream();
+                blocks.put(path, located.map(block -> cluster.getBlockFile(0, block.getBlock()).getPath()).toList());
+            }
+        }
+        return blocks;
     }
 
     /** All at once, since most of a small file's time is spent waiting. */
