@@ -110,11 +110,11 @@ impl Work {
     /// Runs small tasks that mostly wait for a store, on more threads than cores. HDFS often takes half a second to
     /// close a file.
     pub fn each_waiting<I: Sync>(&self, items: &[I], task: impl Fn(&I) -> Result<()> + Sync) -> Result<()> {
-        if items.len() <= self.pool.current_num_threads() {
+        let threads = (self.memory / BYTES_PER_WAITING_THREAD).clamp(4, 32);
+        if threads.min(items.len()) <= self.pool.current_num_threads() {
             return self.each(items, task).map(drop);
         }
-        let pool =
-            self.waiting_pool.get_or_init(|| start_threads((self.memory / BYTES_PER_WAITING_THREAD).clamp(4, 32)));
+        let pool = self.waiting_pool.get_or_init(|| start_threads(threads));
         self.each_in(pool.as_ref().map_err(Clone::clone)?, items, task).map(drop)
     }
 
