@@ -10,6 +10,7 @@ use parquet::schema::types::ColumnPath;
 
 use super::day_column;
 use super::fences::{FENCES_KEY, Fences};
+use super::pages::{PAGES_KEY, Seams};
 use super::part_file::{CHECKSUMS_KEY, PartFile, byte_range, footer_checksum};
 use crate::formats::parquet::{failed, hive_schema, properties, stored_columns, with_stored_times};
 use crate::work::Work;
@@ -33,6 +34,10 @@ fn checksums_entry(checksums: impl Iterator<Item = u32>) -> KeyValue {
     )
 }
 
+fn json_entry(key: &str, value: impl serde::Serialize) -> KeyValue {
+    KeyValue::new(key.to_owned(), serde_json::json!(value).to_string())
+}
+
 fn chunk<'a>(file: &'a [u8], column: &ColumnChunkMetaData) -> &'a [u8] {
     let range = byte_range(column);
     &file[range.start as usize..range.end as usize]
@@ -41,7 +46,7 @@ fn chunk<'a>(file: &'a [u8], column: &ColumnChunkMetaData) -> &'a [u8] {
 /// A whole file of sorted versions. Its columns are encoded in parallel.
 pub fn encode(layout: &Layout, versions: &RecordBatch, work: &Work) -> Result<Encoded> {
     let schema = schema_of(&stored_columns(layout));
-    let mut properties = properties();
+    let mut properties = properties().set_offset_index_disabled(false);
     if let [key] = layout.key[..] {
         properties =
             properties.set_column_dictionary_enabled(ColumnPath::new(vec![layout.columns[key].name.clone()]), false);
@@ -50,14 +55,17 @@ pub fn encode(layout: &Layout, versions: &RecordBatch, work: &Work) -> Result<En
     let mut file =
         SerializedFileWriter::new(Vec::with_capacity(weight(versions) * 2 / 3), root, properties.build().into())
             .map_err(failed)?;
+    let mut seams = Vec::new();
     if versions.num_rows() > 0 {
         let writers =
             ArrowRowGroupWriterFactory::new(&file, schema.clone()).create_column_writers(0).map_err(failed)?;
-        let values = work.each_owned((0..layout.columns.len()).zip(writers).collect(), |(column, mut writer)| {
-            let stored = with_stored_times(&versions.project(&[column])?, layout.timestamps)?;
-            let leaves = compute_leaves(schema.field(column), stored.column(0)).map_err(failed)?;
-            leaves.iter().try_for_each(|leaf| writer.write(leaf)).and_then(|()| writer.close()).map_err(failed)
-        })?;
+        let mut values =
+            work.each_owned((0..layout.columns.len()).zip(writers).collect(), |(column, mut writer)| {
+                let stored = with_stored_times(&versions.project(&[column])?, layout.timestamps)?;
+                let leaves = compute_leaves(schema.field(column), stored.column(0)).map_err(failed)?;
+                leaves.iter().try_for_each(|leaf| writer.write(leaf)).and_then(|()| writer.close()).map_err(failed)
+            })?;
+        seams.extend(values.iter_mut().map(|chunk| Seams::take(chunk.close_mut())));
         let days = [layout.convention.write_starts(starts(versions)), layout.convention.write_ends(closes(versions))];
         let days = days
             .iter()
@@ -69,11 +77,15 @@ pub fn encode(layout: &Layout, versions: &RecordBatch, work: &Work) -> Result<En
         days.into_iter().try_for_each(|(bytes, described)| group.append_column(&bytes, described)).map_err(failed)?;
         group.close().and_then(|_| Ok(file.flush()?)).map_err(failed)?;
     }
-    let chunks = file.flushed_row_groups().iter().flat_map(|group| group.columns());
-    file.append_key_value_metadata(checksums_entry(chunks.map(|column| crc32fast::hash(chunk(file.inner(), column)))));
-    if let Some(fences) = Fences::of(layout, versions)? {
-        file.append_key_value_metadata(KeyValue::new(FENCES_KEY.to_owned(), serde_json::json!(fences).to_string()));
-    }
+    let columns = file.flushed_row_groups().iter().flat_map(|group| group.columns());
+    let chunks = Vec::from_iter(columns.map(|column| chunk(file.inner(), column)));
+    let stretches = Vec::from_iter(seams.iter().zip(&chunks).map(|(seams, it)| seams.cut(it, versions.num_rows())));
+    let entries = [
+        Some(checksums_entry(chunks.into_iter().map(crc32fast::hash))),
+        Fences::of(layout, versions)?.map(|fences| json_entry(FENCES_KEY, fences)),
+        stretches.iter().any(|column| !column.is_empty()).then(|| json_entry(PAGES_KEY, stretches)),
+    ];
+    entries.into_iter().flatten().for_each(|entry| file.append_key_value_metadata(entry));
     Ok(Encoded::of(file.into_inner().map_err(failed)?))
 }
 

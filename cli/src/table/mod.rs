@@ -11,6 +11,7 @@ mod files;
 mod folder;
 mod foreign;
 mod merge;
+mod pages;
 mod part_file;
 mod publish;
 mod record;

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow_array::{ArrayRef, new_empty_array};
 use arrow_schema::{DataType, Field, Schema};
@@ -19,6 +19,7 @@ use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaD
 
 use super::fences::{FENCES_KEY, Fences};
 use super::folder::Folder;
+use super::pages::{Cover, PAGES_KEY, Stretch, extent};
 use super::record::{FileEntry, StagedTail};
 use crate::formats::parquet::Window;
 use crate::store::{Location, Source, if_found};
@@ -100,6 +101,8 @@ pub struct PartFile {
     found: Found,
     metadata: ArrowReaderMetadata,
     checksums: Vec<u32>,
+    /// Each column's, parsed when they are first wanted.
+    stretches: OnceLock<Result<Vec<Vec<Stretch>>>>,
 }
 
 fn damaged(location: &Location, why: impl Display) -> Error {
@@ -135,7 +138,7 @@ impl PartFile {
         }
         let listed = footer_entry(metadata.metadata(), CHECKSUMS_KEY).unwrap_or_default();
         let checksums = listed.split_whitespace().filter_map(|text| u32::from_str_radix(text, 16).ok()).collect();
-        Ok(Self { found, metadata, checksums })
+        Ok(Self { found, metadata, checksums, stretches: OnceLock::new() })
     }
 
     pub fn location(&self) -> &Location {
@@ -155,6 +158,10 @@ impl PartFile {
         fences.map_err(|why| damaged(self.location(), why))
     }
 
+    fn rows(&self) -> usize {
+        self.metadata().file_metadata().num_rows() as usize
+    }
+
     pub fn columns(&self) -> usize {
         self.metadata.schema().fields().len()
     }
@@ -164,17 +171,42 @@ impl PartFile {
         byte_range(self.metadata().row_group(0).column(self.columns() - 2)).end
     }
 
-    fn chunk(&self, column: usize) -> Result<Window> {
+    /// A column's stretches, if the footer lists any.
+    pub(super) fn stretches(&self, column: usize) -> Result<Option<&[Stretch]>> {
+        let parse = || {
+            let listed = footer_entry(self.metadata(), PAGES_KEY).map_or(Ok(Vec::new()), serde_json::from_str);
+            let listed: Vec<Vec<Stretch>> = listed.map_err(|why| damaged(self.location(), why))?;
+            let mut columns = listed.iter().zip(self.metadata().row_group(0).columns());
+            let adds_up = columns.all(|(stretches, described)| {
+                stretches.is_empty() || extent(stretches) == (self.rows() as u64, described.byte_range().1)
+            });
+            if adds_up { Ok(listed) } else { Err(damaged(self.location(), "its list of pages does not add up")) }
+        };
+        let listed = self.stretches.get_or_init(parse).as_ref().map_err(Clone::clone)?;
+        Ok(listed.get(column).map(Vec::as_slice).filter(|stretches| !stretches.is_empty()))
+    }
+
+    /// A column's pages from those of the first to those of the last of `rows`, or all of them, with their rows.
+    ///
+    /// They stand in the window where the column begins, so that the decoder takes them for its first pages.
+    fn pages(&self, column: usize, rows: Option<&[u32]>) -> Result<(Window, Range<usize>)> {
         let described = self.metadata().row_group(0).column(column);
-        let range = byte_range(described);
-        let bytes = self.found.source.read(range.clone()).map_err(self.location().failure("read"))?;
-        if self.checksums.get(column) != Some(&crc32fast::hash(&bytes)) {
-            return Err(damaged(
-                self.location(),
-                format_args!("the bytes of column {} have changed", described.column_descr().name()),
-            ));
+        let Range { start, end } = byte_range(described);
+        let cover = match rows.and_then(|rows| rows.first().zip(rows.last())) {
+            Some((&first, &last)) => self.stretches(column)?.map(|stretches| Cover::of(stretches, first, last)),
+            None => None,
+        };
+        let range = cover.as_ref().map_or(start..end, |cover| start + cover.bytes.start..start + cover.bytes.end);
+        let bytes = self.found.source.read(range).map_err(self.location().failure("read"))?;
+        let (is_intact, rows) = match cover {
+            Some(cover) => (cover.is_intact(&bytes), cover.rows.start as usize..cover.rows.end as usize),
+            None => (self.checksums.get(column) == Some(&crc32fast::hash(&bytes)), 0..self.rows()),
+        };
+        if !is_intact {
+            let name = described.column_descr().name();
+            return Err(damaged(self.location(), format_args!("the bytes of column {name} have changed")));
         }
-        Ok(Window { source: Arc::new(bytes), offset: range.start })
+        Ok((Window { source: Arc::new(bytes), offset: start }, rows))
     }
 
     /// Reads all the bytes that matter, and refuses any that have changed.
@@ -182,23 +214,24 @@ impl PartFile {
         if self.found.source.read(0..4).map_err(self.location().failure("read"))? != MAGIC {
             return Err(damaged(self.location(), "its first bytes have changed"));
         }
-        (0..self.checksums.len()).try_for_each(|column| self.chunk(column).map(drop))
+        (0..self.checksums.len()).try_for_each(|column| self.pages(column, None).map(drop))
     }
 
     /// A column as it is stored: the given rows, which rise, or all of them.
     pub fn read(&self, column: usize, rows: Option<&[u32]>) -> Result<ArrayRef> {
-        let total = self.metadata().file_metadata().num_rows() as usize;
-        let wanted = rows.map_or(total, <[u32]>::len);
+        let rows = rows.filter(|rows| rows.len() < self.rows());
+        let wanted = rows.map_or(self.rows(), <[u32]>::len);
         if wanted == 0 {
             return Ok(new_empty_array(self.metadata.schema().field(column).data_type()));
         }
-        let mut builder =
-            ParquetRecordBatchReaderBuilder::new_with_metadata(self.chunk(column)?, self.metadata.clone())
-                .with_projection(ProjectionMask::leaves(self.metadata.parquet_schema(), [column]))
-                .with_batch_size(wanted);
-        if let Some(rows) = rows.filter(|_| wanted < total) {
-            let runs = rows.chunk_by(|a, b| a + 1 == *b).map(|run| run[0] as usize..run[0] as usize + run.len());
-            builder = builder.with_row_selection(RowSelection::from_consecutive_ranges(runs, total));
+        let (pages, held) = self.pages(column, rows)?;
+        let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(pages, self.metadata.clone())
+            .with_projection(ProjectionMask::leaves(self.metadata.parquet_schema(), [column]))
+            .with_batch_size(wanted);
+        if let Some(rows) = rows {
+            let runs = rows.chunk_by(|a, b| a + 1 == *b).map(|run| (run[0] as usize - held.start, run.len()));
+            let runs = runs.map(|(first, length)| first..first + length);
+            builder = builder.with_row_selection(RowSelection::from_consecutive_ranges(runs, held.len()));
         }
         let batch = builder.build().map_err(Into::into).and_then(|mut reader| reader.next().transpose());
         match batch.map_err(|why| damaged(self.location(), why))? {

@@ -1,10 +1,13 @@
-//! One key's versions are found wherever the pages of its files begin.
+//! One key's versions, or any few rows, are found wherever the pages of their files begin.
 
-use lalian_core::engine::{CsvWriter, Days, Storage};
-use lalian_core::{Merge, Options};
+use lalian_core::engine::{CsvWriter, Days, Storage, parse_types, pick_rows, read_rows};
+use lalian_core::{Code, Merge, Options};
 
 use super::{merge_csv, table_on_disk};
 use crate::formats::parquet::ROWS_PER_PAGE;
+use crate::table::Table;
+use crate::table::pages::extent;
+use crate::table::part_file::byte_range;
 use crate::table::record::Record;
 use crate::work::{DEFAULT_MEMORY, Work};
 
@@ -38,4 +41,61 @@ fn a_key_is_found_from_its_pages_alone() {
     let mut read = Vec::from_iter((0..files.parts().len()).map(|part| files.rows_around(part, &key).unwrap().len()));
     read.sort_unstable();
     assert_eq!(read, [1, ROWS_PER_PAGE, ROWS_PER_PAGE]);
+}
+
+const ROWS: u32 = 3 * ROWS_PER_PAGE as u32 + 100;
+
+/// One file, whose columns have no dictionary, keep theirs, outgrow it at once or late, and hold NULL.
+fn table_of_several_pages() -> (tempfile::TempDir, Table) {
+    let (folder, table) = table_on_disk(&Work::new(DEFAULT_MEMORY).unwrap());
+    let mut options = Options::with_key(["id"]);
+    options.types = parse_types("id=bigint,price=decimal(9,2),paid=boolean").unwrap();
+    let row = |id: u32| {
+        let note = if id.is_multiple_of(7) { String::new() } else { format!("note of order {id}") };
+        format!("{id},{},{note},{}.25,{}\n", id % 5, id.saturating_sub(9000), id % 2)
+    };
+    let csv = format!("id,status,note,price,paid\n{}", String::from_iter((0..ROWS).map(row)));
+    merge_csv(&table, &csv, &options, &Merge::delta("2026-03-01".parse().unwrap())).unwrap();
+    (folder, table)
+}
+
+#[test]
+fn some_rows_are_those_of_the_whole_file() {
+    let (_folder, table) = table_of_several_pages();
+    let files = table.files_of(&Record::current(&table.folder).unwrap()).unwrap();
+    let whole = read_rows(&*files, 0, None).unwrap();
+    assert_eq!(whole.num_rows(), ROWS as usize);
+
+    let mut random = fastrand::Rng::with_seed(3);
+    let file = files.file(0).unwrap();
+    let columns = Vec::from_iter((0..5).map(|column| file.stretches(column).unwrap().unwrap_or_default()));
+    assert_eq!(Vec::from_iter(columns.iter().map(|stretches| stretches.len() > 1)), [true, false, true, true, true]);
+    let seams = columns.iter().flat_map(|column| (1..column.len()).map(|count| extent(&column[..count]).0 as u32));
+    let at_seams = seams.flat_map(|row| [vec![row - 1], vec![row], vec![row - 1, row]]);
+    let spread = (0..12).map(|_| {
+        let (first, one_in) = (random.u32(..ROWS), [1, 2, 500][random.usize(..3)]);
+        (first..random.u32(first..=ROWS)).filter(|_| random.u32(..one_in) == 0).collect()
+    });
+    for rows in at_seams.chain(spread).chain([vec![0], vec![ROWS - 1], vec![0, ROWS - 1]]) {
+        let (read, story) = (read_rows(&*files, 0, Some(&rows)).unwrap(), (rows.first(), rows.last()));
+        assert!(read == pick_rows(&whole, &rows).unwrap(), "{story:?}");
+    }
+}
+
+#[test]
+fn a_changed_byte_fails_the_rows_of_its_page_alone() {
+    let (_folder, table) = table_of_several_pages();
+    let files = table.files_of(&Record::current(&table.folder).unwrap()).unwrap();
+    let (file, note) = (files.file(0).unwrap(), 2);
+    let (path, range) = (file.location().to_string(), byte_range(file.metadata().row_group(0).column(note)));
+    let sound = std::fs::read(&path).unwrap();
+    for (byte, failing, spared) in [(range.start, 1, ROWS - 1), (range.end - 1, ROWS - 1, 1)] {
+        let mut bytes = sound.clone();
+        bytes[byte as usize] ^= 1;
+        std::fs::write(&path, bytes).unwrap();
+        assert!(files.read(0, note, Some(&[spared])).is_ok());
+        for rows in [Some(&[failing][..]), Some(&[1, ROWS - 1]), None] {
+            assert_eq!(files.read(0, note, rows).unwrap_err().code(), Code::Damaged, "{byte} {rows:?}");
+        }
+    }
 }
