@@ -26,16 +26,13 @@ TITLE_LINES = 20
 
 @pytest.fixture
 def capped(lalian):
-    """Options for a run that is killed past 1 GiB of address space or a minute of processor time.
-
-    An unoptimized build needs a third of that for 32 MiB of commas, and an endless file has 128 times as many.
-    """
+    """Options for a run that is killed past 1 GiB of address space or 20 seconds of processor time."""
     # glibc would reserve 64 MiB of address space for each thread.
     lalian.env["MALLOC_ARENA_MAX"] = "1"
 
     def cap():
         resource.setrlimit(resource.RLIMIT_AS, (1024 * MIB, 1024 * MIB))
-        resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+        resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 
     return {"preexec_fn": cap}
 

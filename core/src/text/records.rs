@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use memchr::{memchr, memchr2_iter};
+use memchr::{memchr, memchr2_iter, memrchr2};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Syntax {
@@ -40,6 +40,8 @@ pub struct Records<'a> {
     text: &'a str,
     syntax: Syntax,
     is_last: bool,
+    /// No record ends from this byte on, so the fields there are not split until more text has come.
+    unfinished: usize,
     /// Where the next record starts: its byte and its line.
     pub offset: usize,
     pub line: u64,
@@ -47,7 +49,9 @@ pub struct Records<'a> {
 
 impl<'a> Records<'a> {
     pub fn new(text: &'a str, syntax: Syntax, is_last: bool, line: u64) -> Self {
-        Self { text, syntax, is_last, offset: 0, line }
+        let last_break = memrchr2(b'\n', b'\r', text.as_bytes());
+        let unfinished = if is_last { usize::MAX } else { last_break.map_or(0, |at| at + 1) };
+        Self { text, syntax, is_last, unfinished, offset: 0, line }
     }
 
     /// Puts the next record's fields, at most `most` of them, into `fields`, and returns how many it has.
@@ -59,6 +63,9 @@ impl<'a> Records<'a> {
             return Err(Stop::End);
         }
         loop {
+            if at >= self.unfinished {
+                return Err(Stop::End);
+            }
             let (field, end) =
                 if self.syntax.quotes && bytes.get(at) == Some(&b'"') { self.quoted(at)? } else { self.plain(at) };
             if field.is_literal {
