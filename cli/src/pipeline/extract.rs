@@ -36,10 +36,12 @@ impl Flow<'_> {
         }
         let is_full = self.choose_columns(&mut source, task, ledger) || self.table.is_daily_snapshot();
         let lookback = self.table.lookback.unwrap_or(self.config.source.lookback).0;
-        let condition = if is_full { source.window.existing_on(day) } else { source.window.touched_on(day, lookback) };
+        let (condition, is_later) = match is_full {
+            true => (source.window.existing_on(day), source.window.modified_after(day)),
+            false => (source.window.touched_on(day, lookback), source.window.changed_after(day)),
+        };
         let parts = if is_full { self.config.source.connections.div_ceil(source.shards.len()) } else { 1 };
-        let (queries, shards) =
-            source.queries(&condition, &source.window.changed_after(day), &self.table.key[0], parts)?;
+        let (queries, shards) = source.queries(&condition, &is_later, &self.table.key[0], parts)?;
 
         let (columns, finish_rows) = (source.table_columns(), source.finish_rows());
         let (schema, staging, later_rows) = (schema_of(&columns), ods.begin(day)?, AtomicU64::new(0));

@@ -156,6 +156,12 @@ impl Window {
         format!("({})", any.join(" or "))
     }
 
+    /// As [`Self::changed_after`] for rows that existed on the day, with less work for the server. NULL stands for 0.
+    pub fn modified_after(&self, day: Day) -> String {
+        let later = |modified: &TimeColumn| modified.within(Some(midnight(day.next())), None);
+        self.modified.as_ref().map_or_else(|| "false".to_owned(), later)
+    }
+
     /// An expression that is 1 for a row that was created or modified after the day, and 0 for any other.
     pub fn changed_after(&self, day: Day) -> String {
         let later =

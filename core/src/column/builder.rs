@@ -81,6 +81,13 @@ impl ColumnBuilder {
             (Values::Timestamp(builder), Value::Timestamp(micros)) if is_in_calendar(micros) => {
                 builder.append_value(micros);
             }
+            (Values::Decimal(builder, scale, limit), Value::Text(text))
+                if let Some((digits, places)) = short_decimal(text)
+                    && places == *scale
+                    && u128::from(digits) < *limit =>
+            {
+                builder.append_value(digits.into());
+            }
             _ => return self.push_converted(value),
         }
         Ok(())
