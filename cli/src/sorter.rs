@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
 use lalian_core::Result;
-use lalian_core::engine::{Key, KeyRange, Order, detached, weight};
+use lalian_core::engine::{IN_TURN, Key, KeyRange, MakeColumns, Order, detached, weight};
 
 use crate::spill::{Fetch, Spill};
 use crate::work::{Work, into_inner, lock};
@@ -45,7 +45,7 @@ impl Sorter {
         if waiting.1 >= UNITS_PER_RUN * self.work.unit {
             let full = std::mem::take(&mut *waiting).0;
             drop(waiting);
-            let run = self.blocks(full, true)?;
+            let run = self.blocks(full, true, IN_TURN)?;
             self.push_run(run);
         }
         Ok(())
@@ -56,13 +56,13 @@ impl Sorter {
         lock(&self.runs).push(run);
     }
 
-    fn blocks(&self, batches: Vec<RecordBatch>, spill: bool) -> Result<Vec<Block>> {
+    fn blocks(&self, batches: Vec<RecordBatch>, spill: bool, make_columns: MakeColumns) -> Result<Vec<Block>> {
         let (rows, bytes) =
             batches.iter().fold((0, 1), |(rows, bytes), batch| (rows + batch.num_rows(), bytes + weight(batch)));
         // A load that fits into one range needs no cutting.
         let block_bytes = if !spill && bytes <= self.work.unit { bytes } else { self.work.unit / BLOCKS_PER_UNIT };
         let mut blocks = Vec::new();
-        self.order.sort_into(batches, (rows * block_bytes / bytes).max(1), &mut |rows| {
+        self.order.sort_into(batches, (rows * block_bytes / bytes).max(1), make_columns, &mut |rows| {
             let keys = self.order.keys(&rows)?;
             let (first, last, weight) = (keys.get(0).to_owned(), keys.get(keys.len() - 1).to_owned(), weight(&rows));
             let fetch: Fetch = if spill { self.spill.put(&rows)? } else { Box::new(move || Ok(rows.clone())) };
@@ -75,7 +75,9 @@ impl Sorter {
     pub fn finish(self) -> Result<Sorted> {
         let rest = std::mem::take(&mut lock(&self.waiting).0);
         let has_spilled = !self.spill.is_empty();
-        self.push_run(self.blocks(rest, has_spilled)?);
+        // No other run is being sorted now, so this one's columns can have all the threads.
+        let at_once: MakeColumns = &|count, make| self.work.each_owned((0..count).collect(), make);
+        self.push_run(self.blocks(rest, has_spilled, at_once)?);
         let Self { order, work, runs, .. } = self;
         let mut runs = into_inner(runs);
         // With too many runs over the same keys, a range would read more ends of blocks than rows.
@@ -84,7 +86,8 @@ impl Sorter {
             while shorter.peek().is_some() {
                 let blocks = shorter.by_ref().take(BLOCKS_PER_UNIT).flatten().collect();
                 let group = Sorted { order: order.clone(), work: work.clone(), blocks };
-                let pieces = work.each_large(&group.ranges(), |range| merger.blocks(vec![group.read(range)?], true))?;
+                let pieces =
+                    work.each_large(&group.ranges(), |range| merger.blocks(vec![group.read(range)?], true, IN_TURN))?;
                 merger.push_run(pieces.into_iter().flatten().collect());
             }
             runs = into_inner(merger.runs);

@@ -83,7 +83,7 @@ pub mod engine {
     pub use crate::read::audit::audit;
     pub use crate::read::diff::diff;
     pub use crate::read::select::{Days, Selection};
-    pub use crate::sort::{Order, concat, detached, pick_rows, rows_where, slices};
+    pub use crate::sort::{IN_TURN, MakeColumns, Order, concat, detached, pick_rows, rows_where, slices};
     pub use crate::table::convention::{Convention, day_of};
     pub use crate::table::day_runs::DayRuns;
     pub use crate::table::evolve::evolve;

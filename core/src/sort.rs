@@ -17,6 +17,12 @@ pub struct Order {
     pub by_start: bool,
 }
 
+/// Makes so many columns, each from its position. A caller that has threads can use them here.
+pub type MakeColumns<'a> = &'a dyn Fn(usize, &(dyn Fn(usize) -> Result<ArrayRef> + Sync)) -> Result<Vec<ArrayRef>>;
+
+/// One column after the other.
+pub const IN_TURN: MakeColumns = &|count, make| (0..count).map(make).collect();
+
 impl Order {
     pub fn keys(&self, rows: &RecordBatch) -> Result<Keys> {
         Keys::of(&self.key.iter().map(|&column| rows.column(column).clone()).collect::<Vec<_>>())
@@ -25,7 +31,7 @@ impl Order {
     /// All the rows as one sorted batch.
     pub fn sort(&self, batches: Vec<RecordBatch>) -> Result<RecordBatch> {
         let mut sorted = Vec::new();
-        self.sort_into(batches, usize::MAX, &mut |rows| {
+        self.sort_into(batches, usize::MAX, IN_TURN, &mut |rows| {
             sorted.push(rows);
             Ok(())
         })?;
@@ -37,6 +43,7 @@ impl Order {
         &self,
         batches: Vec<RecordBatch>,
         rows: usize,
+        make_columns: MakeColumns,
         take: &mut dyn FnMut(RecordBatch) -> Result<()>,
     ) -> Result<()> {
         let filled = batches.into_iter().filter(|batch| batch.num_rows() > 0);
@@ -56,18 +63,12 @@ impl Order {
         let place = |entry: &(u64, u32, u32)| (entry.1 as usize, entry.2 as usize);
         order.sort_by_key(|entry| entry.0);
         order.chunk_by_mut(|a, b| a.0 == b.0).for_each(|tied| tied.sort_by_key(|entry| rank(place(entry))));
-        order
-            .chunks(rows)
-            .try_for_each(|chunk| take(self.gather(&batches, &chunk.iter().map(place).collect::<Vec<_>>())?))
-    }
-
-    fn gather(&self, batches: &[RecordBatch], places: &[(usize, usize)]) -> Result<RecordBatch> {
-        let column =
-            |column| interleave(&batches.iter().map(|batch| &**batch.column(column)).collect::<Vec<_>>(), places);
-        Ok(RecordBatch::try_new(
-            self.schema.clone(),
-            (0..self.schema.fields().len()).map(column).collect::<Result<_, _>>()?,
-        )?)
+        order.chunks(rows).try_for_each(|chunk| {
+            let places = Vec::from_iter(chunk.iter().map(place));
+            let gather =
+                |column| Ok(interleave(&Vec::from_iter(batches.iter().map(|batch| &**batch.column(column))), &places)?);
+            take(RecordBatch::try_new(self.schema.clone(), make_columns(self.schema.fields().len(), &gather)?)?)
+        })
     }
 }
 

@@ -6,12 +6,16 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::{DataType, Field, Schema, SchemaRef, TimeUnit};
+use arrow_schema::{ArrowError, DataType, Field, Schema, SchemaRef, TimeUnit};
 use lalian_core::engine::{Header, Origin};
 use lalian_core::{Result, refuse};
 use orc_rust::schema::TimestampPrecision;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+};
 use parquet::basic::Type;
+use rayon::prelude::*;
 
 use super::parquet::Window;
 use super::{Input, InputFile, Split, Take};
@@ -52,20 +56,42 @@ pub fn open_parquet(file: &InputFile) -> Result<Input> {
         )
     })?;
     let header = Header::of_arrow(&file.name, metadata.schema())?;
-    let mut before = 0;
+    let (mut before, groups) = (0, metadata.metadata().num_row_groups());
     let splits = metadata.metadata().row_groups().iter().enumerate().map(|(group, described)| -> Split {
         let (file, metadata, first_row) = (file.clone(), metadata.clone(), before);
         before += described.num_rows().unsigned_abs();
         let row_bytes = described.total_byte_size() / described.num_rows().max(1) + 4 * described.num_columns() as i64;
         let batch_rows = (BATCH_BYTES / row_bytes.max(1)).clamp(1, 8192) as usize;
         Box::new(move |take| {
-            let builder =
-                ParquetRecordBatchReaderBuilder::new_with_metadata(Window::whole(file.open()?), metadata.clone());
-            let batches = guarded(&file, || builder.with_row_groups(vec![group]).with_batch_size(batch_rows).build())?;
-            hand_over(&file, batches, first_row, take)
+            // A day's delta is often one row group. Threads that get none of their own take a share of its columns.
+            let (source, columns) = (file.open()?, metadata.schema().fields().len());
+            let shares = (rayon::current_num_threads() / groups).min(columns).max(1);
+            let reader = |share: usize| {
+                let own = share * columns / shares..(share + 1) * columns / shares;
+                ParquetRecordBatchReaderBuilder::new_with_metadata(Window::whole(source.clone()), metadata.clone())
+                    .with_projection(ProjectionMask::roots(metadata.parquet_schema(), own))
+                    .with_row_groups(vec![group])
+                    .with_batch_size(batch_rows)
+                    .build()
+            };
+            let readers = guarded(&file, || (0..shares).map(reader).collect())?;
+            hand_over(&file, side_by_side(readers, metadata.schema()), first_row, take)
         })
     });
     Ok(Input::new(vec![header], splits.collect()))
+}
+
+/// Whole rows from readers that each have the next few columns, and decode in parallel.
+fn side_by_side(
+    mut readers: Vec<ParquetRecordBatchReader>,
+    schema: &SchemaRef,
+) -> impl Iterator<Item = Result<RecordBatch, ArrowError>> {
+    let mut next = move || {
+        let shares = readers.par_iter_mut().filter_map(Iterator::next).collect::<Result<Vec<_>, _>>()?;
+        let columns = shares.iter().flat_map(RecordBatch::columns).cloned().collect();
+        (!shares.is_empty()).then(|| RecordBatch::try_new(schema.clone(), columns)).transpose()
+    };
+    std::iter::from_fn(move || next().transpose())
 }
 
 /// Hive's and Spark's old timestamps would be read as nanoseconds, which wrap silently after the year 2262.

@@ -147,6 +147,14 @@ impl Collector<'_> {
         std::mem::take(&mut *lock(&self.waiting)).0
     }
 
+    /// Takes the rows of the last range, and writes all that are left.
+    pub fn add_last(&self, sorted: RecordBatch) -> Result<()> {
+        if weight(&sorted) >= self.full() {
+            return self.add(sorted).and_then(|()| self.flush());
+        }
+        self.write([self.take(), vec![sorted]].concat())
+    }
+
     pub fn flush(&self) -> Result<()> {
         self.write(self.take())
     }

@@ -79,9 +79,11 @@ impl Span<'_> {
             total.iter().try_for_each(|total| plan.conclude(survey, total).map(drop))?;
             let add = || {
                 let mut added = collectors.iter().zip([versions, notes]);
-                added.try_for_each(|(collector, rows)| {
-                    collector.add(rows).and_then(|()| total.iter().try_for_each(|_| collector.flush()))
-                })
+                added.try_for_each(
+                    |(collector, rows)| {
+                        if total.is_some() { collector.add_last(rows) } else { collector.add(rows) }
+                    },
+                )
             };
             if !plan.is_dry_run() {
                 work.join(add, || rewriter.edit(settled))?;
