@@ -2,6 +2,10 @@
 
 import random
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
 from support.model import add_days, zipper_of
 from support.rows import csv_line
 from support.table import Table
@@ -72,3 +76,54 @@ def test_long_history_stays_in_few_files_and_its_old_days_can_still_be_changed(l
     assert table.lines() == clean.lines()
     assert table.loads() == clean.loads()
     table.run("check")
+
+
+SORTED_KEYS = range(40_000)
+
+
+def parquet_snapshot(lalian, rows):
+    """In row groups that are small beside the least memory, and too many to stay in it."""
+    keys, states = zip(*rows, strict=True)
+    columns = {"id": pa.array(keys, pa.int64()), "price": [1.5] * len(keys), "state": [it * 200 for it in states]}
+    file = lalian.folder / "snapshot.parquet"
+    pq.write_table(pa.table(columns), file, row_group_size=5000, use_dictionary=False)
+    return file
+
+
+def merge_snapshot(table, day, rows, *flags):
+    table.merge(day, parquet_snapshot(table.lalian, rows), "--snapshot", "--key", "id", *LEAST_MEMORY, *flags)
+
+
+def test_parquet_snapshots_in_key_order_need_no_temporary_file(lalian, table):
+    chance = random.Random(3)
+    days = [add_days("2026-03-01", number) for number in range(3)]
+    states = {day: [(key, chance.choice("aaab")) for key in SORTED_KEYS if chance.random() < 0.9] for day in days}
+    merge_snapshot(table, days[0], states[days[0]])
+
+    lalian.env["TMPDIR"] = str(lalian.folder / "missing")
+    merge_snapshot(table, days[2], states[days[2]])
+    merge_snapshot(table, days[1], [(None, "a"), *states[days[1]]], "--drop-null-keys")
+    backwards = parquet_snapshot(lalian, states[days[1]][::-1])
+    table.refuses_merge(days[1], backwards, "--snapshot", *LEAST_MEMORY, naming=["TMPDIR"])
+
+    initials = {day: {(str(key), state) for key, state in rows} for day, rows in states.items()}
+    assert table.lines("id, state[1], start_time, end_time") == zipper_of(initials)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        [*SORTED_KEYS[::2], *SORTED_KEYS[1::2]],
+        [*SORTED_KEYS[:-3], 39_999, 39_998, 39_997],
+        [*SORTED_KEYS[:5000], *SORTED_KEYS[4999:]],
+        [*SORTED_KEYS[20_000:], *SORTED_KEYS[:20_000]],
+    ],
+    ids=["groups-overlap", "last-rows-swapped", "key-in-two-groups", "groups-out-of-order"],
+)
+def test_a_parquet_snapshot_that_is_nearly_in_key_order_is_read_whole(table, keys):
+    first, second = ({key: "ab"[key % step == 0] for key in SORTED_KEYS} for step in (50, 70))
+    merge_snapshot(table, "2026-03-01", first.items())
+    merge_snapshot(table, "2026-03-02", [(key, second[key]) for key in keys])
+    states = {"2026-03-01": first, "2026-03-02": second}
+    initials = {day: {(str(key), state) for key, state in rows.items()} for day, rows in states.items()}
+    assert table.lines("id, state[1], start_time, end_time") == zipper_of(initials)

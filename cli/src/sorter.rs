@@ -24,6 +24,22 @@ pub struct Block {
     pub fetch: Fetch,
 }
 
+/// Blocks in key order.
+#[derive(Default)]
+pub struct Run(Vec<Block>);
+
+impl Run {
+    /// Adds the block, unless it overlaps another.
+    pub fn try_add(&mut self, block: Block) -> bool {
+        let at = self.0.partition_point(|other| other.last < block.first);
+        let fits = self.0.get(at).is_none_or(|next| block.last < next.first);
+        if fits {
+            self.0.insert(at, block);
+        }
+        fits
+    }
+}
+
 /// Takes rows from many threads.
 pub struct Sorter {
     order: Order,
@@ -38,22 +54,27 @@ impl Sorter {
         Self { order, work: work.clone(), waiting: Mutex::default(), runs: Mutex::default(), spill: Arc::default() }
     }
 
+    /// The weight of rows from which on they go to disk.
+    pub fn spills_from(work: &Work) -> usize {
+        UNITS_PER_RUN * work.unit
+    }
+
     pub fn push(&self, rows: RecordBatch) -> Result<()> {
         let mut waiting = lock(&self.waiting);
         waiting.1 += weight(&rows);
         waiting.0.push(rows);
-        if waiting.1 >= UNITS_PER_RUN * self.work.unit {
+        if waiting.1 >= Self::spills_from(&self.work) {
             let full = std::mem::take(&mut *waiting).0;
             drop(waiting);
             let run = self.blocks(full, true, IN_TURN)?;
-            self.push_run(run);
+            self.push_run(Run(run));
         }
         Ok(())
     }
 
-    /// Adds rows that are sorted already and stay where they are. The blocks do not overlap.
-    pub fn push_run(&self, run: Vec<Block>) {
-        lock(&self.runs).push(run);
+    /// Adds rows that are sorted already and stay where they are.
+    pub fn push_run(&self, run: Run) {
+        lock(&self.runs).push(run.0);
     }
 
     fn blocks(&self, batches: Vec<RecordBatch>, spill: bool, make_columns: MakeColumns) -> Result<Vec<Block>> {
@@ -77,7 +98,7 @@ impl Sorter {
         let has_spilled = !self.spill.is_empty();
         // No other run is being sorted now, so this one's columns can have all the threads.
         let at_once: MakeColumns = &|count, make| self.work.each_owned((0..count).collect(), make);
-        self.push_run(self.blocks(rest, has_spilled, at_once)?);
+        self.push_run(Run(self.blocks(rest, has_spilled, at_once)?));
         let Self { order, work, runs, .. } = self;
         let mut runs = into_inner(runs);
         // With too many runs over the same keys, a range would read more ends of blocks than rows.
@@ -88,7 +109,7 @@ impl Sorter {
                 let group = Sorted { order: order.clone(), work: work.clone(), blocks };
                 let pieces =
                     work.each_large(&group.ranges(), |range| merger.blocks(vec![group.read(range)?], true, IN_TURN))?;
-                merger.push_run(pieces.into_iter().flatten().collect());
+                merger.push_run(Run(pieces.into_iter().flatten().collect()));
             }
             runs = into_inner(merger.runs);
         }

@@ -117,6 +117,21 @@ impl Keys {
         }
     }
 
+    pub fn is_sorted(&self) -> bool {
+        match self {
+            Self::Ints(keys) => keys.is_sorted(),
+            _ => (0..self.len()).map(|row| self.get(row)).is_sorted(),
+        }
+    }
+
+    /// Whether no key of these, which are sorted, comes twice.
+    pub(crate) fn are_distinct(&self) -> bool {
+        match self {
+            Self::Ints(keys) => keys.is_sorted_by(|a, b| a < b),
+            _ => (1..self.len()).all(|row| self.get(row - 1) != self.get(row)),
+        }
+    }
+
     /// In sorted keys, the first row from `from` on whose key is not below `key`. The cost follows the distance.
     #[inline]
     pub fn seek(&self, from: usize, key: KeyRef<'_>) -> usize {

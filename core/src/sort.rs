@@ -54,7 +54,11 @@ impl Order {
             batches.iter().filter(|_| self.by_start).map(|batch| &starts(batch).values()[..]).collect();
         let rank = |(batch, row): (usize, usize)| (keys[batch].get(row), days.get(batch).map(|days| days[row]));
         let places = || keys.iter().enumerate().flat_map(|(batch, keys)| (0..keys.len()).map(move |row| (batch, row)));
-        if places().map(rank).is_sorted() {
+        let is_sorted = match &keys[..] {
+            [only] if !self.by_start => only.is_sorted(),
+            _ => places().map(rank).is_sorted(),
+        };
+        if is_sorted {
             return batches.iter().flat_map(|batch| slices(batch, rows)).try_for_each(take);
         }
         let shared = shared_bytes(places().map(|place| rank(place).0));

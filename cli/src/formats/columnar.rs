@@ -7,18 +7,19 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::{ArrowError, DataType, Field, Schema, SchemaRef, TimeUnit};
-use lalian_core::engine::{Header, Origin};
+use lalian_core::engine::{Header, Origin, folded};
 use lalian_core::{Result, refuse};
 use orc_rust::schema::TimestampPrecision;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
-use parquet::basic::Type;
+use parquet::basic::{Encoding, Type};
+use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use rayon::prelude::*;
 
 use super::parquet::Window;
-use super::{Input, InputFile, Split, Take};
+use super::{Input, InputFile, Skim, Take};
 use crate::store::{Source, SourceReader};
 
 const BATCH_BYTES: i64 = 1 << 20;
@@ -56,35 +57,69 @@ pub fn open_parquet(file: &InputFile) -> Result<Input> {
         )
     })?;
     let header = Header::of_arrow(&file.name, metadata.schema())?;
-    let (mut before, groups) = (0, metadata.metadata().num_row_groups());
-    let splits = metadata.metadata().row_groups().iter().enumerate().map(|(group, described)| -> Split {
-        let (file, metadata, first_row) = (file.clone(), metadata.clone(), before);
-        before += described.num_rows().unsigned_abs();
+    let (mut input, mut rows_before) = (Input::new(vec![header], Vec::new()), 0);
+    for (position, described) in metadata.metadata().row_groups().iter().enumerate() {
+        let group = RowGroup { file: file.clone(), metadata: metadata.clone(), position, rows_before };
+        rows_before += described.num_rows().unsigned_abs();
+        input.skims.push(group.clone().skim());
+        input.splits.push(Box::new(move |take| group.read(|_| true, take)));
+    }
+    Ok(input)
+}
+
+#[derive(Clone)]
+struct RowGroup {
+    file: InputFile,
+    metadata: ArrowReaderMetadata,
+    position: usize,
+    rows_before: u64,
+}
+
+impl RowGroup {
+    fn described(&self) -> &RowGroupMetaData {
+        self.metadata.metadata().row_group(self.position)
+    }
+
+    fn skim(self) -> Skim {
+        let size = |bytes: i64| bytes.unsigned_abs() as usize;
+        // RLE is for the NULLs. Any other encoding may stand for far more text than it takes.
+        let is_plain_text = |column: &&ColumnChunkMetaData| {
+            column.column_type() == Type::BYTE_ARRAY
+                && column.encodings().all(|encoding| matches!(encoding, Encoding::PLAIN | Encoding::RLE))
+        };
+        let plain_text = self.described().columns().iter().filter(is_plain_text);
+        let weights = plain_text.map(|column| (folded(column.column_descr().name()), size(column.uncompressed_size())));
+        Skim {
+            bytes: size(self.described().total_byte_size()),
+            weights: weights.collect(),
+            read: Box::new(move |names, take| self.read(|field| names.contains(&folded(field.name())), take)),
+        }
+    }
+
+    fn read(&self, is_wanted: impl Fn(&Field) -> bool, take: Take) -> Result<()> {
+        let (Self { file, metadata, .. }, described) = (self, self.described());
         let row_bytes = described.total_byte_size() / described.num_rows().max(1) + 4 * described.num_columns() as i64;
-        let batch_rows = (BATCH_BYTES / row_bytes.max(1)).clamp(1, 8192) as usize;
-        Box::new(move |take| {
-            // A day's delta is often one row group. Threads that get none of their own take a share of its columns.
-            let (source, columns) = (file.open()?, metadata.schema().fields().len());
-            let shares = (rayon::current_num_threads() / groups).min(columns).max(1);
-            let reader = |share: usize| {
-                let own = share * columns / shares..(share + 1) * columns / shares;
-                ParquetRecordBatchReaderBuilder::new_with_metadata(Window::whole(source.clone()), metadata.clone())
-                    .with_projection(ProjectionMask::roots(metadata.parquet_schema(), own))
-                    .with_row_groups(vec![group])
-                    .with_batch_size(batch_rows)
-                    .build()
-            };
-            let readers = guarded(&file, || (0..shares).map(reader).collect())?;
-            hand_over(&file, side_by_side(readers, metadata.schema()), first_row, take)
-        })
-    });
-    Ok(Input::new(vec![header], splits.collect()))
+        let (source, fields) = (file.open()?, metadata.schema().fields());
+        let reader = |columns: &[usize]| {
+            ParquetRecordBatchReaderBuilder::new_with_metadata(Window::whole(source.clone()), metadata.clone())
+                .with_projection(ProjectionMask::roots(metadata.parquet_schema(), columns.iter().copied()))
+                .with_row_groups(vec![self.position])
+                .with_batch_size((BATCH_BYTES / row_bytes.max(1)).clamp(1, 8192) as usize)
+                .build()
+        };
+        // A day's delta is often one row group. Threads that get none of their own take a share of its columns.
+        let wanted = Vec::from_iter((0..fields.len()).filter(|&column| is_wanted(&fields[column])));
+        let threads = (rayon::current_num_threads() / metadata.metadata().num_row_groups()).max(1);
+        let readers = guarded(file, || wanted.chunks(wanted.len().div_ceil(threads).max(1)).map(reader).collect())?;
+        let schema = Arc::new(metadata.schema().project(&wanted)?);
+        hand_over(file, side_by_side(readers, schema), self.rows_before, take)
+    }
 }
 
 /// Whole rows from readers that each have the next few columns, and decode in parallel.
 fn side_by_side(
     mut readers: Vec<ParquetRecordBatchReader>,
-    schema: &SchemaRef,
+    schema: SchemaRef,
 ) -> impl Iterator<Item = Result<RecordBatch, ArrowError>> {
     let mut next = move || {
         let shares = readers.par_iter_mut().filter_map(Iterator::next).collect::<Result<Vec<_>, _>>()?;

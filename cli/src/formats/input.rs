@@ -1,5 +1,6 @@
 //! A load's rows, in batches from any source.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
@@ -14,12 +15,26 @@ pub type Take<'a> = &'a mut dyn FnMut(RecordBatch, Origin) -> Result<()>;
 /// A part of the input that one thread reads from its front.
 pub type Split = Box<dyn Fn(Take) -> Result<()> + Send + Sync>;
 
+/// A way to read some of a split's columns without paying for the others. Names are folded.
+pub struct Skim {
+    /// The split's size as it is stored, without compression.
+    pub bytes: usize,
+    /// The columns of text or bytes whose weight in memory is known without reading them.
+    pub weights: HashMap<String, usize>,
+    pub read: SkimReader,
+}
+
+/// Takes the names of the columns to read.
+type SkimReader = Box<dyn Fn(&HashSet<String>, Take) -> Result<()> + Send + Sync>;
+
 /// Rows whose columns are known before any is read.
 #[derive(Default)]
 pub struct Input {
     pub headers: Vec<Header>,
     pub splits: Vec<Split>,
     pub warnings: Vec<String>,
+    /// Those of the splits that have one.
+    pub(super) skims: Vec<Skim>,
     /// The files of the splits that come from one.
     pub(super) files: Vec<Opened>,
 }
@@ -33,7 +48,13 @@ impl Input {
         self.files.extend(other.files);
         self.headers.extend(other.headers);
         self.splits.extend(other.splits);
+        self.skims.extend(other.skims);
         self.warnings.extend(other.warnings);
+    }
+
+    /// A skim for each split, if all have one.
+    pub fn skims(&self) -> Option<&[Skim]> {
+        (self.skims.len() == self.splits.len()).then_some(&self.skims)
     }
 
     /// Hands over every batch, from several threads.
@@ -101,6 +122,6 @@ impl Input {
                 })
             })
         };
-        Self { splits: self.splits.into_iter().map(extend).collect(), files: Vec::new(), ..self }
+        Self { splits: self.splits.into_iter().map(extend).collect(), files: Vec::new(), skims: Vec::new(), ..self }
     }
 }

@@ -11,6 +11,6 @@ pub mod snappy;
 mod text;
 
 pub use self::file::{Format, InputFile};
-pub use self::input::{Input, Split, Take};
+pub use self::input::{Input, Skim, Split, Take};
 pub use self::opener::{InputOptions, Opener};
 pub use self::recipe::Recipe;

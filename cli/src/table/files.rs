@@ -11,7 +11,7 @@ use lalian_core::engine::{Days, Key, Layout, Order, Part, Selection, Storage, co
 use super::folder::Folder;
 use super::part_file::PartFile;
 use super::record::{FileEntry, Record};
-use crate::sorter::{Block, Sorted, Sorter};
+use crate::sorter::{Block, Run, Sorted, Sorter};
 use crate::work::{Work, lock};
 
 /// Open files are kept for the next column, but far fewer than a process may have.
@@ -89,26 +89,15 @@ impl Files {
     ) -> Result<Sorted> {
         parts.sort_by_key(|&part| std::cmp::Reverse(self.entries[part].weight));
         let (read, sorter) = (Arc::new(read), Sorter::new(order, &self.work));
-        let (mut chain, mut overlapping): (Vec<Block>, _) = (Vec::new(), Vec::new());
+        let (mut run, mut overlapping) = (Run::default(), Vec::new());
         for part in parts {
-            let Part { first, last, .. } = self.parts[part].clone();
-            let at = chain.partition_point(|block| block.last < first);
-            if chain.get(at).is_some_and(|next| next.first <= last) {
+            let (Part { first, last, .. }, files, read) = (self.parts[part].clone(), self.clone(), read.clone());
+            let fetch = Box::new(move || read(&files, part));
+            if !run.try_add(Block { first, last, weight: self.entries[part].weight, fetch }) {
                 overlapping.push(part);
-            } else {
-                let (files, read) = (self.clone(), read.clone());
-                chain.insert(
-                    at,
-                    Block {
-                        first,
-                        last,
-                        weight: self.entries[part].weight,
-                        fetch: Box::new(move || read(&files, part)),
-                    },
-                );
             }
         }
-        sorter.push_run(chain);
+        sorter.push_run(run);
         self.work.each_large(&overlapping, |&part| sorter.push(read(self, part)?))?;
         sorter.finish()
     }

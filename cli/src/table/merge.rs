@@ -1,12 +1,15 @@
 //! Merges a load into a table on disk: plan, stage the changes here or on a cluster, commit.
 
+use std::sync::Arc;
+
 use lalian_core::engine::{KeyRange, Plan, Survey, Tally};
 use lalian_core::{Merge, Options, Result, Summary};
 
 use super::Table;
 use super::files::Files;
+use super::load::{leave_in_files, sort_load};
 use super::rewrite::Rewriter;
-use super::span::{Span, sort_load};
+use super::span::Span;
 use super::spread::Spread;
 use super::transaction::Transaction;
 use crate::formats::Input;
@@ -21,7 +24,7 @@ impl Table {
     ) -> Result<Summary> {
         let mut transaction = self.transaction(merge.dry_run)?;
         let stored = transaction.base.as_ref().map(|base| &base.ledger);
-        let input = open(&options.key_in(stored.map(|ledger| &ledger.layout)))?;
+        let input = Arc::new(open(&options.key_in(stored.map(|ledger| &ledger.layout)))?);
         let plan = Plan::new(stored, options, merge, &input.headers)?;
         let files = Files::new(&self.folder, transaction.base.as_ref(), plan.layout(), &self.work)?;
 
@@ -31,7 +34,7 @@ impl Table {
         };
         let (survey, tally) = staged.map_err(|error| transaction.explain(error))?;
         let (ledger, mut summary) = plan.conclude(&survey, &tally)?;
-        summary.warnings.extend(input.warnings.into_iter().chain(transaction.warnings.clone()));
+        summary.warnings.extend(input.warnings.iter().chain(&transaction.warnings).cloned());
         if !merge.dry_run {
             transaction.commit(ledger)?;
             summary.warnings.extend(self.compact_if_it_pays(&mut transaction));
@@ -43,10 +46,11 @@ impl Table {
         &self,
         transaction: &Transaction,
         plan: &Plan,
-        input: &Input,
+        input: &Arc<Input>,
         files: &Files,
     ) -> Result<(Survey, Tally)> {
-        let (rows, survey) = sort_load(plan, input, &self.work)?;
+        let left = if plan.mostly_repeats() { leave_in_files(plan, input, &self.work)? } else { None };
+        let (rows, survey) = left.map_or_else(|| sort_load(plan, input, &self.work), Ok)?;
         let span = Span { keys: &KeyRange::ALL, rows: &rows, plan, survey: &survey };
         let outcome = span.stage(files, &Rewriter::new(transaction, files, self.in_place), &self.work)?;
         Ok((survey, outcome.tally))

@@ -10,6 +10,7 @@ mod fences;
 mod files;
 mod folder;
 mod foreign;
+mod load;
 mod merge;
 mod pages;
 mod part_file;

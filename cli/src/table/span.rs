@@ -8,35 +8,11 @@ use lalian_core::engine::{Changes, Edits, EditsByPart, KeyRange, Part, Plan, She
 
 use super::files::Files;
 use super::rewrite::Rewriter;
-use crate::formats::Input;
-use crate::sorter::{Sorted, Sorter};
+use crate::sorter::Sorted;
 use crate::work::{Work, into_inner, lock};
 
 /// What the general path holds in memory for each stored row that it concerns.
 const BYTES_PER_CONCERNED_ROW: usize = 256;
-
-/// An input's rows as the table takes them, in key order.
-pub fn sort_load(plan: &Plan, input: &Input, work: &Work) -> Result<(Sorted, Survey)> {
-    let sorter = Sorter::new(plan.layout().load_order(), work);
-    let survey = admit(plan, input, work, |rows| sorter.push(rows))?;
-    Ok((sorter.finish()?, survey))
-}
-
-/// Hands over an input's rows as the table takes them, from several threads.
-pub fn admit(
-    plan: &Plan,
-    input: &Input,
-    work: &Work,
-    take: impl Fn(RecordBatch) -> Result<()> + Sync,
-) -> Result<Survey> {
-    let survey = Mutex::new(Survey::default());
-    input.read(work, |batch, origin| {
-        let (rows, surveyed) = plan.admit(&batch, &origin)?;
-        lock(&survey).absorb(surveyed);
-        take(rows)
-    })?;
-    Ok(into_inner(survey))
-}
 
 pub struct Span<'a> {
     pub keys: &'a KeyRange,

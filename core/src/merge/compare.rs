@@ -23,6 +23,7 @@ impl Pairs {
         Self { part, ..Self::default() }
     }
 
+    #[inline]
     pub fn push(&mut self, loaded: u32, stored: u32) {
         self.loaded.push(loaded);
         self.stored.push(stored);
@@ -34,7 +35,8 @@ impl Pairs {
 
     /// The pairs that pass the test, which is given each one's position.
     pub fn filter(&self, keep: impl Fn(usize) -> bool) -> Self {
-        let mut kept = Self::of_part(self.part);
+        let room = || Vec::with_capacity(self.loaded.len());
+        let mut kept = Self { part: self.part, loaded: room(), stored: room() };
         self.iter().enumerate().filter(|(at, _)| keep(*at)).for_each(|(_, (loaded, stored))| kept.push(loaded, stored));
         kept
     }

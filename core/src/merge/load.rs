@@ -34,7 +34,7 @@ impl Load {
     pub fn resolve(plan: &Plan, sorted: &RecordBatch, survey: &Survey) -> Result<Self> {
         let (layout, day) = (plan.layout(), plan.merge.day);
         let (mut rows, mut keys) = (sorted.clone(), layout.load_order().keys(sorted)?);
-        if keys.groups().any(|group| group.len() > 1) {
+        if !keys.are_distinct() {
             let contest = Contest { layout, survey, rows: sorted, cells: Cells::of_batch(sorted)? };
             let winners = keys.groups().map(|group| contest.winner(group)).collect::<Result<Vec<_>>>()?;
             rows = pick_rows(sorted, &winners)?;

@@ -189,6 +189,11 @@ impl Plan {
         self.merge.dry_run
     }
 
+    /// Whether most of the load's rows are likely to be in the table already.
+    pub fn mostly_repeats(&self) -> bool {
+        self.merge.snapshot && !self.ledger.loads.is_empty()
+    }
+
     /// A batch from one of the headers' sources, as rows of the table.
     pub fn admit(&self, batch: &RecordBatch, origin: &Origin) -> Result<(RecordBatch, Survey)> {
         let (rows, dropped) = self.intake.typed(batch, origin)?;

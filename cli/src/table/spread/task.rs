@@ -14,8 +14,9 @@ use crate::store::Location;
 use crate::table::compact::gather;
 use crate::table::files::Files;
 use crate::table::folder::Folder;
+use crate::table::load::{admit, sort_load};
 use crate::table::rewrite::Rewriter;
-use crate::table::span::{Outcome, Span, admit, sort_load};
+use crate::table::span::{Outcome, Span};
 use crate::table::transaction::Transaction;
 use crate::work::{Work, into_inner, lock};
 
