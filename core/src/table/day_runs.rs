@@ -20,20 +20,40 @@ impl DayRuns {
     }
 }
 
-/// The distinct days, and the runs of them. A stretch of NULL costs nothing for each row.
+/// The first row and the days of each stretch that has no NULL. A stretch of NULL costs nothing for each row.
+fn stretches(days: &Date32Array) -> impl Iterator<Item = (usize, &[i32])> {
+    let all = days.nulls().is_none().then_some((0, days.len()));
+    let valid = days.nulls().into_iter().flat_map(|nulls| nulls.valid_slices());
+    valid.chain(all).map(|(start, end)| (start, &days.values()[start..end]))
+}
+
+/// The earliest and the latest day.
+pub(crate) fn extremes(days: &Date32Array) -> Option<(Day, Day)> {
+    let days = stretches(days).flat_map(|(_, days)| days);
+    let (first, last) = days.fold((i32::MAX, i32::MIN), |(first, last), &day| (first.min(day), last.max(day)));
+    (first <= last).then_some((Day(first), Day(last)))
+}
+
+/// The distinct days, and the runs of them.
 pub(crate) fn runs(days: &Date32Array) -> (Vec<Option<Day>>, Vec<(usize, usize)>) {
-    let (mut positions, mut distinct, mut runs, mut done) = (BTreeMap::new(), Vec::new(), Vec::new(), 0);
+    let (mut positions, mut null_position, mut distinct) = (BTreeMap::new(), None, Vec::new());
+    let (mut runs, mut done) = (Vec::new(), 0);
     let mut push = |day: Option<Day>, length: usize| {
         if length > 0 {
-            let position = *positions.entry(day).or_insert(distinct.len());
-            distinct.extend((position == distinct.len()).then_some(day));
+            let position = *match day {
+                Some(day) => positions.entry(day).or_insert(distinct.len()),
+                None => null_position.get_or_insert(distinct.len()),
+            };
+            if position == distinct.len() {
+                distinct.push(day);
+            }
             runs.push((position, length));
         }
     };
-    for (start, end) in days.nulls().map_or(vec![(0, days.len())], |nulls| nulls.valid_slices().collect()) {
+    for (start, stretch) in stretches(days) {
         push(None, start - done);
-        days.values()[start..end].chunk_by(|a, b| a == b).for_each(|run| push(Some(Day(run[0])), run.len()));
-        done = end;
+        stretch.chunk_by(|a, b| a == b).for_each(|run| push(Some(Day(run[0])), run.len()));
+        done = start + stretch.len();
     }
     push(None, days.len() - done);
     (distinct, runs)

@@ -12,6 +12,7 @@ use arrow_array::{Array, ArrayRef, Date32Array, RecordBatch, new_empty_array};
 use arrow_select::interleave::interleave;
 use serde::{Deserialize, Serialize};
 
+use super::day_runs::extremes;
 use super::layout::Layout;
 use super::versions::{Span, closes, starts};
 use crate::key::{Key, KeyRange, Keys};
@@ -42,11 +43,6 @@ pub struct Outline {
     pub starts: (Day, Day),
     /// The earliest and the latest close, if any row has one.
     pub closes: Option<(Day, Day)>,
-}
-
-fn extremes(days: &Date32Array) -> Option<(Day, Day)> {
-    let days = super::day_runs::runs(days).0.into_iter().flatten();
-    days.clone().min().zip(days.max())
 }
 
 impl Outline {
