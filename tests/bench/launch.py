@@ -23,6 +23,12 @@ def bytes_written(process: int | str = "self") -> int:
     return _field(f"/proc/{process}/io", "wchar")
 
 
+def _cpu_seconds(process: int) -> float:
+    with open(f"/proc/{process}/stat") as file:  # noqa: PTH123
+        user, system = file.read().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 def _until_marker(child: int, marker: str, began: float) -> dict[str, float] | None:
     ended = os.pidfd_open(child)
     while not os.access(marker, os.F_OK):
@@ -30,6 +36,7 @@ def _until_marker(child: int, marker: str, began: float) -> dict[str, float] | N
             return None
     return {
         "seconds": time.perf_counter() - began,
+        "cpu_seconds": _cpu_seconds(child),
         "peak_bytes": _field(f"/proc/{child}/status", "VmHWM") * 1024,
         "written_bytes": bytes_written(child),
     }
@@ -44,7 +51,12 @@ def main(report: str, sync: str, marker: str, *command: str) -> int:
     if sync:
         os.sync()
     seconds = time.perf_counter() - began
-    whole = {"seconds": seconds, "peak_bytes": usage.ru_maxrss * 1024, "written_bytes": bytes_written() - before}
+    whole = {
+        "seconds": seconds,
+        "cpu_seconds": usage.ru_utime + usage.ru_stime,
+        "peak_bytes": usage.ru_maxrss * 1024,
+        "written_bytes": bytes_written() - before,
+    }
     with open(report, "w") as file:  # noqa: PTH123
         json.dump({"whole": whole, "marker": early}, file)
     return os.waitstatus_to_exitcode(status)

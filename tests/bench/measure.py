@@ -16,6 +16,7 @@ from support.runner import Argument
 @dataclass(frozen=True)
 class Cost:
     seconds: float
+    cpu_seconds: float
     peak_bytes: int
     written_bytes: int
 
@@ -83,9 +84,10 @@ def in_turns(settings: Settings, contenders: Sequence[Contender]) -> dict[str, l
 
 
 def middle(costs: Sequence[Cost]) -> Cost:
-    """The median time and bytes written, and the highest peak."""
+    """The median times and bytes written, and the highest peak."""
     return Cost(
         median(cost.seconds for cost in costs),
+        median(cost.cpu_seconds for cost in costs),
         max(cost.peak_bytes for cost in costs),
         int(median(cost.written_bytes for cost in costs)),
     )

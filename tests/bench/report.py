@@ -47,7 +47,7 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -
 
 
 def costs_table(title: str, costs: Costs, *, relative: bool = True) -> None:
-    """With `relative`, each time is also given as a multiple of the first."""
+    """With `relative`, each time is also given as a multiple of the first, and without it as processor time."""
 
     def row(name: str, turns: Sequence[Cost]) -> list[str]:
         cost = middle(turns)
@@ -55,9 +55,9 @@ def costs_table(title: str, costs: Costs, *, relative: bool = True) -> None:
         spread = f"{times[0]:.3f} to {times[-1]:.3f}" if len(times) > 1 else "one run"
         ratio = f"{cost.seconds / middle(next(iter(costs.values()))).seconds:.2f}×"
         sizes = map(megabytes, (cost.peak_bytes, cost.written_bytes))
-        return [name, f"{cost.seconds:.3f}", *[spread, ratio] * relative, *sizes]
+        return [name, f"{cost.seconds:.3f}", *([spread, ratio] if relative else [f"{cost.cpu_seconds:.1f}"]), *sizes]
 
-    header = ["", "seconds", *["range", "of the first"] * relative, "peak MB", "written MB"]
+    header = ["", "seconds", *(["range", "of the first"] if relative else ["CPU seconds"]), "peak MB", "written MB"]
     table(title, header, [row(name, turns) for name, turns in costs.items()])
 
 

@@ -19,6 +19,7 @@ SPAN_DAYS = 30
 class Day:
     number: int
     seconds: float
+    cpu_seconds: float
     peak_bytes: int
     written_bytes: int
     open_rows: int
