@@ -81,12 +81,12 @@ def test_long_history_stays_in_few_files_and_its_old_days_can_still_be_changed(l
 SORTED_KEYS = range(40_000)
 
 
-def parquet_snapshot(lalian, rows):
+def parquet_snapshot(lalian, rows, *, dictionary=False):
     """In row groups that are small beside the least memory, and too many to stay in it."""
     keys, states = zip(*rows, strict=True)
     columns = {"id": pa.array(keys, pa.int64()), "price": [1.5] * len(keys), "state": [it * 200 for it in states]}
     file = lalian.folder / "snapshot.parquet"
-    pq.write_table(pa.table(columns), file, row_group_size=5000, use_dictionary=False)
+    pq.write_table(pa.table(columns), file, row_group_size=5000, use_dictionary=dictionary)
     return file
 
 
@@ -101,7 +101,7 @@ def test_parquet_snapshots_in_key_order_need_no_temporary_file(lalian, table):
     merge_snapshot(table, days[0], states[days[0]])
 
     lalian.env["TMPDIR"] = str(lalian.folder / "missing")
-    merge_snapshot(table, days[2], states[days[2]])
+    table.merge(days[2], parquet_snapshot(lalian, states[days[2]], dictionary=True), "--snapshot", *LEAST_MEMORY)
     merge_snapshot(table, days[1], [(None, "a"), *states[days[1]]], "--drop-null-keys")
     backwards = parquet_snapshot(lalian, states[days[1]][::-1])
     table.refuses_merge(days[1], backwards, "--snapshot", *LEAST_MEMORY, naming=["TMPDIR"])

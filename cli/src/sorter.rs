@@ -54,16 +54,11 @@ impl Sorter {
         Self { order, work: work.clone(), waiting: Mutex::default(), runs: Mutex::default(), spill: Arc::default() }
     }
 
-    /// The weight of rows from which on they go to disk.
-    pub fn spills_from(work: &Work) -> usize {
-        UNITS_PER_RUN * work.unit
-    }
-
     pub fn push(&self, rows: RecordBatch) -> Result<()> {
         let mut waiting = lock(&self.waiting);
         waiting.1 += weight(&rows);
         waiting.0.push(rows);
-        if waiting.1 >= Self::spills_from(&self.work) {
+        if waiting.1 >= UNITS_PER_RUN * self.work.unit {
             let full = std::mem::take(&mut *waiting).0;
             drop(waiting);
             let run = self.blocks(full, true, IN_TURN)?;

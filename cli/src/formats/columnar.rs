@@ -109,7 +109,8 @@ impl RowGroup {
         };
         // A day's delta is often one row group. Threads that get none of their own take a share of its columns.
         let wanted = Vec::from_iter((0..fields.len()).filter(|&column| is_wanted(&fields[column])));
-        let threads = (rayon::current_num_threads() / metadata.metadata().num_row_groups()).max(1);
+        let in_pool = rayon::current_thread_index().map_or(1, |_| rayon::current_num_threads());
+        let threads = (in_pool / metadata.metadata().num_row_groups()).max(1);
         let readers = guarded(file, || wanted.chunks(wanted.len().div_ceil(threads).max(1)).map(reader).collect())?;
         let schema = Arc::new(metadata.schema().project(&wanted)?);
         hand_over(file, side_by_side(readers, schema), self.rows_before, take)
@@ -122,7 +123,12 @@ fn side_by_side(
     schema: SchemaRef,
 ) -> impl Iterator<Item = Result<RecordBatch, ArrowError>> {
     let mut next = move || {
-        let shares = readers.par_iter_mut().filter_map(Iterator::next).collect::<Result<Vec<_>, _>>()?;
+        let shares = match &mut readers[..] {
+            // Outside a pool, a parallel iterator would start threads that nobody has budgeted for.
+            [] => Vec::new(),
+            [only] => Vec::from_iter(only.next().transpose()?),
+            several => several.par_iter_mut().filter_map(Iterator::next).collect::<Result<_, _>>()?,
+        };
         let columns = shares.iter().flat_map(RecordBatch::columns).cloned().collect();
         (!shares.is_empty()).then(|| RecordBatch::try_new(schema.clone(), columns)).transpose()
     };

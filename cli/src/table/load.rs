@@ -35,17 +35,15 @@ pub fn admit(
     Ok(into_inner(survey))
 }
 
-/// As [`sort_load`] with no temporary file, if the input would need one, and is made of small splits in key order.
+/// As [`sort_load`] with no temporary file, if the input is made of small splits in key order.
 ///
 /// Only a skim is read now, and each split when its keys' turn comes. Ranges then end where splits do, which is too
 /// soon for a load whose rows must fill files.
 pub fn leave_in_files(plan: &Plan, input: &Arc<Input>, work: &Work) -> Result<Option<(Sorted, Survey)>> {
     let heaviest = work.unit * 3 / 2;
-    let skims = input.skims().unwrap_or_default();
-    let sizes = skims.iter().map(|skim| skim.bytes);
-    if sizes.clone().any(|bytes| bytes > heaviest) || sizes.sum::<usize>() < Sorter::spills_from(work) {
+    let Some(skims) = input.skims().filter(|skims| skims.iter().all(|skim| skim.bytes <= heaviest)) else {
         return Ok(None);
-    }
+    };
     work.stage("reading", "rows", None);
     let (plan, found, is_unfit) = (Arc::new(plan.clone()), Mutex::<(Run, Survey)>::default(), AtomicBool::new(false));
     work.each_large(&Vec::from_iter(skims.iter().enumerate()), |&(split, skim)| {
@@ -102,9 +100,10 @@ fn skim_split(plan: &Plan, skim: &Skim, work: &Work) -> Result<(Seen, Survey)> {
     let mut wanted: HashSet<String> = layout.key.iter().chain(&layout.order_by).map(name).collect();
     // Columns that are not read come as NULL, which weighs as much as any value of a fixed size.
     for column in layout.columns.iter().filter(|column| !column.ty.arrow().is_primitive()) {
-        match skim.weights.get(&folded(&column.name)) {
+        let name = folded(&column.name);
+        match skim.weights.get(&name).filter(|_| !wanted.contains(&name)) {
             Some(weight) => seen.weight = seen.weight.saturating_add(*weight),
-            None => _ = wanted.insert(folded(&column.name)),
+            None => _ = wanted.insert(name),
         }
     }
     (skim.read)(&wanted, &mut |batch, origin| {
