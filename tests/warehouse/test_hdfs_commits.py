@@ -32,13 +32,8 @@ def build(table, versions):
         table.lalian(*merging(table, day, version))
 
 
-def kill(process):
-    process.kill()
-    assert finish(process).code == -signal.SIGKILL
-
-
-def each_step(table, command):
-    """Yields the command's process, held one change later each time, on the table as it is now."""
+def killed_at_each_step(table, command):
+    """Kills the command one change later each time, on the table as it is now, and yields that change."""
     pristine = table.folder.contents()
     for step in itertools.count(1):
         table.folder.restore(pristine)
@@ -47,7 +42,9 @@ def each_step(table, command):
                 assert finish(process).code == 0
                 assert step > 3, "the command was never held"
                 return
-            yield process, change
+            process.kill()
+            assert finish(process).code == -signal.SIGKILL
+            yield change
 
 
 @pytest.mark.parametrize(
@@ -62,8 +59,7 @@ def test_killed_writer_leaves_the_old_table_or_the_new_and_blocks_nobody(lalian,
     else:
         command, versions = ["rollback", hdfs_table.path, "--to", "2026-03-01"], {"2026-03-01": 1}
     seen = []
-    for process, _ in each_step(hdfs_table, command):
-        kill(process)
+    for _ in killed_at_each_step(hdfs_table, command):
         seen.append(sorted(hdfs_table.shown("--all")))
         assert seen[-1] in (table_of(START), table_of(versions))
         versions_outside = hdfs_table.lines("id, start_time")
@@ -76,8 +72,7 @@ def test_killed_writer_leaves_the_old_table_or_the_new_and_blocks_nobody(lalian,
 
 def test_killed_first_merge_can_simply_be_run_again(lalian, hdfs_table):
     command = merging(hdfs_table, "2026-03-01", 1)
-    for process, _ in each_step(hdfs_table, command):
-        kill(process)
+    for _ in killed_at_each_step(hdfs_table, command):
         lalian(*command)
         assert hdfs_table.lines() == table_of({"2026-03-01": 1})
         hdfs_table.run("check")
@@ -88,8 +83,8 @@ def test_append_that_died_half_way_is_finished_by_the_next_writer(lalian, hdfs_t
     folder = hdfs_table.folder
     (file,) = (folder / name for name in folder.entries() if name.endswith(".parquet"))
     old_bytes = file.read()
-    steps = each_step(hdfs_table, merging(hdfs_table, "2026-03-02", 2, "--in-place"))
-    kill(next(process for process, change in steps if change == "append"))
+    steps = killed_at_each_step(hdfs_table, merging(hdfs_table, "2026-03-02", 2, "--in-place"))
+    assert "append" in steps  # The search stops there, and leaves the table as that kill did.
     steps.close()
     (tail,) = ((folder / name).read() for name in folder.entries() if name.startswith("_lalian/staged/tails-"))
     file.append_and_vanish(tail[: len(tail) // 2])
