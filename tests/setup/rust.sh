@@ -18,22 +18,24 @@ workspace_cargo() {
     cargo "$1" --workspace --all-features "${@:2}"
 }
 
-# Unoptimized, it builds in a third of the time, and checks for overflow.
-need_binary() {
+# build_binary PROFILE_FOLDER COMMAND...
+# Builds nothing if LALIAN names a binary already.
+build_binary() {
     if [[ -z ${LALIAN:-} ]]; then
-        workspace_cargo build --bins
-        LALIAN=$(target_folder)/debug/lalian
+        need_cargo
+        "${@:2}"
+        LALIAN=$(target_folder)/$1/lalian
     fi
     export LALIAN
 }
 
+# Unoptimized, it builds in a third of the time, and checks for overflow.
+need_binary() {
+    build_binary debug workspace_cargo build --bins
+}
+
 need_release_binary() {
-    if [[ -z ${LALIAN:-} ]]; then
-        need_cargo
-        cargo build --release
-        LALIAN=$(target_folder)/release/lalian
-    fi
-    export LALIAN
+    build_binary release cargo build --release
 }
 
 need_addon() {
