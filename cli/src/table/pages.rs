@@ -76,13 +76,15 @@ pub fn extent(stretches: &[Stretch]) -> (u64, u64) {
 }
 
 impl<'a> Cover<'a> {
-    pub fn of(column: &'a [Stretch], first_row: u32, last_row: u32) -> Self {
+    /// The cover of rows that rise, or of all.
+    pub fn of(column: &'a [Stretch], rows: Option<&[u32]>) -> Self {
         let ends = column.iter().scan(0, |end, stretch| {
             *end += u64::from(stretch.rows);
             Some(*end)
         });
-        let holding = |row: u32| ends.clone().take_while(|&end| end <= row.into()).count();
-        let (first, next) = (holding(first_row), (holding(last_row) + 1).min(column.len()));
+        let holding = |&row: &u32| ends.clone().take_while(|&end| end <= row.into()).count();
+        let first = rows.and_then(<[u32]>::first).map_or(0, holding);
+        let next = rows.and_then(<[u32]>::last).map_or(column.len(), |row| (holding(row) + 1).min(column.len()));
         let (start, end) = (extent(&column[..first]), extent(&column[..next]));
         Self { rows: start.0..end.0, bytes: start.1..end.1, stretches: &column[first..next] }
     }

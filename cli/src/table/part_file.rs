@@ -171,42 +171,41 @@ impl PartFile {
         byte_range(self.metadata().row_group(0).column(self.columns() - 2)).end
     }
 
-    /// A column's stretches, if the footer lists any.
-    pub(super) fn stretches(&self, column: usize) -> Result<Option<&[Stretch]>> {
-        let parse = || {
-            let listed = footer_entry(self.metadata(), PAGES_KEY).map_or(Ok(Vec::new()), serde_json::from_str);
-            let listed: Vec<Vec<Stretch>> = listed.map_err(|why| damaged(self.location(), why))?;
-            let mut columns = listed.iter().zip(self.metadata().row_group(0).columns());
-            let adds_up = columns.all(|(stretches, described)| {
-                stretches.is_empty() || extent(stretches) == (self.rows() as u64, described.byte_range().1)
-            });
-            if adds_up { Ok(listed) } else { Err(damaged(self.location(), "its list of pages does not add up")) }
-        };
-        let listed = self.stretches.get_or_init(parse).as_ref().map_err(Clone::clone)?;
-        Ok(listed.get(column).map(Vec::as_slice).filter(|stretches| !stretches.is_empty()))
+    /// A column for which the footer lists no stretches is one.
+    fn list_stretches(&self) -> Result<Vec<Vec<Stretch>>> {
+        let listed = footer_entry(self.metadata(), PAGES_KEY).map_or(Ok(Vec::new()), serde_json::from_str);
+        let mut listed = listed.map_err(|why| damaged(self.location(), why))?.into_iter();
+        let columns = self.metadata().row_groups().iter().flat_map(|group| group.columns());
+        let stretches = columns.zip(&self.checksums).map(|(column, &checksum)| {
+            let whole = vec![Stretch { rows: self.rows() as u32, bytes: column.byte_range().1 as u32, checksum }];
+            match listed.next().filter(|stretches: &Vec<_>| !stretches.is_empty()) {
+                None => Ok(whole),
+                Some(stretches) if extent(&stretches) == extent(&whole) => Ok(stretches),
+                Some(_) => Err(damaged(self.location(), "its list of pages does not add up")),
+            }
+        });
+        stretches.collect()
+    }
+
+    pub(super) fn stretches(&self, column: usize) -> Result<&[Stretch]> {
+        let columns = self.stretches.get_or_init(|| self.list_stretches()).as_ref().map_err(Clone::clone)?;
+        columns.get(column).map(Vec::as_slice).ok_or_else(|| damaged(self.location(), "a column has no checksum"))
     }
 
     /// A column's pages from those of the first to those of the last of `rows`, or all of them, with their rows.
     ///
     /// They stand in the window where the column begins, so that the decoder takes them for its first pages.
     fn pages(&self, column: usize, rows: Option<&[u32]>) -> Result<(Window, Range<usize>)> {
+        let cover = Cover::of(self.stretches(column)?, rows);
         let described = self.metadata().row_group(0).column(column);
-        let Range { start, end } = byte_range(described);
-        let cover = match rows.and_then(|rows| rows.first().zip(rows.last())) {
-            Some((&first, &last)) => self.stretches(column)?.map(|stretches| Cover::of(stretches, first, last)),
-            None => None,
-        };
-        let range = cover.as_ref().map_or(start..end, |cover| start + cover.bytes.start..start + cover.bytes.end);
+        let start = byte_range(described).start;
+        let range = start + cover.bytes.start..start + cover.bytes.end;
         let bytes = self.found.source.read(range).map_err(self.location().failure("read"))?;
-        let (is_intact, rows) = match cover {
-            Some(cover) => (cover.is_intact(&bytes), cover.rows.start as usize..cover.rows.end as usize),
-            None => (self.checksums.get(column) == Some(&crc32fast::hash(&bytes)), 0..self.rows()),
-        };
-        if !is_intact {
+        if !cover.is_intact(&bytes) {
             let name = described.column_descr().name();
             return Err(damaged(self.location(), format_args!("the bytes of column {name} have changed")));
         }
-        Ok((Window { source: Arc::new(bytes), offset: start }, rows))
+        Ok((Window { source: Arc::new(bytes), offset: start }, cover.rows.start as usize..cover.rows.end as usize))
     }
 
     /// Reads all the bytes that matter, and refuses any that have changed.

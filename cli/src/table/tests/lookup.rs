@@ -68,7 +68,7 @@ fn some_rows_are_those_of_the_whole_file() {
 
     let mut random = fastrand::Rng::with_seed(3);
     let file = files.file(0).unwrap();
-    let columns = Vec::from_iter((0..5).map(|column| file.stretches(column).unwrap().unwrap_or_default()));
+    let columns = Vec::from_iter((0..5).map(|column| file.stretches(column).unwrap()));
     assert_eq!(Vec::from_iter(columns.iter().map(|stretches| stretches.len() > 1)), [true, false, true, true, true]);
     let seams = columns.iter().flat_map(|column| (1..column.len()).map(|count| extent(&column[..count]).0 as u32));
     let at_seams = seams.flat_map(|row| [vec![row - 1], vec![row], vec![row - 1, row]]);
