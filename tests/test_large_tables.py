@@ -110,6 +110,17 @@ def test_parquet_snapshots_in_key_order_need_no_temporary_file(lalian, table):
     assert table.lines("id, state[1], start_time, end_time") == zipper_of(initials)
 
 
+def test_a_bad_value_is_refused_in_a_row_group_of_null_keys_too(lalian, table):
+    def snapshot(last_day):
+        file = lalian.folder / "snapshot.parquet"
+        pq.write_table(pa.table({"id": [1, None], "due": pa.array([0, last_day], pa.date32())}), file, row_group_size=1)
+        return file
+
+    flags = ("--snapshot", "--drop-null-keys", "--key", "id")
+    table.merge("2026-03-01", snapshot(0), *flags)
+    table.refuses_merge("2026-03-02", snapshot(3_000_000), *flags, naming=["row 2", "due"])
+
+
 @pytest.mark.parametrize(
     "keys",
     [

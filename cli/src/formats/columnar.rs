@@ -110,8 +110,9 @@ impl RowGroup {
         // A day's delta is often one row group. Threads that get none of their own take a share of its columns.
         let wanted = Vec::from_iter((0..fields.len()).filter(|&column| is_wanted(&fields[column])));
         let in_pool = rayon::current_thread_index().map_or(1, |_| rayon::current_num_threads());
-        let threads = (in_pool / metadata.metadata().num_row_groups()).max(1);
-        let readers = guarded(file, || wanted.chunks(wanted.len().div_ceil(threads).max(1)).map(reader).collect())?;
+        let threads = (in_pool / metadata.metadata().num_row_groups()).min(wanted.len()).max(1);
+        let share = |thread: usize| &wanted[thread * wanted.len() / threads..(thread + 1) * wanted.len() / threads];
+        let readers = guarded(file, || (0..threads).map(share).map(reader).collect())?;
         let schema = Arc::new(metadata.schema().project(&wanted)?);
         hand_over(file, side_by_side(readers, schema), self.rows_before, take)
     }
@@ -122,17 +123,17 @@ fn side_by_side(
     mut readers: Vec<ParquetRecordBatchReader>,
     schema: SchemaRef,
 ) -> impl Iterator<Item = Result<RecordBatch, ArrowError>> {
-    let mut next = move || {
-        let shares = match &mut readers[..] {
-            // Outside a pool, a parallel iterator would start threads that nobody has budgeted for.
-            [] => Vec::new(),
-            [only] => Vec::from_iter(only.next().transpose()?),
-            several => several.par_iter_mut().filter_map(Iterator::next).collect::<Result<_, _>>()?,
+    std::iter::from_fn(move || {
+        // Outside a pool, a parallel iterator would start threads that nobody has budgeted for.
+        if let [only] = &mut readers[..] {
+            return only.next();
+        }
+        let join = |shares: Vec<RecordBatch>| {
+            let columns = shares.iter().flat_map(RecordBatch::columns).cloned().collect();
+            (!shares.is_empty()).then(|| RecordBatch::try_new(schema.clone(), columns)).transpose()
         };
-        let columns = shares.iter().flat_map(RecordBatch::columns).cloned().collect();
-        (!shares.is_empty()).then(|| RecordBatch::try_new(schema.clone(), columns)).transpose()
-    };
-    std::iter::from_fn(move || next().transpose())
+        readers.par_iter_mut().filter_map(Iterator::next).collect::<Result<_, _>>().and_then(join).transpose()
+    })
 }
 
 /// Hive's and Spark's old timestamps would be read as nanoseconds, which wrap silently after the year 2262.

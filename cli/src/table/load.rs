@@ -52,16 +52,17 @@ pub fn leave_in_files(plan: &Plan, input: &Arc<Input>, work: &Work) -> Result<Op
         }
         let (seen, survey) = skim_split(&plan, skim, work)?;
         let (run, total) = &mut *lock(&found);
-        total.absorb(survey);
         let fits = match seen {
             Seen { is_disordered: true, .. } => false,
-            Seen { keys: None, .. } => true,
+            // No range would read rows that have no keys, and a bad value among them would go unnoticed.
+            Seen { keys: None, .. } => survey.read == 0,
             Seen { keys: Some((first, last)), weight, .. } => {
                 let (plan, input, keys) = (plan.clone(), input.clone(), (first.clone(), last.clone()));
                 let fetch = Box::new(move || read_split(&plan, &input, split, &keys));
                 weight <= heaviest && run.try_add(Block { first, last, weight, fetch })
             }
         };
+        total.absorb(survey);
         is_unfit.fetch_or(!fits, Ordering::Relaxed);
         Ok(())
     })?;
