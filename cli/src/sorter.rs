@@ -61,8 +61,7 @@ impl Sorter {
         if waiting.1 >= UNITS_PER_RUN * self.work.unit {
             let full = std::mem::take(&mut *waiting).0;
             drop(waiting);
-            let run = self.blocks(full, true, IN_TURN)?;
-            self.push_run(Run(run));
+            self.push_run(self.sort(full, true, IN_TURN)?);
         }
         Ok(())
     }
@@ -72,7 +71,7 @@ impl Sorter {
         lock(&self.runs).push(run.0);
     }
 
-    fn blocks(&self, batches: Vec<RecordBatch>, spill: bool, make_columns: MakeColumns) -> Result<Vec<Block>> {
+    fn sort(&self, batches: Vec<RecordBatch>, spill: bool, make_columns: MakeColumns) -> Result<Run> {
         let (rows, bytes) =
             batches.iter().fold((0, 1), |(rows, bytes), batch| (rows + batch.num_rows(), bytes + weight(batch)));
         // A load that fits into one range needs no cutting.
@@ -85,7 +84,7 @@ impl Sorter {
             blocks.push(Block { first, last, weight, fetch });
             Ok(())
         })?;
-        Ok(blocks)
+        Ok(Run(blocks))
     }
 
     pub fn finish(self) -> Result<Sorted> {
@@ -93,7 +92,7 @@ impl Sorter {
         let has_spilled = !self.spill.is_empty();
         // No other run is being sorted now, so this one's columns can have all the threads.
         let at_once: MakeColumns = &|count, make| self.work.each_owned((0..count).collect(), make);
-        self.push_run(Run(self.blocks(rest, has_spilled, at_once)?));
+        self.push_run(self.sort(rest, has_spilled, at_once)?);
         let Self { order, work, runs, .. } = self;
         let mut runs = into_inner(runs);
         // With too many runs over the same keys, a range would read more ends of blocks than rows.
@@ -103,8 +102,8 @@ impl Sorter {
                 let blocks = shorter.by_ref().take(BLOCKS_PER_UNIT).flatten().collect();
                 let group = Sorted { order: order.clone(), work: work.clone(), blocks };
                 let pieces =
-                    work.each_large(&group.ranges(), |range| merger.blocks(vec![group.read(range)?], true, IN_TURN))?;
-                merger.push_run(Run(pieces.into_iter().flatten().collect()));
+                    work.each_large(&group.ranges(), |range| merger.sort(vec![group.read(range)?], true, IN_TURN))?;
+                merger.push_run(Run(pieces.into_iter().flat_map(|piece| piece.0).collect()));
             }
             runs = into_inner(merger.runs);
         }

@@ -85,6 +85,10 @@ impl TimeColumn {
         Ok(Self { sql, clock, zone })
     }
 
+    fn after(&self, day: Day) -> String {
+        self.within(Some(midnight(day.next())), None)
+    }
+
     /// The condition that the column lies from one wall-clock time on and before another.
     fn within(&self, from: Option<i64>, before: Option<i64>) -> String {
         let range = |from: Option<String>, before: Option<String>| {
@@ -158,14 +162,12 @@ impl Window {
 
     /// As [`Self::changed_after`] for rows that existed on the day, with less work for the server. NULL stands for 0.
     pub fn modified_after(&self, day: Day) -> String {
-        let later = |modified: &TimeColumn| modified.within(Some(midnight(day.next())), None);
-        self.modified.as_ref().map_or_else(|| "false".to_owned(), later)
+        self.modified.as_ref().map_or_else(|| "false".to_owned(), |modified| modified.after(day))
     }
 
     /// An expression that is 1 for a row that was created or modified after the day, and 0 for any other.
     pub fn changed_after(&self, day: Day) -> String {
-        let later =
-            self.columns().map(|column| column.within(Some(midnight(day.next())), None)).chain(["false".to_owned()]);
+        let later = self.columns().map(|column| column.after(day)).chain(["false".to_owned()]);
         format!("(({}) is true)", later.collect::<Vec<_>>().join(" or "))
     }
 }
