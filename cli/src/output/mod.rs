@@ -21,7 +21,7 @@ use crate::mysql::extract::RowSink;
 use crate::store::{Location, Sink};
 
 /// The rows that a columnar file holds in memory before it writes them out.
-const GROUP_BYTES: usize = 32 << 20;
+pub const GROUP_BYTES: usize = 32 << 20;
 
 #[derive(Debug, Clone)]
 pub enum FileFormat {

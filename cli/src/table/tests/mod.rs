@@ -1,6 +1,7 @@
 //! The table on a store: the law, and all-or-nothing commits.
 
 mod crashes;
+mod export;
 mod law;
 mod lookup;
 mod sharing;

@@ -1,30 +1,25 @@
 //! A copy of a table in another layout, published whole or not at all.
 
-use std::sync::Arc;
+mod files;
 
-use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, RecordBatch, StringArray};
-use arrow_schema::{DataType, Field, Schema};
-use lalian_core::engine::{Column, ColumnType, Days, Layout, Order, closes, weight};
+use arrow_array::RecordBatch;
+use arrow_schema::DataType;
+use lalian_core::engine::{Column, ColumnType, Days, Layout};
 use lalian_core::{Day, Result, error, refuse};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
+use self::files::{Files, PARTITION, partition_folder};
 use crate::formats::parquet::{as_strings, stored_columns, with_stored_times};
 use crate::output::staging::Staging;
 use crate::output::text::{Clash, Codec, TextOutput};
-use crate::output::{FileFormat, FileWriter, OrcCodec, ParquetOutput};
+use crate::output::{FileFormat, OrcCodec, ParquetOutput};
 use crate::settings::parse_character;
-use crate::sorter::Sorter;
 use crate::sql::ddl::{Comments, External, Stored};
 use crate::store::{Location, if_found};
-use crate::table::{Scan, Table};
+use crate::table::Table;
 use crate::work::Work;
 
 const DESCRIPTION: &str = "_lalian_export.json";
-const PARTITION: &str = "dt";
-/// Rows in memory that make a file of about an HDFS block or two.
-const FILE_WEIGHT: usize = 512 << 20;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -164,120 +159,24 @@ impl Export {
             return Ok(Exported { rows: scan.versions.map(|rows| Ok(rows.num_rows())).sum::<Result<_>>()?, files: 0 });
         }
 
-        let staging = Staging::beside(destination)?;
-        let mut files = Files {
-            staging: &staging,
-            format,
-            suffix,
-            open: None,
-            partitions: Vec::new(),
-            exported: Exported::default(),
-        };
+        let (staging, partition_by_end) = (Staging::beside(destination)?, self.partition_by_end);
         work.stage("exporting", "rows", None);
-        if self.partition_by_end {
-            for rows in by_end(scan, work)?.map(Ok) {
-                let rows = rows?;
-                let (ends, versions) =
-                    (rows.column(0).as_string::<i32>(), rows.project(&Vec::from_iter(1..rows.num_columns()))?);
-                let mut start = 0;
-                for same_end in Vec::from_iter(ends.iter().flatten()).chunk_by(|a, b| a == b) {
-                    files.write(Some(same_end[0]), &shape(&versions.slice(start, same_end.len()))?)?;
-                    start += same_end.len();
-                }
-                work.advance(rows.num_rows())?;
-            }
-        } else {
-            scan.versions.map(|versions| shape(&versions)).try_for_each(|rows| {
-                rows.and_then(|rows| files.write(None, &rows).and_then(|()| work.advance(rows.num_rows())))
-            })?;
-        }
-        files.close()?;
+        let written =
+            Files { staging: &staging, format: &format, suffix, partition_by_end, shape: &shape, work }.write(scan)?;
+        let exported = Exported { rows: written.iter().map(|file| file.rows).sum(), files: written.len() };
+        let values = written.iter().filter_map(|file| file.partition.as_ref());
+        let mut partitions = Vec::from_iter(values.map(|value| (value.clone(), partition_folder(value))));
+        partitions.dedup();
 
         let retype = |column: Column| {
             if as_string(&column.ty.arrow()) { Column { ty: ColumnType::String, ..column } } else { column }
         };
         let columns = stored_columns(&layout).into_iter().map(retype).collect();
-        let description = Description {
-            layout,
-            last_day,
-            columns,
-            stored,
-            partitions: self.partition_by_end.then_some(files.partitions),
-        };
-        let exported = files.exported;
+        let description =
+            Description { layout, last_day, columns, stored, partitions: partition_by_end.then_some(partitions) };
         staging
             .file(DESCRIPTION)?
             .write(&serde_json::to_vec(&description).map_err(|why| error!(Internal, "{why}"))?)?;
         staging.replace_folder().map(|()| exported)
-    }
-}
-
-/// The versions after a first column with their partition, ordered by it, so that one file is open at a time.
-fn by_end(Scan { layout, versions, .. }: Scan, work: &Work) -> Result<crate::sorter::Sorted> {
-    let order = layout.version_order();
-    let fields =
-        [Arc::new(Field::new("", DataType::Utf8, false))].into_iter().chain(order.schema.fields().iter().cloned());
-    let (schema, key) = (
-        Arc::new(Schema::new(fields.collect::<Vec<_>>())),
-        [0].into_iter().chain(order.key.iter().map(|column| column + 1)),
-    );
-    let sorter = Sorter::new(Order { schema: schema.clone(), key: key.collect(), by_start: true }, work);
-    let with_partition = |rows: RecordBatch| {
-        let ends = closes(&rows)
-            .iter()
-            .map(|close| layout.convention.spell_end(close.and_then(|close| Day::from_epoch(close.into()))));
-        let ends: ArrayRef = Arc::new(StringArray::from_iter_values(
-            ends.map(|end| end.unwrap_or_else(|| crate::HIVE_NULL_PARTITION.to_owned())),
-        ));
-        sorter.push(RecordBatch::try_new(schema.clone(), [&[ends], rows.columns()].concat())?)
-    };
-    versions.for_each(with_partition)?;
-    sorter.finish()
-}
-
-struct Files<'a> {
-    staging: &'a Staging,
-    format: FileFormat,
-    suffix: &'a str,
-    /// The file that is being written, with its partition and the weight of its rows.
-    open: Option<(FileWriter, Option<String>, usize)>,
-    partitions: Vec<(String, String)>,
-    exported: Exported,
-}
-
-impl Files<'_> {
-    fn write(&mut self, partition: Option<&str>, rows: &RecordBatch) -> Result<()> {
-        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
-        if self.open.as_ref().is_some_and(|(_, open, weight)| open.as_deref() != partition || *weight >= FILE_WEIGHT) {
-            self.close()?;
-        }
-        let (file, _, written) = match &mut self.open {
-            Some(open) => open,
-            none => {
-                let folder = partition
-                    .map(|value| (value.to_owned(), format!("{PARTITION}={}", utf8_percent_encode(value, ESCAPED))));
-                let name = format!(
-                    "{}part-{:05}{}",
-                    folder.as_ref().map(|(_, folder)| format!("{folder}/")).unwrap_or_default(),
-                    self.exported.files,
-                    self.suffix
-                );
-                self.partitions.extend(folder);
-                self.partitions.dedup();
-                self.exported.files += 1;
-                none.insert((
-                    self.format.create(&self.staging.file(&name)?, rows.schema_ref())?,
-                    partition.map(str::to_owned),
-                    0,
-                ))
-            }
-        };
-        *written += weight(rows);
-        self.exported.rows += rows.num_rows();
-        lalian_core::engine::slices(rows, 8192).try_for_each(|rows| file.write(&rows))
-    }
-
-    fn close(&mut self) -> Result<()> {
-        self.open.take().map_or(Ok(()), |(file, ..)| file.finish())
     }
 }
