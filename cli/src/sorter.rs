@@ -178,15 +178,28 @@ mod tests {
     use super::*;
     use crate::work::DEFAULT_MEMORY;
 
+    fn batch(keys: &[i64]) -> RecordBatch {
+        RecordBatch::try_from_iter([("k", Arc::new(Int64Array::from(keys.to_vec())) as ArrayRef)]).unwrap()
+    }
+
+    #[test]
+    fn narrow_rows_come_in_ranges_of_few_enough_rows() {
+        let mut work = Work::new(DEFAULT_MEMORY).unwrap();
+        work.unit = 64_000;
+        let rows = batch(&Vec::from_iter((0..5000).rev()));
+        let sorter = Sorter::new(Order { schema: rows.schema(), key: vec![0], by_start: false }, &work);
+        sorter.push(rows).unwrap();
+        let sizes: Vec<usize> =
+            sorter.finish().unwrap().map(|rows| Ok(rows.num_rows())).collect::<Result<_>>().unwrap();
+        assert!(sizes.iter().sum::<usize>() == 5000 && sizes.iter().all(|&rows| rows <= 1000), "{sizes:?}");
+    }
+
     #[test]
     fn more_runs_than_one_pass_can_merge_come_back_in_order() {
         let mut work = Work::new(DEFAULT_MEMORY).unwrap();
-        work.unit = 64;
+        work.unit = 512;
         let mut random = fastrand::Rng::with_seed(7);
         let mut keys: Vec<i64> = (0..16 * 300).map(|_| random.i64(-2000..2000)).collect();
-        let batch = |keys: &[i64]| {
-            RecordBatch::try_from_iter([("k", Arc::new(Int64Array::from(keys.to_vec())) as ArrayRef)]).unwrap()
-        };
         let sorter = Sorter::new(Order { schema: batch(&[]).schema(), key: vec![0], by_start: false }, &work);
         keys.chunks(16).for_each(|keys| sorter.push(batch(keys)).unwrap());
         assert!(overlap(&lock(&sorter.runs)) > 2 * BLOCKS_PER_UNIT);

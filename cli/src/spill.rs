@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use arrow_array::RecordBatch;
 use arrow_ipc::reader::StreamDecoder;
 use arrow_ipc::writer::StreamWriter;
-use lalian_core::engine::weight;
+use lalian_core::engine::byte_size;
 use lalian_core::{Error, Result, error};
 
 use crate::store::{LocalFile, Source};
@@ -17,7 +17,7 @@ pub type Fetch = Box<dyn Fn() -> Result<RecordBatch> + Send + Sync>;
 
 /// The rows as Arrow IPC.
 pub fn pack(rows: &RecordBatch) -> Result<Vec<u8>> {
-    let mut writer = StreamWriter::try_new(Vec::with_capacity(weight(rows) * 9 / 8), rows.schema_ref())?;
+    let mut writer = StreamWriter::try_new(Vec::with_capacity(byte_size(rows) * 9 / 8), rows.schema_ref())?;
     writer.write(rows)?;
     Ok(writer.into_inner()?)
 }

@@ -93,7 +93,7 @@ pub mod engine {
     pub use crate::table::options::{DayFormat, Interval, Timestamps, folded, parse_types};
     pub use crate::table::soundness::require;
     pub use crate::table::storage::{Outline, Part, Shelf, Storage, read_closes, read_rows, read_rows_in};
-    pub use crate::table::versions::{Span, closes, conform, starts, weight};
+    pub use crate::table::versions::{Span, byte_size, closes, conform, starts, weight};
     pub use crate::text::reader::{TextFormat, TextReader, string_schema};
     pub use crate::text::writer::CsvWriter;
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
 use lalian::engine::{Fetch, Input, Spill, Split, Zone, lock};
-use lalian_core::engine::{ColumnType, Header, Layout, Origin, folded, slices, weight};
+use lalian_core::engine::{ColumnType, Header, Layout, Origin, byte_size, folded, slices};
 use lalian_core::{Options, Result};
 use napi::bindgen_prelude::{Array, Uint8Array};
 use napi_derive::napi;
@@ -34,7 +34,7 @@ impl Collected {
     fn keep(&mut self, batch: RecordBatch) -> Result<()> {
         let origin = Origin::rows_after(NAME, self.rows);
         self.rows += batch.num_rows() as u64;
-        self.bytes += weight(&batch);
+        self.bytes += byte_size(&batch);
         let fetch: Fetch =
             if self.bytes > KEPT_IN_MEMORY { self.spill.put(&batch)? } else { Box::new(move || Ok(batch.clone())) };
         self.batches.push((fetch, origin));

@@ -72,7 +72,7 @@ impl ParquetWriter {
                     .map_err(failed)?,
             }
         }
-        self.bytes += lalian_core::engine::weight(rows);
+        self.bytes += lalian_core::engine::byte_size(rows);
         if self.bytes >= GROUP_BYTES { self.flush().map_err(failed) } else { Ok(()) }
     }
 

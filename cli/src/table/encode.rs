@@ -1,7 +1,7 @@
 //! Writes a table's Parquet files: one row group, with the end column last, so that closing rows needs only a new tail.
 
 use arrow_array::{Date32Array, RecordBatch};
-use lalian_core::engine::{Layout, closes, schema_of, starts, weight};
+use lalian_core::engine::{Layout, byte_size, closes, schema_of, starts};
 use lalian_core::{Result, error};
 use parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData, KeyValue, ParquetMetaData, ParquetMetaDataWriter};
@@ -53,7 +53,7 @@ pub fn encode(layout: &Layout, versions: &RecordBatch, work: &Work) -> Result<En
     }
     let root = hive_schema(&schema, false).map_err(failed)?.root_schema_ptr();
     let mut file =
-        SerializedFileWriter::new(Vec::with_capacity(weight(versions) * 2 / 3), root, properties.build().into())
+        SerializedFileWriter::new(Vec::with_capacity(byte_size(versions) * 2 / 3), root, properties.build().into())
             .map_err(failed)?;
     let mut seams = Vec::new();
     if versions.num_rows() > 0 {

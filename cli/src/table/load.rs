@@ -167,7 +167,7 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         let path = file.path().to_str().unwrap();
         for has_dictionary in [false, true] {
-            for (length, fits) in [(100, true), (140, false)] {
+            for (length, fits) in [(70, true), (140, false)] {
                 write(path, 0, &"x".repeat(length), has_dictionary);
                 assert_eq!(left_in(path).is_some(), fits, "{length} characters, dictionary: {has_dictionary}");
             }

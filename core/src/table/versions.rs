@@ -72,8 +72,15 @@ pub fn conform(layout: &Layout, column: usize, stored: Option<&ArrayRef>, rows: 
 }
 
 /// About how much memory the rows take, not counting what a slice shares with others.
-pub fn weight(rows: &RecordBatch) -> usize {
+pub fn byte_size(rows: &RecordBatch) -> usize {
     let bytes =
         |column: &ArrayRef| column.to_data().get_slice_memory_size().unwrap_or_else(|_| column.get_array_memory_size());
     rows.columns().iter().map(bytes).sum()
+}
+
+/// What the rows count toward a memory budget. Sorting and merging keep lists with an entry for each row, which
+/// outweigh a narrow row itself.
+pub fn weight(rows: &RecordBatch) -> usize {
+    const LEAST_FOR_A_ROW: usize = 64;
+    byte_size(rows).max(rows.num_rows() * LEAST_FOR_A_ROW)
 }

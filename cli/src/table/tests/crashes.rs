@@ -56,7 +56,7 @@ impl Trial<'_> {
 }
 
 fn is_all_or_nothing(start: impl Fn(&Work) -> FaultyStore, command: impl Fn(&Table) -> Result<()>) {
-    let (work, mut random) = (narrow_work(60), Rng::with_seed(3));
+    let (work, mut random) = (narrow_work(200), Rng::with_seed(3));
     let start = start(&work);
     let clean = start.copy(None);
     command(&table_in(&clean, &work)).unwrap();

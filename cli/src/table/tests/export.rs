@@ -16,7 +16,7 @@ fn files_in(folder: &Location) -> Vec<Vec<String>> {
 
 #[test]
 fn shares_of_an_export_add_up_to_the_table() {
-    let work = narrow_work(400);
+    let work = narrow_work(1000);
     let (_folder, table) = table_on_disk(&work);
     for (day, step) in [("2026-03-01", 1), ("2026-03-02", 2), ("2026-03-03", 300)] {
         let rows: String = (0..900).step_by(step).map(|id| format!("{id:03},as of {day}\n")).collect();

@@ -49,14 +49,14 @@ fn run(seed: u64, table: Table) {
 
 #[test]
 fn any_history_over_many_small_files_gives_the_clean_build() {
-    let works = [150, 600, 1 << 20].map(narrow_work);
+    let works = [400, 1500, 1 << 20].map(narrow_work);
     (0..60).for_each(|seed| run(seed, table_in(&FaultyStore::default(), &works[seed as usize % 3])));
 }
 
 #[test]
 fn any_history_on_a_real_disk_gives_the_clean_build() {
     for seed in 100..106 {
-        let (_folder, table) = table_on_disk(&narrow_work(600));
+        let (_folder, table) = table_on_disk(&narrow_work(1500));
         run(seed, table);
     }
 }
@@ -64,7 +64,7 @@ fn any_history_on_a_real_disk_gives_the_clean_build() {
 #[test]
 fn any_history_on_a_cluster_gives_the_clean_build() {
     for seed in 200..212 {
-        let (_folder, mut table) = table_on_disk(&narrow_work([150, 600, 1 << 20][seed as usize % 3]));
+        let (_folder, mut table) = table_on_disk(&narrow_work([400, 1500, 1 << 20][seed as usize % 3]));
         table.cluster = spread::Unruly::cluster(seed, &table.work, |_| ());
         run(seed, table);
     }

@@ -12,13 +12,13 @@ fn interleave<A, B: Send + 'static>(
     second: fn(&Table) -> B,
     judge: impl Fn(&Table, A, B),
 ) {
-    let work = narrow_work(60);
+    let work = narrow_work(200);
     let start = two_days(&work);
     let alone = start.copy(None);
     first(&table_in(&alone, &work));
     for step in 0..alone.steps() {
         let (store, outcome, steps) = (start.copy(None), Arc::new(Mutex::new(None)), AtomicUsize::new(0));
-        let (other, slot) = (table_in(&store, &narrow_work(60)), outcome.clone());
+        let (other, slot) = (table_in(&store, &narrow_work(200)), outcome.clone());
         let watched = store.watched(move || {
             if steps.fetch_add(1, Ordering::SeqCst) == step {
                 *slot.lock().unwrap() =
@@ -37,7 +37,7 @@ fn interleave<A, B: Send + 'static>(
 const FOURTH: &str = "id,v 1,d 2,d 6,d";
 
 fn rows_after(days: &[(u32, &str)]) -> String {
-    let work = narrow_work(60);
+    let work = narrow_work(200);
     let table = table_in(&two_days(&work), &work);
     days.iter().for_each(|(day, rows)| merge(&table, *day, rows).unwrap());
     all_rows(&table).unwrap()

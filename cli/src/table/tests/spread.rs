@@ -79,7 +79,7 @@ fn staged_files(table: &Table) -> usize {
 
 #[test]
 fn a_refusal_in_one_task_leaves_nothing_of_the_others() {
-    let (_folder, mut table) = table_on_disk(&narrow_work(600));
+    let (_folder, mut table) = table_on_disk(&narrow_work(1500));
     merge(&table, "2026-03-01", &load(0..300, "a")).unwrap();
     let before = state(&table);
     table.cluster = Unruly::cluster(1, &table.work, |_| ());
@@ -90,7 +90,7 @@ fn a_refusal_in_one_task_leaves_nothing_of_the_others() {
 
 #[test]
 fn a_reported_file_that_the_writer_cannot_see_stops_the_commit() {
-    let (folder, mut table) = table_on_disk(&narrow_work(600));
+    let (folder, mut table) = table_on_disk(&narrow_work(1500));
     let staging = folder.path().join("table/_lalian/staged");
     table.cluster = Unruly::cluster(1, &table.work, move |stage| {
         for file in staging.read_dir().unwrap().flatten().filter(|_| stage == "finish") {
@@ -107,7 +107,7 @@ fn a_reported_file_that_the_writer_cannot_see_stops_the_commit() {
 #[test]
 fn a_load_that_changes_between_its_two_readings_is_refused() {
     for (changed, complaint) in [("id,v\n1,a\n", "changed while it was read"), ("id,v\n1,aaaaa\n", "had 2 rows")] {
-        let (folder, mut table) = table_on_disk(&narrow_work(600));
+        let (folder, mut table) = table_on_disk(&narrow_work(1500));
         let file = folder.path().join("load.csv");
         let rewrite = move |stage: &str| {
             if stage == "route" {
@@ -123,7 +123,7 @@ fn a_load_that_changes_between_its_two_readings_is_refused() {
 
 #[test]
 fn spans_with_few_new_rows_share_a_file() {
-    let (_folder, mut table) = table_on_disk(&narrow_work(6000));
+    let (_folder, mut table) = table_on_disk(&narrow_work(20_000));
     merge(&table, "2026-03-01", &load(0..5000, "a")).unwrap();
     let files = table.check().unwrap().files;
     table.cluster = Unruly::cluster(1, &table.work, |_| ());
@@ -134,7 +134,7 @@ fn spans_with_few_new_rows_share_a_file() {
 
 #[test]
 fn a_compaction_in_many_spans_keeps_every_row() {
-    let (_folder, mut table) = table_on_disk(&narrow_work(600));
+    let (_folder, mut table) = table_on_disk(&narrow_work(1500));
     merge(&table, "2026-03-01", &load(0..600, "a")).unwrap();
     merge(&table, "2026-03-02", &(load(200..400, "b") + "0,b\n599,b\n")).unwrap();
     merge(&table, "2026-03-03", "id,v\n1,c\n598,c\n").unwrap();
