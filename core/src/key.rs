@@ -36,6 +36,14 @@ impl KeyRef<'_> {
         }
     }
 
+    /// The least key above this one, if there is any.
+    fn next(self) -> Option<Key> {
+        match self {
+            Self::Int(key) => key.checked_add(1).map(Key::Int),
+            Self::Bytes(key) => Some(Key::Bytes([key, &[0]].concat())),
+        }
+    }
+
     /// Eight bytes that order like the key, as far as they go, among keys whose first `shared` bytes are the same.
     #[inline]
     pub(crate) fn prefix(self, shared: usize) -> u64 {
@@ -115,6 +123,19 @@ impl Keys {
             Self::Bytes(keys) => KeyRef::Bytes(keys.value(row)),
             Self::Encoded(keys) => KeyRef::Bytes(keys.value(row)),
         }
+    }
+
+    pub(crate) fn slice(&self, rows: Range<usize>) -> Self {
+        match self {
+            Self::Ints(keys) => Self::Ints(keys.slice(rows.start, rows.len())),
+            Self::Bytes(keys) => Self::Bytes(keys.slice(rows.start, rows.len())),
+            Self::Encoded(keys) => Self::Encoded(keys.slice(rows.start, rows.len())),
+        }
+    }
+
+    /// The least range that has all of these keys, which are sorted. Without any, that of all keys.
+    pub(crate) fn extent(&self) -> KeyRange {
+        self.len().checked_sub(1).map_or(KeyRange::ALL, |last| KeyRange::through(self.get(0), self.get(last)))
     }
 
     pub fn is_sorted(&self) -> bool {
@@ -213,6 +234,10 @@ pub struct KeyRange {
 
 impl KeyRange {
     pub const ALL: Self = Self { from: None, before: None };
+
+    pub fn through(first: KeyRef<'_>, last: KeyRef<'_>) -> Self {
+        Self { from: Some(first.to_owned()), before: last.next() }
+    }
 
     /// Whether the range meets the keys from `first` to `last`.
     pub fn meets(&self, first: &Key, last: &Key) -> bool {

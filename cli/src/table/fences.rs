@@ -1,10 +1,10 @@
-//! The key with which each page of a file begins, kept in its footer, so that finding one key unpacks one page.
+//! The key with which each page of a file begins, kept in its footer, so that a range of keys costs its own pages.
 
 use std::ops::Range;
 
 use arrow_array::RecordBatch;
 use lalian_core::Result;
-use lalian_core::engine::{Key, Layout};
+use lalian_core::engine::{Key, KeyRange, Layout};
 use serde::{Deserialize, Serialize};
 
 use crate::formats::parquet::ROWS_PER_PAGE;
@@ -26,10 +26,11 @@ impl Fences {
         Ok((!keys.is_empty()).then_some(Self { every: ROWS_PER_PAGE, keys }))
     }
 
-    /// The rows, of a file that has so many, from the last fence below a key to the first above it.
-    pub fn around(&self, layout: &Layout, key: &Key, rows: usize) -> Result<Range<usize>> {
+    /// The rows, of a file that has so many, from the last fence below a range to the first above it.
+    pub fn around(&self, layout: &Layout, range: &KeyRange, rows: usize) -> Result<Range<u32>> {
         let keys = self.keys.iter().map(|text| layout.parse_key(text)).collect::<Result<Vec<_>>>()?;
-        let row = |page: usize| page.saturating_mul(self.every).min(rows);
-        Ok(row(keys.partition_point(|fence| fence < key))..row(keys.partition_point(|fence| fence <= key) + 1))
+        let below = |key: &Key| keys.partition_point(|fence| fence < key);
+        let row = |page: usize| page.saturating_mul(self.every).min(rows) as u32;
+        Ok(row(range.from.as_ref().map_or(0, below))..row(range.before.as_ref().map_or(keys.len(), below) + 1))
     }
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use arrow_array::{ArrayRef, RecordBatch, new_empty_array};
 use lalian_core::Result;
-use lalian_core::engine::{Days, Key, Layout, Order, Part, Selection, Storage, conform};
+use lalian_core::engine::{Days, KeyRange, Layout, Order, Part, Selection, Storage, conform};
 
 use super::folder::Folder;
 use super::part_file::PartFile;
@@ -134,9 +134,9 @@ impl Storage for Files {
         Ok(bounds.and_then(|bounds| conform(&self.layout, column, Some(&bounds), 2).ok()))
     }
 
-    fn rows_around(&self, part: usize, key: &Key) -> Result<Range<usize>> {
+    fn rows_around(&self, part: usize, range: &KeyRange) -> Result<Range<u32>> {
         let rows = self.parts[part].outline.rows;
-        self.file(part)?.fences()?.map_or(Ok(0..rows), |fences| fences.around(&self.layout, key, rows))
+        self.file(part)?.fences()?.map_or(Ok(0..rows as u32), |fences| fences.around(&self.layout, range, rows))
     }
 
     fn each<I: Sync, T: Send>(&self, items: &[I], task: impl Fn(&I) -> Result<T> + Sync) -> Result<Vec<T>> {

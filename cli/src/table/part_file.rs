@@ -228,8 +228,7 @@ impl PartFile {
             .with_projection(ProjectionMask::leaves(self.metadata.parquet_schema(), [column]))
             .with_batch_size(wanted);
         if let Some(rows) = rows {
-            let runs = rows.chunk_by(|a, b| a + 1 == *b).map(|run| (run[0] as usize - held.start, run.len()));
-            let runs = runs.map(|(first, length)| first..first + length);
+            let runs = runs(rows).map(|run| run.start - held.start..run.end - held.start);
             builder = builder.with_row_selection(RowSelection::from_consecutive_ranges(runs, held.len()));
         }
         let batch = builder.build().map_err(Into::into).and_then(|mut reader| reader.next().transpose());
@@ -247,6 +246,17 @@ impl PartFile {
         let bounds = arrow_select::concat::concat(&[&least, &greatest]).ok()?;
         (bounds.null_count() == 0 && !field.data_type().is_floating()).then_some(bounds)
     }
+}
+
+/// The runs of neighbours among rows that rise. If all that are left are one, they are not looked at.
+fn runs(mut rows: &[u32]) -> impl Iterator<Item = Range<usize>> {
+    std::iter::from_fn(move || {
+        let (first, last) = (*rows.first()? as usize, *rows.last()? as usize);
+        let is_one_run = last - first + 1 == rows.len();
+        let length = if is_one_run { rows.len() } else { rows.chunk_by(|a, b| a + 1 == *b).next()?.len() };
+        rows = &rows[length..];
+        Some(first..first + length)
+    })
 }
 
 fn footer_entry<'a>(metadata: &'a ParquetMetaData, key: &str) -> Option<&'a str> {

@@ -42,7 +42,8 @@ impl Span<'_> {
                 .filter(|part| plan.weighs_on_memory(part))
                 .map(|part| (&part.first, part.outline.rows * BYTES_PER_CONCERNED_ROW)),
         );
-        let ranges = keys.cut(pieces, work.unit);
+        // A late row can add two versions, its own and the one that resumes after it.
+        let ranges = keys.cut(pieces, if plan.is_next_day() { work.unit } else { work.unit / 2 });
         work.stage("merging", "key ranges", Some(ranges.len() as u64));
 
         let (collectors, is_alone) = (Shelf::BOTH.map(|shelf| rewriter.collector(shelf)), *keys == KeyRange::ALL);

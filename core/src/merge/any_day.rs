@@ -12,15 +12,19 @@ use super::fold::{Calendar, Draft, Drafts, Neighbourhood, Observation, Stored};
 use super::load::Load;
 use crate::Result;
 use crate::key::{KeyRange, Keys};
-use crate::sort::{Order, pick_rows, rows_where};
+use crate::sort::{Order, pick_rows};
 use crate::table::ledger::Kind;
-use crate::table::storage::{Outline, Place, Shelf, Storage, gather, parts_where, read_keys, read_spans};
+use crate::table::storage::{Outline, Place, Shelf, Storage, gather, parts_where, read_keys_in, read_spans};
 use crate::table::versions::{Span, with_spans};
 
 /// A key concerned, with its row in the load if it has one.
 type Subject<'a> = (Neighbourhood<'a>, Option<u32>);
 
 pub fn detect(plan: &Plan, load: &Load, range: &KeyRange, storage: &impl Storage) -> Result<Changes> {
+    materialise(draft(plan, load, range, storage)?, load, storage)
+}
+
+fn draft(plan: &Plan, load: &Load, range: &KeyRange, storage: &impl Storage) -> Result<Drafts> {
     let calendar = Calendar {
         day: plan.merge.day,
         was_snapshot: plan.was_snapshot(),
@@ -55,7 +59,7 @@ pub fn detect(plan: &Plan, load: &Load, range: &KeyRange, storage: &impl Storage
         let changed = pairs(&subjects, |around| Some(around.before.filter(|_| !around.repeats_before)?.place));
         drafts.tally.by_column = count_by_column(storage, &load.rows, &changed, &plan.layout().tracked())?;
     }
-    materialise(drafts, load, storage)
+    Ok(drafts)
 }
 
 /// Whether the merge speaks of every key that has a row around its day.
@@ -95,8 +99,9 @@ fn concerned_keys(plan: &Plan, load: &Load, range: &KeyRange, storage: &impl Sto
             Shelf::Versions if every_key => span.start <= day && span.close.is_none_or(|close| close >= day),
             _ => span.start == day || span.close == Some(day),
         };
-        let spans = read_spans(storage, part, None)?;
-        let rows = rows_where(spans.len(), |row| is_concerned(spans[row]));
+        let near = Vec::from_iter(storage.rows_around(part, range)?);
+        let spans = near.iter().zip(read_spans(storage, part, Some(&near))?);
+        let rows = Vec::from_iter(spans.filter(|(_, span)| is_concerned(*span)).map(|(row, _)| *row));
         let columns = key.iter().map(|&column| storage.read(part, column, Some(&rows))).collect::<Result<_>>()?;
         let batch = RecordBatch::try_new(Arc::clone(&order.schema), columns)?;
         let within = order.keys(&batch)?.rows_in(range);
@@ -124,8 +129,8 @@ impl Found {
             if shelf == Shelf::Notes { span.start >= day } else { span.close.is_none_or(|close| close >= day) }
         };
         let found = storage.each(&parts, |&part| {
-            let mut pairs = Pairs::of_part(part);
-            keys.join(&read_keys(storage, part, None)?, |key, row| pairs.push(key as u32, row as u32));
+            let (within, stored) = read_keys_in(storage, part, &keys.extent())?;
+            let pairs = Pairs::joining(keys, part, within.start, &stored);
             let rows =
                 pairs.iter().zip(read_spans(storage, part, Some(&pairs.stored))?).filter(|(_, span)| reaches(*span));
             Ok(rows

@@ -8,6 +8,7 @@ use arrow_array::RecordBatch;
 use crate::Result;
 use crate::column::cells::Cells;
 use crate::column::equal::equal_pairs;
+use crate::key::Keys;
 use crate::table::storage::{Place, Storage, gather};
 
 /// Rows of the load, each paired with a row of one part. Both lists rise.
@@ -19,14 +20,21 @@ pub struct Pairs {
 }
 
 impl Pairs {
-    pub fn of_part(part: usize) -> Self {
+    fn of_part(part: usize) -> Self {
         Self { part, ..Self::default() }
     }
 
     #[inline]
-    pub fn push(&mut self, loaded: u32, stored: u32) {
+    fn push(&mut self, loaded: u32, stored: u32) {
         self.loaded.push(loaded);
         self.stored.push(stored);
+    }
+
+    /// Pairs distinct sorted keys with the rows that have them, among those of a part from `first_row` on.
+    pub fn joining(loaded: &Keys, part: usize, first_row: u32, stored: &Keys) -> Self {
+        let mut pairs = Self::of_part(part);
+        loaded.join(stored, |key, row| pairs.push(key as u32, first_row + row as u32));
+        pairs
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (u32, u32)> {
@@ -51,8 +59,15 @@ impl Pairs {
     }
 
     fn equal_in(&self, column: usize, load: &RecordBatch, storage: &impl Storage) -> Result<Vec<bool>> {
-        let stored = storage.read(self.part, column, Some(&self.stored))?;
-        equal_pairs(load.column(column), &stored, self.loaded.iter().map(|&row| row as usize).zip(0..))
+        let (read, loaded) = (|rows| storage.read(self.part, column, Some(rows)), load.column(column));
+        match self.stored.first().zip(self.stored.last()) {
+            // Reading the few rows between costs less than skipping them.
+            Some((&first, &last)) if (last - first) as usize / 2 < self.stored.len() => {
+                let pairs = self.iter().map(|(loaded, stored)| (loaded as usize, (stored - first) as usize));
+                equal_pairs(loaded, &read(&Vec::from_iter(first..last + 1))?, pairs)
+            }
+            _ => equal_pairs(loaded, &read(&self.stored)?, self.loaded.iter().map(|&row| row as usize).zip(0..)),
+        }
     }
 
     /// Drops the pairs whose loaded value lies outside all that the part holds, as a new modification time does.

@@ -230,7 +230,8 @@ impl Plan {
         }
     }
 
-    fn is_next_day(&self) -> bool {
+    /// Whether the day comes after all others, and so takes the fast path.
+    pub fn is_next_day(&self) -> bool {
         #[cfg(test)]
         if crate::law::ALWAYS_ANY_DAY.get() {
             return false;

@@ -10,7 +10,7 @@ use crate::Result;
 use crate::key::KeyRange;
 use crate::sort::{pick, pick_rows, rows_where};
 use crate::table::ledger::Kind;
-use crate::table::storage::{Shelf, Storage, parts_where, read_closes, read_keys};
+use crate::table::storage::{Shelf, Storage, parts_where, read_closes, read_keys_in};
 use crate::table::versions::{Span, with_spans};
 
 pub fn detect(plan: &Plan, load: &Load, range: &KeyRange, storage: &impl Storage) -> Result<Changes> {
@@ -77,18 +77,16 @@ fn match_open_rows(
     part: usize,
     storage: &impl Storage,
 ) -> Result<(Pairs, Vec<u32>)> {
-    let keys = read_keys(storage, part, None)?;
-    let mut pairs = Pairs::of_part(part);
-    load.keys.join(&keys, |loaded, stored| pairs.push(loaded as u32, stored as u32));
-    let Some(range) = snapshot else {
+    let (rows, keys) = read_keys_in(storage, part, snapshot.unwrap_or(&load.keys.extent()))?;
+    let pairs = Pairs::joining(&load.keys, part, rows.start, &keys);
+    if snapshot.is_none() {
         let closes = read_closes(storage, part, Some(&pairs.stored))?;
         return Ok((pairs.filter(|at| closes.is_null(at)), Vec::new()));
-    };
-    let closes = read_closes(storage, part, None)?;
-    let mut matched = pairs.stored.iter().peekable();
-    let unmatched = keys.rows_in(range).filter(|&row| matched.next_if_eq(&&(row as u32)).is_none());
-    let left_out = unmatched.filter(|&row| closes.is_null(row)).map(|row| row as u32).collect();
-    Ok((pairs.filter(|at| closes.is_null(pairs.stored[at] as usize)), left_out))
+    }
+    let closes = read_closes(storage, part, Some(&Vec::from_iter(rows.clone())))?;
+    let (is_open, mut matched) = (|row| closes.is_null((row - rows.start) as usize), pairs.stored.iter().peekable());
+    let left_out = rows.clone().filter(|row| matched.next_if_eq(&row).is_none() && is_open(*row)).collect();
+    Ok((pairs.filter(|at| is_open(pairs.stored[at])), left_out))
 }
 
 fn notes(plan: &Plan, load: &Load, rows: &[u32]) -> Result<RecordBatch> {

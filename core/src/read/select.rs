@@ -2,8 +2,8 @@
 
 use arrow_array::RecordBatch;
 
-use crate::key::Key;
-use crate::table::storage::{Outline, Shelf, Storage, parts_where, read_keys, read_rows, read_spans};
+use crate::key::{Key, KeyRange};
+use crate::table::storage::{Outline, Shelf, Storage, parts_where, read_keys_in, read_rows, read_spans};
 use crate::table::versions::{Span, with_spans};
 use crate::{Day, Result};
 
@@ -72,15 +72,10 @@ impl Selection {
     }
 
     fn rows(&self, storage: &impl Storage, part: usize) -> Result<Vec<u32>> {
-        let rows: Vec<u32> = match &self.key {
-            None => (0..storage.parts()[part].outline.rows as u32).collect(),
-            Some(key) => {
-                let near = Vec::from_iter(storage.rows_around(part, key)?.map(|row| row as u32));
-                let keys = read_keys(storage, part, Some(&near))?;
-                let found = (keys.seek(0, key.as_ref())..keys.len()).take_while(|&at| keys.get(at) == key.as_ref());
-                found.map(|at| near[at]).collect()
-            }
-        };
+        let rows = Vec::from_iter(match &self.key {
+            None => 0..storage.parts()[part].outline.rows as u32,
+            Some(key) => read_keys_in(storage, part, &KeyRange::through(key.as_ref(), key.as_ref()))?.0,
+        });
         if self.days == Days::All {
             return Ok(rows);
         }

@@ -125,9 +125,9 @@ pub trait Storage: Sync {
         Ok(None)
     }
 
-    /// Rows that include all those of a key: as few as can be told without reading the keys.
-    fn rows_around(&self, part: usize, _key: &Key) -> Result<Range<usize>> {
-        Ok(0..self.parts()[part].outline.rows)
+    /// Rows that include all those of a range: as few as can be told without reading the keys.
+    fn rows_around(&self, part: usize, _range: &KeyRange) -> Result<Range<u32>> {
+        Ok(0..self.parts()[part].outline.rows as u32)
     }
 
     /// Runs independent tasks. A caller that has threads can use them here.
@@ -141,8 +141,16 @@ pub fn parts_where(storage: &impl Storage, test: impl Fn(&Part) -> bool) -> Vec<
     (0..storage.parts().len()).filter(|&part| test(&storage.parts()[part])).collect()
 }
 
-pub fn read_keys(storage: &impl Storage, part: usize, rows: Option<&[u32]>) -> Result<Keys> {
-    Keys::of(&storage.layout().key.iter().map(|&column| storage.read(part, column, rows)).collect::<Result<Vec<_>>>()?)
+/// The rows of a part whose keys lie in a range, and those keys.
+///
+/// A day's file is spread thinly over many ranges, and must not cost each of them all of its keys.
+pub fn read_keys_in(storage: &impl Storage, part: usize, range: &KeyRange) -> Result<(Range<u32>, Keys)> {
+    let Part { first, last, .. } = &storage.parts()[part];
+    let near = (!range.holds(first, last)).then(|| storage.rows_around(part, range).map(Vec::from_iter)).transpose()?;
+    let columns = storage.layout().key.iter().map(|&column| storage.read(part, column, near.as_deref()));
+    let keys = Keys::of(&columns.collect::<Result<Vec<_>>>()?)?;
+    let (skipped, within) = (near.and_then(|rows| rows.first().copied()).unwrap_or(0), keys.rows_in(range));
+    Ok((skipped + within.start as u32..skipped + within.end as u32, keys.slice(within)))
 }
 
 pub fn read_closes(storage: &impl Storage, part: usize, rows: Option<&[u32]>) -> Result<Date32Array> {
@@ -176,8 +184,7 @@ pub fn read_rows_in(storage: &impl Storage, part: usize, range: &KeyRange) -> Re
     if range.holds(first, last) {
         return read_rows(storage, part, None);
     }
-    let rows = read_keys(storage, part, None)?.rows_in(range);
-    read_rows(storage, part, Some(&Vec::from_iter(rows.start as u32..rows.end as u32)))
+    read_rows(storage, part, Some(&Vec::from_iter(read_keys_in(storage, part, range)?.0)))
 }
 
 /// The values at any places, in their order: one array for each of `columns`.

@@ -1,15 +1,17 @@
 //! One key's versions, or any few rows, are found wherever the pages of their files begin.
 
-use lalian_core::engine::{CsvWriter, Days, Storage, parse_types, pick_rows, read_rows};
-use lalian_core::{Code, Merge, Options};
+use lalian_core::engine::{CsvWriter, Days, KeyRange, Storage, parse_types, pick_rows, read_rows};
+use lalian_core::{Code, MemoryTable, Merge, Options, Rows, to_csv};
 
-use super::{merge_csv, table_on_disk};
+use super::{all_rows, merge_csv, narrow_work, table_on_disk};
 use crate::formats::parquet::ROWS_PER_PAGE;
 use crate::table::Table;
 use crate::table::pages::extent;
 use crate::table::part_file::byte_range;
 use crate::table::record::Record;
 use crate::work::{DEFAULT_MEMORY, Work};
+
+const ROWS: u32 = 3 * ROWS_PER_PAGE as u32 + 100;
 
 #[test]
 fn a_key_is_found_from_its_pages_alone() {
@@ -38,12 +40,36 @@ fn a_key_is_found_from_its_pages_alone() {
 
     let files = table.files_of(&Record::current(&table.folder).unwrap()).unwrap();
     let key = files.layout().parse_key(&[id(2)]).unwrap();
-    let mut read = Vec::from_iter((0..files.parts().len()).map(|part| files.rows_around(part, &key).unwrap().len()));
+    let range = KeyRange::through(key.as_ref(), key.as_ref());
+    let mut read = Vec::from_iter((0..files.parts().len()).map(|part| files.rows_around(part, &range).unwrap().len()));
     read.sort_unstable();
     assert_eq!(read, [1, ROWS_PER_PAGE, ROWS_PER_PAGE]);
 }
 
-const ROWS: u32 = 3 * ROWS_PER_PAGE as u32 + 100;
+#[test]
+fn narrow_ranges_of_a_merge_miss_no_row_of_files_with_fences() {
+    for types in ["id=bigint", "id=string"] {
+        let (_folder, wide) = table_on_disk(&Work::new(DEFAULT_MEMORY).unwrap());
+        let narrow = Table::new(wide.location().clone(), &narrow_work(200_000));
+        let mut options = Options::with_key(["id"]);
+        options.types = parse_types(types).unwrap();
+        let (mut random, mut plain) = (fastrand::Rng::with_seed(5), MemoryTable::new(options.clone()));
+        let day = |day: &str| format!("2026-03-{day}").parse().unwrap();
+        for (table, merge, ids) in [
+            (&wide, Merge::snapshot(day("01")), 0..ROWS),
+            (&wide, Merge::delta(day("03")), 0..ROWS),
+            (&narrow, Merge::delta(day("04")), ROWS / 2..ROWS - 50),
+            (&narrow, Merge::snapshot(day("05")), 0..ROWS),
+            (&narrow, Merge::snapshot(day("02")), 0..ROWS),
+        ] {
+            let row = |id| (random.u8(..20) > 0).then(|| format!("{id},{}\n", random.u8(..2)));
+            let csv = format!("id,status\n{}", String::from_iter(ids.filter_map(row)));
+            merge_csv(table, &csv, &options, &merge).unwrap();
+            plain.merge(&Rows::from_csv(&csv).unwrap(), &merge).unwrap();
+        }
+        assert!(all_rows(&wide).unwrap() == to_csv(&plain.all().unwrap()).unwrap(), "{types}");
+    }
+}
 
 /// One file, whose columns have no dictionary, keep theirs, outgrow it at once or late, and hold NULL.
 fn table_of_several_pages() -> (tempfile::TempDir, Table) {
