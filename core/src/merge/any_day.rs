@@ -8,13 +8,14 @@ use arrow_array::{RecordBatch, new_null_array};
 use super::Plan;
 use super::changes::Changes;
 use super::compare::{Pairs, count_by_column, equal_places, find_equal};
-use super::fold::{Calendar, Draft, Drafts, Neighbourhood, Observation, Stored};
+use super::fold::{Calendar, Draft, Drafts, Neighbourhood, Observation};
+use super::found::Found;
 use super::load::Load;
 use crate::Result;
 use crate::key::{KeyRange, Keys};
 use crate::sort::{Order, pick_rows};
 use crate::table::ledger::Kind;
-use crate::table::storage::{Outline, Place, Shelf, Storage, gather, parts_where, read_keys_in, read_spans};
+use crate::table::storage::{Outline, Place, Shelf, Storage, gather, parts_where, read_spans};
 use crate::table::versions::{Span, with_spans};
 
 /// A key concerned, with its row in the load if it has one.
@@ -34,20 +35,16 @@ fn draft(plan: &Plan, load: &Load, range: &KeyRange, storage: &impl Storage) -> 
         has_ignored_columns: !plan.layout().ignore.is_empty(),
     };
     let keys = concerned_keys(plan, load, range, storage)?;
-    let (versions, notes) =
-        (Found::on(Shelf::Versions, plan, &keys, storage)?, Found::on(Shelf::Notes, plan, &keys, storage)?);
+    let found = Found::read(plan, &calendar, &keys, storage)?;
     let mut loaded = vec![None; keys.len()];
     keys.join(&load.keys, |key, row| loaded[key] = Some(row as u32));
 
     let mut drafts = Drafts::default();
     let mut subjects: Vec<Subject> = Vec::with_capacity(keys.len());
     for (key, row) in loaded.into_iter().enumerate() {
-        let (versions, notes) = (versions.of(key), notes.of(key));
-        let Some(place) = row.map(Place::in_load).or(versions.iter().chain(notes).next().map(|stored| stored.place))
-        else {
-            continue;
-        };
-        let mut around = Neighbourhood::new(&calendar, place, versions, notes);
+        let known = found.of(key);
+        let Some(place) = row.map(Place::in_load).or(known.rows().next().map(|stored| stored.place)) else { continue };
+        let mut around = Neighbourhood::new(&calendar, place, &known);
         around.now = observe(plan, load, row, &around);
         count_for_guards(plan, row, &around, &mut drafts);
         subjects.push((around, row));
@@ -111,43 +108,6 @@ fn concerned_keys(plan: &Plan, load: &Load, range: &KeyRange, storage: &impl Sto
     let sorted = order.sort(batches)?;
     let firsts: Vec<u32> = order.keys(&sorted)?.groups().map(|rows| rows.start as u32).collect();
     order.keys(&pick_rows(&sorted, &firsts)?)
-}
-
-/// The rows of one shelf that reach the merged day, for each key concerned.
-struct Found {
-    rows: Vec<Stored>,
-    /// Where each key's rows begin.
-    offsets: Vec<usize>,
-}
-
-impl Found {
-    fn on(shelf: Shelf, plan: &Plan, keys: &Keys, storage: &impl Storage) -> Result<Self> {
-        let day = plan.merge.day;
-        let parts =
-            parts_where(storage, |part| part.outline.shelf == shelf && plan.may_read(part) && part.may_hold(keys));
-        let reaches = |span: Span| {
-            if shelf == Shelf::Notes { span.start >= day } else { span.close.is_none_or(|close| close >= day) }
-        };
-        let found = storage.each(&parts, |&part| {
-            let (within, stored) = read_keys_in(storage, part, &keys.extent())?;
-            let pairs = Pairs::joining(keys, part, within.start, &stored);
-            let rows =
-                pairs.iter().zip(read_spans(storage, part, Some(&pairs.stored))?).filter(|(_, span)| reaches(*span));
-            Ok(rows
-                .map(|((key, row), span)| (key, Stored { place: Place { part: part as u32, row }, span }))
-                .collect::<Vec<_>>())
-        })?;
-        let mut found = found.concat();
-        found.sort_by_key(|(key, stored)| (*key, stored.span.start));
-        let mut offsets = vec![0; keys.len() + 1];
-        found.iter().for_each(|(key, _)| offsets[*key as usize + 1] += 1);
-        (0..keys.len()).for_each(|key| offsets[key + 1] += offsets[key]);
-        Ok(Self { rows: found.into_iter().map(|(_, stored)| stored).collect(), offsets })
-    }
-
-    fn of(&self, key: usize) -> &[Stored] {
-        &self.rows[self.offsets[key]..self.offsets[key + 1]]
-    }
 }
 
 /// What the day says of a key from now on.

@@ -4,6 +4,8 @@
 //! the versions, the others off the notes and the list of snapshot days. Changing the one on the merged day can only
 //! move the version before that day, the version on it, and the version that holds at the next observation.
 
+use arrow_buffer::bit_util::get_bit;
+
 use super::changes::{Edit, EditsByPart, Effect, Tally};
 use crate::Day;
 use crate::table::storage::Place;
@@ -14,6 +16,37 @@ use crate::table::versions::Span;
 pub struct Stored {
     pub place: Place,
     pub span: Span,
+}
+
+/// A key's first three versions or notes among those that reach the merged day. A change can move no later one.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Earliest([Option<Stored>; 3]);
+
+impl Earliest {
+    pub fn offer(&mut self, row: Stored) {
+        if let Some(at) = self.0.iter().position(|held| held.is_none_or(|held| row.span.start < held.span.start)) {
+            self.0[at..].rotate_right(1);
+            self.0[at] = Some(row);
+        }
+    }
+
+    fn iter(&self) -> impl Iterator<Item = Stored> {
+        self.0.iter().copied().flatten()
+    }
+}
+
+/// What is stored of a key from the merged day on.
+pub struct Known<'a> {
+    pub versions: Earliest,
+    pub notes: Earliest,
+    /// In a table with ignored columns, a bit for each later snapshot: whether the key has a note on that day.
+    pub noted_snapshots: &'a [u8],
+}
+
+impl Known<'_> {
+    pub fn rows(&self) -> impl Iterator<Item = Stored> {
+        self.versions.iter().chain(self.notes.iter())
+    }
 }
 
 /// A row, named by where its tracked and its ignored values are.
@@ -51,9 +84,9 @@ pub struct Moment {
 }
 
 impl Moment {
-    fn find(day: Day, is_snapshot: bool, versions: &[Stored], notes: &[Stored]) -> Self {
-        let version = versions.iter().find(|version| version.span.covers(day)).copied();
-        Self { day, is_snapshot, version, note: notes.iter().find(|note| note.span.start == day).copied() }
+    fn find(day: Day, is_snapshot: bool, known: &Known) -> Self {
+        let version = known.versions.iter().find(|version| version.span.covers(day));
+        Self { day, is_snapshot, version, note: known.notes.iter().find(|note| note.span.start == day) }
     }
 
     /// The effect that the day had on a key whose version until then was `before`.
@@ -91,7 +124,7 @@ pub struct Calendar {
 pub struct Neighbourhood<'a> {
     /// Any row that has the key.
     key: Place,
-    notes: &'a [Stored],
+    noted_snapshots: &'a [u8],
     /// The version that holds on the day before.
     pub before: Option<Stored>,
     pub today: Moment,
@@ -123,21 +156,20 @@ pub struct SnapshotNotes {
 }
 
 impl<'a> Neighbourhood<'a> {
-    /// `versions` and `notes` are the key's that reach the merged day, each in day order.
-    pub fn new(calendar: &Calendar, key: Place, versions: &[Stored], notes: &'a [Stored]) -> Self {
+    pub fn new(calendar: &Calendar, key: Place, known: &Known<'a>) -> Self {
         let day = calendar.day;
-        let before = versions.first().filter(|first| first.span.start < day && !calendar.starts_from_rows).copied();
-        let today = Moment::find(day, calendar.is_snapshot, versions, notes);
+        let before = known.versions.iter().next().filter(|first| first.span.start < day && !calendar.starts_from_rows);
+        let today = Moment::find(day, calendar.is_snapshot, known);
         let was_observed = calendar.was_snapshot || today.note.is_some() || before != today.version;
         let next_snapshot = calendar.later_snapshots.first().copied();
-        let stored_days = versions.iter().chain(notes).flat_map(|row| [Some(row.span.start), row.span.close]);
+        let stored_days = known.rows().flat_map(|row| [Some(row.span.start), row.span.close]);
         let next_day = stored_days.chain([next_snapshot]).flatten().filter(|&other| other > day).min();
         Self {
             key,
-            notes,
+            noted_snapshots: known.noted_snapshots,
             before,
             today,
-            next: next_day.map(|day| Moment::find(day, next_snapshot == Some(day), versions, notes)),
+            next: next_day.map(|day| Moment::find(day, next_snapshot == Some(day), known)),
             was: was_observed.then(|| today.observation(before)),
             now: None,
             repeats_before: false,
@@ -241,12 +273,10 @@ impl<'a> Neighbourhood<'a> {
         drafts: &mut Drafts,
     ) {
         if calendar.has_ignored_columns && stored != version.place {
-            let has_note = |day: &Day| self.notes.binary_search_by_key(day, |note| note.span.start).is_ok();
-            let days = calendar
-                .later_snapshots
-                .iter()
-                .filter(|day| **day > after && version.span.covers(**day) && !has_note(day));
-            drafts.unless_implied.push(SnapshotNotes { seen: version.place, stored, days: days.copied().collect() });
+            let unnoted =
+                calendar.later_snapshots.iter().enumerate().filter(|(at, _)| !get_bit(self.noted_snapshots, *at));
+            let days = unnoted.map(|(_, &day)| day).filter(|&day| day > after && version.span.covers(day));
+            drafts.unless_implied.push(SnapshotNotes { seen: version.place, stored, days: days.collect() });
         }
     }
 

@@ -9,6 +9,7 @@ pub mod changes;
 mod compare;
 mod conclude;
 mod fold;
+mod found;
 pub mod intake;
 mod load;
 mod next_day;
