@@ -135,7 +135,7 @@ impl Table {
             self.work.advance(wave.len())?;
         }
         if !dry_run {
-            rewriter.finish()?;
+            rewriter.flush_tails()?;
             transaction.commit(ledger)?;
         }
         Ok(report)

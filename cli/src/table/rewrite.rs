@@ -19,8 +19,15 @@ pub struct Rewriter<'a> {
     in_place: bool,
     /// A new or wider column changes every file.
     changes_columns: bool,
-    /// Tails to append after the commit. They are staged in one file, which takes one sync.
-    tails: Mutex<Vec<(FileEntry, Vec<u8>)>>,
+    /// Tails to append after the commit. A unit of them is staged in one file, which takes one sync.
+    tails: Mutex<Tails>,
+}
+
+#[derive(Default)]
+struct Tails {
+    bytes: Vec<u8>,
+    /// Each file's new entry, with where its tail goes in it and where that lies among the bytes.
+    files: Vec<(FileEntry, u64, u64)>,
 }
 
 impl<'a> Rewriter<'a> {
@@ -65,8 +72,7 @@ impl<'a> Rewriter<'a> {
             ..old.clone()
         };
         if appends {
-            lock(&self.tails).push((entry, tail.bytes));
-            return Ok(());
+            return self.keep_tail(entry, offset, &tail.bytes);
         }
         let (name, staged) = self.transaction.stage(Purpose::Rows(shelf))?;
         file.location().copy_with_tail(offset, &tail.bytes, &staged)?;
@@ -87,19 +93,27 @@ impl<'a> Rewriter<'a> {
         Collector { rewriter: self, shelf, waiting: Mutex::default() }
     }
 
-    pub fn finish(&self) -> Result<()> {
-        let tails = std::mem::take(&mut *lock(&self.tails));
-        if tails.is_empty() {
+    fn keep_tail(&self, entry: FileEntry, offset: u64, tail: &[u8]) -> Result<()> {
+        let mut tails = lock(&self.tails);
+        let at = tails.bytes.len() as u64;
+        tails.files.push((entry, offset, at));
+        tails.bytes.extend(tail);
+        let is_full = tails.bytes.len() >= self.transaction.work.unit;
+        drop(tails);
+        if is_full { self.flush_tails() } else { Ok(()) }
+    }
+
+    /// Stages the tails that are waiting. It must follow the last edit.
+    pub fn flush_tails(&self) -> Result<()> {
+        let Tails { bytes, files } = std::mem::take(&mut *lock(&self.tails));
+        if files.is_empty() {
             return Ok(());
         }
-        let ((staged, location), mut all) = (self.transaction.stage(Purpose::Tails)?, Vec::new());
-        for (entry, bytes) in tails {
-            let tail =
-                StagedTail { offset: entry.bytes - bytes.len() as u64, staged: staged.clone(), at: all.len() as u64 };
-            self.transaction.put(FileEntry { tail: Some(tail), ..entry });
-            all.extend(bytes);
+        let (staged, location) = self.transaction.stage(Purpose::Tails)?;
+        for (entry, offset, at) in files {
+            self.transaction.put(FileEntry { tail: Some(StagedTail { offset, staged: staged.clone(), at }), ..entry });
         }
-        location.write(&all)
+        location.write(&bytes)
     }
 }
 

@@ -68,7 +68,7 @@ impl Span<'_> {
             work.advance(1)
         })?;
         collectors.iter().filter(|_| is_alone).try_for_each(|collector| collector.flush())?;
-        rewriter.finish()?;
+        rewriter.flush_tails()?;
 
         let Progress { waiting, mut edits, tally, .. } = into_inner(progress);
         let shared = waiting.into_iter().filter(|_| !plan.is_dry_run());

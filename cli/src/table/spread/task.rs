@@ -125,7 +125,7 @@ impl Task<'_> {
             collector.flush()?;
         }
         rewriter.edit(edits.0.into_iter().collect())?;
-        rewriter.finish()?;
+        rewriter.flush_tails()?;
         self.report(0, report)
     }
 
