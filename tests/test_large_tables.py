@@ -78,6 +78,24 @@ def test_long_history_stays_in_few_files_and_its_old_days_can_still_be_changed(l
     table.run("check")
 
 
+def test_a_late_day_keeps_the_ignored_values_of_many_later_snapshots(lalian, table):
+    def merge(table, number, state):
+        seen = [number if number == 1 or (number + key) % 3 == 0 else 0 for key in range(3)]
+        rows = ["id,state,seen", *(f"{key},{state},{seen[key]}" for key in range(3))]
+        table.merge(add_days("2026-03-01", number), rows, "--key", "id", "--ignore", "seen", "--snapshot")
+
+    # Day 1 comes late and takes over the version of day 2. Each correction then shows what the day after it saw.
+    corrections = dict.fromkeys(range(3, 20, 2), "corrected")
+    loads = [(0, "old"), *((number, "new") for number in range(2, 21)), (1, "new"), *corrections.items()]
+    for number, state in loads:
+        merge(table, number, state)
+    clean = Table(lalian, "clean")
+    for number, state in sorted(dict(loads).items()):
+        merge(clean, number, state)
+    assert table.lines() == clean.lines()
+    assert len(clean.lines()) == 3 * 20
+
+
 SORTED_KEYS = range(40_000)
 
 

@@ -14,29 +14,34 @@ from pathlib import Path
 from bench import report
 from bench.measure import Cost, process
 from bench.oracle import KEY_AND_CHANGES, Oracle, require, zipper_sql
-from bench.settings import Settings, cached, remove, say
+from bench.settings import BenchError, Settings, cached, remove, say
 from bench.tables import built, clone, lalian
-from bench.workload import Workload, day, scan, shuffled_ids, write, write_pieces
+from bench.workload import OPEN_END, Workload, day, scan, shuffled_ids, write, write_pieces
 
-STEPS = ("load", "snapshot", "tail", "show", "export", "check", "adopt", "wide")
+STEPS = ("load", "snapshot", "tail", "late", "show", "export", "check", "adopt", "wide", "narrow", "deep")
 
 WIDE_ROW_BYTES = 64 << 10
 ROWS_FOR_A_WIDE_ONE = 1000
+DEEP_VERSIONS = 50
+BUDGET_BYTES = 512 << 20
 _TABLE = "table-from-shuffled"
 
 
 def run(settings: Settings) -> None:
-    """peak memory and time of each command, run once, on unsorted input and on wide rows"""
+    """peak memory and time of each command, run once, on unsorted input, wide and narrow rows and long histories"""
     steps = _Steps(settings)
     titled: dict[str, tuple[str, Callable[[], Cost]]] = {
         "load": ("first load, unsorted", steps.load),
         "snapshot": ("snapshot, unsorted, 1% changed", steps.snapshot),
         "tail": ("merge, tail", steps.tail),
+        "late": ("the same snapshot, a day late", steps.late),
         "show": ("show --all", steps.show),
         "export": ("export to Parquet", steps.export),
         "check": ("check", steps.check),
         "adopt": ("adopt", steps.adopt),
         "wide": (f"first load of {settings.rows // ROWS_FOR_A_WIDE_ONE:,} unsorted rows of 64 KiB", steps.wide),
+        "narrow": ("first load of keys alone, unsorted", steps.narrow),
+        "deep": (f"a late snapshot under {DEEP_VERSIONS} versions of each key", steps.deep),
     }
     file = settings.results("memory", settings.rows)
     saved = json.loads(file.read_text())["results"] if settings.only and file.exists() else {}
@@ -52,6 +57,8 @@ def run(settings: Settings) -> None:
         steps.remove_table()
         remove(steps.workload.folder / "shuffled")
     report.costs_table(f"Memory at {settings.rows:,} rows", costs, relative=False)
+    if over := [title for title, (cost,) in costs.items() if cost.peak_bytes > BUDGET_BYTES]:
+        raise BenchError(f"past the memory budget: {'; '.join(over)}")
 
 
 class _Steps:
@@ -68,19 +75,20 @@ class _Steps:
         return cost
 
     def snapshot(self) -> Cost:
-        """The first load's files again, but for one of the hundred, in which every row has changed."""
-        snapshot = self.settings.scratch / "snapshot"
-        snapshot.mkdir()
-        replaced, *kept = sorted(self._shuffled().iterdir())
-        for file in kept:
-            os.link(file, snapshot / file.name)
-        changed = self.workload.orders(shuffled_ids(self.workload.rows, 0), 1)
-        write(changed, snapshot / replaced.name)
-        return self._merge(snapshot, f"({changed})", "--snapshot")
+        snapshot, changed = self._snapshot()
+        clone(self._table(), self.settings.out)
+        return self._merge(snapshot, {1: changed}, "--snapshot")
 
     def tail(self) -> Cost:
         delta = self.workload.delta("tail")
-        return self._merge(delta, scan(delta))
+        clone(self._table(), self.settings.out)
+        return self._merge(delta, {1: scan(delta)})
+
+    def late(self) -> Cost:
+        (snapshot, changed), delta = self._snapshot(), self.workload.delta("tail", 2)
+        clone(self._table(), self.settings.out)
+        lalian(self.settings, "merge", self.settings.out, delta, "--date", day(2))
+        return self._merge(snapshot, {1: changed, 2: scan(delta)}, "--snapshot")
 
     def show(self) -> Cost:
         command = [self.settings.binary, "show", self._table(), "--all", "--format", "csv"]
@@ -110,8 +118,27 @@ class _Steps:
         body = f"repeat(md5(orderId::varchar), {WIDE_ROW_BYTES // 32}) as body"
         write_pieces(source, 100, lambda piece: f"select orderId, {body} from ({shuffled_ids(rows, piece)}) t(orderId)")
         cost = lalian(self.settings, "merge", self.settings.out, source, "--date", day(0), "--key", "orderId")
-        oracle = Oracle(self.workload, ["orderId", "body", "start_time", "end_time"])
-        require(oracle.of_folder(self.settings.out), oracle.of_query(zipper_sql(scan(source), {})), "wide rows")
+        self._require_own_columns(["orderId", "body"], zipper_sql(scan(source), {}), "wide rows")
+        return cost
+
+    def narrow(self) -> Cost:
+        source = self.settings.scratch / "narrow"
+        write_pieces(source, 100, lambda piece: f"from ({shuffled_ids(self.workload.rows, piece)}) t(orderId)")
+        cost = lalian(self.settings, "merge", self.settings.out, source, "--date", day(0), "--key", "orderId")
+        self._require_own_columns(["orderId"], zipper_sql(scan(source), {}), "narrow rows")
+        return cost
+
+    def deep(self) -> Cost:
+        """Every key changes on every day, as stock levels do. The second day comes last."""
+        keys, file = f"range({self.workload.rows // DEEP_VERSIONS}) t(orderId)", self.settings.scratch / "day.parquet"
+        for number in [0, *range(2, DEEP_VERSIONS), 1]:
+            write(f"select orderId, {number} as status from {keys}", file)
+            flags = ("--date", day(number), "--key", "orderId", "--snapshot")
+            cost = lalian(self.settings, "merge", self.settings.out, file, *flags)
+        start = f"(date '{day(0)}' + status::int)::varchar"
+        days = f"{start} as start_time, if(status = {DEEP_VERSIONS - 1}, '{OPEN_END}', {start}) as end_time"
+        expected = f"select orderId, status, {days} from {keys}, range({DEEP_VERSIONS}) days(status)"
+        self._require_own_columns(["orderId", "status"], expected, "a long history")
         return cost
 
     def remove_table(self) -> None:
@@ -130,12 +157,26 @@ class _Steps:
     def _table(self) -> Path:
         return built(self.settings, self.workload, _TABLE, self._first_load)
 
-    def _merge(self, load: Path, changes: str, *flags: str) -> Cost:
-        clone(self._table(), self.settings.out)
+    def _snapshot(self) -> tuple[Path, str]:
+        """The first load's files again, but for one of the hundred, in which every row has changed; and those rows."""
+        snapshot = self.settings.scratch / "snapshot"
+        snapshot.mkdir()
+        replaced, *kept = sorted(self._shuffled().iterdir())
+        for file in kept:
+            os.link(file, snapshot / file.name)
+        changed = self.workload.orders(shuffled_ids(self.workload.rows, 0), 1)
+        write(changed, snapshot / replaced.name)
+        return snapshot, f"({changed})"
+
+    def _merge(self, load: Path, changes: dict[int, str], *flags: str) -> Cost:
         cost = lalian(self.settings, "merge", self.settings.out, load, "--date", day(1), *flags)
         self._require(self.settings.out, f"the merge of {load.name}", changes)
         return cost
 
-    def _require(self, folder: Path, what: str, changes: str | None = None) -> None:
-        expected = zipper_sql(scan(self._shuffled()), {1: changes} if changes else {})
+    def _require(self, folder: Path, what: str, changes: dict[int, str] | None = None) -> None:
+        expected = zipper_sql(scan(self._shuffled()), changes or {})
         require(self.oracle.of_query(f"from {scan(folder)}"), self.oracle.expected(expected), what)
+
+    def _require_own_columns(self, columns: list[str], expected: str, what: str) -> None:
+        oracle = Oracle(self.workload, [*columns, "start_time", "end_time"])
+        require(oracle.of_folder(self.settings.out), oracle.of_query(expected), what)
