@@ -8,6 +8,16 @@ use std::io::{self, Read, Write};
 use lalian_core::Result;
 use serde::Serialize;
 
+lalian_core::choice! {
+    /// Where merges and compactions run.
+    #[derive(Default)]
+    pub enum Engine {
+        #[default]
+        Local = "local",
+        Spark = "spark",
+    }
+}
+
 pub trait Cluster: Send + Sync {
     /// How many tasks it can run at once.
     fn slots(&self) -> Result<usize>;
@@ -26,13 +36,11 @@ pub struct Stage {
 }
 
 /// One run of one task.
-#[derive(Clone, Copy, clap::Args)]
+#[derive(Clone, Copy)]
 pub struct Attempt {
-    /// The task's position in its stage
-    #[arg(long)]
+    /// The task's position in its stage.
     pub task: usize,
-    /// A number that no other run of any task has
-    #[arg(long)]
+    /// A number that no other run of any task has.
     pub attempt: usize,
 }
 

@@ -37,5 +37,3 @@ pub mod engine {
     pub use crate::zone::Zone;
 }
 
-/// Hive's name for the partition of rows whose partition column is NULL.
-const HIVE_NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";

@@ -187,7 +187,7 @@ mod tests {
         let mut work = Work::new(DEFAULT_MEMORY).unwrap();
         work.unit = 64_000;
         let rows = batch(&Vec::from_iter((0..5000).rev()));
-        let sorter = Sorter::new(Order { schema: rows.schema(), key: vec![0], by_start: false }, &work);
+        let sorter = Sorter::new(Order { schema: rows.schema(), key: vec![0], then_by: None }, &work);
         sorter.push(rows).unwrap();
         let sizes: Vec<usize> =
             sorter.finish().unwrap().map(|rows| Ok(rows.num_rows())).collect::<Result<_>>().unwrap();
@@ -200,7 +200,7 @@ mod tests {
         work.unit = 512;
         let mut random = fastrand::Rng::with_seed(7);
         let mut keys: Vec<i64> = (0..16 * 300).map(|_| random.i64(-2000..2000)).collect();
-        let sorter = Sorter::new(Order { schema: batch(&[]).schema(), key: vec![0], by_start: false }, &work);
+        let sorter = Sorter::new(Order { schema: batch(&[]).schema(), key: vec![0], then_by: None }, &work);
         keys.chunks(16).for_each(|keys| sorter.push(batch(keys)).unwrap());
         assert!(overlap(&lock(&sorter.runs)) > 2 * BLOCKS_PER_UNIT);
 

@@ -26,6 +26,7 @@ extern crate self as lalian_core;
 
 #[cfg(feature = "arrow2")]
 pub mod arrow2;
+mod choice;
 mod column;
 mod day;
 mod error;
@@ -63,6 +64,7 @@ pub mod engine {
     pub mod js {
         pub use crate::js::*;
     }
+    pub use crate::choice::Choice;
     pub use crate::column::builder::ColumnBuilder;
     pub use crate::column::cells::{Cells, convert};
     pub use crate::column::number::Numeral;
@@ -94,6 +96,7 @@ pub mod engine {
     pub use crate::table::soundness::require;
     pub use crate::table::storage::{Outline, Part, Shelf, Storage, read_closes, read_rows, read_rows_in};
     pub use crate::table::versions::{Span, byte_size, closes, conform, starts, weight};
-    pub use crate::text::reader::{TextFormat, TextReader, string_schema};
+    pub use crate::text::format::TextFormat;
+    pub use crate::text::reader::{TextReader, string_schema};
     pub use crate::text::writer::CsvWriter;
 }

@@ -5,7 +5,8 @@ use arrow_array::RecordBatch;
 use crate::Result;
 use crate::merge::intake::Origin;
 use crate::table::header::Header;
-use crate::text::reader::{TextFormat, TextReader};
+use crate::text::format::TextFormat;
+use crate::text::reader::TextReader;
 
 /// The rows of one load, from Arrow batches or text.
 #[derive(Debug, Clone, Default)]

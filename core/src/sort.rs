@@ -1,5 +1,7 @@
 //! Puts rows in the order of their keys, and picks rows out of batches.
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::Date32Type;
 use arrow_array::{Array, ArrayRef, RecordBatch, UInt32Array};
 use arrow_schema::SchemaRef;
 use arrow_select::concat::concat_batches;
@@ -7,14 +9,14 @@ use arrow_select::interleave::interleave;
 
 use crate::Result;
 use crate::key::{KeyRef, Keys};
-use crate::table::versions::starts;
 
 /// How rows are ordered: by key, and for versions by start after that.
 #[derive(Debug, Clone)]
 pub struct Order {
     pub schema: SchemaRef,
     pub key: Vec<usize>,
-    pub by_start: bool,
+    /// A column of days that orders the rows of one key.
+    pub then_by: Option<usize>,
 }
 
 /// Makes so many columns, each from its position. A caller that has threads can use them here.
@@ -50,12 +52,14 @@ impl Order {
         let mut keyed = filled.map(|batch| Ok((self.keys(&batch)?, batch))).collect::<Result<Vec<_>>>()?;
         keyed.sort_by(|(left, _), (right, _)| left.get(0).cmp(&right.get(0)));
         let (keys, batches): (Vec<Keys>, Vec<RecordBatch>) = keyed.into_iter().unzip();
-        let days: Vec<&[i32]> =
-            batches.iter().filter(|_| self.by_start).map(|batch| &starts(batch).values()[..]).collect();
+        let days: Vec<&[i32]> = match self.then_by {
+            Some(column) => batches.iter().map(|batch| &batch.column(column).as_primitive::<Date32Type>().values()[..]).collect(),
+            None => Vec::new(),
+        };
         let rank = |(batch, row): (usize, usize)| (keys[batch].get(row), days.get(batch).map(|days| days[row]));
         let places = || keys.iter().enumerate().flat_map(|(batch, keys)| (0..keys.len()).map(move |row| (batch, row)));
         let is_sorted = match &keys[..] {
-            [only] if !self.by_start => only.is_sorted(),
+            [only] if self.then_by.is_none() => only.is_sorted(),
             _ => places().map(rank).is_sorted(),
         };
         if is_sorted {

@@ -50,13 +50,6 @@ pub fn run_pipeline(config: String, options: String, job: &Job) -> Promised<Stri
             dry_run,
         };
         let (config, mut reports) = (Config::read(config.as_ref())?, Vec::new());
-        if let Some(table) = config.tables_named(&run.tables)?.into_iter().find(|table| config.is_on_spark(table)) {
-            lalian_core::refuse!(
-                Options,
-                "{} runs on Spark, whose executors need the lalian command; use `lalian run`",
-                table.name
-            );
-        }
         run.run(&config, work, &mut |report| {
             reports.push(report);
             Ok(())

@@ -1,9 +1,15 @@
-//! The flags that give a table its options. The core judges their values.
+//! Flags that several commands share: a table's options, and how to read files.
 
 use clap::Args;
-use clap::builder::PossibleValuesParser;
-use lalian_core::engine::{DayFormat, Interval, Timestamps, parse_types};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use lalian_core::engine::{Choice, DayFormat, Interval, Timestamps, parse_types};
 use lalian_core::{Options, Result};
+
+use crate::formats::{Format, InputOptions};
+
+pub fn one_of<T: Choice>() -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(T::WORDS).try_map(|word| T::of_word(&word).ok_or("there is no such choice"))
+}
 
 #[derive(Args)]
 #[command(next_help_heading = "Options of the table (stored by the command that creates it)")]
@@ -69,5 +75,35 @@ impl TableFlags {
         (options.deleted_when, options.timestamps) = (self.deleted_when, self.timestamps);
         options.types = parse_types(&self.types.join(","))?;
         Ok(options)
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Input")]
+pub struct InputFlags {
+    /// The files' format [default: by their content and names]
+    #[arg(long, value_parser = one_of::<Format>(), ignore_case = true)]
+    format: Option<Format>,
+    /// The character between fields, such as ';', '\t' or '\001' [default: found from the first lines]
+    #[arg(long, value_name = "CHAR")]
+    delimiter: Option<String>,
+    /// The field that stands for NULL [default: an empty one in CSV, \N in Hive text]
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    null: Option<String>,
+    /// The text's encoding, such as gbk [default: UTF-8, or what a byte-order mark says]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+    /// The columns of text that has no header. Unless a file is named .csv, it is then read as Hive text
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    columns: Vec<String>,
+    /// The escape character of Hive text, as in the table's ESCAPED BY
+    #[arg(long, value_name = "CHAR")]
+    escaped_by: Option<String>,
+}
+
+impl InputFlags {
+    pub fn options(self) -> InputOptions {
+        let Self { format, delimiter, null, encoding, columns, escaped_by } = self;
+        InputOptions { format, delimiter, null, encoding, columns, escaped_by }
     }
 }

@@ -5,11 +5,10 @@ use std::process::ExitCode;
 use clap::Args;
 use lalian_core::Result;
 
-use super::flags::{ConventionFlags, TableFlags};
+use super::flags::{ConventionFlags, InputFlags, TableFlags};
 use super::inspect::findings;
 use super::write::dry_run_note;
 use super::{Context, verdict};
-use crate::formats::InputOptions;
 use crate::table::OtherTable;
 
 /// Copy a zipper table that Hive, Spark or dbt built into a new folder
@@ -39,13 +38,13 @@ pub struct AdoptArgs {
     #[command(flatten)]
     options: TableFlags,
     #[command(flatten)]
-    input: InputOptions,
+    input: InputFlags,
 }
 
 impl AdoptArgs {
     pub fn run(self, context: &Context) -> Result<()> {
         context.stop_on_signals()?;
-        let other = OtherTable { paths: &self.files, input: &self.input, options: &self.options.options()? };
+        let other = OtherTable { paths: &self.files, input: &self.input.options(), options: &self.options.options()? };
         let report = context.table(&self.table)?.adopt(&other, self.date.parse()?, self.repair, self.dry_run)?;
         context.console.warn(&report.warnings);
         context.report(&report, || {
@@ -74,12 +73,12 @@ pub struct CompareArgs {
     #[command(flatten, next_help_heading = "The other's convention")]
     convention: ConventionFlags,
     #[command(flatten)]
-    input: InputOptions,
+    input: InputFlags,
 }
 
 impl CompareArgs {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let other = OtherTable { paths: &self.other, input: &self.input, options: &self.convention.options() };
+        let other = OtherTable { paths: &self.other, input: &self.input.options(), options: &self.convention.options() };
         let report = context.table(&self.table)?.compare(&other)?;
         context.console.warn(&report.warnings);
         context.report(&report, || match report.differing_keys {

@@ -1,13 +1,14 @@
 //! The commands of a pipeline: `init`, `run`, `verify` and `status`.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Args;
 use lalian_core::{Day, Result, error, refuse};
 use serde_json::json;
 
+use super::flags::one_of;
 use super::grid::Grid;
 use super::inspect::{describe_gaps, findings};
 use super::write::{describe, dry_run_note};
@@ -16,6 +17,7 @@ use crate::mysql::server::{Server, Tls, read_password};
 use crate::pipeline::config::{Config, DEFAULT_FILE};
 use crate::pipeline::run::{Days, Outcome, Report, Run};
 use crate::pipeline::{Flow, init};
+use crate::spark::Spark;
 
 /// Look at a MySQL database and write a lalian.toml that works as it stands
 #[derive(Args)]
@@ -32,8 +34,8 @@ pub struct InitArgs {
     /// A file that holds the password
     #[arg(long, value_name = "FILE")]
     password_file: Option<PathBuf>,
-    /// Whether to encrypt, and what to check
-    #[arg(long, value_enum, default_value = "preferred", ignore_case = true)]
+    /// Whether to encrypt. verify-ca also checks the certificate's issuer, and verify-identity its host name too
+    #[arg(long, value_parser = one_of::<Tls>(), default_value = "preferred", ignore_case = true)]
     tls: Tls,
     /// The certificate of the authority that signed the server's
     #[arg(long, value_name = "FILE")]
@@ -82,6 +84,12 @@ impl InitArgs {
                 format!("wrote {name} for {}\nRead it over, then type: lalian run", draft.tables.join(", "))
             })
     }
+}
+
+pub fn read_config(path: &Path) -> Result<Config> {
+    let mut config = Config::read(path)?;
+    config.spark = Some(Spark::cluster);
+    Ok(config)
 }
 
 #[derive(Args)]
@@ -147,7 +155,7 @@ impl RunArgs {
         };
         // A fault that all tables share, such as a wrong password, is told once.
         let mut failures: Vec<(String, Vec<String>)> = Vec::new();
-        let outcome = run.run(&Config::read(&self.selection.config)?, &context.work, &mut |report| {
+        let outcome = run.run(&read_config(&self.selection.config)?, &context.work, &mut |report| {
             if let Outcome::Failed { day, error, .. } = &report.outcome {
                 let place = day.iter().fold(report.table.clone(), |table, day| format!("{table} {day}"));
                 match failures.iter_mut().find(|(other, _)| other == error) {
@@ -211,7 +219,7 @@ pub struct VerifyArgs {
 impl VerifyArgs {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         context.stop_on_signals()?;
-        let (config, mut is_well) = (Config::read(&self.selection.config)?, true);
+        let (config, mut is_well) = (read_config(&self.selection.config)?, true);
         for flow in Flow::select(&config, &self.selection.tables, &context.work)? {
             context.work.go_on()?;
             let name = &flow.table.name;
@@ -252,7 +260,7 @@ pub struct StatusArgs {
 
 impl StatusArgs {
     pub fn run(self, context: &Context) -> Result<()> {
-        let config = Config::read(&self.selection.config)?;
+        let config = read_config(&self.selection.config)?;
         let tables = Flow::select(&config, &self.selection.tables, &context.work)?
             .iter()
             .map(Flow::status)

@@ -10,8 +10,9 @@ use lalian_core::engine::quoted;
 use lalian_core::{Result, error, refuse};
 
 use super::Context;
-use crate::cluster::{Attempt, Cluster, Parcel};
-use crate::spark::{Engine, Spark};
+use super::flags::one_of;
+use crate::cluster::{Attempt, Cluster, Engine, Parcel};
+use crate::spark::Spark;
 use crate::table::run_task;
 use crate::work::Work;
 
@@ -19,7 +20,7 @@ use crate::work::Work;
 #[command(next_help_heading = "Engine")]
 pub struct EngineFlags {
     /// Where the work runs. Spark's executors must reach the table and the files, and --memory is that of each task
-    #[arg(long, value_enum, default_value = "local", ignore_case = true)]
+    #[arg(long, value_parser = one_of::<Engine>(), default_value = "local", ignore_case = true)]
     engine: Engine,
     /// Spark's master, such as yarn or spark://host:7077 [default: that of Spark's configuration]
     #[arg(long, value_name = "URL")]
@@ -49,8 +50,10 @@ impl EngineFlags {
 pub struct TaskArgs {
     /// The stage's name, for people who list processes
     stage: String,
-    #[command(flatten)]
-    attempt: Attempt,
+    #[arg(long)]
+    task: usize,
+    #[arg(long)]
+    attempt: usize,
     #[arg(long)]
     cores: usize,
 }
@@ -81,7 +84,8 @@ impl TaskArgs {
         .fuse();
         let job = parcels.next().transpose()?.map(|job| job.bytes).unwrap_or_default();
         let mut out = BufWriter::with_capacity(1 << 20, io::stdout().lock());
-        run_task(&job, self.attempt, &mut parcels, &mut |parcel| parcel.write(&mut out).map_err(broken), &work)?;
+        let attempt = Attempt { task: self.task, attempt: self.attempt };
+        run_task(&job, attempt, &mut parcels, &mut |parcel| parcel.write(&mut out).map_err(broken), &work)?;
         Parcel::write_end(&mut out).map_err(broken)
     }
 }

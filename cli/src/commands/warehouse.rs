@@ -8,11 +8,13 @@ use lalian_core::{Day, Result, refuse};
 use serde_json::json;
 
 use super::Context;
+use super::flags::one_of;
 use super::write::dry_run_note;
-use crate::export::{Description, Export};
+use crate::export::{Description, Export, ExportFormat};
+use crate::output::text::Codec;
 use crate::formats::parquet::stored_columns;
 use crate::pipeline::Flow;
-use crate::pipeline::config::Config;
+use super::pipeline::read_config;
 use crate::pipeline::definitions::partitions;
 use crate::sql::ddl::{Comments, External, Stored};
 use crate::sql::{Dialect, Statement, queries, script};
@@ -27,8 +29,33 @@ Examples:
 pub struct ExportArgs {
     /// The table's folder
     table: String,
-    #[command(flatten)]
-    export: Export,
+    /// The folder to write. An earlier export there is replaced
+    #[arg(value_name = "DEST")]
+    path: String,
+    /// Hive text, ORC or Parquet
+    #[arg(long, value_parser = one_of::<ExportFormat>(), ignore_case = true)]
+    format: ExportFormat,
+    /// A folder for each end, such as dt=9999-12-31 for the open rows
+    #[arg(long)]
+    partition_by_end: bool,
+    /// The character between the fields of text [default: a tab]
+    #[arg(long, value_name = "CHAR")]
+    delimiter: Option<String>,
+    /// Escape delimiters and line breaks inside values, for a Hive table with ESCAPED BY
+    #[arg(long, value_name = "CHAR", conflicts_with = "replace_delimiters")]
+    escaped_by: Option<String>,
+    /// Replace delimiters and line breaks inside values with this text
+    #[arg(long, value_name = "TEXT")]
+    replace_delimiters: Option<String>,
+    /// Compress text
+    #[arg(long, value_parser = one_of::<Codec>(), ignore_case = true)]
+    compress: Option<Codec>,
+    /// Write decimals as strings, which ORC needs
+    #[arg(long)]
+    decimals_as_strings: bool,
+    /// Replace the folder even if it holds other files than an earlier export
+    #[arg(long)]
+    overwrite: bool,
     /// Count the rows, and write nothing
     #[arg(long)]
     dry_run: bool,
@@ -37,8 +64,19 @@ pub struct ExportArgs {
 impl ExportArgs {
     pub fn run(self, context: &Context) -> Result<()> {
         context.stop_on_signals()?;
-        let destination = Location::parse(&self.export.path)?;
-        let exported = self.export.run(&context.table(&self.table)?, &destination, &context.work, self.dry_run)?;
+        let destination = Location::parse(&self.path)?;
+        let export = Export {
+            path: self.path,
+            format: self.format,
+            partition_by_end: self.partition_by_end,
+            delimiter: self.delimiter,
+            escaped_by: self.escaped_by,
+            replace_delimiters: self.replace_delimiters,
+            compress: self.compress,
+            decimals_as_strings: self.decimals_as_strings,
+            overwrite: self.overwrite,
+        };
+        let exported = export.run(&context.table(&self.table)?, &destination, &context.work, self.dry_run)?;
         context.report(&exported, || {
             format!(
                 "{} rows in {} file(s) at {destination}{}",
@@ -60,7 +98,7 @@ pub struct SqlArgs {
     #[arg(value_name = "TABLE|PIPELINE")]
     subject: String,
     /// The engine to write for [default: hive, or the pipeline's]
-    #[arg(long, value_enum, ignore_case = true)]
+    #[arg(long, value_parser = one_of::<Dialect>(), ignore_case = true)]
     dialect: Option<Dialect>,
     /// The table's name in SQL, which may be database.table [default: the folder's]
     #[arg(long)]
@@ -84,7 +122,7 @@ impl SqlArgs {
     }
 
     fn of_pipeline(&self, context: &Context) -> Result<Vec<Statement>> {
-        let (config, mut statements) = (Config::read(Path::new(&self.subject))?, Vec::new());
+        let (config, mut statements) = (read_config(Path::new(&self.subject))?, Vec::new());
         let dialect = self.dialect.unwrap_or(config.dialect);
         for flow in Flow::select(&config, &[], &context.work)? {
             let found = flow.definitions()?;

@@ -4,9 +4,9 @@ use clap::Args;
 use lalian_core::{Day, Merge, Result, Summary};
 
 use super::Context;
-use super::flags::TableFlags;
+use super::flags::{InputFlags, TableFlags};
 use super::spark::EngineFlags;
-use crate::formats::{InputOptions, Opener};
+use crate::formats::Opener;
 use crate::zone::{midnight, now};
 
 /// Merge one day's rows into a table, creating it if need be
@@ -48,7 +48,7 @@ pub struct MergeArgs {
     #[command(flatten)]
     options: TableFlags,
     #[command(flatten)]
-    input: InputOptions,
+    input: InputFlags,
     #[command(flatten)]
     engine: EngineFlags,
 }
@@ -80,7 +80,7 @@ impl MergeArgs {
         (merge.allow_mass_delete, merge.allow_missing_columns) = (self.allow_mass_delete, self.allow_missing_columns);
         merge.drop_null_keys = self.drop_null_keys;
         let open = |key: &[String]| {
-            let input = Opener { options: &self.input, key, partition_column: None }.open_paths(&self.files)?;
+            let input = Opener { options: &self.input.options(), key, partition_column: None }.open_paths(&self.files)?;
             // Not before, so that a signal still ends a wait for standard input.
             context.stop_on_signals().map(|()| input)
         };

@@ -9,6 +9,7 @@ use lalian_core::engine::{Order, closes, slices};
 use lalian_core::{Day, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use crate::formats::HIVE_NULL_PARTITION;
 use crate::output::staging::Staging;
 use crate::output::{FileFormat, FileWriter, GROUP_BYTES};
 use crate::sorter::{Sorted, Sorter};
@@ -105,13 +106,13 @@ fn by_end(Scan { layout, versions, .. }: Scan, work: &Work) -> Result<Sorted> {
         Arc::new(Schema::new(fields.collect::<Vec<_>>())),
         [0].into_iter().chain(order.key.iter().map(|column| column + 1)),
     );
-    let sorter = Sorter::new(Order { schema: schema.clone(), key: key.collect(), by_start: true }, work);
+    let sorter = Sorter::new(Order { schema: schema.clone(), key: key.collect(), then_by: order.then_by.map(|column| column + 1) }, work);
     let with_partition = |rows: RecordBatch| {
         let ends = closes(&rows)
             .iter()
             .map(|close| layout.convention.spell_end(close.and_then(|close| Day::from_epoch(close.into()))));
         let ends: ArrayRef = Arc::new(StringArray::from_iter_values(
-            ends.map(|end| end.unwrap_or_else(|| crate::HIVE_NULL_PARTITION.to_owned())),
+            ends.map(|end| end.unwrap_or_else(|| HIVE_NULL_PARTITION.to_owned())),
         ));
         sorter.push(RecordBatch::try_new(schema.clone(), [&[ends], rows.columns()].concat())?)
     };

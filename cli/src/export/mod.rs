@@ -21,44 +21,28 @@ use crate::work::Work;
 
 const DESCRIPTION: &str = "_lalian_export.json";
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum ExportFormat {
-    #[default]
-    Text,
-    Orc,
-    Parquet,
+lalian_core::choice! {
+    #[derive(Default)]
+    pub enum ExportFormat {
+        #[default]
+        Text = "text",
+        Orc = "orc",
+        Parquet = "parquet",
+    }
 }
 
-#[derive(Debug, Clone, Default, clap::Args, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Export {
-    /// The folder to write. An earlier export there is replaced
-    #[arg(value_name = "DEST")]
     pub path: String,
-    /// Hive text, ORC or Parquet
-    #[arg(long, value_enum, ignore_case = true)]
     pub format: ExportFormat,
-    /// A folder for each end, such as dt=9999-12-31 for the open rows
-    #[arg(long)]
     pub partition_by_end: bool,
-    /// The character between the fields of text [default: a tab]
-    #[arg(long, value_name = "CHAR")]
     pub delimiter: Option<String>,
-    /// Escape delimiters and line breaks inside values, for a Hive table with ESCAPED BY
-    #[arg(long, value_name = "CHAR", conflicts_with = "replace_delimiters")]
     pub escaped_by: Option<String>,
-    /// Replace delimiters and line breaks inside values with this text
-    #[arg(long, value_name = "TEXT")]
     pub replace_delimiters: Option<String>,
-    /// Compress text
-    #[arg(long, value_enum, ignore_case = true)]
     pub compress: Option<Codec>,
-    /// Write decimals as strings, which ORC needs
-    #[arg(long)]
     pub decimals_as_strings: bool,
-    /// Replace the folder even if it holds other files than an earlier export
-    #[arg(long)]
+    /// Replace the folder even if it holds other files than an earlier export.
     pub overwrite: bool,
 }
 

@@ -4,20 +4,19 @@ use std::io::Read;
 use std::sync::Arc;
 
 use lalian_core::{Error, Result, error, refuse};
-use serde::{Deserialize, Serialize};
 
 use super::snappy;
 use crate::store::{Location, Source, SourceReader};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Format {
-    Csv,
-    Tsv,
-    Hive,
-    Jsonl,
-    Parquet,
-    Orc,
+lalian_core::choice! {
+    pub enum Format {
+        Csv = "csv",
+        Tsv = "tsv",
+        Hive = "hive",
+        Jsonl = "jsonl",
+        Parquet = "parquet",
+        Orc = "orc",
+    }
 }
 
 /// A file that can be opened again whenever its rows are wanted.

@@ -1,13 +1,17 @@
 //! A load's rows, in batches from any source.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
 use lalian_core::engine::{Header, Origin, folded};
 use lalian_core::{Result, Rows};
+use serde::{Deserialize, Serialize};
 
-use super::recipe::Opened;
+use super::HIVE_NULL_PARTITION;
+use super::file::InputFile;
+use super::options::InputOptions;
 use crate::work::Work;
 
 /// Takes a source's batches in turn.
@@ -26,6 +30,21 @@ pub struct Skim {
 
 /// Takes the names of the columns to read.
 type SkimReader = Box<dyn Fn(&HashSet<String>, Take) -> Result<()> + Send + Sync>;
+
+/// One of an input's files, and how it was opened.
+pub struct Opened {
+    pub file: InputFile,
+    pub reading: Reading,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Reading {
+    pub options: InputOptions,
+    pub key: Vec<String>,
+    pub splits: Range<usize>,
+    pub layer: u8,
+    pub deletes: bool,
+}
 
 /// Rows whose columns are known before any is read.
 #[derive(Default)]
@@ -107,7 +126,7 @@ impl Input {
             return self;
         }
         header.columns.push((name.to_owned(), None));
-        let value = Some(value.to_owned()).filter(|value| value != crate::HIVE_NULL_PARTITION);
+        let value = Some(value.to_owned()).filter(|value| value != HIVE_NULL_PARTITION);
         let extend = |split: Split| -> Split {
             let (name, value) = (name.to_owned(), value.clone());
             Box::new(move |take| {

@@ -5,6 +5,7 @@ mod file;
 mod input;
 pub mod json;
 mod opener;
+mod options;
 pub mod parquet;
 mod recipe;
 pub mod snappy;
@@ -12,5 +13,9 @@ mod text;
 
 pub use self::file::{Format, InputFile};
 pub use self::input::{Input, Skim, Split, Take};
-pub use self::opener::{InputOptions, Opener};
+pub use self::opener::Opener;
+pub use self::options::InputOptions;
 pub use self::recipe::Recipe;
+
+/// Hive's name for the partition of rows whose partition column is NULL.
+pub const HIVE_NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";

@@ -4,39 +4,13 @@ use std::io;
 
 use lalian_core::engine::TextFormat;
 use lalian_core::{Result, error, refuse};
-use serde::{Deserialize, Serialize};
 
 use super::file::{Format, InputFile};
-use super::input::Input;
-use super::recipe::{Opened, Reading};
+use super::input::{Input, Opened, Reading};
+use super::options::InputOptions;
 use super::{columnar, json, text};
 use crate::settings::{parse_character, parse_encoding};
 use crate::store::{LocalFile, Location};
-
-/// How to read files, where their names and contents do not tell.
-#[derive(Debug, Clone, Default, clap::Args, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-#[command(next_help_heading = "Input")]
-pub struct InputOptions {
-    /// The files' format [default: by their content and names]
-    #[arg(long, value_enum, ignore_case = true)]
-    pub format: Option<Format>,
-    /// The character between fields, such as ';', '\t' or '\001' [default: found from the first lines]
-    #[arg(long, value_name = "CHAR")]
-    pub delimiter: Option<String>,
-    /// The field that stands for NULL [default: an empty one in CSV, \N in Hive text]
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    pub null: Option<String>,
-    /// The text's encoding, such as gbk [default: UTF-8, or what a byte-order mark says]
-    #[arg(long, value_name = "NAME")]
-    pub encoding: Option<String>,
-    /// The columns of text that has no header. Unless a file is named .csv, it is then read as Hive text
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    pub columns: Vec<String>,
-    /// The escape character of Hive text, as in the table's ESCAPED BY
-    #[arg(long, value_name = "CHAR")]
-    pub escaped_by: Option<String>,
-}
 
 /// Opens files as the rows of a table with this key.
 pub struct Opener<'a> {

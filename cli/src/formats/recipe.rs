@@ -6,24 +6,9 @@ use lalian_core::{Result, error, refuse};
 use serde::{Deserialize, Serialize};
 
 use super::file::InputFile;
-use super::input::Input;
-use super::opener::{InputOptions, Opener};
+use super::input::{Input, Opened, Reading};
+use super::opener::Opener;
 use crate::store::Location;
-
-/// One of an input's files, and how it was opened.
-pub struct Opened {
-    pub file: InputFile,
-    pub reading: Reading,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Reading {
-    pub options: InputOptions,
-    pub key: Vec<String>,
-    pub splits: Range<usize>,
-    pub layer: u8,
-    pub deletes: bool,
-}
 
 /// Some splits of one file.
 #[derive(Clone, Serialize, Deserialize)]

@@ -16,6 +16,7 @@ use mysql::prelude::{Protocol, Queryable};
 use super::column::{Decoding, SourceColumn};
 use super::decode::Decoder;
 use super::server::{Server, Session};
+use crate::output::RowSink;
 use crate::work::{Work, into_inner, lock};
 
 const BATCH_BYTES: usize = 1 << 20;
@@ -25,22 +26,6 @@ const TICK: Duration = Duration::from_millis(50);
 pub struct Query {
     pub server: Server,
     pub sql: String,
-}
-
-/// Takes the rows of one query.
-pub trait RowSink {
-    fn write(&mut self, rows: RecordBatch) -> Result<()>;
-
-    /// Called only if every row has come.
-    fn finish(self: Box<Self>) -> Result<()> {
-        Ok(())
-    }
-}
-
-impl<F: FnMut(RecordBatch) -> Result<()>> RowSink for F {
-    fn write(&mut self, rows: RecordBatch) -> Result<()> {
-        self(rows)
-    }
 }
 
 #[derive(Clone, Default)]

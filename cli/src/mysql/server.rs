@@ -15,20 +15,21 @@ use crate::settings::read_settings;
 use crate::work::Work;
 use crate::zone::{Zone, now};
 
-/// The modes of MySQL's own `--ssl-mode`.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum, serde::Deserialize, serde::Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Tls {
-    /// Encrypt if the server can
-    #[default]
-    Preferred,
-    Disabled,
-    /// Encrypt, whatever the server's certificate
-    Required,
-    /// Encrypt, and check the certificate's issuer
-    VerifyCa,
-    /// Encrypt, and check the certificate's issuer and host name
-    VerifyIdentity,
+lalian_core::choice! {
+    /// The modes of MySQL's own `--ssl-mode`.
+    #[derive(Default)]
+    pub enum Tls {
+        /// Encrypt if the server can.
+        #[default]
+        Preferred = "preferred",
+        Disabled = "disabled",
+        /// Encrypt, whatever the server's certificate.
+        Required = "required",
+        /// Encrypt, and check the certificate's issuer.
+        VerifyCa = "verify-ca",
+        /// Encrypt, and check the certificate's issuer and host name.
+        VerifyIdentity = "verify-identity",
+    }
 }
 
 #[derive(Clone)]

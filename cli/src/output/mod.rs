@@ -17,7 +17,6 @@ use self::orc::OrcWriter;
 pub use self::parquet::ParquetOutput;
 use self::parquet::ParquetWriter;
 use self::text::{TextOutput, TextWriter};
-use crate::mysql::extract::RowSink;
 use crate::store::{Location, Sink};
 
 /// The rows that a columnar file holds in memory before it writes them out.
@@ -81,6 +80,22 @@ impl FileWriter {
         };
         let mut sink = sink.map_err(|error| error.at(&self.location))?;
         sink.flush().and_then(|()| sink.finish()).map_err(self.location.failure("write"))
+    }
+}
+
+/// Takes the rows of one query.
+pub trait RowSink {
+    fn write(&mut self, rows: RecordBatch) -> Result<()>;
+
+    /// Called only if every row has come.
+    fn finish(self: Box<Self>) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl<F: FnMut(RecordBatch) -> Result<()>> RowSink for F {
+    fn write(&mut self, rows: RecordBatch) -> Result<()> {
+        self(rows)
     }
 }
 

@@ -13,12 +13,12 @@ use crate::formats::snappy;
 use crate::settings::parse_character;
 use crate::store::Sink;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Codec {
-    Gzip,
-    Bzip2,
-    Snappy,
+lalian_core::choice! {
+    pub enum Codec {
+        Gzip = "gzip",
+        Bzip2 = "bzip2",
+        Snappy = "snappy",
+    }
 }
 
 /// What becomes of a delimiter or a line break inside a value.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use lalian_core::engine::quoted;
@@ -11,7 +12,8 @@ use serde::Deserialize;
 use crate::export::Export;
 use crate::mysql::server::{Server, Tls, read_password};
 use crate::settings::{parse_character, read_settings};
-use crate::spark::Engine;
+use crate::cluster::{Cluster, Engine};
+use crate::work::Work;
 use crate::sql::Dialect;
 use crate::sql::ddl::Stored;
 use crate::store::Location;
@@ -35,9 +37,9 @@ pub struct Config {
     #[serde(default)]
     engine: Engine,
     /// Spark's master, and further arguments of `spark-submit`.
-    pub master: Option<String>,
+    master: Option<String>,
     #[serde(default)]
-    pub spark_options: Vec<String>,
+    spark_options: Vec<String>,
     pub source: Source,
     #[serde(default)]
     pub ods: OdsConfig,
@@ -46,7 +48,13 @@ pub struct Config {
     /// The file's folder, against which its paths count.
     #[serde(skip)]
     pub folder: PathBuf,
+    /// Only a front end that executors can run has one.
+    #[serde(skip)]
+    pub spark: Option<StartSpark>,
 }
+
+/// Takes Spark's master, and further arguments of `spark-submit`.
+pub type StartSpark = fn(Option<&str>, &[String], &Work) -> Result<Arc<dyn Cluster>>;
 
 fn default_warehouse() -> String {
     "warehouse".to_owned()
@@ -265,8 +273,12 @@ impl Config {
         self.ods.stored().map(drop)
     }
 
-    pub fn is_on_spark(&self, table: &TableConfig) -> bool {
-        table.engine.unwrap_or(self.engine) == Engine::Spark
+    pub fn cluster_of(&self, table: &TableConfig, work: &Work) -> Result<Option<Arc<dyn Cluster>>> {
+        match (table.engine.unwrap_or(self.engine), self.spark) {
+            (Engine::Local, _) => Ok(None),
+            (Engine::Spark, Some(start)) => start(self.master.as_deref(), &self.spark_options, work).map(Some),
+            (Engine::Spark, None) => refuse!(Options, "{} runs on Spark, whose executors need the lalian command; use `lalian run`", table.name),
+        }
     }
 
     pub fn tables_named(&self, names: &[String]) -> Result<Vec<&TableConfig>> {

@@ -20,7 +20,7 @@ use crate::sorter::{Sorted, Sorter};
 /// Keys in these columns, each followed by the position of its shard.
 fn key_order(key: &[Column]) -> Order {
     let shard = Column { name: String::new(), ty: ColumnType::Int };
-    Order { schema: schema_of(&[key, &[shard]].concat()), key: (0..key.len()).collect(), by_start: false }
+    Order { schema: schema_of(&[key, &[shard]].concat()), key: (0..key.len()).collect(), then_by: None }
 }
 
 impl Flow<'_> {

@@ -21,7 +21,6 @@ use self::config::{Config, TableConfig};
 use self::ods::Ods;
 use crate::mysql::column::Decoding;
 use crate::mysql::extract::{Extraction, Query};
-use crate::spark::Spark;
 use crate::store::{Location, Lock};
 use crate::table::Table;
 use crate::work::Work;
@@ -43,8 +42,7 @@ impl<'a> Flow<'a> {
         };
         let mut zipper = Table::new(place(&table.zipper, format!("dws/{}_zip", table.name))?, work);
         zipper.in_place = table.in_place;
-        let spark = || Spark::cluster(config.master.as_deref(), &config.spark_options, work);
-        zipper.cluster = config.is_on_spark(table).then(spark).transpose()?;
+        zipper.cluster = config.cluster_of(table, work)?;
         Ok(Self {
             config,
             table,

@@ -6,19 +6,10 @@ mod submit;
 use std::sync::{Arc, Mutex};
 
 use lalian_core::{Result, refuse};
-use serde::Deserialize;
 
 use self::session::Session;
 use crate::cluster::{Cluster, Parcel, Stage};
 use crate::work::{Work, lock};
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Engine {
-    #[default]
-    Local,
-    Spark,
-}
 
 /// One application, which starts with the first job and ends when this is dropped or a job fails.
 pub struct Spark {

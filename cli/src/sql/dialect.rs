@@ -2,14 +2,15 @@
 
 use lalian_core::engine::{ColumnType, DayFormat};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Dialect {
-    #[default]
-    Hive,
-    Spark,
-    Trino,
-    Duckdb,
+lalian_core::choice! {
+    #[derive(Default)]
+    pub enum Dialect {
+        #[default]
+        Hive = "hive",
+        Spark = "spark",
+        Trino = "trino",
+        Duckdb = "duckdb",
+    }
 }
 
 impl Dialect {

@@ -87,7 +87,7 @@ pub fn may_concern_other_keys(plan: &Plan, part: &Outline) -> bool {
 fn concerned_keys(plan: &Plan, load: &Load, range: &KeyRange, storage: &impl Storage) -> Result<Keys> {
     let (key, day, every_key) = (&plan.layout().key, plan.merge.day, concerns_every_key(plan));
     let loaded = load.rows.project(key)?;
-    let order = Order { schema: loaded.schema(), key: (0..key.len()).collect(), by_start: false };
+    let order = Order { schema: loaded.schema(), key: (0..key.len()).collect(), then_by: None };
     let parts = parts_where(storage, |part| {
         range.meets(&part.first, &part.last) && may_concern_other_keys(plan, &part.outline)
     });

@@ -12,7 +12,7 @@ use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
 
 use super::day_runs::{DayRuns, runs};
-use super::options::{DayFormat, Interval, Options, folded};
+use super::options::{DayFormat, Interval, Options, chosen, folded};
 use crate::column::cells::Cells;
 use crate::column::types::ColumnType;
 use crate::column::value::Value;
@@ -75,8 +75,8 @@ impl Convention {
                 Some(text) if text.eq_ignore_ascii_case("null") => OpenEnd::Null,
                 Some(text) => parse_day(text).map_or_else(|_| OpenEnd::Token(text.to_owned()), OpenEnd::Day),
             },
-            interval: Interval::given(options.interval.as_deref(), self.interval)?,
-            day_format: DayFormat::given(options.day_format.as_deref(), self.day_format)?,
+            interval: chosen("--interval", options.interval.as_deref(), self.interval)?,
+            day_format: chosen("--day-format", options.day_format.as_deref(), self.day_format)?,
         };
         let [start, end] = [&convention.start_column, &convention.end_column].map(|name| folded(name));
         if start.is_empty() || end.is_empty() || start == end {

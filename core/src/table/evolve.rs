@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::header::Header;
 use super::layout::{Column, Layout};
-use super::options::{Options, Timestamps, folded};
+use super::options::{Options, Timestamps, chosen, folded};
 use crate::column::types::ColumnType;
 use crate::error::quoted;
 use crate::{Result, error, limits, refuse};
@@ -13,7 +13,7 @@ use crate::{Result, error, limits, refuse};
 pub fn evolve(stored: Option<&Layout>, options: &Options, headers: &[Header]) -> Result<Layout> {
     let mut layout = stored.cloned().unwrap_or_default();
     layout.convention = layout.convention.with(options)?;
-    layout.timestamps = Timestamps::given(options.timestamps.as_deref(), layout.timestamps)?;
+    layout.timestamps = chosen("--timestamps", options.timestamps.as_deref(), layout.timestamps)?;
     if stored.is_none() && options.key.is_empty() {
         refuse!(Options, "a new table needs its key: name the columns with --key");
     }

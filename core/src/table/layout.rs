@@ -117,13 +117,13 @@ impl Layout {
         Order {
             schema: self.schema_with([Field::new("", DataType::Int16, false)]),
             key: self.key.clone(),
-            by_start: false,
+            then_by: None,
         }
     }
 
     /// Versions: the table's columns, then start and close, ordered by key and start.
     pub fn version_order(&self) -> Order {
-        Order { schema: self.schema(DataType::Date32), key: self.key.clone(), by_start: true }
+        Order { schema: self.schema(DataType::Date32), key: self.key.clone(), then_by: Some(self.start_position()) }
     }
 
     /// The table as users see it.

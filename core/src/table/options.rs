@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::layout::Layout;
+use crate::choice::Choice;
 use crate::error::quoted;
-use crate::{Result, refuse};
+use crate::{Result, choice, error, refuse};
 
 /// Options of a table. The merge that creates it stores them; a later one may repeat them but not contradict them.
 ///
@@ -57,7 +58,7 @@ impl Options {
     #[doc(hidden)]
     pub fn check(&self) -> Result<()> {
         super::convention::Convention::default().with(self)?;
-        Timestamps::given(self.timestamps.as_deref(), Timestamps::default())?;
+        chosen("--timestamps", self.timestamps.as_deref(), Timestamps::default())?;
         self.types.values().try_for_each(|ty| ty.parse::<crate::column::types::ColumnType>().map(drop))
     }
 
@@ -110,43 +111,39 @@ pub fn parse_types(list: &str) -> Result<BTreeMap<String, String>> {
     Ok(types)
 }
 
-/// Defines an option that is one of a few words, the first of which is the default.
-macro_rules! choice {
-    ($name:ident, $flag:literal, $default:ident = $default_word:literal $(, $variant:ident = $word:literal)+) => {
-        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-        pub enum $name {
-            #[default]
-            #[serde(rename = $default_word)]
-            $default,
-            $(#[serde(rename = $word)] $variant,)+
-        }
-
-        impl $name {
-            pub const WORDS: &[&str] = &[$default_word $(, $word)+];
-
-            /// The choice that was given, or else `otherwise`.
-            pub(crate) fn given(word: Option<&str>, otherwise: Self) -> $crate::Result<Self> {
-                let Some(word) = word else { return Ok(otherwise) };
-                match Self::WORDS.iter().position(|known| known.eq_ignore_ascii_case(word.trim())) {
-                    Some(position) => Ok([Self::$default $(, Self::$variant)+][position]),
-                    None => $crate::refuse!(
-                        Options, "{} takes {}, not {}", $flag, Self::WORDS.join(" or "), $crate::error::quoted(word)
-                    ),
-                }
-            }
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                out.write_str(Self::WORDS[*self as usize])
-            }
-        }
-    };
+choice! {
+    #[derive(Default)]
+    pub enum Interval {
+        #[default]
+        Closed = "closed",
+        HalfOpen = "half-open",
+    }
 }
 
-choice!(Interval, "--interval", Closed = "closed", HalfOpen = "half-open");
-choice!(DayFormat, "--day-format", Dashed = "yyyy-MM-dd", Compact = "yyyyMMdd", Date = "date");
-choice!(Timestamps, "--timestamps", Native = "native", String = "string");
+choice! {
+    #[derive(Default)]
+    pub enum DayFormat {
+        #[default]
+        Dashed = "yyyy-MM-dd",
+        Compact = "yyyyMMdd",
+        Date = "date",
+    }
+}
+
+choice! {
+    #[derive(Default)]
+    pub enum Timestamps {
+        #[default]
+        Native = "native",
+        String = "string",
+    }
+}
+
+/// The choice that an option gives, or else `otherwise`.
+pub(crate) fn chosen<T: Choice>(flag: &str, word: Option<&str>, otherwise: T) -> Result<T> {
+    let Some(word) = word else { return Ok(otherwise) };
+    T::of_word(word).ok_or_else(|| error!(Options, "{flag} takes {}, not {}", T::WORDS.join(" or "), quoted(word)))
+}
 
 /// The form in which column names are matched: letter case and outer spaces do not count.
 pub fn folded(name: &str) -> String {

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::reader::TextFormat;
+use super::format::TextFormat;
 use super::records::{Field, Records, Stop, Syntax};
 use crate::limits::{COLUMNS, TITLE_LINES};
 use crate::table::options::folded;

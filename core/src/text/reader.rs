@@ -7,6 +7,7 @@ use arrow_array::{ArrayRef, RecordBatch};
 
 use arrow_schema::{DataType, Schema, SchemaRef};
 
+use super::format::TextFormat;
 use super::header::{Opening, find_opening};
 use super::records::{Field, Records, Stop};
 use crate::error::quoted;
@@ -15,21 +16,6 @@ use crate::merge::intake::Origin;
 use crate::table::header::Header;
 use crate::table::options::folded;
 use crate::{Result, refuse};
-
-/// What is known of a text beforehand. The rest is found from its first lines.
-#[derive(Debug, Clone, Default)]
-pub struct TextFormat {
-    pub delimiter: Option<char>,
-    /// CSV's quotes, or Hive's lack of them. By default a text with no header, or separated by `\001`, is Hive's.
-    pub quotes: Option<bool>,
-    pub escape: Option<u8>,
-    /// The field that stands for NULL: by default the empty one in CSV, and `\N` in Hive's text.
-    pub null: Option<String>,
-    /// The columns of a text that has no header.
-    pub columns: Option<Vec<String>>,
-    /// The table's key, by which a header is told from a title.
-    pub key: Vec<String>,
-}
 
 pub struct TextReader {
     source: String,

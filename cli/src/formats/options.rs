@@ -1,0 +1,18 @@
+//! How to read files, where their names and contents do not tell.
+
+use serde::{Deserialize, Serialize};
+
+use super::file::Format;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct InputOptions {
+    pub format: Option<Format>,
+    pub delimiter: Option<String>,
+    /// The field that stands for NULL.
+    pub null: Option<String>,
+    pub encoding: Option<String>,
+    /// The columns of text that has no header.
+    pub columns: Vec<String>,
+    pub escaped_by: Option<String>,
+}
