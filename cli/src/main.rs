@@ -1,3 +1,9 @@
+//! The `lalian` command: zipper tables on disk and in HDFS, fed from files and MySQL.
+
+mod commands;
+mod compat;
+mod spark;
+
 /// Batches of many megabytes come and go, and the system allocator would fault their pages in anew each time.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -14,5 +20,5 @@ fn return_freed_memory_soon() {
 
 fn main() -> std::process::ExitCode {
     return_freed_memory_soon();
-    lalian::main()
+    commands::main()
 }

@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, Once};
 
-use lalian::engine::{DEFAULT_MEMORY, Event, Work, lock};
+use lalian_io::work::{DEFAULT_MEMORY, Event, Work, lock};
 use lalian_core::engine::js::to_json;
 use lalian_core::{Error, Result, error};
 use napi::bindgen_prelude::{AsyncTask, ToNapiValue, TypeName};

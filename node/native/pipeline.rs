@@ -1,6 +1,7 @@
 //! Runs a `lalian.toml` pipeline.
 
-use lalian::engine::{Config, Days, Run};
+use lalian_pipeline::config::Config;
+use lalian_pipeline::run::{Days, Run};
 use lalian_core::Day;
 use lalian_core::engine::js::{parse_options, to_json};
 use napi_derive::napi;

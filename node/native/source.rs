@@ -4,7 +4,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
-use lalian::engine::{Fetch, Input, Spill, Split, Zone, lock};
+use lalian_io::formats::{Input, Split};
+use lalian_io::spill::{Fetch, Spill};
+use lalian_io::work::lock;
+use lalian_io::zone::Zone;
 use lalian_core::engine::{ColumnType, Header, Layout, Origin, byte_size, folded, slices};
 use lalian_core::{Options, Result};
 use napi::bindgen_prelude::{Array, Uint8Array};

@@ -2,7 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
-use lalian::engine::{Input, InputOptions, Location, Opener, Table, Work, lock};
+use lalian_io::formats::{Input, InputOptions, Opener};
+use lalian_io::store::Location;
+use lalian_io::work::{Work, lock};
+use lalian_table::Table;
 use lalian_core::engine::js::{MergeOptions, parse_options, to_json};
 use lalian_core::engine::{Days, Ledger, Selection, evolve};
 use lalian_core::{MemoryTable, Merge, Options, Result, Summary};

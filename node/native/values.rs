@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int64Array};
-use lalian::engine::Zone;
+use lalian_io::zone::Zone;
 use lalian_core::engine::{ColumnBuilder, ColumnType, ROW_BYTES, Value};
 use lalian_core::{Error, Result, error, refuse};
 use napi::ValueType;

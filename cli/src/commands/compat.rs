@@ -9,8 +9,8 @@ use serde_json::json;
 
 use super::Context;
 use crate::compat::{datax, sqoop};
-use crate::output::text::Clash;
-use crate::settings::read_settings;
+use lalian_io::output::text::Clash;
+use lalian_io::settings::read_settings;
 
 /// Run a DataX job unchanged: mysqlreader to hdfswriter or txtfilewriter
 ///

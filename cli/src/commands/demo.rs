@@ -9,10 +9,10 @@ use lalian_core::{Day, Merge, Options, Result, Rows, refuse};
 use super::Context;
 use super::show::{print_diff_grid, print_grid};
 use super::write::describe;
-use crate::pipeline::ods::{Manifest, Ods, OdsDay};
-use crate::sql::ddl::Stored;
-use crate::store::Location;
-use crate::table::Table;
+use lalian_pipeline::ods::{Manifest, Ods, OdsDay};
+use lalian_table::sql::ddl::Stored;
+use lalian_io::store::Location;
+use lalian_table::Table;
 
 const COLUMNS: [(&str, ColumnType); 8] = [
     ("order_id", ColumnType::BigInt),

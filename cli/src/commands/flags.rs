@@ -5,7 +5,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use lalian_core::engine::{Choice, DayFormat, Interval, Timestamps, parse_types};
 use lalian_core::{Options, Result};
 
-use crate::formats::{Format, InputOptions};
+use lalian_io::formats::{Format, InputOptions};
 
 pub fn one_of<T: Choice>() -> impl TypedValueParser<Value = T> {
     PossibleValuesParser::new(T::WORDS).try_map(|word| T::of_word(&word).ok_or("there is no such choice"))

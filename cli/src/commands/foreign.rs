@@ -9,7 +9,7 @@ use super::flags::{ConventionFlags, InputFlags, TableFlags};
 use super::inspect::findings;
 use super::write::dry_run_note;
 use super::{Context, verdict};
-use crate::table::OtherTable;
+use lalian_table::OtherTable;
 
 /// Copy a zipper table that Hive, Spark or dbt built into a new folder
 ///

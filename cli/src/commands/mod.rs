@@ -21,9 +21,9 @@ use clap::{CommandFactory, Parser, Subcommand};
 use lalian_core::{Result, error};
 
 use self::console::Console;
-use crate::store::Location;
-use crate::table::Table;
-use crate::work::{Work, lock};
+use lalian_io::store::Location;
+use lalian_table::Table;
+use lalian_io::work::{Work, lock};
 
 /// Keeps the history of changing tables as zipper tables (SCD type 2): one row for each version, with the first and
 /// last day on which it held. The history is right in whatever order the days arrive.
@@ -48,7 +48,7 @@ struct Arguments {
     #[arg(long, global = true, help_heading = "Everywhere")]
     json: bool,
     /// The memory to work within, such as 2GB. What does not fit is sorted in TMPDIR
-    #[arg(long, global = true, env = "LALIAN_MEMORY", value_name = "SIZE", default_value = "512MB", value_parser = crate::work::parse_size, help_heading = "Everywhere")]
+    #[arg(long, global = true, env = "LALIAN_MEMORY", value_name = "SIZE", default_value = "512MB", value_parser = lalian_io::work::parse_size, help_heading = "Everywhere")]
     memory: usize,
 }
 

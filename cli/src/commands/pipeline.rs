@@ -13,10 +13,10 @@ use super::grid::Grid;
 use super::inspect::{describe_gaps, findings};
 use super::write::{describe, dry_run_note};
 use super::{Context, verdict};
-use crate::mysql::server::{Server, Tls, read_password};
-use crate::pipeline::config::{Config, DEFAULT_FILE};
-use crate::pipeline::run::{Days, Outcome, Report, Run};
-use crate::pipeline::{Flow, init};
+use lalian_source::mysql::server::{Server, Tls, read_password};
+use lalian_pipeline::config::{Config, DEFAULT_FILE};
+use lalian_pipeline::run::{Days, Outcome, Report, Run};
+use lalian_pipeline::{Flow, init};
 use crate::spark::Spark;
 
 /// Look at a MySQL database and write a lalian.toml that works as it stands

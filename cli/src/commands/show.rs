@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::Context;
 use super::grid::{Grid, shown};
-use crate::formats::json::{to_json, write_lines};
-use crate::table::Scan;
+use lalian_io::formats::json::{to_json, write_lines};
+use lalian_table::Scan;
 
 /// Rows laid out at a time, which bounds the memory of their text.
 const GRID_ROWS: usize = 10_000;

@@ -11,10 +11,10 @@ use lalian_core::{Result, error, refuse};
 
 use super::Context;
 use super::flags::one_of;
-use crate::cluster::{Attempt, Cluster, Engine, Parcel};
+use lalian_table::cluster::{Attempt, Cluster, Engine, Parcel};
 use crate::spark::Spark;
-use crate::table::run_task;
-use crate::work::Work;
+use lalian_table::run_task;
+use lalian_io::work::Work;
 
 #[derive(Args)]
 #[command(next_help_heading = "Engine")]

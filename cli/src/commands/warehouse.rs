@@ -10,15 +10,15 @@ use serde_json::json;
 use super::Context;
 use super::flags::one_of;
 use super::write::dry_run_note;
-use crate::export::{Description, Export, ExportFormat};
-use crate::output::text::Codec;
-use crate::formats::parquet::stored_columns;
-use crate::pipeline::Flow;
+use lalian_table::export::{Description, Export, ExportFormat};
+use lalian_io::output::text::Codec;
+use lalian_io::formats::parquet::stored_columns;
+use lalian_pipeline::Flow;
 use super::pipeline::read_config;
-use crate::pipeline::definitions::partitions;
-use crate::sql::ddl::{Comments, External, Stored};
-use crate::sql::{Dialect, Statement, queries, script};
-use crate::store::Location;
+use lalian_pipeline::definitions::partitions;
+use lalian_table::sql::ddl::{Comments, External, Stored};
+use lalian_table::sql::{Dialect, Statement, queries, script};
+use lalian_io::store::Location;
 
 /// Write a copy of a table as Hive text, ORC or Parquet, whole or not at all
 #[derive(Args)]

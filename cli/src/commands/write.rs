@@ -6,8 +6,8 @@ use lalian_core::{Day, Merge, Result, Summary};
 use super::Context;
 use super::flags::{InputFlags, TableFlags};
 use super::spark::EngineFlags;
-use crate::formats::Opener;
-use crate::zone::{midnight, now};
+use lalian_io::formats::Opener;
+use lalian_io::zone::{midnight, now};
 
 /// Merge one day's rows into a table, creating it if need be
 ///
@@ -66,7 +66,7 @@ struct WritingFlags {
 }
 
 impl WritingFlags {
-    fn table(&self, context: &Context, path: &str) -> Result<crate::table::Table> {
+    fn table(&self, context: &Context, path: &str) -> Result<lalian_table::Table> {
         let mut table = context.table(path)?;
         table.in_place = self.in_place;
         Ok(table)

@@ -6,7 +6,7 @@ use std::time::Duration;
 use lalian_core::engine::{MICROS_PER_SECOND, Value, quoted};
 use lalian_core::{Result, refuse};
 
-use crate::mysql::server::{Server, Tls};
+use lalian_source::mysql::server::{Server, Tls};
 
 /// `Double.toString` or `Float.toString`: `100.0`, and an exponent from ten million on and below a thousandth.
 pub fn float<T: LowerExp + std::fmt::Debug>(value: T) -> String {

@@ -6,11 +6,11 @@ pub mod sqoop;
 
 use lalian_core::Result;
 
-use crate::formats::InputFile;
-use crate::output::FileFormat;
-use crate::output::rerun::repeats;
-use crate::output::staging::Staging;
-use crate::store::{Location, unique_id};
+use lalian_io::formats::InputFile;
+use lalian_io::output::FileFormat;
+use lalian_io::output::rerun::repeats;
+use lalian_io::output::staging::Staging;
+use lalian_io::store::{Location, unique_id};
 
 /// Digits in the groups of a UUID, as both tools name files.
 fn uuid(separator: &str) -> String {

@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex};
 use lalian_core::{Result, refuse};
 
 use self::session::Session;
-use crate::cluster::{Cluster, Parcel, Stage};
-use crate::work::{Work, lock};
+use lalian_table::cluster::{Cluster, Parcel, Stage};
+use lalian_io::work::{Work, lock};
 
 /// One application, which starts with the first job and ends when this is dropped or a job fails.
 pub struct Spark {

@@ -11,9 +11,9 @@ use lalian_core::{Code, Error, Result, error};
 use serde::Deserialize;
 
 use super::submit::Submit;
-use crate::cluster::{Parcel, Stage};
-use crate::store::unique_id;
-use crate::work::Work;
+use lalian_table::cluster::{Parcel, Stage};
+use lalian_io::store::unique_id;
+use lalian_io::work::Work;
 
 const TICK: Duration = Duration::from_millis(20);
 

@@ -19,10 +19,10 @@ use self::rows::{Damage, Shaper};
 use self::settings::Setting;
 use self::values::Conversions;
 use self::writer::{WriteMode, Writer};
-use crate::output::staging::Staging;
-use crate::output::text::Clash;
-use crate::output::{FileFormat, ShapedFile};
-use crate::work::Work;
+use lalian_io::output::staging::Staging;
+use lalian_io::output::text::Clash;
+use lalian_io::output::{FileFormat, ShapedFile};
+use lalian_io::work::Work;
 
 pub struct Job {
     reader: Reader,

@@ -4,10 +4,10 @@ use lalian_core::{Code, Result, error, refuse};
 
 use super::settings::Setting;
 use crate::compat::java::jdbc;
-use crate::mysql::column::Decoding;
-use crate::mysql::extract::{Extraction, Query};
-use crate::mysql::server::{Server, Session};
-use crate::mysql::split::{expand, split};
+use lalian_source::mysql::column::Decoding;
+use lalian_source::mysql::extract::{Extraction, Query};
+use lalian_source::mysql::server::{Server, Session};
+use lalian_source::mysql::split::{expand, split};
 
 /// A reader that is understood, before any server is asked.
 pub struct Reader {

@@ -10,8 +10,8 @@ use lalian_core::{Result, refuse};
 
 use super::settings::Setting;
 use super::values::{Cell, Conversions};
-use crate::mysql::column::SourceColumn;
-use crate::work::{Work, lock};
+use lalian_source::mysql::column::SourceColumn;
+use lalian_io::work::{Work, lock};
 
 /// Dirty rows that are shown one by one. The rest are counted.
 const SHOWN: u64 = 100;

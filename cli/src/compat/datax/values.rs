@@ -4,8 +4,8 @@ use lalian_core::Day;
 use lalian_core::engine::{ColumnBuilder, ColumnType, MICROS_PER_DAY, MICROS_PER_SECOND, Numeral, Value};
 
 use crate::compat::java;
-use crate::mysql::column::SourceKind;
-use crate::zone::{Zone, midnight};
+use lalian_source::mysql::column::SourceKind;
+use lalian_io::zone::{Zone, midnight};
 
 /// A value for a writer's column.
 pub enum Cell<'a> {

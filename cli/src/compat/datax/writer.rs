@@ -6,10 +6,10 @@ use parquet::basic::Compression;
 
 use super::settings::Setting;
 use crate::compat::java::date_pattern;
-use crate::output::text::{Clash, Codec, Enclosure, TextOutput};
-use crate::output::{FileFormat, OrcCodec, ParquetOutput};
-use crate::settings::parse_encoding;
-use crate::store::{HdfsSettings, Location};
+use lalian_io::output::text::{Clash, Codec, Enclosure, TextOutput};
+use lalian_io::output::{FileFormat, OrcCodec, ParquetOutput};
+use lalian_io::settings::parse_encoding;
+use lalian_io::store::{HdfsSettings, Location};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum WriteMode {

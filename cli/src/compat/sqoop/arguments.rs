@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use lalian_core::{Result, error, refuse};
 
-use crate::settings::read_settings;
+use lalian_io::settings::read_settings;
 
 /// Flags that take a value, under their first name.
 const VALUED: &[&[&str]] = &[

@@ -8,11 +8,11 @@ use parquet::basic::Compression;
 
 use super::arguments::Arguments;
 use crate::compat::java;
-use crate::mysql::column::{SourceColumn, SourceKind};
-use crate::output::text::{Clash, Codec, Enclosure, TextOutput};
-use crate::output::{FileFormat, ParquetOutput};
-use crate::settings::parse_character;
-use crate::zone::midnight;
+use lalian_source::mysql::column::{SourceColumn, SourceKind};
+use lalian_io::output::text::{Clash, Codec, Enclosure, TextOutput};
+use lalian_io::output::{FileFormat, ParquetOutput};
+use lalian_io::settings::parse_character;
+use lalian_io::zone::midnight;
 
 pub struct Format {
     pub file: FileFormat,

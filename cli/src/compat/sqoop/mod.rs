@@ -12,11 +12,11 @@ pub use self::arguments::Arguments;
 use self::format::Format;
 use self::query::{Import, Incremental};
 use super::java::jdbc;
-use crate::mysql::extract::{Extraction, Query};
-use crate::output::staging::Staging;
-use crate::output::{FileFormat, ShapedFile};
-use crate::store::{HdfsSettings, Location};
-use crate::work::Work;
+use lalian_source::mysql::extract::{Extraction, Query};
+use lalian_io::output::staging::Staging;
+use lalian_io::output::{FileFormat, ShapedFile};
+use lalian_io::store::{HdfsSettings, Location};
+use lalian_io::work::Work;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Outcome {

@@ -4,11 +4,11 @@ use lalian_core::engine::{Numeral, parse_timestamp, quoted};
 use lalian_core::{Result, error, refuse};
 
 use super::arguments::Arguments;
-use crate::mysql::catalog::TableName;
-use crate::mysql::column::{Decoding, SourceKind};
-use crate::mysql::quote;
-use crate::mysql::server::Session;
-use crate::mysql::split::split;
+use lalian_source::mysql::catalog::TableName;
+use lalian_source::mysql::column::{Decoding, SourceKind};
+use lalian_source::mysql::quote;
+use lalian_source::mysql::server::Session;
+use lalian_source::mysql::split::split;
 
 const CONDITIONS: &str = "$CONDITIONS";
 

@@ -1,0 +1,108 @@
+//! Where files live. Every store gives the same few operations, and all that lalian promises rests on them alone.
+
+mod hdfs;
+mod local;
+mod location;
+mod source;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use self::hdfs::HdfsSettings;
+pub use self::local::LocalFile;
+pub use self::location::{Location, if_found};
+pub use self::source::{Source, SourceReader};
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Entry {
+    pub name: String,
+    pub is_folder: bool,
+}
+
+impl Entry {
+    /// Hive, Spark and Trino skip such names.
+    pub fn is_hidden(&self) -> bool {
+        self.name.starts_with(['_', '.'])
+    }
+}
+
+pub trait Sink: Write + Send {
+    /// Makes the bytes durable. The file's name is durable once its folder is synced.
+    fn finish(self: Box<Self>) -> io::Result<()>;
+}
+
+/// Held by one writer at a time, and let go when it is dropped or its process dies.
+pub type Lock = Box<dyn Send + Sync>;
+
+pub trait Store: Send + Sync {
+    /// What stands before a path in messages and DDL.
+    fn prefix(&self) -> &str {
+        ""
+    }
+
+    /// The one spelling of a path, which need not exist yet: absolute, with no link and no `..`.
+    fn resolve(&self, path: &str) -> io::Result<PathBuf> {
+        Ok(path.into())
+    }
+
+    /// Whether another process that opens the path finds the same bytes, as it would not in a pipe.
+    fn is_lasting(&self, _path: &str) -> bool {
+        true
+    }
+
+    fn list(&self, folder: &str) -> io::Result<Vec<Entry>>;
+
+    fn is_folder(&self, path: &str) -> io::Result<bool>;
+
+    fn open(&self, path: &str) -> io::Result<Arc<dyn Source>>;
+
+    /// A new file. An existing one is an error.
+    fn create(&self, path: &str) -> io::Result<Box<dyn Sink>>;
+
+    /// A new, finished file of another's first `kept` bytes and then `tail`, by the store's cheapest means.
+    fn copy_with_tail(&self, from: &str, kept: u64, tail: &[u8], to: &str) -> io::Result<()> {
+        let (source, mut sink) = (self.open(from)?, self.create(to)?);
+        io::copy(&mut SourceReader::new(source, 0..kept), &mut sink)?;
+        sink.write_all(tail)?;
+        sink.finish()
+    }
+
+    /// Whether a file can grow without changing what another name holds.
+    fn can_append(&self, _path: &str) -> io::Result<bool> {
+        Ok(true)
+    }
+
+    /// Makes `tail` stand durably at `offset`, the file's old end, however much of it an earlier try wrote.
+    fn append(&self, path: &str, offset: u64, tail: &[u8]) -> io::Result<()>;
+
+    /// Moves a file or folder in one step, over any file of that name.
+    fn rename(&self, from: &str, to: &str) -> io::Result<()>;
+
+    /// Moves a file in one step, unless the name is taken.
+    fn claim(&self, from: &str, to: &str) -> io::Result<()>;
+
+    fn remove(&self, path: &str) -> io::Result<()>;
+
+    /// Removes a folder with all that it holds.
+    fn remove_folder(&self, folder: &str) -> io::Result<()>;
+
+    /// Makes a folder and its parents, durably.
+    fn create_folder(&self, folder: &str) -> io::Result<()>;
+
+    /// Makes the names in a folder durable.
+    fn sync_folder(&self, _folder: &str) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Takes the lock of this name, or nothing if another has it. A store with no locks always says yes.
+    fn try_lock(&self, _path: &str) -> io::Result<Option<Lock>> {
+        Ok(Some(Box::new(())))
+    }
+}
+
+/// A name that no other writer, here or elsewhere, will choose.
+pub fn unique_id() -> String {
+    use std::hash::{BuildHasher, RandomState};
+    format!("{:012x}", RandomState::new().hash_one(std::process::id()) >> 16)
+}

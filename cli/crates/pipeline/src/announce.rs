@@ -1,0 +1,140 @@
+//! What follows a table's commits: old ODS days go, the export is written, and `after_commit` is told.
+//!
+//! What was last announced is kept, so a run that failed or was killed at this point is made up for by the next.
+
+use std::io::{Seek, Write};
+use std::process::Command;
+
+use lalian_core::engine::{Column, Ledger};
+use lalian_core::{Day, Result, error, refuse};
+use serde::{Deserialize, Serialize};
+
+use crate::Flow;
+use crate::definitions::{Definitions, partitions};
+use lalian_table::sql::ddl::External;
+use lalian_table::sql::{Statement, script};
+use lalian_io::store::{if_found, unique_id};
+
+const STATE: &str = "_lalian_announced.json";
+
+#[derive(Default, Serialize, Deserialize)]
+struct Announced {
+    commit: u64,
+    /// A table that is built anew has the same numbers again.
+    #[serde(default)]
+    writer: String,
+    days: Vec<Day>,
+    ods_columns: Vec<Column>,
+    zipper_columns: Vec<Column>,
+}
+
+impl Flow<'_> {
+    /// `merged` are the days of this run.
+    pub(crate) fn announce(&self, merged: &[Day]) -> Result<()> {
+        let Some(ledger) = self.zipper.ledger_if_any()? else { return Ok(()) };
+        let (commit, writer) = self.zipper.recover()?;
+        let days = self.expire(&ledger)?;
+        if self.config.after_commit.is_none() && self.table.export.is_none() {
+            return Ok(());
+        }
+        // State that cannot be read only makes all be announced again.
+        let state = if_found(self.ods.root.join(STATE).read())?;
+        let before: Announced = state.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
+        let is_same_commit = (before.commit, &before.writer) == (commit, &writer);
+        let mut now = Announced { commit, writer, days, ..Announced::default() };
+        if let Some(export) = &self.table.export {
+            let destination = self.config.locate(&export.path)?;
+            if !is_same_commit || !destination.exists()? {
+                export.run(&self.zipper, &destination, self.work, false).map_err(|error| error.at("export"))?;
+            }
+        }
+        if let Some(command) = &self.config.after_commit {
+            if merged.is_empty() && is_same_commit && before.days == now.days && !before.zipper_columns.is_empty() {
+                return Ok(());
+            }
+            let definitions = self.definitions()?;
+            definitions.warnings.iter().for_each(|warning| self.work.notice(&format!("warning: {warning}")));
+            self.call(
+                command,
+                &script(&self.statements(&definitions, &before, &now.days, merged)),
+                merged.last().copied().or(ledger.last_day()),
+            )?;
+            (now.ods_columns, now.zipper_columns) = (definitions.ods.columns, definitions.zipper.columns);
+        }
+        let draft = self.ods.root.join(&format!("{STATE}.{}", unique_id()));
+        draft.write(&serde_json::to_vec(&now).map_err(|why| error!(Internal, "{why}"))?)?;
+        draft.rename(&self.ods.root.join(STATE))
+    }
+
+    /// Removes the merged days that are past `keep_days`, and returns the merged days that stay.
+    fn expire(&self, ledger: &Ledger) -> Result<Vec<Day>> {
+        let is_old = |day: &Day| {
+            self.config
+                .ods
+                .keep_days
+                .zip(ledger.last_day())
+                .is_some_and(|(kept, last)| i64::from(last.epoch() - day.epoch()) >= kept.into())
+        };
+        let (old, kept): (Vec<Day>, Vec<Day>) =
+            self.ods.days()?.into_iter().filter(|day| ledger.loads.contains_key(day)).partition(is_old);
+        old.into_iter().try_for_each(|day| self.ods.remove(day)).map(|()| kept)
+    }
+
+    fn statements(
+        &self,
+        Definitions { ods, zipper, .. }: &Definitions,
+        before: &Announced,
+        days: &[Day],
+        merged: &[Day],
+    ) -> Vec<Statement> {
+        let dialect = self.config.dialect;
+        // The statements, and whether they leave the table new, with no partitions.
+        let update = |table: &External, columns: &[Column]| match table.alter(columns, dialect) {
+            _ if columns.is_empty() => (vec![table.create(dialect)], true),
+            Some(statements) => (statements, false),
+            None => (vec![table.drop(dialect), table.create(dialect)], true),
+        };
+        let (mut statements, is_new) = update(ods, &before.ods_columns);
+        let added: Vec<Day> =
+            days.iter().copied().filter(|day| is_new || merged.contains(day) || !before.days.contains(day)).collect();
+        let dropped: Vec<String> = before.days.iter().filter(|day| !days.contains(day)).map(Day::to_string).collect();
+        statements.extend(ods.partitions(&partitions(&added), &dropped, dialect));
+        statements.extend(update(zipper, &before.zipper_columns).0);
+        statements.extend([ods, zipper].iter().filter_map(|table| table.refresh(dialect)));
+        statements
+    }
+
+    /// The SQL goes as data, never into the command's text.
+    fn call(&self, command: &str, sql: &str, day: Option<Day>) -> Result<()> {
+        let failed = |why| error!(Io, "cannot run after_commit: {why}");
+        let mut file = tempfile::Builder::new().suffix(".sql").tempfile().map_err(failed)?;
+        file.write_all(sql.as_bytes()).and_then(|()| file.rewind()).map_err(failed)?;
+        let status = shell(command)
+            .current_dir(self.config.folder.join("."))
+            .env("LALIAN_TABLE", &self.table.name)
+            .env("LALIAN_DAY", day.map(String::from).unwrap_or_default())
+            .env("LALIAN_SQL_FILE", file.path())
+            .env_remove("MYSQL_PWD")
+            .stdin(file.reopen().map_err(failed)?)
+            .stdout(std::io::stderr())
+            .status()
+            .map_err(failed)?;
+        if !status.success() {
+            refuse!(
+                Io,
+                "the days are merged, but after_commit failed ({status}); the next run gives it the same SQL again"
+            );
+        }
+        Ok(())
+    }
+}
+
+fn shell(command: &str) -> Command {
+    let mut shell = Command::new(if cfg!(windows) { "cmd" } else { "sh" });
+    // cmd.exe does not read the quoting that other programs' arguments get.
+    #[cfg(windows)]
+    std::os::windows::process::CommandExt::raw_arg(shell.arg("/C"), command);
+    #[cfg(not(windows))]
+    shell.args(["-c", command]);
+    shell
+}

@@ -1,0 +1,351 @@
+//! `lalian.toml`. An unknown key is refused with the nearest known one, and no message repeats a line of the file.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use lalian_core::engine::quoted;
+use lalian_core::{Error, Options, Result, error, refuse};
+use serde::Deserialize;
+
+use lalian_table::export::Export;
+use lalian_source::mysql::server::{Server, Tls, read_password};
+use lalian_io::settings::{parse_character, read_settings};
+use lalian_table::cluster::{Cluster, Engine};
+use lalian_io::work::Work;
+use lalian_table::sql::Dialect;
+use lalian_table::sql::ddl::Stored;
+use lalian_io::store::Location;
+use lalian_io::zone::Zone;
+
+pub const DEFAULT_FILE: &str = "lalian.toml";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    /// The zone in which days begin and end.
+    pub time_zone: Zone,
+    #[serde(default = "default_warehouse")]
+    pub warehouse: String,
+    /// A shell command that is given the SQL that the warehouse now needs.
+    pub after_commit: Option<String>,
+    #[serde(default)]
+    pub dialect: Dialect,
+    /// The database in which that SQL names its tables.
+    pub hive_database: Option<String>,
+    #[serde(default)]
+    engine: Engine,
+    /// Spark's master, and further arguments of `spark-submit`.
+    master: Option<String>,
+    #[serde(default)]
+    spark_options: Vec<String>,
+    pub source: Source,
+    #[serde(default)]
+    pub ods: OdsConfig,
+    #[serde(default, rename = "table")]
+    pub tables: Vec<TableConfig>,
+    /// The file's folder, against which its paths count.
+    #[serde(skip)]
+    pub folder: PathBuf,
+    /// Only a front end that executors can run has one.
+    #[serde(skip)]
+    pub spark: Option<StartSpark>,
+}
+
+/// Takes Spark's master, and further arguments of `spark-submit`.
+pub type StartSpark = fn(Option<&str>, &[String], &Work) -> Result<Arc<dyn Cluster>>;
+
+fn default_warehouse() -> String {
+    "warehouse".to_owned()
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Source {
+    pub url: String,
+    pub password_file: Option<PathBuf>,
+    pub tls: Tls,
+    pub tls_ca: Option<PathBuf>,
+    pub connections: usize,
+    pub rows_per_second: Option<u64>,
+    pub connect_timeout: Period,
+    pub read_timeout: Period,
+    pub time_limit: Period,
+    pub retries: u32,
+    pub retry_wait: Period,
+    pub replica_wait: Period,
+    pub lookback: Period,
+}
+
+impl Default for Source {
+    fn default() -> Self {
+        let seconds = |seconds| Period(Duration::from_secs(seconds));
+        Self {
+            url: String::new(),
+            password_file: None,
+            tls: Tls::default(),
+            tls_ca: None,
+            connections: 1,
+            rows_per_second: None,
+            connect_timeout: seconds(10),
+            read_timeout: seconds(600),
+            time_limit: seconds(7200),
+            retries: 2,
+            retry_wait: seconds(1),
+            replica_wait: seconds(600),
+            lookback: seconds(3600),
+        }
+    }
+}
+
+/// `90s`, `10m`, `1h`, `2d`, or a number of seconds.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Period(pub Duration);
+
+impl TryFrom<toml::Value> for Period {
+    type Error = &'static str;
+
+    fn try_from(value: toml::Value) -> Result<Self, &'static str> {
+        const UNITS: [(&str, u64); 6] =
+            [("ms", 1), ("s", 1000), ("m", 60_000), ("h", 3_600_000), ("d", 86_400_000), ("", 1000)];
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let millis = UNITS
+            .iter()
+            .find_map(|(unit, millis)| Some(u64::from(text.strip_suffix(unit)?.trim().parse::<u32>().ok()?) * millis));
+        millis
+            .map(|millis| Self(Duration::from_millis(millis)))
+            .ok_or("write a length of time as \"90s\", \"10m\", \"1h\" or \"2d\"")
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum OdsFormat {
+    #[default]
+    Parquet,
+    Text,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct OdsConfig {
+    format: OdsFormat,
+    delimiter: Option<String>,
+    /// How many days stay, counted back from the table's last.
+    pub keep_days: Option<u32>,
+}
+
+impl OdsConfig {
+    pub fn stored(&self) -> Result<Stored> {
+        let delimiter = parse_character("ods.delimiter", self.delimiter.as_deref().unwrap_or("\t"))?;
+        if !delimiter.is_ascii() || delimiter.is_ascii_alphanumeric() || "\\\"\r\n".contains(delimiter) {
+            refuse!(
+                Options,
+                "ods.delimiter must be an ASCII sign or control character, but no backslash, quote or line break"
+            );
+        }
+        Ok(if self.format == OdsFormat::Text {
+            Stored::Text { delimiter, escape: Some('\\') }
+        } else {
+            Stored::Parquet
+        })
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TableConfig {
+    pub name: String,
+    /// The source table or a pattern of shards, if it is not `name`.
+    pub source: Option<String>,
+    /// The addresses of the servers that have the shards, if they are not the source's.
+    pub servers: Vec<String>,
+    pub shard_column: Option<String>,
+    pub created: Option<String>,
+    pub modified: Option<String>,
+    pub lookback: Option<Period>,
+    pub columns: Vec<String>,
+    pub exclude: Vec<String>,
+    #[serde(rename = "where")]
+    pub filter: Option<String>,
+    pub key_scan: bool,
+    pub max_delete: Option<f64>,
+    pub allow_missing_columns: bool,
+    pub ods: Option<String>,
+    pub zipper: Option<String>,
+    pub in_place: bool,
+    /// If it is not the pipeline's.
+    engine: Option<Engine>,
+    pub export: Option<Export>,
+    pub key: Vec<String>,
+    order_by: Vec<String>,
+    ignore: Vec<String>,
+    deleted_when: Option<String>,
+    start_from: Vec<String>,
+    types: BTreeMap<String, String>,
+    start_column: Option<String>,
+    end_column: Option<String>,
+    open_end: Option<String>,
+    interval: Option<String>,
+    day_format: Option<String>,
+    pub timestamps: Option<String>,
+}
+
+impl TableConfig {
+    pub fn options(&self) -> Options {
+        let mut options = Options::with_key(&self.key);
+        (options.order_by, options.ignore, options.start_from) =
+            (self.order_by.clone(), self.ignore.clone(), self.start_from.clone());
+        (options.deleted_when, options.types, options.timestamps) =
+            (self.deleted_when.clone(), self.types.clone(), self.timestamps.clone());
+        (options.start_column, options.end_column) = (self.start_column.clone(), self.end_column.clone());
+        (options.open_end, options.interval, options.day_format) =
+            (self.open_end.clone(), self.interval.clone(), self.day_format.clone());
+        options
+    }
+
+    /// With no time column, a table can only be read whole.
+    pub fn is_daily_snapshot(&self) -> bool {
+        self.created.is_none() && self.modified.is_none()
+    }
+
+    fn validate(&self) -> Result<()> {
+        let name = &self.name;
+        if name.is_empty()
+            || name.starts_with('.')
+            || name.contains(['/', '\\', '['])
+            || name.contains(char::is_control)
+        {
+            refuse!(
+                Options,
+                "a table's name becomes a folder's, so it cannot be {}; give a plain name, and MySQL's own or a pattern of shards as source",
+                quoted(name)
+            );
+        }
+        if self.key.is_empty() {
+            refuse!(Options, "table {name} needs its key, as in key = [\"id\"]");
+        }
+        self.options().check().map_err(|error| error.at(format_args!("table {name}")))?;
+        if self.max_delete.is_some_and(|share| !(0.0..=1.0).contains(&share)) {
+            refuse!(Options, "table {name}: max_delete is a share between 0 and 1, such as 0.05");
+        }
+        if self.export.as_ref().is_some_and(|export| export.path.is_empty()) {
+            refuse!(Options, "table {name}: export needs a path");
+        }
+        Ok(())
+    }
+}
+
+impl Config {
+    pub fn read(path: &Path) -> Result<Self> {
+        let name = path.display();
+        let text = read_settings(path, |why| {
+            error!(NotFound, "cannot read {name}: {why}; `lalian init mysql://...` writes one")
+        })?;
+        let mut config = parse(&text).map_err(|error| error.at(&name))?;
+        config.folder = path.parent().map(Path::to_path_buf).unwrap_or_default();
+        config.validate().map_err(|error| error.at(&name))?;
+        Ok(config)
+    }
+
+    fn validate(&self) -> Result<()> {
+        if self.tables.is_empty() {
+            refuse!(Options, "there is no [[table]]; `lalian init` writes one for each table of the database");
+        }
+        let mut names = HashSet::new();
+        for table in &self.tables {
+            table.validate()?;
+            if !names.insert(table.name.to_lowercase()) {
+                refuse!(
+                    Options,
+                    "two tables are named {}; give one another name, and MySQL's own as source",
+                    table.name
+                );
+            }
+        }
+        self.tables
+            .iter()
+            .flat_map(|table| &table.servers)
+            .chain([&self.source.url])
+            .try_for_each(|url| address(url).map(drop))?;
+        self.ods.stored().map(drop)
+    }
+
+    pub fn cluster_of(&self, table: &TableConfig, work: &Work) -> Result<Option<Arc<dyn Cluster>>> {
+        match (table.engine.unwrap_or(self.engine), self.spark) {
+            (Engine::Local, _) => Ok(None),
+            (Engine::Spark, Some(start)) => start(self.master.as_deref(), &self.spark_options, work).map(Some),
+            (Engine::Spark, None) => refuse!(Options, "{} runs on Spark, whose executors need the lalian command; use `lalian run`", table.name),
+        }
+    }
+
+    pub fn tables_named(&self, names: &[String]) -> Result<Vec<&TableConfig>> {
+        if let Some(unknown) = names.iter().find(|name| self.tables.iter().all(|table| table.name != **name)) {
+            let nearest = nearest(unknown, self.tables.iter().map(|table| table.name.as_str()));
+            refuse!(Options, "the pipeline has no table {}; the nearest is {nearest}", quoted(unknown));
+        }
+        Ok(self.tables.iter().filter(|table| names.is_empty() || names.contains(&table.name)).collect())
+    }
+
+    pub fn locate(&self, path: &str) -> Result<Location> {
+        if path.contains("://") {
+            Location::parse(path)
+        } else {
+            Location::parse(&self.folder.join(path).to_string_lossy())
+        }
+    }
+
+    /// The server at an address, with the source's settings and password.
+    pub fn server(&self, url: &str) -> Result<Server> {
+        let (source, mut server) = (&self.source, address(url)?);
+        let file = source.password_file.as_ref().map(|file| read_password(&self.folder.join(file))).transpose()?;
+        server.password = file.or_else(|| std::env::var("MYSQL_PWD").ok());
+        (server.tls, server.tls_ca) = (source.tls, source.tls_ca.as_ref().map(|file| self.folder.join(file)));
+        (server.connect_timeout, server.read_timeout, server.zone) =
+            (source.connect_timeout.0, source.read_timeout.0, Some(self.time_zone));
+        Ok(server)
+    }
+}
+
+fn address(url: &str) -> Result<Server> {
+    let (server, parameters) = Server::parse(url)?;
+    if server.password.is_some() || !parameters.is_empty() {
+        refuse!(
+            Options,
+            "an address takes no password and no parameters; put the password in MYSQL_PWD or in source.password_file"
+        );
+    }
+    Ok(server)
+}
+
+fn nearest<'a>(unknown: &str, known: impl Iterator<Item = &'a str>) -> &'a str {
+    known
+        .max_by(|a, b| strsim::jaro_winkler(unknown, a).total_cmp(&strsim::jaro_winkler(unknown, b)))
+        .unwrap_or_default()
+}
+
+fn parse(text: &str) -> Result<Config> {
+    toml::from_str(text).map_err(|why: toml::de::Error| -> Error {
+        let line =
+            why.span().and_then(|span| text.get(..span.start)).map_or(1, |before| before.matches('\n').count() + 1);
+        // serde says: unknown field `x`, expected one of `a`, `b`
+        let mut names = why.message().split('`').skip(1).step_by(2);
+        match names.next().filter(|_| why.message().starts_with("unknown field")) {
+            Some("password") => error!(
+                Options,
+                "line {line}: the password is never kept here; put it in MYSQL_PWD or in source.password_file"
+            ),
+            Some(unknown) => error!(
+                Options,
+                "line {line}: unknown key {unknown}; the nearest known one in this section is {}",
+                nearest(unknown, names)
+            ),
+            None if why.message().contains("escape") || why.message().contains("unicode value") => {
+                error!(Options, "line {line}: {}; write a Windows path in single quotes", why.message())
+            }
+            None => error!(Options, "line {line}: {}", why.message()),
+        }
+    })
+}

@@ -1,0 +1,129 @@
+//! `lalian.toml`'s pipeline: MySQL to ODS to zipper tables, a day at a time.
+//!
+//! This library serves lalian's own front ends, and any release may change it.
+
+mod announce;
+pub mod config;
+mod days;
+pub mod definitions;
+mod extract;
+pub mod init;
+mod key_scan;
+pub mod ods;
+pub mod run;
+mod source;
+pub mod status;
+pub mod verify;
+mod window;
+
+use lalian_core::engine::{Ledger, Timestamps};
+use lalian_core::{Code, Day, Merge, Result, error};
+
+use self::config::{Config, TableConfig};
+use self::ods::Ods;
+use lalian_source::mysql::column::Decoding;
+use lalian_source::mysql::extract::{Extraction, Query};
+use lalian_io::store::{Location, Lock};
+use lalian_table::Table;
+use lalian_io::work::Work;
+
+/// One table of a pipeline, with its places.
+pub struct Flow<'a> {
+    pub config: &'a Config,
+    pub table: &'a TableConfig,
+    pub ods: Ods,
+    pub zipper: Table,
+    work: &'a Work,
+}
+
+impl<'a> Flow<'a> {
+    pub fn new(config: &'a Config, table: &'a TableConfig, work: &'a Work) -> Result<Self> {
+        let place = |own: &Option<String>, usual: String| match own {
+            Some(path) => config.locate(path),
+            None => Ok(config.locate(&config.warehouse)?.join(&usual)),
+        };
+        let mut zipper = Table::new(place(&table.zipper, format!("dws/{}_zip", table.name))?, work);
+        zipper.in_place = table.in_place;
+        zipper.cluster = config.cluster_of(table, work)?;
+        Ok(Self {
+            config,
+            table,
+            ods: Ods::new(place(&table.ods, format!("ods/{}", table.name))?, config.ods.stored()?),
+            zipper,
+            work,
+        })
+    }
+
+    /// The flows of the named tables, or of all.
+    pub fn select(config: &'a Config, names: &[String], work: &'a Work) -> Result<Vec<Self>> {
+        config.tables_named(names)?.into_iter().map(|table| Self::new(config, table, work)).collect()
+    }
+
+    /// Keeps two runs from extracting one table at once.
+    fn lock(&self) -> Result<Lock> {
+        self.ods.root.create_folder()?;
+        self.ods.root.join("_lalian_lock").lock(self.work, &self.table.name)
+    }
+
+    /// A delta with the table's settings. Rows with a NULL key stay in ODS, and are dropped on the way from there.
+    fn merge_of(&self, day: Day) -> Merge {
+        let mut merge = Merge::delta(day);
+        (merge.drop_null_keys, merge.allow_missing_columns, merge.max_delete) =
+            (true, self.table.allow_missing_columns, self.table.max_delete);
+        merge
+    }
+
+    fn decoding(&self, ledger: Option<&Ledger>) -> Decoding {
+        let is_configured =
+            self.table.timestamps.as_deref().is_some_and(|how| how.trim().eq_ignore_ascii_case("string"));
+        Decoding {
+            times_as_strings: ledger.map_or(is_configured, |ledger| ledger.layout.timestamps == Timestamps::String),
+            floats_as_strings: false,
+        }
+    }
+
+    fn extraction(&self, queries: Vec<Query>, decoding: Decoding) -> Extraction {
+        let source = &self.config.source;
+        Extraction {
+            queries,
+            // Queued behind an ALTER TABLE, a read would wait for up to a year by default.
+            setup: vec![
+                "set session transaction read only".to_owned(),
+                "set session lock_wait_timeout = 600".to_owned(),
+            ],
+            connections: source.connections,
+            decoding,
+            text_protocol: false,
+            rows_per_second: source.rows_per_second,
+            bytes_per_second: None,
+            time_limit: Some(source.time_limit.0),
+        }
+    }
+
+    /// Tries again after faults that may pass, waiting twice as long each time.
+    fn with_retries<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+        let (source, mut tries) = (&self.config.source, 0);
+        loop {
+            match attempt().or_else(|error| self.work.go_on().and(Err(error))) {
+                Err(error) if error.code() == Code::Unavailable && tries < source.retries => {
+                    let wait = source.retry_wait.0.saturating_mul(1 << tries.min(10));
+                    tries += 1;
+                    let cause = error.cause();
+                    self.work.notice(&format!(
+                        "{}: retry {tries} of {} in {wait:?}, since {cause}",
+                        self.table.name, source.retries
+                    ));
+                    self.work.sleep(wait)?;
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+}
+
+/// A local folder that lasts as long as the first value.
+fn scratch_folder() -> Result<(tempfile::TempDir, Location)> {
+    let folder = tempfile::tempdir().map_err(|why| error!(Io, "cannot make a folder in TMPDIR: {why}"))?;
+    let location = Location::parse(&folder.path().to_string_lossy())?;
+    Ok((folder, location))
+}

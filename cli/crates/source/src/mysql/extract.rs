@@ -1,0 +1,216 @@
+//! The one extraction job: queries, run on a few connections at a time and streamed into sinks.
+//!
+//! Each query is one statement on a connection of its own, so it sees one consistent snapshot, which ends with its
+//! last row.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
+use std::time::{Duration, Instant};
+
+use arrow_array::RecordBatch;
+use lalian_core::{Result, error, refuse};
+use mysql::QueryResult;
+use mysql::prelude::{Protocol, Queryable};
+
+use super::column::{Decoding, SourceColumn};
+use super::decode::Decoder;
+use super::server::{Server, Session};
+use lalian_io::output::RowSink;
+use lalian_io::work::{Work, into_inner, lock};
+
+const BATCH_BYTES: usize = 1 << 20;
+const TICK: Duration = Duration::from_millis(50);
+
+#[derive(Clone)]
+pub struct Query {
+    pub server: Server,
+    pub sql: String,
+}
+
+#[derive(Clone, Default)]
+pub struct Extraction {
+    pub queries: Vec<Query>,
+    /// Statements that each connection runs first.
+    pub setup: Vec<String>,
+    pub connections: usize,
+    pub decoding: Decoding,
+    /// The binary protocol is faster and keeps every bit of a float. The text protocol takes any SQL.
+    pub text_protocol: bool,
+    pub rows_per_second: Option<u64>,
+    pub bytes_per_second: Option<u64>,
+    /// How long one snapshot may stay open.
+    pub time_limit: Option<Duration>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Extracted {
+    pub rows: u64,
+    pub bytes: u64,
+    pub zero_dates: u64,
+}
+
+enum Message {
+    Connected(u32),
+    Columns(Vec<SourceColumn>),
+    Rows(RecordBatch),
+    Done { zero_dates: u64 },
+}
+
+struct Shared<'a> {
+    work: &'a Work,
+    began: Instant,
+    total: Mutex<Extracted>,
+    has_failed: AtomicBool,
+}
+
+impl Extraction {
+    /// `open` is given each query's position and columns.
+    pub fn run<'a>(
+        &self,
+        work: &Work,
+        open: impl Fn(usize, &[SourceColumn]) -> Result<Box<dyn RowSink + 'a>> + Sync,
+    ) -> Result<Extracted> {
+        work.stage("extracting", "rows", None);
+        let shared =
+            Shared { work, began: Instant::now(), total: Mutex::default(), has_failed: AtomicBool::new(false) };
+        let (next, failure) = (AtomicUsize::new(0), Mutex::new(None));
+        let channel = || {
+            while let at = next.fetch_add(1, Ordering::Relaxed)
+                && at < self.queries.len()
+                && !shared.has_failed.load(Ordering::Relaxed)
+            {
+                if let Err(error) = self.run_query(&self.queries[at], &shared, |columns| open(at, columns)) {
+                    lock(&failure).get_or_insert(error);
+                    shared.has_failed.store(true, Ordering::Relaxed);
+                }
+            }
+        };
+        std::thread::scope(|scope| {
+            (0..self.connections.clamp(1, self.queries.len().max(1))).for_each(|_| drop(scope.spawn(channel)))
+        });
+        into_inner(failure).map_or(Ok(into_inner(shared.total)), Err)
+    }
+
+    fn run_query<'a>(
+        &self,
+        query: &Query,
+        shared: &Shared,
+        open: impl Fn(&[SourceColumn]) -> Result<Box<dyn RowSink + 'a>>,
+    ) -> Result<()> {
+        // The reader has a thread of its own, so that decoding overlaps writing, and a blocked read can be given up.
+        let ((sender, receiver), job, mut connection) =
+            (sync_channel(2), Self { queries: vec![query.clone()], ..self.clone() }, None);
+        std::thread::spawn(move || job.read(&sender).map_err(|error| sender.send(Err(error)).is_ok()));
+        let outcome = self.receive(&receiver, shared, &mut connection, open);
+        if let Some(id) = connection.filter(|_| outcome.is_err()) {
+            // The driver would drain the result, which keeps the snapshot open.
+            query.server.kill(id);
+        }
+        outcome
+    }
+
+    /// `connection` holds the id of the connection for as long as it may be busy.
+    fn receive<'a>(
+        &self,
+        receiver: &Receiver<Result<Message>>,
+        shared: &Shared,
+        connection: &mut Option<u32>,
+        open: impl Fn(&[SourceColumn]) -> Result<Box<dyn RowSink + 'a>>,
+    ) -> Result<()> {
+        let (began, mut sink) = (Instant::now(), None);
+        loop {
+            shared.work.go_on()?;
+            if shared.has_failed.load(Ordering::Relaxed) {
+                refuse!(Aborted, "another connection failed");
+            }
+            if let Some(limit) = self.time_limit.filter(|&limit| began.elapsed() > limit) {
+                refuse!(
+                    Source,
+                    "the read was ended at its time limit of {limit:?}, since a long snapshot blocks ALTER TABLE; index the time columns, use more connections, or raise time_limit"
+                );
+            }
+            let total = *lock(&shared.total);
+            if let Some(early) = self.due(total).checked_sub(shared.began.elapsed()) {
+                std::thread::sleep(early.min(TICK));
+                continue;
+            }
+            match receiver.recv_timeout(TICK) {
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => {
+                    refuse!(Source, "the driver could not read what the server sent")
+                }
+                Ok(Err(error)) => return Err(error),
+                Ok(Ok(Message::Connected(id))) => *connection = Some(id),
+                Ok(Ok(Message::Columns(columns))) => sink = Some(open(&columns)?),
+                Ok(Ok(Message::Rows(rows))) => {
+                    let mut total = lock(&shared.total);
+                    total.rows += rows.num_rows() as u64;
+                    total.bytes += lalian_core::engine::byte_size(&rows) as u64;
+                    drop(total);
+                    shared.work.advance(rows.num_rows())?;
+                    sink.iter_mut().try_for_each(|sink| sink.write(rows.clone()))?;
+                }
+                Ok(Ok(Message::Done { zero_dates })) => {
+                    *connection = None;
+                    lock(&shared.total).zero_dates += zero_dates;
+                    return sink.map_or(Ok(()), RowSink::finish);
+                }
+            }
+        }
+    }
+
+    /// How long the rate limits want this much to have taken.
+    fn due(&self, total: Extracted) -> Duration {
+        let limits = [(total.rows, self.rows_per_second), (total.bytes, self.bytes_per_second)];
+        limits
+            .into_iter()
+            .filter_map(|(done, rate)| Some(Duration::from_secs_f64(done as f64 / rate?.max(1) as f64)))
+            .max()
+            .unwrap_or_default()
+    }
+
+    fn read(&self, sender: &SyncSender<Result<Message>>) -> Result<()> {
+        let send = |message| sender.send(Ok(message)).map_err(|_| error!(Aborted, "no one takes the rows"));
+        let Query { server, sql } = &self.queries[0];
+        let mut session = server.connect()?;
+        send(Message::Connected(session.connection.connection_id()))?;
+        self.setup.iter().try_for_each(|statement| session.execute(statement))?;
+        let Session { mut connection, stand_in_zone, .. } = session;
+        let (failed, zones) = (|why| server.failure(&why, false), stand_in_zone.zip(server.zone));
+        let zero_dates = match self.text_protocol {
+            true => self.stream(connection.query_iter(sql).map_err(failed)?, zones, &send, &failed)?,
+            false => self.stream(connection.exec_iter(sql, ()).map_err(failed)?, zones, &send, &failed)?,
+        };
+        drop(connection);
+        send(Message::Done { zero_dates })
+    }
+
+    fn stream(
+        &self,
+        result: QueryResult<impl Protocol>,
+        zones: Option<(lalian_io::zone::Zone, lalian_io::zone::Zone)>,
+        send: &dyn Fn(Message) -> Result<()>,
+        failed: &dyn Fn(mysql::Error) -> lalian_core::Error,
+    ) -> Result<u64> {
+        let columns: Vec<_> =
+            result.columns().as_ref().iter().map(|column| SourceColumn::of(column, self.decoding)).collect();
+        if columns.is_empty() {
+            refuse!(Source, "the query gives no rows and no columns; it must be a SELECT");
+        }
+        let mut decoder = Decoder::new(&columns, zones);
+        send(Message::Columns(columns))?;
+        // Under a rate limit, batches are a tenth of a second's rows.
+        let most_rows = self.rows_per_second.map_or(usize::MAX, |rate| rate as usize / 10);
+        for row in result {
+            decoder.push(&row.map_err(failed)?)?;
+            if decoder.bytes >= BATCH_BYTES || decoder.rows > most_rows {
+                send(Message::Rows(decoder.batch()?))?;
+            }
+        }
+        if decoder.rows > 0 {
+            send(Message::Rows(decoder.batch()?))?;
+        }
+        Ok(decoder.zero_dates())
+    }
+}

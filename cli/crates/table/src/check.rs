@@ -1,0 +1,103 @@
+//! Checks a table: its files against their record, and its chains for overlaps and reversed rows.
+
+use lalian_core::engine::{Days, Selection, Storage, audit};
+use lalian_core::{Code, Problem, ProblemKind, Result};
+use serde::Serialize;
+
+use crate::Table;
+use crate::part_file::{Found, PartFile};
+use crate::publish::{foreign_files, is_unpublished};
+use crate::record::{FileEntry, Record};
+
+/// A report lists this many findings, and counts the rest.
+pub const LISTED: usize = 1000;
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Check {
+    pub files: usize,
+    pub rows: usize,
+    pub problem_count: usize,
+    pub problems: Vec<Problem>,
+    pub warnings: Vec<String>,
+}
+
+impl Check {
+    pub(crate) fn add(&mut self, problems: impl IntoIterator<Item = Problem>) {
+        for problem in problems {
+            self.problem_count += 1;
+            self.problems.extend((self.problems.len() < LISTED).then_some(problem));
+        }
+    }
+}
+
+impl Table {
+    pub fn check(&self) -> Result<Check> {
+        loop {
+            let record = Record::current(&self.folder)?;
+            let check = self.check_commit(&record);
+            // What looks like a fault may be the work of a commit made since.
+            if check.as_ref().is_ok_and(|check| check.problem_count == 0)
+                || Record::current(&self.folder)?.number == record.number
+            {
+                return check;
+            }
+        }
+    }
+
+    fn check_commit(&self, record: &Record) -> Result<Check> {
+        self.work.stage("checking", "files", Some(record.files.len() as u64));
+        let mut check = Check { files: record.files.len(), ..Check::default() };
+        let faults = self
+            .work
+            .each(&record.files, |entry| self.work.advance(1).and_then(|()| self.check_file(entry, record)))?;
+        let whole =
+            record.files.iter().zip(&faults).filter(|(_, fault)| fault.is_none()).map(|(entry, _)| entry.clone());
+        let files = self.files_of(&Record { files: whole.collect(), ..record.clone() })?;
+        check.add(faults.into_iter().flatten());
+        check.add(foreign_files(&self.folder, Some(record))?.iter().map(|name| {
+            let message = format!(
+                "{} is a foreign file, which other engines read as rows of the table; move it away",
+                self.folder.root.join(name)
+            );
+            Problem::of_file(ProblemKind::ForeignFile, name, message)
+        }));
+        if is_unpublished(&self.folder, record)? {
+            check.warnings.push(
+                "the last commit is whole, but other engines may miss rows until a writing command publishes it".into(),
+            );
+        }
+
+        let keys = record.ledger.layout.key_only();
+        check.rows = Selection::of(Days::All).parts(&*files).iter().map(|&part| files.parts()[part].outline.rows).sum();
+        for problems in files.select_keys(Days::All)?.map(|versions| audit(&keys, &versions)) {
+            check.add(problems?.into_iter().map(|(problem, _)| problem));
+        }
+        Ok(check)
+    }
+
+    fn check_file(&self, entry: &FileEntry, record: &Record) -> Result<Option<Problem>> {
+        let live = self.folder.live(&entry.name);
+        let problem = |kind, message| Ok(Some(Problem::of_file(kind, live.name(), message)));
+        let found = match Found::find(&self.folder, entry) {
+            Ok(Some(found)) => found,
+            Ok(None) => {
+                return problem(ProblemKind::MissingFile, format!("{live} is missing; restore it from a backup"));
+            }
+            Err(error) if error.code() == Code::Damaged => return problem(ProblemKind::ChangedFile, error.to_string()),
+            Err(error) => return Err(error),
+        };
+        let size = found.source.size();
+        match PartFile::of(found, entry, record.ledger.layout.columns.len()).and_then(|file| file.verify()) {
+            Err(error) if error.code() != Code::Damaged => Err(error),
+            Err(error) => problem(
+                if size < entry.bytes { ProblemKind::CutFile } else { ProblemKind::ChangedFile },
+                error.to_string(),
+            ),
+            Ok(()) if size > entry.bytes => problem(
+                ProblemKind::ChangedFile,
+                format!("{live} has changed: it has {size} bytes, not {}; restore it from a backup", entry.bytes),
+            ),
+            Ok(()) => Ok(None),
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Writes a table's Parquet files: one row group, with the end column last, so that closing rows needs only a new tail.
+
+use arrow_array::{Date32Array, RecordBatch};
+use lalian_core::engine::{Layout, byte_size, closes, schema_of, starts};
+use lalian_core::{Result, error};
+use parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData, KeyValue, ParquetMetaData, ParquetMetaDataWriter};
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::ColumnPath;
+
+use crate::day_column;
+use crate::fences::{FENCES_KEY, Fences};
+use crate::pages::{PAGES_KEY, Seams};
+use crate::part_file::{CHECKSUMS_KEY, PartFile, byte_range, footer_checksum};
+use lalian_io::formats::parquet::{failed, hive_schema, properties, stored_columns, with_stored_times};
+use lalian_io::work::Work;
+
+/// Bytes that end in a footer, and that footer's checksum.
+pub struct Encoded {
+    pub bytes: Vec<u8>,
+    pub checksum: u32,
+}
+
+impl Encoded {
+    fn of(bytes: Vec<u8>) -> Self {
+        Self { checksum: footer_checksum(&bytes).unwrap_or_default(), bytes }
+    }
+}
+
+fn checksums_entry(checksums: impl Iterator<Item = u32>) -> KeyValue {
+    KeyValue::new(
+        CHECKSUMS_KEY.to_owned(),
+        checksums.map(|checksum| format!("{checksum:08x}")).collect::<Vec<_>>().join(" "),
+    )
+}
+
+fn json_entry(key: &str, value: impl serde::Serialize) -> KeyValue {
+    KeyValue::new(key.to_owned(), serde_json::json!(value).to_string())
+}
+
+fn chunk<'a>(file: &'a [u8], column: &ColumnChunkMetaData) -> &'a [u8] {
+    let range = byte_range(column);
+    &file[range.start as usize..range.end as usize]
+}
+
+/// A whole file of sorted versions. Its columns are encoded in parallel.
+pub fn encode(layout: &Layout, versions: &RecordBatch, work: &Work) -> Result<Encoded> {
+    let schema = schema_of(&stored_columns(layout));
+    let mut properties = properties().set_offset_index_disabled(false);
+    if let [key] = layout.key[..] {
+        properties =
+            properties.set_column_dictionary_enabled(ColumnPath::new(vec![layout.columns[key].name.clone()]), false);
+    }
+    let root = hive_schema(&schema, false).map_err(failed)?.root_schema_ptr();
+    let mut file =
+        SerializedFileWriter::new(Vec::with_capacity(byte_size(versions) * 2 / 3), root, properties.build().into())
+            .map_err(failed)?;
+    let mut seams = Vec::new();
+    if versions.num_rows() > 0 {
+        let writers =
+            ArrowRowGroupWriterFactory::new(&file, schema.clone()).create_column_writers(0).map_err(failed)?;
+        let mut values =
+            work.each_owned((0..layout.columns.len()).zip(writers).collect(), |(column, mut writer)| {
+                let stored = with_stored_times(&versions.project(&[column])?, layout.timestamps)?;
+                let leaves = compute_leaves(schema.field(column), stored.column(0)).map_err(failed)?;
+                leaves.iter().try_for_each(|leaf| writer.write(leaf)).and_then(|()| writer.close()).map_err(failed)
+            })?;
+        seams.extend(values.iter_mut().map(|chunk| Seams::take(chunk.close_mut())));
+        let days = [layout.convention.write_starts(starts(versions)), layout.convention.write_ends(closes(versions))];
+        let days = days
+            .iter()
+            .zip(layout.start_position()..)
+            .map(|(days, column)| day_column::encode(days, file.schema_descr().column(column), 0));
+        let days = days.collect::<Result<Vec<_>>>()?;
+        let mut group = file.next_row_group().map_err(failed)?;
+        values.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group)).map_err(failed)?;
+        days.into_iter().try_for_each(|(bytes, described)| group.append_column(&bytes, described)).map_err(failed)?;
+        group.close().and_then(|_| Ok(file.flush()?)).map_err(failed)?;
+    }
+    let columns = file.flushed_row_groups().iter().flat_map(|group| group.columns());
+    let chunks = Vec::from_iter(columns.map(|column| chunk(file.inner(), column)));
+    let stretches = Vec::from_iter(seams.iter().zip(&chunks).map(|(seams, it)| seams.cut(it, versions.num_rows())));
+    let entries = [
+        Some(checksums_entry(chunks.into_iter().map(crc32fast::hash))),
+        Fences::of(layout, versions)?.map(|fences| json_entry(FENCES_KEY, fences)),
+        stretches.iter().any(|column| !column.is_empty()).then(|| json_entry(PAGES_KEY, stretches)),
+    ];
+    entries.into_iter().flatten().for_each(|entry| file.append_key_value_metadata(entry));
+    Ok(Encoded::of(file.into_inner().map_err(failed)?))
+}
+
+/// A new end column and footer for a file, to stand at `offset`: where its end column was, or after its old footer.
+pub fn encode_tail(layout: &Layout, file: &PartFile, closes: &Date32Array, offset: u64) -> Result<Encoded> {
+    let (old, group) = (file.metadata().file_metadata(), file.metadata().row_group(0));
+    let Some((_, kept)) = group.columns().split_last() else { return Err(error!(Internal, "a file has no columns")) };
+    let (bytes, end) =
+        day_column::encode(&layout.convention.write_ends(closes), old.schema_descr().column(kept.len()), offset)?;
+    let (mut bytes, columns) = (bytes.to_vec(), [kept, &[end.metadata]].concat());
+    let unpacked = columns.iter().map(ColumnChunkMetaData::uncompressed_size).sum();
+    let group = group
+        .clone()
+        .into_builder()
+        .set_total_byte_size(unpacked)
+        .set_column_metadata(columns)
+        .build()
+        .map_err(failed)?;
+
+    let checksums = checksums_entry(file.checksums()[..kept.len()].iter().copied().chain([crc32fast::hash(&bytes)]));
+    let others = old.key_value_metadata().into_iter().flatten().filter(|entry| entry.key != CHECKSUMS_KEY);
+    let entries = [checksums].into_iter().chain(others.cloned()).collect();
+    let (created_by, orders) = (old.created_by().map(str::to_owned), old.column_orders().cloned());
+    let footer =
+        FileMetaData::new(old.version(), old.num_rows(), created_by, Some(entries), old.schema_descr_ptr(), orders);
+    ParquetMetaDataWriter::new(&mut bytes, &ParquetMetaData::new(footer, vec![group])).finish().map_err(failed)?;
+    Ok(Encoded::of(bytes))
+}

@@ -1,0 +1,166 @@
+//! A copy of a table in another layout, published whole or not at all.
+
+mod files;
+
+use arrow_array::RecordBatch;
+use arrow_schema::DataType;
+use lalian_core::engine::{Column, ColumnType, Days, Layout};
+use lalian_core::{Day, Result, error, refuse};
+use serde::{Deserialize, Serialize};
+
+use self::files::{Files, PARTITION, partition_folder};
+use lalian_io::formats::parquet::{as_strings, stored_columns, with_stored_times};
+use lalian_io::output::staging::Staging;
+use lalian_io::output::text::{Clash, Codec, TextOutput};
+use lalian_io::output::{FileFormat, OrcCodec, ParquetOutput};
+use lalian_io::settings::parse_character;
+use crate::sql::ddl::{Comments, External, Stored};
+use lalian_io::store::{Location, if_found};
+use crate::Table;
+use lalian_io::work::Work;
+
+const DESCRIPTION: &str = "_lalian_export.json";
+
+lalian_core::choice! {
+    #[derive(Default)]
+    pub enum ExportFormat {
+        #[default]
+        Text = "text",
+        Orc = "orc",
+        Parquet = "parquet",
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Export {
+    pub path: String,
+    pub format: ExportFormat,
+    pub partition_by_end: bool,
+    pub delimiter: Option<String>,
+    pub escaped_by: Option<String>,
+    pub replace_delimiters: Option<String>,
+    pub compress: Option<Codec>,
+    pub decimals_as_strings: bool,
+    /// Replace the folder even if it holds other files than an earlier export.
+    pub overwrite: bool,
+}
+
+/// What an export's folder says of itself, so that `lalian sql` can describe it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Description {
+    pub layout: Layout,
+    pub last_day: Option<Day>,
+    columns: Vec<Column>,
+    stored: Stored,
+    /// Each partition's value and folder, if there are partitions.
+    pub partitions: Option<Vec<(String, String)>>,
+}
+
+impl Description {
+    pub fn read(folder: &Location) -> Result<Option<Self>> {
+        let location = folder.join(DESCRIPTION);
+        let parse = |bytes: bytes::Bytes| {
+            let damaged = |why: &str| error!(Damaged, "{location} is damaged ({why}); export again");
+            let description: Self = serde_json::from_slice(&bytes).map_err(|why| damaged(&why.to_string()))?;
+            description.layout.check().map(|()| description).map_err(|why| damaged(why.cause()))
+        };
+        if_found(location.read())?.map(parse).transpose()
+    }
+
+    pub fn external(&self, name: &str, folder: &Location) -> Result<External> {
+        let partitioned_by = self.partitions.as_ref().map(|_| PARTITION.to_owned());
+        Ok(External {
+            name: name.to_owned(),
+            columns: self.columns.clone(),
+            comments: Comments::default(),
+            address: folder.address()?,
+            stored: self.stored,
+            partitioned_by,
+        })
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Exported {
+    pub rows: usize,
+    pub files: usize,
+}
+
+impl Export {
+    fn file_format(&self) -> Result<(FileFormat, Stored, &'static str)> {
+        let is_for_text = self.delimiter.is_some()
+            || self.escaped_by.is_some()
+            || self.replace_delimiters.is_some()
+            || self.compress.is_some();
+        Ok(match self.format {
+            ExportFormat::Orc | ExportFormat::Parquet if is_for_text => {
+                refuse!(Options, "--delimiter, --escaped-by, --replace-delimiters and --compress are for --format text")
+            }
+            ExportFormat::Orc => (FileFormat::Orc(OrcCodec::Zlib), Stored::Orc, ".orc"),
+            ExportFormat::Parquet => (
+                FileFormat::Parquet(ParquetOutput { int96: true, ..ParquetOutput::default() }),
+                Stored::HiveParquet,
+                ".parquet",
+            ),
+            ExportFormat::Text => {
+                let delimiter = parse_character("--delimiter", self.delimiter.as_deref().unwrap_or("\t"))?;
+                let clash = Clash::from_flags(self.escaped_by.as_deref(), self.replace_delimiters.as_deref())?
+                    .unwrap_or(Clash::Refuse);
+                let escape = if let Clash::Escape(escape) = clash { Some(escape) } else { None };
+                let text = TextOutput { codec: self.compress, ..TextOutput::hive(delimiter, clash) };
+                (FileFormat::Text(text.clone()), Stored::Text { delimiter, escape }, text.suffix())
+            }
+        })
+    }
+
+    fn refuse_to_destroy(&self, table: &Table, destination: &Location) -> Result<()> {
+        let ours = table.location();
+        if destination.holds(ours)? || ours.holds(destination)? || destination.join("_lalian").exists()? {
+            refuse!(Options, "{destination} is a table, lies in one or holds one; export to a folder of its own");
+        }
+        let entries = destination.list()?;
+        if !self.overwrite && !entries.is_empty() && entries.iter().all(|entry| entry.name != DESCRIPTION) {
+            refuse!(
+                Options,
+                "{destination} holds files that are no earlier export; name another folder, or pass --overwrite to replace them"
+            );
+        }
+        Ok(())
+    }
+
+    pub fn run(&self, table: &Table, destination: &Location, work: &Work, dry_run: bool) -> Result<Exported> {
+        let ((format, stored, suffix), scan) = (self.file_format()?, table.scan(Days::All, None)?);
+        self.refuse_to_destroy(table, destination)?;
+        let (layout, last_day) = (scan.layout.clone(), scan.last_day);
+        let as_string = |ty: &DataType| self.decimals_as_strings && matches!(ty, DataType::Decimal128(..));
+        let shape = |versions: &RecordBatch| {
+            as_strings(&with_stored_times(&layout.show(versions)?, layout.timestamps)?, as_string)
+        };
+
+        format.check(shape(&RecordBatch::new_empty(layout.version_order().schema))?.schema_ref())?;
+        if dry_run {
+            return Ok(Exported { rows: scan.versions.map(|rows| Ok(rows.num_rows())).sum::<Result<_>>()?, files: 0 });
+        }
+
+        let (staging, partition_by_end) = (Staging::beside(destination)?, self.partition_by_end);
+        work.stage("exporting", "rows", None);
+        let written =
+            Files { staging: &staging, format: &format, suffix, partition_by_end, shape: &shape, work }.write(scan)?;
+        let exported = Exported { rows: written.iter().map(|file| file.rows).sum(), files: written.len() };
+        let values = written.iter().filter_map(|file| file.partition.as_ref());
+        let mut partitions = Vec::from_iter(values.map(|value| (value.clone(), partition_folder(value))));
+        partitions.dedup();
+
+        let retype = |column: Column| {
+            if as_string(&column.ty.arrow()) { Column { ty: ColumnType::String, ..column } } else { column }
+        };
+        let columns = stored_columns(&layout).into_iter().map(retype).collect();
+        let description =
+            Description { layout, last_day, columns, stored, partitions: partition_by_end.then_some(partitions) };
+        staging
+            .file(DESCRIPTION)?
+            .write(&serde_json::to_vec(&description).map_err(|why| error!(Internal, "{why}"))?)?;
+        staging.replace_folder().map(|()| exported)
+    }
+}

@@ -1,0 +1,145 @@
+//! One commit's files, as the storage that the core reads.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use arrow_array::{ArrayRef, RecordBatch, new_empty_array};
+use lalian_core::Result;
+use lalian_core::engine::{Days, KeyRange, Layout, Order, Part, Selection, Storage, conform};
+
+use crate::folder::Folder;
+use crate::part_file::PartFile;
+use crate::record::{FileEntry, Record};
+use lalian_io::sorter::{Block, Run, Sorted, Sorter};
+use lalian_io::work::{Work, lock};
+
+/// Open files are kept for the next column, but far fewer than a process may have.
+const KEPT_OPEN: usize = 64;
+
+pub struct Files {
+    pub folder: Folder,
+    layout: Layout,
+    /// How many of its columns the files have.
+    stored_columns: usize,
+    entries: Vec<FileEntry>,
+    parts: Vec<Part>,
+    open: Mutex<VecDeque<(usize, Arc<PartFile>)>>,
+    work: Work,
+}
+
+impl Files {
+    /// The files of a commit, if there is one, with their columns as `layout` has them.
+    pub fn new(folder: &Folder, record: Option<&Record>, layout: &Layout, work: &Work) -> Result<Arc<Self>> {
+        let entries: Vec<_> =
+            record.iter().flat_map(|record| &record.files).filter(|entry| entry.outline.is_some()).cloned().collect();
+        let parts = entries
+            .iter()
+            .flat_map(|entry| entry.outline.clone())
+            .map(|outline| Part::new(layout, outline))
+            .collect::<Result<_>>()?;
+        Ok(Arc::new(Self {
+            folder: folder.clone(),
+            layout: layout.clone(),
+            stored_columns: record.map_or(0, |record| record.ledger.layout.columns.len()),
+            entries,
+            parts,
+            open: Mutex::default(),
+            work: work.clone(),
+        }))
+    }
+
+    pub fn entry(&self, part: usize) -> &FileEntry {
+        &self.entries[part]
+    }
+
+    pub fn file(&self, part: usize) -> Result<Arc<PartFile>> {
+        if let Some((_, file)) = lock(&self.open).iter().find(|(other, _)| *other == part) {
+            return Ok(file.clone());
+        }
+        let file = Arc::new(PartFile::open(&self.folder, &self.entries[part], self.stored_columns)?);
+        let mut open = lock(&self.open);
+        open.truncate(KEPT_OPEN - 1);
+        open.push_front((part, file.clone()));
+        Ok(file)
+    }
+
+    pub fn select(self: &Arc<Self>, selection: Selection) -> Result<Sorted> {
+        self.sorted(selection.parts(&**self), self.layout.version_order(), move |files, part| {
+            selection.read(files, part)
+        })
+    }
+
+    /// The versions of some days, in the layout that has the key columns alone.
+    pub fn select_keys(self: &Arc<Self>, days: Days) -> Result<Sorted> {
+        let selection = Selection::of(days);
+        self.sorted(selection.parts(&**self), self.layout.key_only().version_order(), move |files, part| {
+            selection.read_keys(files, part)
+        })
+    }
+
+    /// What `read` takes from each of some parts, in one order.
+    ///
+    /// The largest parts that do not overlap are read only when their keys' turn comes. The others are read once, now.
+    pub fn sorted(
+        self: &Arc<Self>,
+        mut parts: Vec<usize>,
+        order: Order,
+        read: impl Fn(&Self, usize) -> Result<RecordBatch> + Send + Sync + 'static,
+    ) -> Result<Sorted> {
+        parts.sort_by_key(|&part| std::cmp::Reverse(self.entries[part].weight));
+        let (read, sorter) = (Arc::new(read), Sorter::new(order, &self.work));
+        let (mut run, mut overlapping) = (Run::default(), Vec::new());
+        for part in parts {
+            let (Part { first, last, .. }, files, read) = (self.parts[part].clone(), self.clone(), read.clone());
+            let fetch = Box::new(move || read(&files, part));
+            if !run.try_add(Block { first, last, weight: self.entries[part].weight, fetch }) {
+                overlapping.push(part);
+            }
+        }
+        sorter.push_run(run);
+        self.work.each_large(&overlapping, |&part| sorter.push(read(self, part)?))?;
+        sorter.finish()
+    }
+}
+
+impl Storage for Files {
+    fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    fn parts(&self) -> &[Part] {
+        &self.parts
+    }
+
+    fn read(&self, part: usize, column: usize, rows: Option<&[u32]>) -> Result<ArrayRef> {
+        if rows.is_some_and(<[u32]>::is_empty) {
+            return Ok(new_empty_array(self.layout.version_order().schema.field(column).data_type()));
+        }
+        let (file, convention) = (self.file(part)?, &self.layout.convention);
+        let (start, locate) = (file.columns() - 2, |_, error: lalian_core::Error| error.at(file.location()));
+        match column.checked_sub(self.layout.start_position()) {
+            Some(0) => Ok(Arc::new(convention.read_starts(&file.read(start, rows)?, &locate)?)),
+            Some(_) => Ok(Arc::new(convention.read_closes(&file.read(start + 1, rows)?, &locate)?)),
+            None => {
+                let stored = (column < start).then(|| file.read(column, rows)).transpose()?;
+                conform(&self.layout, column, stored.as_ref(), rows.map_or(self.parts[part].outline.rows, <[u32]>::len))
+            }
+        }
+    }
+
+    fn bounds(&self, part: usize, column: usize) -> Result<Option<ArrayRef>> {
+        let file = self.file(part)?;
+        let bounds = (column < file.columns() - 2).then(|| file.bounds(column)).flatten();
+        Ok(bounds.and_then(|bounds| conform(&self.layout, column, Some(&bounds), 2).ok()))
+    }
+
+    fn rows_around(&self, part: usize, range: &KeyRange) -> Result<Range<u32>> {
+        let rows = self.parts[part].outline.rows;
+        self.file(part)?.fences()?.map_or(Ok(0..rows as u32), |fences| fences.around(&self.layout, range, rows))
+    }
+
+    fn each<I: Sync, T: Send>(&self, items: &[I], task: impl Fn(&I) -> Result<T> + Sync) -> Result<Vec<T>> {
+        self.work.each(items, task)
+    }
+}

@@ -1,0 +1,121 @@
+//! The names in a table's folder.
+//!
+//! ```text
+//! part-000007-5f3c9a0b12de-0001.parquet     the zipper table
+//! _lalian/commits/0000000007.json           the record of commit 7
+//! _lalian/notes/note-….notes                what loads said without effect
+//! _lalian/staged/….staged                   files of a commit to come, or not yet published
+//! _lalian/retired/….retired                 files that the last commit replaced
+//! ```
+//!
+//! Nothing under `_lalian/` is named `*.parquet`, since some readers search subfolders.
+
+use std::fmt;
+
+use lalian_core::engine::Shelf;
+
+use lalian_io::store::Location;
+
+#[derive(Clone)]
+pub struct Folder {
+    pub root: Location,
+}
+
+impl fmt::Display for Folder {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.root.fmt(out)
+    }
+}
+
+impl Folder {
+    fn own(&self, name: &str) -> Location {
+        self.root.join("_lalian").join(name)
+    }
+
+    pub fn lock(&self) -> Location {
+        self.own("lock")
+    }
+
+    pub fn commits(&self) -> Location {
+        self.own("commits")
+    }
+
+    pub fn notes(&self) -> Location {
+        self.own("notes")
+    }
+
+    pub fn staging(&self) -> Location {
+        self.own("staged")
+    }
+
+    pub fn retirement(&self) -> Location {
+        self.own("retired")
+    }
+
+    pub fn record(&self, number: u64) -> Location {
+        self.commits().join(&format!("{number:010}.json"))
+    }
+
+    pub fn live(&self, name: &str) -> Location {
+        if name.starts_with("note-") {
+            self.notes().join(&format!("{name}.notes"))
+        } else {
+            self.root.join(&format!("{name}.parquet"))
+        }
+    }
+
+    pub fn staged(&self, name: &str) -> Location {
+        self.staging().join(&format!("{name}.staged"))
+    }
+
+    pub fn retired(&self, name: &str) -> Location {
+        self.retirement().join(&format!("{name}.retired"))
+    }
+}
+
+/// What a staged file is for.
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    Rows(Shelf),
+    Tails,
+    Record,
+    /// An empty file by which other machines know that they see this folder.
+    Witness,
+}
+
+impl Purpose {
+    pub fn prefix(self) -> &'static str {
+        match self {
+            Self::Rows(Shelf::Versions) => "part",
+            Self::Rows(Shelf::Notes) => "note",
+            Self::Tails => "tails",
+            Self::Record => "record",
+            Self::Witness => "witness",
+        }
+    }
+}
+
+/// A name that is never used again: it holds the commit's number and the writer's id.
+pub fn file_name(purpose: Purpose, commit: u64, writer: &str, sequence: usize) -> String {
+    format!("{}-{commit:06}-{writer}-{sequence:04}", purpose.prefix())
+}
+
+/// The commit for which a file was written, and its writer, if lalian named it.
+pub fn origin_of(name: &str) -> Option<(u64, &str)> {
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte));
+    match stem(name).split('-').collect::<Vec<_>>()[..] {
+        [_, commit, writer, sequence] if is_plain && writer.len() == 12 && sequence.parse::<u64>().is_ok() => {
+            Some((commit.parse().ok()?, writer))
+        }
+        _ => None,
+    }
+}
+
+pub fn commit_of(name: &str) -> Option<u64> {
+    origin_of(name).map(|(commit, _)| commit)
+}
+
+/// A file's name without its extension.
+pub fn stem(name: &str) -> &str {
+    name.rsplit_once('.').map_or(name, |(stem, _)| stem)
+}

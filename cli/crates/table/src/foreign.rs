@@ -1,0 +1,176 @@
+//! Takes over, or compares with, a zipper table that another tool built.
+
+use std::sync::Mutex;
+
+use arrow_array::Array;
+use lalian_core::engine::{
+    Convention, Days, Disagreement, Foreign, Header, KeyRange, Mend, Origin, Selection, Shelf, Storage, audit, closes,
+    disagreements, read_rows, repair,
+};
+use lalian_core::{Day, Options, Result, refuse};
+use serde::Serialize;
+
+use crate::Table;
+use crate::check::{Check, LISTED};
+use crate::files::Files;
+use crate::record::Record;
+use crate::rewrite::Rewriter;
+use lalian_io::formats::{Input, InputOptions, Opener, Split};
+use lalian_io::sorter::{Sorted, Sorter};
+use lalian_io::store::Location;
+use lalian_io::work::{Work, into_inner, lock};
+
+/// Another tool's zipper files.
+pub struct OtherTable<'a> {
+    pub paths: &'a [String],
+    pub input: &'a InputOptions,
+    pub options: &'a Options,
+}
+
+impl OtherTable<'_> {
+    fn open(&self, key: &[String], convention: &Convention) -> Result<Input> {
+        Opener { options: self.input, key, partition_column: Some(&convention.with(self.options)?.end_column) }
+            .open_paths(self.paths)
+    }
+
+    /// One of lalian's own tables is read through its record, which has its convention and a whole commit.
+    fn as_lalian_table(&self, work: &Work) -> Result<Option<Table>> {
+        let [path] = self.paths else { return Ok(None) };
+        let table = Table::new(Location::parse(path)?, work);
+        Ok((path != "-" && table.location().is_folder()? && table.folder.commits().exists()?).then_some(table))
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Adoption {
+    pub day: Day,
+    pub read: u64,
+    pub rows: u64,
+    pub open_rows: u64,
+    pub mends: Vec<Mend>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Comparison {
+    pub differing_keys: usize,
+    pub differences: Vec<Disagreement>,
+    pub warnings: Vec<String>,
+}
+
+impl Table {
+    /// Creates the table from another's rows, with history frozen through `day`. Broken chains are refused.
+    pub fn adopt(&self, other: &OtherTable, day: Day, mend: bool, dry_run: bool) -> Result<Adoption> {
+        let mut transaction = self.transaction(dry_run)?;
+        if transaction.base.is_some() {
+            refuse!(Options, "{} is a table already; adopt into a new folder", self.folder);
+        }
+        let input = other.open(&other.options.key, &Convention::default())?;
+        let foreign = Foreign::to_adopt(other.options, day, &input.headers)?;
+        let (layout, sorted) = (foreign.layout(), self.sort_foreign(&foreign, &input)?);
+
+        let files = Files::new(&self.folder, None, layout, &self.work)?;
+        let rewriter = Rewriter::new(&transaction, &files, false);
+        let collector = rewriter.collector(Shelf::Versions);
+        let found = Mutex::new((
+            Adoption { day, read: 0, rows: 0, open_rows: 0, mends: Vec::new(), warnings: input.warnings },
+            Check::default(),
+        ));
+        self.work.each_large(&sorted.ranges(), |range| {
+            let read = sorted.read(range)?;
+            let (rows, mends) = if mend { repair(layout, &read)? } else { (read.clone(), Vec::new()) };
+            let problems = audit(layout, &rows)?;
+            let mut found = lock(&found);
+            let (adoption, faults) = &mut *found;
+            adoption.read += read.num_rows() as u64;
+            adoption.rows += rows.num_rows() as u64;
+            adoption.open_rows += closes(&rows).null_count() as u64;
+            adoption.mends.extend(mends);
+            faults.add(problems.into_iter().map(|(problem, _)| problem));
+            let is_wanted = !dry_run && faults.problem_count == 0;
+            drop(found);
+            if is_wanted { collector.add(rows) } else { Ok(()) }
+        })?;
+        let (adoption, faults) = into_inner(found);
+        refuse_broken_chains(&faults, mend)?;
+        if !dry_run {
+            collector.flush()?;
+            transaction.commit(foreign.ledger(day, adoption.read, adoption.open_rows))?;
+        }
+        Ok(adoption)
+    }
+
+    /// The keys for which some day's slice of the other differs from the table's, in a tracked column.
+    pub fn compare(&self, other: &OtherTable) -> Result<Comparison> {
+        let record = Record::current(&self.folder)?;
+        let layout = &record.ledger.layout;
+        let (input, convention) = match other.as_lalian_table(&self.work)? {
+            Some(table) => table.as_input()?,
+            None => {
+                (other.open(&layout.names(&layout.key), &layout.convention)?, layout.convention.with(other.options)?)
+            }
+        };
+        let foreign = Foreign::to_compare(layout, convention, &input.headers)?;
+        let theirs = self.sort_foreign(&foreign, &input)?;
+        let ours = self.files_of(&record)?.select(Selection::of(Days::All))?;
+
+        let mut comparison = Comparison {
+            warnings: [input.warnings, foreign.uncompared(&input.headers)].concat(),
+            ..Comparison::default()
+        };
+        let ranges = KeyRange::ALL.cut([ours.pieces(), theirs.pieces()].concat(), self.work.unit);
+        self.work.stage("comparing", "key ranges", Some(ranges.len() as u64));
+        for wave in ranges.chunks(self.work.lanes) {
+            for found in
+                self.work.each_large(wave, |range| disagreements(layout, &ours.read(range)?, &theirs.read(range)?))?
+            {
+                comparison.differing_keys += found.len();
+                comparison.differences.extend(found.into_iter().take(LISTED - comparison.differences.len()));
+                self.work.advance(1)?;
+            }
+        }
+        Ok(comparison)
+    }
+
+    /// Every version as users see it, with the convention of its days.
+    fn as_input(&self) -> Result<(Input, Convention)> {
+        let (record, name) = (Record::current(&self.folder)?, self.folder.to_string());
+        let (files, layout) = (self.files_of(&record)?, record.ledger.layout);
+        let splits = Selection::of(Days::All).parts(&*files).into_iter().map(|part| -> Split {
+            let (files, name) = (files.clone(), name.clone());
+            Box::new(move |take| {
+                take(files.layout().show(&read_rows(&*files, part, None)?)?, Origin::rows_after(&name, 0))
+            })
+        });
+        let input = Input::new(vec![Header::of_arrow(&name, &layout.shown_schema())?], splits.collect());
+        Ok((input, layout.convention))
+    }
+
+    fn sort_foreign(&self, foreign: &Foreign, input: &Input) -> Result<Sorted> {
+        let sorter = Sorter::new(foreign.layout().version_order(), &self.work);
+        input.read(&self.work, |batch, origin| sorter.push(foreign.admit(&batch, &origin)?))?;
+        sorter.finish()
+    }
+}
+
+fn refuse_broken_chains(faults: &Check, was_mended: bool) -> Result<()> {
+    const SHOWN: usize = 50;
+    if faults.problem_count == 0 {
+        return Ok(());
+    }
+    let mut report: String =
+        faults.problems.iter().take(SHOWN).map(|problem| format!("\n  {}", problem.message)).collect();
+    if faults.problem_count > SHOWN {
+        report += &format!("\n  and {} more", faults.problem_count - SHOWN);
+    }
+    let way_out = if was_mended {
+        "These have no single right answer; mend them at the source"
+    } else {
+        "Check --interval and --open-end, or pass --repair to mend those that have one right answer"
+    };
+    refuse!(
+        BrokenHistory,
+        "nothing was adopted, since the chains have {} fault(s):{report}\n{way_out}",
+        faults.problem_count
+    )
+}

@@ -1,0 +1,161 @@
+//! A zipper table in a store: a flat folder of sorted Parquet files, and numbered records of which of them count.
+//!
+//! This crate moves rows between files and the core. Every rule of history is the core's.
+//!
+//! This library serves lalian's own front ends, and any release may change it.
+
+mod check;
+pub mod cluster;
+pub mod export;
+pub mod sql;
+mod compact;
+mod day_column;
+mod encode;
+mod fences;
+mod files;
+mod folder;
+mod foreign;
+mod load;
+mod merge;
+mod pages;
+mod part_file;
+mod publish;
+mod record;
+mod rewrite;
+mod span;
+mod spread;
+#[cfg(test)]
+mod tests;
+mod transaction;
+
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use lalian_core::engine::{Column, Days, Layout, Ledger, Selection, Storage, diff};
+use lalian_core::{Day, Diff, Result, Rollback};
+
+pub use self::check::LISTED;
+use self::files::Files;
+use self::folder::Folder;
+pub use self::foreign::OtherTable;
+use self::record::Record;
+use self::rewrite::Rewriter;
+pub use self::spread::run_task;
+use self::transaction::Transaction;
+use crate::cluster::Cluster;
+use lalian_io::sorter::Sorted;
+use lalian_io::store::Location;
+use lalian_io::work::Work;
+
+/// A table that may not exist yet. Each call sees the last commit.
+#[derive(Clone)]
+pub struct Table {
+    folder: Folder,
+    work: Work,
+    /// Close rows by appending to their files, instead of copying them.
+    pub in_place: bool,
+    /// Where merges and compactions stage their files, if not on this machine.
+    pub cluster: Option<Arc<dyn Cluster>>,
+}
+
+/// Some versions of one commit, in key order.
+pub struct Scan {
+    pub layout: Layout,
+    pub last_day: Option<Day>,
+    pub versions: Sorted,
+}
+
+impl Scan {
+    /// What `task` makes of the rows as users see them, a batch at a time.
+    pub fn map<T: Send, F: Fn(RecordBatch) -> Result<T> + Sync>(
+        self,
+        task: F,
+    ) -> impl Iterator<Item = Result<T>> + use<T, F> {
+        self.versions.map(move |versions| task(self.layout.show(&versions)?))
+    }
+}
+
+impl Table {
+    pub fn new(root: Location, work: &Work) -> Self {
+        Self { folder: Folder { root }, work: work.clone(), in_place: false, cluster: None }
+    }
+
+    pub fn location(&self) -> &Location {
+        &self.folder.root
+    }
+
+    /// The layout and the loads, if the table exists.
+    pub fn ledger_if_any(&self) -> Result<Option<Ledger>> {
+        Ok(Record::latest(&self.folder)?.map(|record| record.ledger))
+    }
+
+    pub fn ledger(&self) -> Result<Ledger> {
+        Ok(Record::current(&self.folder)?.ledger)
+    }
+
+    /// The versions of some days, of all keys or of the one with these values.
+    pub fn scan(&self, days: Days, key: Option<&[String]>) -> Result<Scan> {
+        let record = Record::current(&self.folder)?;
+        let key = key.map(|values| record.ledger.layout.parse_key(values)).transpose()?;
+        let versions = self.files_of(&record)?.select(Selection { days, key })?;
+        Ok(Scan { versions, last_day: record.ledger.last_day(), layout: record.ledger.layout })
+    }
+
+    /// The versions of some days, with the columns that a merge is about to give the table.
+    pub fn scan_as(&self, days: Days, layout: &Layout) -> Result<Sorted> {
+        Files::new(&self.folder, Some(&Record::current(&self.folder)?), layout, &self.work)?.select(Selection::of(days))
+    }
+
+    /// The versions of some days with their key columns alone, widened to hold the values of `incoming` too.
+    pub fn scan_keys(&self, days: Days, incoming: &[Column]) -> Result<Scan> {
+        let record = Record::current(&self.folder)?;
+        let layout = record.ledger.layout.widened_for(incoming);
+        Ok(Scan {
+            versions: Files::new(&self.folder, Some(&record), &layout, &self.work)?.select_keys(days)?,
+            layout: layout.key_only(),
+            last_day: record.ledger.last_day(),
+        })
+    }
+
+    /// The keys that differ between the slices of two days, a batch at a time.
+    pub fn diff(&self, from: Day, to: Day) -> Result<(Layout, impl Iterator<Item = Result<Diff>> + use<>)> {
+        let Scan { layout, versions, .. } = self.scan(Days::Differing(from, to), None)?;
+        Ok((layout.clone(), versions.map(move |versions| diff(&layout, &versions, from, to))))
+    }
+
+    /// Drops the loads after a day.
+    pub fn rollback(&self, to: Day, dry_run: bool) -> Result<Rollback> {
+        let mut transaction = self.transaction(dry_run)?;
+        let files = self.files_of(transaction.existing()?)?;
+        let (ledger, mut report) = Rollback::plan(&transaction.existing()?.ledger, to)?;
+        let (parts, rewriter) = (report.parts(&*files), Rewriter::new(&transaction, &files, self.in_place));
+        self.work.stage("rolling back", "files", Some(parts.len() as u64));
+        let explain = |error| transaction.explain(error);
+        for wave in parts.chunks(8 * self.work.lanes) {
+            let edits = self.work.each(wave, |&part| Ok((part, report.edits(&*files, part)?))).map_err(explain)?;
+            edits.iter().for_each(|(part, edits)| report.count(files.parts()[*part].outline.shelf, edits));
+            if !dry_run {
+                rewriter.edit(edits).map_err(explain)?;
+            }
+            self.work.advance(wave.len())?;
+        }
+        if !dry_run {
+            rewriter.flush_tails()?;
+            transaction.commit(ledger)?;
+        }
+        Ok(report)
+    }
+
+    /// Finishes a commit that a dead writer left half published, and returns the last commit's number and writer.
+    pub fn recover(&self) -> Result<(u64, String)> {
+        self.transaction(false)?.existing().map(|record| (record.number, record.writer.clone()))
+    }
+
+    fn transaction(&self, dry_run: bool) -> Result<Transaction> {
+        if dry_run { Transaction::look(&self.folder, &self.work) } else { Transaction::begin(&self.folder, &self.work) }
+    }
+
+    fn files_of(&self, record: &Record) -> Result<Arc<Files>> {
+        Files::new(&self.folder, Some(record), &record.ledger.layout, &self.work)
+    }
+}

@@ -1,0 +1,188 @@
+//! Brings an input's rows into the table's types and the order of its keys.
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use arrow_array::RecordBatch;
+use lalian_core::engine::{Key, Plan, Survey, concat, folded, weight};
+use lalian_core::{Result, refuse};
+
+use lalian_io::formats::{Input, Skim};
+use lalian_io::sorter::{Block, Run, Sorted, Sorter};
+use lalian_io::work::{Work, into_inner, lock};
+
+/// An input's rows as the table takes them, in key order.
+pub fn sort_load(plan: &Plan, input: &Input, work: &Work) -> Result<(Sorted, Survey)> {
+    let sorter = Sorter::new(plan.layout().load_order(), work);
+    let survey = admit(plan, input, work, |rows| sorter.push(rows))?;
+    Ok((sorter.finish()?, survey))
+}
+
+/// Hands over an input's rows as the table takes them, from several threads.
+pub fn admit(
+    plan: &Plan,
+    input: &Input,
+    work: &Work,
+    take: impl Fn(RecordBatch) -> Result<()> + Sync,
+) -> Result<Survey> {
+    let survey = Mutex::new(Survey::default());
+    input.read(work, |batch, origin| {
+        let (rows, surveyed) = plan.admit(&batch, &origin)?;
+        lock(&survey).absorb(surveyed);
+        take(rows)
+    })?;
+    Ok(into_inner(survey))
+}
+
+/// As [`sort_load`] with no temporary file, if the input is made of small splits in key order.
+///
+/// Only a skim is read now, and each split when its keys' turn comes. Ranges then end where splits do, which is too
+/// soon for a load whose rows must fill files.
+pub fn leave_in_files(plan: &Plan, input: &Arc<Input>, work: &Work) -> Result<Option<(Sorted, Survey)>> {
+    let heaviest = work.unit * 3 / 2;
+    let Some(skims) = input.skims().filter(|skims| skims.iter().all(|skim| skim.bytes <= heaviest)) else {
+        return Ok(None);
+    };
+    work.stage("reading", "rows", None);
+    let (plan, found, is_unfit) = (Arc::new(plan.clone()), Mutex::<(Run, Survey)>::default(), AtomicBool::new(false));
+    work.each_large(&Vec::from_iter(skims.iter().enumerate()), |&(split, skim)| {
+        if is_unfit.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        let (seen, survey) = skim_split(&plan, skim, work)?;
+        let (run, total) = &mut *lock(&found);
+        let fits = match seen {
+            Seen { is_disordered: true, .. } => false,
+            // No range would read rows that have no keys, and a bad value among them would go unnoticed.
+            Seen { keys: None, .. } => survey.read == 0,
+            Seen { keys: Some((first, last)), weight, .. } => {
+                let (plan, input, keys) = (plan.clone(), input.clone(), (first.clone(), last.clone()));
+                let fetch = Box::new(move || read_split(&plan, &input, split, &keys));
+                weight <= heaviest && run.try_add(Block { first, last, weight, fetch })
+            }
+        };
+        total.absorb(survey);
+        is_unfit.fetch_or(!fits, Ordering::Relaxed);
+        Ok(())
+    })?;
+    if is_unfit.into_inner() {
+        return Ok(None);
+    }
+    let ((run, survey), sorter) = (into_inner(found), Sorter::new(plan.layout().load_order(), work));
+    sorter.push_run(run);
+    Ok(Some((sorter.finish()?, survey)))
+}
+
+/// What is known of a split's rows so far.
+#[derive(Default)]
+struct Seen {
+    /// The first and the last.
+    keys: Option<(Key, Key)>,
+    is_disordered: bool,
+    weight: usize,
+}
+
+impl Seen {
+    fn add(&mut self, plan: &Plan, rows: &RecordBatch) -> Result<()> {
+        let keys = plan.layout().load_order().keys(rows)?;
+        let Some(last) = keys.len().checked_sub(1) else { return Ok(()) };
+        let (first, before) = self.keys.take().unwrap_or_else(|| (keys.get(0).to_owned(), keys.get(0).to_owned()));
+        self.is_disordered |= before.as_ref() > keys.get(0) || !keys.is_sorted();
+        self.keys = Some((first, keys.get(last).to_owned()));
+        self.weight = self.weight.saturating_add(weight(rows));
+        Ok(())
+    }
+}
+
+fn skim_split(plan: &Plan, skim: &Skim, work: &Work) -> Result<(Seen, Survey)> {
+    let (layout, mut seen, mut survey) = (plan.layout(), Seen::default(), Survey::default());
+    let name = |&column: &usize| folded(&layout.columns[column].name);
+    let mut wanted: HashSet<String> = layout.key.iter().chain(&layout.order_by).map(name).collect();
+    // Columns that are not read come as NULL, which weighs as much as any value of a fixed size.
+    for column in layout.columns.iter().filter(|column| !column.ty.arrow().is_primitive()) {
+        let name = folded(&column.name);
+        match skim.weights.get(&name).filter(|_| !wanted.contains(&name)) {
+            Some(weight) => seen.weight = seen.weight.saturating_add(*weight),
+            None => _ = wanted.insert(name),
+        }
+    }
+    (skim.read)(&wanted, &mut |batch, origin| {
+        let (rows, surveyed) = plan.admit(&batch, &origin)?;
+        survey.absorb(surveyed);
+        seen.add(plan, &rows).and_then(|()| work.advance(batch.num_rows()))
+    })?;
+    Ok((seen, survey))
+}
+
+/// `keys` are the first and the last that the skim found. A row beyond them would be missed by its range.
+fn read_split(plan: &Plan, input: &Input, split: usize, keys: &(Key, Key)) -> Result<RecordBatch> {
+    let (mut batches, mut seen) = (Vec::new(), Seen::default());
+    input.splits[split](&mut |batch, origin| {
+        let (rows, _) = plan.admit(&batch, &origin)?;
+        seen.add(plan, &rows).map(|()| batches.push(rows))
+    })?;
+    if seen.is_disordered || seen.keys.as_ref() != Some(keys) {
+        refuse!(Input, "a file of the load changed while it was read; run the command again once it is whole");
+    }
+    concat(&plan.layout().load_order().schema, &batches)
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow_array::{ArrayRef, Int64Array, StringArray};
+    use lalian_core::engine::KeyRange;
+    use lalian_core::{Code, Merge, Options};
+    use parquet::arrow::ArrowWriter;
+    use parquet::file::properties::WriterProperties;
+
+    use super::*;
+    use lalian_io::formats::{InputOptions, Opener};
+    use lalian_io::work::DEFAULT_MEMORY;
+
+    /// Fifty row groups of a hundred rows.
+    fn write(path: &str, first_id: i64, note: &str, has_dictionary: bool) {
+        let ids: ArrayRef = Arc::new(Int64Array::from_iter_values(first_id..first_id + 5000));
+        let notes: ArrayRef = Arc::new(StringArray::new_repeated(note, 5000));
+        let rows = RecordBatch::try_from_iter([("id", ids), ("note", notes)]).unwrap();
+        let properties =
+            WriterProperties::builder().set_max_row_group_row_count(Some(100)).set_dictionary_enabled(has_dictionary);
+        let file = std::fs::File::create(path).unwrap();
+        let mut writer = ArrowWriter::try_new(file, rows.schema(), Some(properties.build())).unwrap();
+        writer.write(&rows).and_then(|()| writer.close()).unwrap();
+    }
+
+    fn left_in(path: &str) -> Option<Sorted> {
+        let mut work = Work::new(DEFAULT_MEMORY).unwrap();
+        work.unit = 10_000;
+        let opener = Opener { options: &InputOptions::default(), key: &[], partition_column: None };
+        let input = Arc::new(opener.open_paths(&[path.to_owned()]).unwrap());
+        let merge = Merge::snapshot("2026-03-01".parse().unwrap());
+        let plan = Plan::new(None, &Options::with_key(["id"]), &merge, &input.headers).unwrap();
+        leave_in_files(&plan, &input, &work).unwrap().map(|(sorted, _)| sorted)
+    }
+
+    #[test]
+    fn row_groups_are_judged_by_their_weight_in_memory() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let path = file.path().to_str().unwrap();
+        for has_dictionary in [false, true] {
+            for (length, fits) in [(70, true), (140, false)] {
+                write(path, 0, &"x".repeat(length), has_dictionary);
+                assert_eq!(left_in(path).is_some(), fits, "{length} characters, dictionary: {has_dictionary}");
+            }
+        }
+    }
+
+    #[test]
+    fn keys_that_change_after_the_skim_are_refused() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let path = file.path().to_str().unwrap();
+        write(path, 0, "x", false);
+        let sorted = left_in(path).unwrap();
+        assert_eq!(sorted.read(&KeyRange::ALL).unwrap().num_rows(), 5000);
+        write(path, 1, "x", false);
+        let error = sorted.read(&KeyRange::ALL).unwrap_err();
+        assert!(error.code() == Code::Input && error.to_string().contains("changed while"), "{error}");
+    }
+}

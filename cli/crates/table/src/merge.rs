@@ -1,0 +1,58 @@
+//! Merges a load into a table on disk: plan, stage the changes here or on a cluster, commit.
+
+use std::sync::Arc;
+
+use lalian_core::engine::{KeyRange, Plan, Survey, Tally};
+use lalian_core::{Merge, Options, Result, Summary};
+
+use crate::Table;
+use crate::files::Files;
+use crate::load::{leave_in_files, sort_load};
+use crate::rewrite::Rewriter;
+use crate::span::Span;
+use crate::spread::Spread;
+use crate::transaction::Transaction;
+use lalian_io::formats::Input;
+
+impl Table {
+    /// `open` is given the table's key, by which it can tell a file's header from a title.
+    pub fn merge(
+        &self,
+        open: impl FnOnce(&[String]) -> Result<Input>,
+        options: &Options,
+        merge: &Merge,
+    ) -> Result<Summary> {
+        let mut transaction = self.transaction(merge.dry_run)?;
+        let stored = transaction.base.as_ref().map(|base| &base.ledger);
+        let input = Arc::new(open(&options.key_in(stored.map(|ledger| &ledger.layout)))?);
+        let plan = Plan::new(stored, options, merge, &input.headers)?;
+        let files = Files::new(&self.folder, transaction.base.as_ref(), plan.layout(), &self.work)?;
+
+        let staged = match Spread::of(self, &transaction) {
+            Some(spread) => spread.merge(&plan, &input, &files),
+            None => self.stage_here(&transaction, &plan, &input, &files),
+        };
+        let (survey, tally) = staged.map_err(|error| transaction.explain(error))?;
+        let (ledger, mut summary) = plan.conclude(&survey, &tally)?;
+        summary.warnings.extend(input.warnings.iter().chain(&transaction.warnings).cloned());
+        if !merge.dry_run {
+            transaction.commit(ledger)?;
+            summary.warnings.extend(self.compact_if_it_pays(&mut transaction));
+        }
+        Ok(summary)
+    }
+
+    fn stage_here(
+        &self,
+        transaction: &Transaction,
+        plan: &Plan,
+        input: &Arc<Input>,
+        files: &Files,
+    ) -> Result<(Survey, Tally)> {
+        let left = if plan.mostly_repeats() { leave_in_files(plan, input, &self.work)? } else { None };
+        let (rows, survey) = left.map_or_else(|| sort_load(plan, input, &self.work), Ok)?;
+        let span = Span { keys: &KeyRange::ALL, rows: &rows, plan, survey: &survey };
+        let outcome = span.stage(files, &Rewriter::new(transaction, files, self.in_place), &self.work)?;
+        Ok((survey, outcome.tally))
+    }
+}

@@ -1,0 +1,278 @@
+//! Reads one of a table's files a column at a time. Every byte is checked against its checksum before it is used.
+
+use std::fmt::Display;
+use std::io;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use arrow_array::{ArrayRef, new_empty_array};
+use arrow_schema::{DataType, Field, Schema};
+use bytes::Bytes;
+use lalian_core::{Error, Result, error};
+use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection,
+};
+use parquet::arrow::{ProjectionMask, parquet_to_arrow_schema};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
+
+use crate::fences::{FENCES_KEY, Fences};
+use crate::folder::Folder;
+use crate::pages::{Cover, PAGES_KEY, Stretch, extent};
+use crate::record::{FileEntry, StagedTail};
+use lalian_io::formats::parquet::Window;
+use lalian_io::store::{Location, Source, if_found};
+
+pub const CHECKSUMS_KEY: &str = "lalian.crc32";
+const MAGIC: &[u8] = b"PAR1";
+
+pub fn byte_range(column: &ColumnChunkMetaData) -> Range<u64> {
+    let (start, length) = column.byte_range();
+    start..start + length
+}
+
+/// The length of the footer in which these bytes end, with the eight that say so.
+fn footer_length(bytes: &[u8]) -> Option<u64> {
+    Some(u64::from(u32::from_le_bytes(*bytes.strip_suffix(MAGIC)?.last_chunk()?)) + 8)
+}
+
+pub fn footer_checksum(bytes: &[u8]) -> Option<u32> {
+    Some(crc32fast::hash(&bytes[bytes.len().checked_sub(footer_length(bytes)? as usize)?..]))
+}
+
+/// The bytes that a commit has yet to append to a file, if any, after the place where they go.
+pub fn staged_tail(folder: &Folder, entry: &FileEntry) -> Result<Option<(u64, Bytes)>> {
+    let Some(StagedTail { offset, staged, at }) = &entry.tail else { return Ok(None) };
+    let location = folder.staged(staged);
+    let Some(tails) = if_found(location.open())? else { return Ok(None) };
+    let (start, end) = ((*at).min(tails.size()), (at + entry.bytes - offset).min(tails.size()));
+    let tail = tails.read(start..end).map_err(location.failure("read"))?;
+    if end - start != entry.bytes - offset || footer_checksum(&tail) != Some(entry.checksum) {
+        return Err(damaged(&location, format_args!("the tail of {} has changed", entry.name)));
+    }
+    Ok(Some((*offset, tail)))
+}
+
+/// A file's bytes as its commit has them, wherever a commit in progress has left them.
+pub struct Found {
+    pub location: Location,
+    pub source: Arc<dyn Source>,
+}
+
+impl Found {
+    pub fn find(folder: &Folder, entry: &FileEntry) -> Result<Option<Self>> {
+        // The staged tail goes only once it is appended, so it is looked for before the file.
+        let tail = staged_tail(folder, entry)?;
+        // A file only moves from staged to live to retired, so that order cannot miss it. Live is the usual place.
+        let name = &entry.name;
+        for location in [folder.live(name), folder.staged(name), folder.live(name), folder.retired(name)] {
+            let Some(mut source) = if_found(location.open())? else { continue };
+            if let Some((offset, tail)) = tail {
+                source = Arc::new(WithTail { body: source, offset, tail });
+            }
+            return Ok(Some(Self { location, source }));
+        }
+        Ok(None)
+    }
+}
+
+struct WithTail {
+    body: Arc<dyn Source>,
+    offset: u64,
+    tail: Bytes,
+}
+
+impl Source for WithTail {
+    fn size(&self) -> u64 {
+        if self.body.size() < self.offset { self.body.size() } else { self.offset + self.tail.size() }
+    }
+
+    /// No column or footer lies across the seam.
+    fn read(&self, range: Range<u64>) -> io::Result<Bytes> {
+        match range.start.checked_sub(self.offset) {
+            Some(start) => Source::read(&self.tail, start..range.end - self.offset),
+            None => self.body.read(range),
+        }
+    }
+}
+
+pub struct PartFile {
+    found: Found,
+    metadata: ArrowReaderMetadata,
+    checksums: Vec<u32>,
+    /// Each column's, parsed when they are first wanted.
+    stretches: OnceLock<Result<Vec<Vec<Stretch>>>>,
+}
+
+fn damaged(location: &Location, why: impl Display) -> Error {
+    error!(Damaged, "{location} is damaged: {why}; restore it from a backup, and run `lalian check`")
+}
+
+impl PartFile {
+    /// `columns` is the number that the commit has, besides the two of days.
+    pub fn open(folder: &Folder, entry: &FileEntry, columns: usize) -> Result<Self> {
+        let found = Found::find(folder, entry)?.ok_or_else(|| {
+            let location = folder.live(&entry.name);
+            error!(Damaged, "{location} is missing; run the command again if others were writing the table, or else restore it from a backup")
+        })?;
+        Self::of(found, entry, columns)
+    }
+
+    pub fn of(found: Found, entry: &FileEntry, columns: usize) -> Result<Self> {
+        let Found { location, source } = &found;
+        if source.size() < entry.bytes {
+            return Err(damaged(location, format_args!("it is cut to {} of its {} bytes", source.size(), entry.bytes)));
+        }
+        let last = |length: u64| {
+            source.read(entry.bytes.saturating_sub(length)..entry.bytes).map_err(location.failure("read"))
+        };
+        let footer = footer_length(&last(8)?).filter(|&length| length <= entry.bytes).map(last).transpose()?;
+        let Some(footer) = footer.filter(|footer| crc32fast::hash(footer) == entry.checksum) else {
+            return Err(damaged(location, "its footer has changed"));
+        };
+        let metadata = decode_footer(&footer[..footer.len() - 8]).map_err(|why| damaged(location, why))?;
+        let shape = (metadata.metadata().file_metadata().num_rows() as usize, metadata.schema().fields().len());
+        if shape != (entry.rows(), columns + 2) {
+            return Err(damaged(location, "its rows or columns are not those of its record"));
+        }
+        let listed = footer_entry(metadata.metadata(), CHECKSUMS_KEY).unwrap_or_default();
+        let checksums = listed.split_whitespace().filter_map(|text| u32::from_str_radix(text, 16).ok()).collect();
+        Ok(Self { found, metadata, checksums, stretches: OnceLock::new() })
+    }
+
+    pub fn location(&self) -> &Location {
+        &self.found.location
+    }
+
+    pub fn metadata(&self) -> &ParquetMetaData {
+        self.metadata.metadata()
+    }
+
+    pub fn checksums(&self) -> &[u32] {
+        &self.checksums
+    }
+
+    pub fn fences(&self) -> Result<Option<Fences>> {
+        let fences = footer_entry(self.metadata(), FENCES_KEY).map(serde_json::from_str).transpose();
+        fences.map_err(|why| damaged(self.location(), why))
+    }
+
+    fn rows(&self) -> usize {
+        self.metadata().file_metadata().num_rows() as usize
+    }
+
+    pub fn columns(&self) -> usize {
+        self.metadata.schema().fields().len()
+    }
+
+    /// Where the column before the end column ends.
+    pub fn body_length(&self) -> u64 {
+        byte_range(self.metadata().row_group(0).column(self.columns() - 2)).end
+    }
+
+    /// A column for which the footer lists no stretches is one.
+    fn list_stretches(&self) -> Result<Vec<Vec<Stretch>>> {
+        let listed = footer_entry(self.metadata(), PAGES_KEY).map_or(Ok(Vec::new()), serde_json::from_str);
+        let mut listed = listed.map_err(|why| damaged(self.location(), why))?.into_iter();
+        let columns = self.metadata().row_groups().iter().flat_map(|group| group.columns());
+        let stretches = columns.zip(&self.checksums).map(|(column, &checksum)| {
+            let whole = vec![Stretch { rows: self.rows() as u32, bytes: column.byte_range().1 as u32, checksum }];
+            match listed.next().filter(|stretches: &Vec<_>| !stretches.is_empty()) {
+                None => Ok(whole),
+                Some(stretches) if extent(&stretches) == extent(&whole) => Ok(stretches),
+                Some(_) => Err(damaged(self.location(), "its list of pages does not add up")),
+            }
+        });
+        stretches.collect()
+    }
+
+    pub(crate) fn stretches(&self, column: usize) -> Result<&[Stretch]> {
+        let columns = self.stretches.get_or_init(|| self.list_stretches()).as_ref().map_err(Clone::clone)?;
+        columns.get(column).map(Vec::as_slice).ok_or_else(|| damaged(self.location(), "a column has no checksum"))
+    }
+
+    /// A column's pages from those of the first to those of the last of `rows`, or all of them, with their rows.
+    ///
+    /// They stand in the window where the column begins, so that the decoder takes them for its first pages.
+    fn pages(&self, column: usize, rows: Option<&[u32]>) -> Result<(Window, Range<usize>)> {
+        let cover = Cover::of(self.stretches(column)?, rows);
+        let described = self.metadata().row_group(0).column(column);
+        let start = byte_range(described).start;
+        let range = start + cover.bytes.start..start + cover.bytes.end;
+        let bytes = self.found.source.read(range).map_err(self.location().failure("read"))?;
+        if !cover.is_intact(&bytes) {
+            let name = described.column_descr().name();
+            return Err(damaged(self.location(), format_args!("the bytes of column {name} have changed")));
+        }
+        Ok((Window { source: Arc::new(bytes), offset: start }, cover.rows.start as usize..cover.rows.end as usize))
+    }
+
+    /// Reads all the bytes that matter, and refuses any that have changed.
+    pub fn verify(&self) -> Result<()> {
+        if self.found.source.read(0..4).map_err(self.location().failure("read"))? != MAGIC {
+            return Err(damaged(self.location(), "its first bytes have changed"));
+        }
+        (0..self.checksums.len()).try_for_each(|column| self.pages(column, None).map(drop))
+    }
+
+    /// A column as it is stored: the given rows, which rise, or all of them.
+    pub fn read(&self, column: usize, rows: Option<&[u32]>) -> Result<ArrayRef> {
+        let rows = rows.filter(|rows| rows.len() < self.rows());
+        let wanted = rows.map_or(self.rows(), <[u32]>::len);
+        if wanted == 0 {
+            return Ok(new_empty_array(self.metadata.schema().field(column).data_type()));
+        }
+        let (pages, held) = self.pages(column, rows)?;
+        let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(pages, self.metadata.clone())
+            .with_projection(ProjectionMask::leaves(self.metadata.parquet_schema(), [column]))
+            .with_batch_size(wanted);
+        if let Some(rows) = rows {
+            let runs = runs(rows).map(|run| run.start - held.start..run.end - held.start);
+            builder = builder.with_row_selection(RowSelection::from_consecutive_ranges(runs, held.len()));
+        }
+        let batch = builder.build().map_err(Into::into).and_then(|mut reader| reader.next().transpose());
+        match batch.map_err(|why| damaged(self.location(), why))? {
+            Some(batch) if batch.num_rows() == wanted => Ok(batch.column(0).clone()),
+            _ => Err(damaged(self.location(), "it has too few rows")),
+        }
+    }
+
+    /// Two values between which all of a column's lie. Floats have none, since Parquet's leave NaN out.
+    pub fn bounds(&self, column: usize) -> Option<ArrayRef> {
+        let (field, groups) = (self.metadata.schema().field(column), self.metadata().row_groups());
+        let converter = StatisticsConverter::from_column_index(column, field, self.metadata.parquet_schema()).ok()?;
+        let (least, greatest) = (converter.row_group_mins(groups).ok()?, converter.row_group_maxes(groups).ok()?);
+        let bounds = arrow_select::concat::concat(&[&least, &greatest]).ok()?;
+        (bounds.null_count() == 0 && !field.data_type().is_floating()).then_some(bounds)
+    }
+}
+
+/// The runs of neighbours among rows that rise. If all that are left are one, they are not looked at.
+fn runs(mut rows: &[u32]) -> impl Iterator<Item = Range<usize>> {
+    std::iter::from_fn(move || {
+        let (first, last) = (*rows.first()? as usize, *rows.last()? as usize);
+        let is_one_run = last - first + 1 == rows.len();
+        let length = if is_one_run { rows.len() } else { rows.chunk_by(|a, b| a + 1 == *b).next()?.len() };
+        rows = &rows[length..];
+        Some(first..first + length)
+    })
+}
+
+fn footer_entry<'a>(metadata: &'a ParquetMetaData, key: &str) -> Option<&'a str> {
+    metadata.file_metadata().key_value_metadata()?.iter().find(|entry| entry.key == key)?.value.as_deref()
+}
+
+/// Asks for the two day columns as dictionaries, so that no string is built or parsed for each row.
+fn decode_footer(footer: &[u8]) -> Result<ArrowReaderMetadata, ParquetError> {
+    let metadata = ParquetMetaDataReader::decode_metadata(footer)?;
+    let plain = parquet_to_arrow_schema(metadata.file_metadata().schema_descr(), None)?;
+    let mut fields: Vec<Field> = plain.fields().iter().map(|field| Field::clone(field)).collect();
+    for field in fields.iter_mut().rev().take(2).filter(|field| *field.data_type() == DataType::Utf8) {
+        field.set_data_type(DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8)));
+    }
+    ArrowReaderMetadata::try_new(
+        Arc::new(metadata),
+        ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields))),
+    )
+}

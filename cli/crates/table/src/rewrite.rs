@@ -1,0 +1,175 @@
+//! Turns the core's changes into staged files: new files for new rows, and new tails for closed ones.
+
+use std::sync::Mutex;
+
+use arrow_array::RecordBatch;
+use lalian_core::Result;
+use lalian_core::engine::{Edits, Outline, Shelf, Storage, detached, read_closes, read_rows, slices, weight};
+
+use crate::encode::encode_tail;
+use crate::files::Files;
+use crate::folder::Purpose;
+use crate::record::{FileEntry, StagedTail};
+use crate::transaction::Transaction;
+use lalian_io::work::lock;
+
+pub struct Rewriter<'a> {
+    transaction: &'a Transaction,
+    files: &'a Files,
+    in_place: bool,
+    /// A new or wider column changes every file.
+    changes_columns: bool,
+    /// Tails to append after the commit. A unit of them is staged in one file, which takes one sync.
+    tails: Mutex<Tails>,
+}
+
+#[derive(Default)]
+struct Tails {
+    bytes: Vec<u8>,
+    /// Each file's new entry, with where its tail goes in it and where that lies among the bytes.
+    files: Vec<(FileEntry, u64, u64)>,
+}
+
+impl<'a> Rewriter<'a> {
+    pub fn new(transaction: &'a Transaction, files: &'a Files, in_place: bool) -> Self {
+        let schema = files.layout().shown_schema();
+        let changes_columns = transaction.base.as_ref().is_some_and(|base| base.ledger.layout.shown_schema() != schema);
+        Self { transaction, files, in_place, changes_columns, tails: Mutex::default() }
+    }
+
+    /// Stages the parts with their edits, which are all that each will get. A part that needs no change is left alone.
+    pub fn edit(&self, parts: Vec<(usize, Edits)>) -> Result<()> {
+        let changed = parts.into_iter().filter(|(_, edits)| self.changes_columns || !edits.0.is_empty());
+        let (whole, tails): (Vec<_>, Vec<_>) =
+            changed.partition(|(_, edits)| self.changes_columns || edits.removed() > 0);
+        let work = &self.transaction.work;
+        work.each_waiting(&tails, |(part, edits)| self.write_tail(*part, edits))?;
+        work.each_large(&whole, |(part, edits)| self.write_whole(*part, edits)).map(drop)
+    }
+
+    fn write_whole(&self, part: usize, edits: &Edits) -> Result<()> {
+        let outline = &self.files.parts()[part].outline;
+        self.transaction.retire(&self.files.entry(part).name);
+        if edits.removed() == outline.rows {
+            return Ok(());
+        }
+        self.write_file(outline.shelf, &edits.apply(&read_rows(self.files, part, None)?)?)
+    }
+
+    fn write_tail(&self, part: usize, edits: &Edits) -> Result<()> {
+        let (old, file) = (self.files.entry(part), self.files.file(part)?);
+        let closes = edits.apply_to_closes(&read_closes(self.files, part, None)?);
+        let appends = self.in_place && file.location().can_append()?;
+        let offset = if appends { old.bytes } else { file.body_length() };
+        let tail = encode_tail(self.files.layout(), &file, &closes, offset)?;
+        let outline = self.files.parts()[part].outline.clone().with_closes(&closes);
+        let shelf = outline.shelf;
+        let entry = FileEntry {
+            bytes: offset + tail.bytes.len() as u64,
+            checksum: tail.checksum,
+            outline: Some(outline),
+            tail: None,
+            ..old.clone()
+        };
+        if appends {
+            return self.keep_tail(entry, offset, &tail.bytes);
+        }
+        let (name, staged) = self.transaction.stage(Purpose::Rows(shelf))?;
+        file.location().copy_with_tail(offset, &tail.bytes, &staged)?;
+        self.transaction.retire(&old.name);
+        self.transaction.put(FileEntry { name, ..entry });
+        Ok(())
+    }
+
+    fn write_file(&self, shelf: Shelf, rows: &RecordBatch) -> Result<()> {
+        if let outline @ Some(_) = Outline::of(self.files.layout(), shelf, rows)? {
+            self.transaction.put(self.transaction.stage_rows(self.files.layout(), rows, outline)?);
+        }
+        Ok(())
+    }
+
+    /// A place for new rows of one shelf.
+    pub fn collector(&'a self, shelf: Shelf) -> Collector<'a> {
+        Collector { rewriter: self, shelf, waiting: Mutex::default() }
+    }
+
+    fn keep_tail(&self, entry: FileEntry, offset: u64, tail: &[u8]) -> Result<()> {
+        let mut tails = lock(&self.tails);
+        let at = tails.bytes.len() as u64;
+        tails.files.push((entry, offset, at));
+        tails.bytes.extend(tail);
+        let is_full = tails.bytes.len() >= self.transaction.work.unit;
+        drop(tails);
+        if is_full { self.flush_tails() } else { Ok(()) }
+    }
+
+    /// Stages the tails that are waiting. It must follow the last edit.
+    pub fn flush_tails(&self) -> Result<()> {
+        let Tails { bytes, files } = std::mem::take(&mut *lock(&self.tails));
+        if files.is_empty() {
+            return Ok(());
+        }
+        let (staged, location) = self.transaction.stage(Purpose::Tails)?;
+        for (entry, offset, at) in files {
+            self.transaction.put(FileEntry { tail: Some(StagedTail { offset, staged: staged.clone(), at }), ..entry });
+        }
+        location.write(&bytes)
+    }
+}
+
+/// Gathers the new rows of many key ranges into files of a good size.
+pub struct Collector<'a> {
+    rewriter: &'a Rewriter<'a>,
+    shelf: Shelf,
+    waiting: Mutex<(Vec<RecordBatch>, usize)>,
+}
+
+impl Collector<'_> {
+    fn full(&self) -> usize {
+        self.rewriter.transaction.work.unit * 3 / 4
+    }
+
+    /// Takes the rows of any range. Enough of them make a file of their own, which overlaps no other range's.
+    pub fn add(&self, sorted: RecordBatch) -> Result<()> {
+        if weight(&sorted) >= self.full() { self.write(vec![sorted]) } else { self.add_in_order(sorted) }
+    }
+
+    /// Takes the rows of the range after the last.
+    pub fn add_in_order(&self, sorted: RecordBatch) -> Result<()> {
+        let (bytes, full) = (weight(&sorted), self.full());
+        let sorted = detached(&sorted)?;
+        let mut waiting = lock(&self.waiting);
+        waiting.0.push(sorted);
+        waiting.1 += bytes;
+        if waiting.1 < full {
+            return Ok(());
+        }
+        let batches = std::mem::take(&mut *waiting).0;
+        drop(waiting);
+        self.write(batches)
+    }
+
+    fn write(&self, batches: Vec<RecordBatch>) -> Result<()> {
+        let rows = self.rewriter.files.layout().version_order().sort(batches)?;
+        let files = (weight(&rows) * 2).div_ceil(self.rewriter.transaction.work.unit * 3).max(1);
+        slices(&rows, rows.num_rows().div_ceil(files).max(1))
+            .try_for_each(|file| self.rewriter.write_file(self.shelf, &file))
+    }
+
+    /// The rows that are still waiting.
+    pub fn take(&self) -> Vec<RecordBatch> {
+        std::mem::take(&mut *lock(&self.waiting)).0
+    }
+
+    /// Takes the rows of the last range, and writes all that are left.
+    pub fn add_last(&self, sorted: RecordBatch) -> Result<()> {
+        if weight(&sorted) >= self.full() {
+            return self.add(sorted).and_then(|()| self.flush());
+        }
+        self.write([self.take(), vec![sorted]].concat())
+    }
+
+    pub fn flush(&self) -> Result<()> {
+        self.write(self.take())
+    }
+}

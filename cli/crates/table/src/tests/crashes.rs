@@ -1,0 +1,146 @@
+//! Every writing command, with a fault at each of its steps in turn.
+
+use fastrand::Rng;
+
+use super::*;
+use crate::tests::faulty::Fault;
+use crate::OtherTable;
+
+pub fn merge(table: &Table, day: u32, rows: &str) -> Result<()> {
+    let merge = Merge::delta(lalian_core::Day::from_ymd(2026, 3, day).unwrap());
+    merge_csv(table, &rows.replace(' ', "\n"), &Options::with_key(["id"]), &merge).map(drop)
+}
+
+pub fn in_place(table: &Table) -> Table {
+    Table { in_place: true, ..table.clone() }
+}
+
+/// Two days in several files, with notes, and with files that the last commit retired.
+pub fn two_days(work: &Work) -> FaultyStore {
+    let store = FaultyStore::default();
+    merge(&table_in(&store, work), 1, "id,v 1,a 2,a 3,a 4,a 5,a 6,a").unwrap();
+    merge(&table_in(&store, work), 3, "id,v 1,a 2,c 7,c").unwrap();
+    store
+}
+
+struct Trial<'a> {
+    work: &'a Work,
+    command: &'a dyn Fn(&Table) -> Result<()>,
+    before: Option<String>,
+    after: Option<String>,
+}
+
+impl Trial<'_> {
+    /// What a fault left is the old table or the new, and the command, run again, gives the new.
+    fn judge(&self, store: &FaultyStore, was_acknowledged: bool, story: &str) {
+        let table = table_in(store, self.work);
+        let found = state(&table);
+        assert!(found == self.after || found == self.before && !was_acknowledged, "{story}: {found:?}");
+        let seen = seen_from_outside(&table).unwrap_or_default();
+        let is_part_of = |state: &Option<String>| {
+            seen.iter().all(|line| state.iter().any(|state| state.lines().any(|other| other == line)))
+        };
+        assert!(seen.windows(2).all(|pair| pair[0] != pair[1]), "{story}: a row is seen twice");
+        let keys_and_starts: std::collections::HashSet<_> =
+            seen.iter().map(|line| line.rsplit_once(',').unwrap().0).collect();
+        assert!(keys_and_starts.len() == seen.len(), "{story}: a row is seen both open and closed");
+        assert!(
+            is_part_of(&self.before) || is_part_of(&self.after) || table.check().unwrap().warnings.len() == 1,
+            "{story}"
+        );
+
+        if found == self.after { table.recover().map(drop) } else { (self.command)(&table) }.unwrap();
+        assert_eq!(state(&table), self.after, "{story}");
+        assert_sound(&table, story);
+    }
+}
+
+fn is_all_or_nothing(start: impl Fn(&Work) -> FaultyStore, command: impl Fn(&Table) -> Result<()>) {
+    let (work, mut random) = (narrow_work(200), Rng::with_seed(3));
+    let start = start(&work);
+    let clean = start.copy(None);
+    command(&table_in(&clean, &work)).unwrap();
+    let steps = clean.steps();
+    let trial = Trial {
+        work: &work,
+        command: &command,
+        before: state(&table_in(&start, &work)),
+        after: state(&table_in(&clean, &work)),
+    };
+    let mut interrupted = 0;
+    for step in 1..=steps + 1 {
+        for fault in [Fault::Fails, Fault::LosesAnswer, Fault::Stops] {
+            let (store, story) = (start.copy(Some((step, fault))), format!("{fault:?} at step {step} of {steps}"));
+            let was_acknowledged = command(&table_in(&store, &work)).is_ok();
+            interrupted += usize::from(!was_acknowledged);
+            trial.judge(&store.copy(None), was_acknowledged, &story);
+            if fault == Fault::Stops {
+                trial.judge(&store.after_power_cut(&mut random), was_acknowledged, &format!("{story}, power cut"));
+                dies_again_in_recovery(&trial, &store, was_acknowledged, &mut random, &story);
+            }
+        }
+    }
+    assert!(interrupted > 2 * steps, "only {interrupted} of the faults in {steps} steps were felt");
+}
+
+fn dies_again_in_recovery(trial: &Trial, store: &FaultyStore, was_acknowledged: bool, random: &mut Rng, story: &str) {
+    let (clean, table) = (store.copy(None), table_in(&store.copy(None), trial.work));
+    if state(&table).is_none() || table.check().unwrap().warnings.is_empty() {
+        return;
+    }
+    table_in(&clean, trial.work).recover().unwrap();
+    for step in 1..=clean.steps() {
+        let again = store.copy(Some((step, Fault::Stops)));
+        _ = table_in(&again, trial.work).recover();
+        trial.judge(&again.after_power_cut(random), was_acknowledged, &format!("{story}, recovery stops at {step}"));
+    }
+}
+
+#[test]
+fn the_first_merge_is_all_or_nothing() {
+    is_all_or_nothing(|_| FaultyStore::default(), |table| merge(table, 1, "id,v 1,a 2,a 3,a 4,a 5,a 6,a"));
+}
+
+#[test]
+fn the_next_day_is_all_or_nothing() {
+    is_all_or_nothing(two_days, |table| merge(table, 4, "id,v 1,d 2,d 3,a 6,d 8,d"));
+}
+
+#[test]
+fn a_merge_in_place_is_all_or_nothing() {
+    is_all_or_nothing(two_days, |table| merge(&in_place(table), 4, "id,v 1,d 2,d 3,a 6,d 8,d"));
+}
+
+#[test]
+fn a_late_day_is_all_or_nothing() {
+    is_all_or_nothing(two_days, |table| merge(table, 2, "id,v 1,b 2,c 6,b"));
+}
+
+#[test]
+fn a_new_column_is_all_or_nothing() {
+    is_all_or_nothing(two_days, |table| merge(table, 4, "id,v,w 1,a,x"));
+}
+
+#[test]
+fn a_rollback_is_all_or_nothing() {
+    is_all_or_nothing(two_days, |table| table.rollback("2026-03-01".parse()?, false).map(drop));
+    is_all_or_nothing(two_days, |table| in_place(table).rollback("2026-03-01".parse()?, false).map(drop));
+}
+
+#[test]
+fn compaction_is_all_or_nothing() {
+    is_all_or_nothing(two_days, |table| table.compact(true, false).map(|report| assert!(report.files_rewritten > 0)));
+}
+
+#[test]
+fn an_adoption_is_all_or_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let paths = [folder.path().join("old.csv").to_str().unwrap().to_owned()];
+    std::fs::write(&paths[0], "id,v,start_time,end_time\n1,a,2026-03-01,2026-03-01\n1,b,2026-03-02,9999-12-31\n")
+        .unwrap();
+    let other = OtherTable { paths: &paths, input: &InputOptions::default(), options: &Options::with_key(["id"]) };
+    is_all_or_nothing(
+        |_| FaultyStore::default(),
+        |table| table.adopt(&other, "2026-03-02".parse()?, false, false).map(drop),
+    );
+}

@@ -1,0 +1,86 @@
+#[path = "../../../../../tests/model/mod.rs"]
+mod model;
+
+use fastrand::Rng;
+use lalian_core::{Day, Log};
+
+use self::model::{Model, Subject};
+use super::*;
+
+/// A table that is written in place or not, on its cluster or not, and compacted, at random.
+struct OnDisk {
+    table: Table,
+    random: Rng,
+}
+
+impl Subject for OnDisk {
+    fn merge(&mut self, csv: &str, merge: &Merge, options: &Options) -> Result<()> {
+        self.table.in_place = self.random.bool();
+        let mut table = self.table.clone();
+        table.cluster.take_if(|_| self.random.u8(..4) == 0);
+        if table.cluster.is_some() {
+            merge_file(&table, csv, options, merge)
+        } else {
+            merge_csv(&table, csv, options, merge)
+        }?;
+        if self.random.u8(..5) == 0 {
+            self.table.compact(true, false)?;
+        }
+        assert_sound(&self.table, csv);
+        Ok(())
+    }
+
+    fn rollback(&mut self, to: Day) -> Result<()> {
+        self.table.rollback(to, false).map(|_| assert_sound(&self.table, "rollback"))
+    }
+
+    fn all(&self) -> String {
+        all_rows(&self.table).unwrap()
+    }
+
+    fn log(&self) -> Log {
+        self.table.ledger().unwrap().log()
+    }
+}
+
+fn run(seed: u64, table: Table) {
+    Model::new(seed, 30).run(&mut OnDisk { table, random: Rng::with_seed(seed) }, 14, &format!("seed {seed}"));
+}
+
+#[test]
+fn any_history_over_many_small_files_gives_the_clean_build() {
+    let works = [400, 1500, 1 << 20].map(narrow_work);
+    (0..60).for_each(|seed| run(seed, table_in(&FaultyStore::default(), &works[seed as usize % 3])));
+}
+
+#[test]
+fn any_history_on_a_real_disk_gives_the_clean_build() {
+    for seed in 100..106 {
+        let (_folder, table) = table_on_disk(&narrow_work(1500));
+        run(seed, table);
+    }
+}
+
+#[test]
+fn any_history_on_a_cluster_gives_the_clean_build() {
+    for seed in 200..212 {
+        let (_folder, mut table) = table_on_disk(&narrow_work([400, 1500, 1 << 20][seed as usize % 3]));
+        table.cluster = spread::Unruly::cluster(seed, &table.work, |_| ());
+        run(seed, table);
+    }
+}
+
+#[test]
+fn compaction_runs_by_itself_and_keeps_the_files_few() {
+    let (store, options) = (FaultyStore::default(), Options::with_key(["id"]));
+    let (table, mut plain) = (table_in(&store, &narrow_work(1 << 20)), lalian_core::MemoryTable::new(options.clone()));
+    for number in 0..120 {
+        let merge = Merge::delta(Day::from_epoch(20_000 + number).unwrap());
+        let csv = format!("id,status\n{number},new\n{},seen on {number}\n", (number * 7) % 50 + 1000);
+        merge_csv(&table, &csv, &options, &merge).unwrap();
+        plain.merge(&lalian_core::Rows::from_csv(&csv).unwrap(), &merge).unwrap();
+        assert!(table.location().list().unwrap().len() <= 50);
+    }
+    assert_eq!(all_rows(&table).unwrap(), lalian_core::to_csv(&plain.all().unwrap()).unwrap());
+    assert_sound(&table, "after 120 days");
+}

@@ -1,0 +1,100 @@
+//! The table on a store: the law, and all-or-nothing commits.
+
+mod crashes;
+mod export;
+mod faulty;
+mod law;
+mod lookup;
+mod sharing;
+mod spread;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use lalian_core::engine::{CsvWriter, Days};
+use lalian_core::{Code, Merge, Options, Result, Summary};
+
+use super::Table;
+use lalian_io::formats::{InputFile, InputOptions, Opener};
+use lalian_io::store::Location;
+use crate::tests::faulty::FaultyStore;
+use lalian_io::work::{DEFAULT_MEMORY, Work};
+
+/// Work so narrow that a few rows make many files, ranges and spills.
+fn narrow_work(unit: usize) -> Work {
+    let mut work = Work::new(DEFAULT_MEMORY).unwrap();
+    work.unit = unit;
+    work
+}
+
+fn table_in(store: &FaultyStore, work: &Work) -> Table {
+    Table::new(Location::new(Arc::new(store.clone()), "table"), work)
+}
+
+fn table_on_disk(work: &Work) -> (tempfile::TempDir, Table) {
+    let folder = tempfile::tempdir().unwrap();
+    let table = Table::new(Location::parse(folder.path().join("table").to_str().unwrap()).unwrap(), work);
+    (folder, table)
+}
+
+/// Merges from a file beside a table on disk, where a cluster's tasks can read it.
+fn merge_file(table: &Table, csv: &str, options: &Options, merge: &Merge) -> Result<Summary> {
+    let file = table.location().parent().join("load.csv");
+    file.remove().and_then(|()| file.write(csv.as_bytes()))?;
+    let open =
+        |key: &[String]| Opener { options: &InputOptions::default(), key, partition_column: None }.open_location(&file);
+    table.merge(open, options, merge)
+}
+
+fn merge_csv(table: &Table, csv: &str, options: &Options, merge: &Merge) -> Result<Summary> {
+    let file = InputFile::kept("load.csv", Arc::new(Bytes::from(csv.to_owned())));
+    table.merge(
+        |key| Opener { options: &InputOptions::default(), key, partition_column: None }.open_file(&file),
+        options,
+        merge,
+    )
+}
+
+fn all_rows(table: &Table) -> Result<String> {
+    let (scan, mut csv) = (table.scan(Days::All, None)?, String::new());
+    CsvWriter::default().header(&scan.layout.shown_schema(), &mut csv);
+    scan.map(Ok).try_for_each(|rows| CsvWriter::default().rows(&rows?, &mut csv))?;
+    Ok(csv)
+}
+
+/// All that lalian says of a table, or nothing if there is none.
+fn state(table: &Table) -> Option<String> {
+    match table.ledger() {
+        Err(error) if error.code() == Code::NotFound => None,
+        ledger => Some(format!("{:?}\n{}", ledger.unwrap().log(), all_rows(table).unwrap())),
+    }
+}
+
+/// The sorted lines that an engine finds in `*.parquet`, unless it fails.
+fn seen_from_outside(table: &Table) -> Option<Vec<String>> {
+    let opener = Opener { options: &InputOptions::default(), key: &[], partition_column: None };
+    let mut csv = String::new();
+    for entry in table.location().list().unwrap().iter().filter(|entry| entry.name.ends_with(".parquet")) {
+        let rows =
+            opener.open_location(&table.location().join(&entry.name)).and_then(|input| input.into_rows()).ok()?;
+        rows.batches.iter().for_each(|(batch, _)| CsvWriter::default().rows(batch, &mut csv).unwrap());
+    }
+    Some(sorted_lines(&csv))
+}
+
+fn sorted_lines(text: &str) -> Vec<String> {
+    let mut lines: Vec<String> = text.lines().map(str::to_owned).collect();
+    lines.sort();
+    lines
+}
+
+/// The table passes its check, and other engines see exactly its rows.
+fn assert_sound(table: &Table, story: &str) {
+    let check = table.check().unwrap();
+    assert!(check.problems.is_empty() && check.warnings.is_empty(), "{story}: {check:?}");
+    assert_eq!(
+        seen_from_outside(table),
+        Some(sorted_lines(all_rows(table).unwrap().split_once('\n').unwrap().1)),
+        "{story}"
+    );
+}
