@@ -23,14 +23,14 @@ macro_rules! choice {
             $($(#[$of_variant])* #[serde(rename = $word)] $variant,)+
         }
 
-        impl $crate::engine::Choice for $name {
+        impl $crate::engine::choice::Choice for $name {
             const WORDS: &[&str] = &[$($word),+];
             const ALL: &[Self] = &[$(Self::$variant),+];
         }
 
         impl std::fmt::Display for $name {
             fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                out.write_str(<Self as $crate::engine::Choice>::WORDS[*self as usize])
+                out.write_str(<Self as $crate::engine::choice::Choice>::WORDS[*self as usize])
             }
         }
     };

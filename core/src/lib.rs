@@ -64,39 +64,75 @@ pub mod engine {
     pub mod js {
         pub use crate::js::*;
     }
-    pub use crate::choice::Choice;
-    pub use crate::column::builder::ColumnBuilder;
-    pub use crate::column::cells::{Cells, convert};
-    pub use crate::column::number::Numeral;
-    pub use crate::column::types::ColumnType;
-    pub use crate::column::value::Value;
-    pub use crate::day::{MICROS_PER_DAY, MICROS_PER_SECOND, parse_timestamp};
-    pub use crate::error::quoted;
-    pub use crate::foreign::Foreign;
-    pub use crate::foreign::classic::Classic;
-    pub use crate::foreign::compare::{Disagreement, disagreements};
-    pub use crate::foreign::repair::{Mend, repair};
-    pub use crate::key::{Key, KeyRange, Keys};
-    pub use crate::limits::{COLUMNS, ROW_BYTES};
-    pub use crate::merge::changes::{Changes, Edits, EditsByPart, Tally};
-    pub use crate::merge::intake::{Origin, Survey};
-    pub use crate::merge::reconcile::{Discrepancy, keys_absent};
-    pub use crate::merge::{Plan, is_mass_delete};
-    pub use crate::read::audit::audit;
-    pub use crate::read::diff::diff;
-    pub use crate::read::select::{Days, Selection};
-    pub use crate::sort::{IN_TURN, MakeColumns, Order, concat, detached, pick_rows, rows_where, slices};
-    pub use crate::table::convention::{Convention, day_of};
-    pub use crate::table::day_runs::DayRuns;
-    pub use crate::table::evolve::evolve;
-    pub use crate::table::header::Header;
-    pub use crate::table::layout::{Column, Layout, schema_of};
-    pub use crate::table::ledger::Ledger;
-    pub use crate::table::options::{DayFormat, Interval, Timestamps, folded, parse_types};
-    pub use crate::table::soundness::require;
-    pub use crate::table::storage::{Outline, Part, Shelf, Storage, read_closes, read_rows, read_rows_in};
-    pub use crate::table::versions::{Span, byte_size, closes, conform, starts, weight};
-    pub use crate::text::format::TextFormat;
-    pub use crate::text::reader::{TextReader, string_schema};
-    pub use crate::text::writer::CsvWriter;
+
+    pub mod choice {
+        pub use crate::choice::Choice;
+    }
+
+    pub mod column {
+        pub use crate::column::builder::ColumnBuilder;
+        pub use crate::column::cells::{Cells, convert};
+        pub use crate::column::number::Numeral;
+        pub use crate::column::types::ColumnType;
+        pub use crate::column::value::Value;
+    }
+
+    pub mod day {
+        pub use crate::day::{MICROS_PER_DAY, MICROS_PER_SECOND, parse_timestamp};
+    }
+
+    pub mod error {
+        pub use crate::error::quoted;
+    }
+
+    pub mod foreign {
+        pub use crate::foreign::Foreign;
+        pub use crate::foreign::classic::Classic;
+        pub use crate::foreign::compare::{Disagreement, disagreements};
+        pub use crate::foreign::repair::{Mend, repair};
+    }
+
+    pub mod key {
+        pub use crate::key::{Key, KeyRange, Keys};
+    }
+
+    pub mod limits {
+        pub use crate::limits::{COLUMNS, ROW_BYTES};
+    }
+
+    pub mod merge {
+        pub use crate::merge::changes::{Changes, Edits, EditsByPart, Tally};
+        pub use crate::merge::intake::{Origin, Survey};
+        pub use crate::merge::reconcile::{Discrepancy, keys_absent};
+        pub use crate::merge::{Plan, is_mass_delete};
+    }
+
+    pub mod read {
+        pub use crate::read::audit::audit;
+        pub use crate::read::diff::diff;
+        pub use crate::read::select::{Days, Selection};
+    }
+
+    pub mod sort {
+        pub use crate::sort::{IN_TURN, MakeColumns, Order, concat, detached, pick_rows, rows_where, slices};
+    }
+
+    pub mod table {
+        pub use crate::table::convention::{Convention, day_of};
+        pub use crate::table::day_runs::DayRuns;
+        pub use crate::table::evolve::evolve;
+        pub use crate::table::header::Header;
+        pub use crate::table::layout::{Column, Layout, schema_of};
+        pub use crate::table::ledger::Ledger;
+        pub use crate::table::options::{DayFormat, Interval, Timestamps, folded, parse_types};
+        pub use crate::table::soundness::require;
+        pub use crate::table::storage::{Outline, Part, Shelf, Storage, read_closes, read_rows, read_rows_in};
+        pub use crate::table::versions::{Span, byte_size, closes, conform, starts, weight};
+    }
+
+    pub mod text {
+        pub use crate::text::format::TextFormat;
+        pub use crate::text::reader::{TextReader, string_schema};
+        pub use crate::text::writer::CsvWriter;
+    }
 }

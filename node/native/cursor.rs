@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use arrow_array::RecordBatch;
 use lalian_io::work::lock;
 use lalian_core::engine::js::to_json;
-use lalian_core::engine::{Cells, ColumnType};
+use lalian_core::engine::column::{Cells, ColumnType};
 use lalian_core::{Diff, Result};
 use napi::Env;
 use napi::bindgen_prelude::{Array, Buffer};

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int64Array};
 use lalian_io::zone::Zone;
-use lalian_core::engine::{ColumnBuilder, ColumnType, ROW_BYTES, Value};
+use lalian_core::engine::column::{ColumnBuilder, ColumnType, Value};
+use lalian_core::engine::limits::ROW_BYTES;
 use lalian_core::{Error, Result, error, refuse};
 use napi::ValueType;
 use napi::bindgen_prelude::{Array, BigInt, Buffer, FromNapiValue, JsValue, Null, Uint8Array, Unknown};

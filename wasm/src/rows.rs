@@ -3,7 +3,10 @@
 use std::ops::Range;
 
 use arrow_array::RecordBatch;
-use lalian_core::engine::{Cells, CsvWriter, Layout, Span, TextFormat, Value, concat, string_schema};
+use lalian_core::engine::column::{Cells, Value};
+use lalian_core::engine::sort::concat;
+use lalian_core::engine::table::{Layout, Span};
+use lalian_core::engine::text::{CsvWriter, TextFormat, string_schema};
 use lalian_core::{Result, refuse};
 use serde::Deserialize;
 use serde_json::json;

@@ -2,7 +2,10 @@
 
 use arrow_array::RecordBatch;
 use lalian_core::engine::js::MergeOptions;
-use lalian_core::engine::{Cells, Classic, Days, Layout, Selection, audit};
+use lalian_core::engine::column::Cells;
+use lalian_core::engine::foreign::Classic;
+use lalian_core::engine::read::{Days, Selection, audit};
+use lalian_core::engine::table::Layout;
 use lalian_core::{Change, MemoryTable, Options, Result};
 use serde_json::json;
 use wasm_bindgen::prelude::*;

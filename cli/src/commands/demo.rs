@@ -3,7 +3,9 @@
 //! The rows are the worked example of the order zipper table in 徐老师's data-warehouse course on imooc.
 
 use clap::Args;
-use lalian_core::engine::{Column, ColumnType, Days, convert, schema_of};
+use lalian_core::engine::column::{ColumnType, convert};
+use lalian_core::engine::read::Days;
+use lalian_core::engine::table::{Column, schema_of};
 use lalian_core::{Day, Merge, Options, Result, Rows, refuse};
 
 use super::Context;

@@ -2,7 +2,8 @@
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use lalian_core::engine::{Choice, DayFormat, Interval, Timestamps, parse_types};
+use lalian_core::engine::choice::Choice;
+use lalian_core::engine::table::{DayFormat, Interval, Timestamps, parse_types};
 use lalian_core::{Options, Result};
 
 use lalian_io::formats::{Format, InputOptions};

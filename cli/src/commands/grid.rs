@@ -2,7 +2,7 @@
 
 use arrow_array::RecordBatch;
 use lalian_core::Result;
-use lalian_core::engine::{Cells, Value};
+use lalian_core::engine::column::{Cells, Value};
 use unicode_width::UnicodeWidthStr;
 
 use super::console::escape;

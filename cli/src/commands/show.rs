@@ -1,7 +1,11 @@
 //! The commands that print rows: `show` and `diff`.
 
 use clap::{Args, ValueEnum};
-use lalian_core::engine::{Cells, CsvWriter, Days, Layout, Value, slices};
+use lalian_core::engine::column::{Cells, Value};
+use lalian_core::engine::read::Days;
+use lalian_core::engine::sort::slices;
+use lalian_core::engine::table::Layout;
+use lalian_core::engine::text::CsvWriter;
 use lalian_core::{Change, Diff, Result};
 use serde_json::json;
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use clap::Args;
-use lalian_core::engine::quoted;
+use lalian_core::engine::error::quoted;
 use lalian_core::{Result, error, refuse};
 
 use super::Context;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use clap::Args;
-use lalian_core::engine::Layout;
+use lalian_core::engine::table::Layout;
 use lalian_core::{Day, Result, refuse};
 use serde_json::json;
 

@@ -3,7 +3,9 @@
 use std::fmt::LowerExp;
 use std::time::Duration;
 
-use lalian_core::engine::{MICROS_PER_SECOND, Value, quoted};
+use lalian_core::engine::column::Value;
+use lalian_core::engine::day::MICROS_PER_SECOND;
+use lalian_core::engine::error::quoted;
 use lalian_core::{Result, refuse};
 
 use lalian_source::mysql::server::{Server, Tls};

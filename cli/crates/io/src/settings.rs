@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::Path;
 
 use encoding_rs::Encoding;
-use lalian_core::engine::quoted;
+use lalian_core::engine::error::quoted;
 use lalian_core::{Error, Result, error, refuse};
 
 /// The text of a settings file: UTF-8, or what its byte-order mark says.

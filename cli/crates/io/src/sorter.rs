@@ -7,7 +7,9 @@ use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
 use lalian_core::Result;
-use lalian_core::engine::{IN_TURN, Key, KeyRange, MakeColumns, Order, detached, weight};
+use lalian_core::engine::key::{Key, KeyRange};
+use lalian_core::engine::sort::{IN_TURN, MakeColumns, Order, detached};
+use lalian_core::engine::table::weight;
 
 use crate::spill::{Fetch, Spill};
 use crate::work::{Work, into_inner, lock};

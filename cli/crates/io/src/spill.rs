@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use arrow_array::RecordBatch;
 use arrow_ipc::reader::StreamDecoder;
 use arrow_ipc::writer::StreamWriter;
-use lalian_core::engine::byte_size;
+use lalian_core::engine::table::byte_size;
 use lalian_core::{Error, Result, error};
 
 use crate::store::{LocalFile, Source};

@@ -5,7 +5,8 @@ use std::str::FromStr;
 
 use chrono::{DateTime, FixedOffset, NaiveDateTime, Offset, TimeZone, Utc};
 use chrono_tz::Tz;
-use lalian_core::engine::{MICROS_PER_DAY, MICROS_PER_SECOND, quoted};
+use lalian_core::engine::day::{MICROS_PER_DAY, MICROS_PER_SECOND};
+use lalian_core::engine::error::quoted;
 use lalian_core::{Day, Error, Result, error};
 use serde::Deserialize;
 

@@ -5,7 +5,7 @@
 use std::io::{Seek, Write};
 use std::process::Command;
 
-use lalian_core::engine::{Column, Ledger};
+use lalian_core::engine::table::{Column, Ledger};
 use lalian_core::{Day, Result, error, refuse};
 use serde::{Deserialize, Serialize};
 

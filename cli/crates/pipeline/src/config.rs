@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use lalian_core::engine::quoted;
+use lalian_core::engine::error::quoted;
 use lalian_core::{Error, Options, Result, error, refuse};
 use serde::Deserialize;
 

@@ -1,6 +1,6 @@
 //! Which days a run is for.
 
-use lalian_core::engine::Ledger;
+use lalian_core::engine::table::Ledger;
 use lalian_core::{Day, Result, refuse};
 
 /// The days that were asked for.

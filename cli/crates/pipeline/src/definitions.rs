@@ -1,6 +1,7 @@
 //! A pipeline's ODS and zipper tables as the warehouse's engines know them.
 
-use lalian_core::engine::{Column, Header, Layout, Plan, schema_of};
+use lalian_core::engine::merge::Plan;
+use lalian_core::engine::table::{Column, Header, Layout, schema_of};
 use lalian_core::{Day, Result};
 
 use crate::Flow;

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use lalian_core::engine::{Ledger, folded, schema_of};
+use lalian_core::engine::table::{Ledger, folded, schema_of};
 use lalian_core::{Day, Result};
 
 use crate::Flow;

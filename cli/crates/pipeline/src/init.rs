@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use lalian_core::engine::folded;
+use lalian_core::engine::table::folded;
 use lalian_core::{Code, Result, refuse};
 
 use crate::window::TimeColumn;

@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int32Array, RecordBatch};
-use lalian_core::engine::{
-    Cells, Column, ColumnType, Days, KeyRange, Order, Value, convert, folded, is_mass_delete, keys_absent, pick_rows,
-    quoted, rows_where, schema_of,
-};
+use lalian_core::engine::column::{Cells, ColumnType, Value, convert};
+use lalian_core::engine::error::quoted;
+use lalian_core::engine::key::KeyRange;
+use lalian_core::engine::merge::{is_mass_delete, keys_absent};
+use lalian_core::engine::read::Days;
+use lalian_core::engine::sort::{Order, pick_rows, rows_where};
+use lalian_core::engine::table::{Column, folded, schema_of};
 use lalian_core::{Result, refuse};
 
 use crate::Flow;

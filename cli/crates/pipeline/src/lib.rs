@@ -16,7 +16,7 @@ pub mod status;
 pub mod verify;
 mod window;
 
-use lalian_core::engine::{Ledger, Timestamps};
+use lalian_core::engine::table::{Ledger, Timestamps};
 use lalian_core::{Code, Day, Merge, Result, error};
 
 use self::config::{Config, TableConfig};

@@ -4,7 +4,7 @@
 //! merging the day again gives the same load.
 
 use arrow_schema::SchemaRef;
-use lalian_core::engine::{Column, Header, schema_of};
+use lalian_core::engine::table::{Column, Header, schema_of};
 use lalian_core::{Day, Result, error, refuse};
 use serde::{Deserialize, Serialize};
 

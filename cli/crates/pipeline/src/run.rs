@@ -1,6 +1,6 @@
 //! Runs a pipeline: for each table and day, extract unless ODS has it, then merge.
 
-use lalian_core::engine::Ledger;
+use lalian_core::engine::table::Ledger;
 use lalian_core::{Code, Day, Error, Result, Summary, refuse};
 use serde::Serialize;
 

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
-use lalian_core::engine::{Cells, Column, ColumnType, Value, folded, schema_of};
+use lalian_core::engine::column::{Cells, ColumnType, Value};
+use lalian_core::engine::table::{Column, folded, schema_of};
 use lalian_core::{Result, refuse};
 
 use crate::Flow;

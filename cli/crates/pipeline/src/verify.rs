@@ -3,9 +3,11 @@
 use std::sync::Mutex;
 
 use arrow_array::RecordBatch;
-use lalian_core::engine::{
-    Days, Discrepancy, Header, KeyRange, Ledger, Origin, Plan, Survey, pick_rows, rows_where, schema_of,
-};
+use lalian_core::engine::key::KeyRange;
+use lalian_core::engine::merge::{Discrepancy, Origin, Plan, Survey};
+use lalian_core::engine::read::Days;
+use lalian_core::engine::sort::{pick_rows, rows_where};
+use lalian_core::engine::table::{Header, Ledger, schema_of};
 use lalian_core::{Day, Result, error};
 use serde::Serialize;
 

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use lalian_core::engine::{MICROS_PER_DAY, MICROS_PER_SECOND, Value, quoted};
+use lalian_core::engine::column::Value;
+use lalian_core::engine::day::{MICROS_PER_DAY, MICROS_PER_SECOND};
+use lalian_core::engine::error::quoted;
 use lalian_core::{Day, Result, refuse};
 
 use lalian_source::mysql::column::{Decoding, SourceKind};

@@ -1,6 +1,7 @@
 //! Checks a table: its files against their record, and its chains for overlaps and reversed rows.
 
-use lalian_core::engine::{Days, Selection, Storage, audit};
+use lalian_core::engine::read::{Days, Selection, audit};
+use lalian_core::engine::table::Storage;
 use lalian_core::{Code, Problem, ProblemKind, Result};
 use serde::Serialize;
 

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use arrow_array::Array;
 use lalian_core::Result;
-use lalian_core::engine::{KeyRange, Outline, Shelf, Storage, closes, pick_rows, read_rows_in, rows_where};
+use lalian_core::engine::key::KeyRange;
+use lalian_core::engine::sort::{pick_rows, rows_where};
+use lalian_core::engine::table::{Outline, Shelf, Storage, closes, read_rows_in};
 use serde::Serialize;
 
 use crate::Table;

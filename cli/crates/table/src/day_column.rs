@@ -4,7 +4,8 @@
 //! dictionary and run-length encodings at a cost that follows the number of runs.
 
 use bytes::Bytes;
-use lalian_core::engine::{Cells, DayRuns, Value};
+use lalian_core::engine::column::{Cells, Value};
+use lalian_core::engine::table::DayRuns;
 use lalian_core::{Result, error};
 use parquet::basic::{Compression, Encoding};
 use parquet::column::page::{CompressedPage, Page, PageWriter};

@@ -1,7 +1,7 @@
 //! Writes a table's Parquet files: one row group, with the end column last, so that closing rows needs only a new tail.
 
 use arrow_array::{Date32Array, RecordBatch};
-use lalian_core::engine::{Layout, byte_size, closes, schema_of, starts};
+use lalian_core::engine::table::{Layout, byte_size, closes, schema_of, starts};
 use lalian_core::{Result, error};
 use parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData, KeyValue, ParquetMetaData, ParquetMetaDataWriter};

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use arrow_array::RecordBatch;
 use lalian_core::Result;
-use lalian_core::engine::{Key, KeyRange, Layout};
+use lalian_core::engine::key::{Key, KeyRange};
+use lalian_core::engine::table::Layout;
 use serde::{Deserialize, Serialize};
 
 use lalian_io::formats::parquet::ROWS_PER_PAGE;

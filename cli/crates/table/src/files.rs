@@ -6,7 +6,10 @@ use std::sync::{Arc, Mutex};
 
 use arrow_array::{ArrayRef, RecordBatch, new_empty_array};
 use lalian_core::Result;
-use lalian_core::engine::{Days, KeyRange, Layout, Order, Part, Selection, Storage, conform};
+use lalian_core::engine::key::KeyRange;
+use lalian_core::engine::read::{Days, Selection};
+use lalian_core::engine::sort::Order;
+use lalian_core::engine::table::{Layout, Part, Storage, conform};
 
 use crate::folder::Folder;
 use crate::part_file::PartFile;

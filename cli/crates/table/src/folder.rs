@@ -12,7 +12,7 @@
 
 use std::fmt;
 
-use lalian_core::engine::Shelf;
+use lalian_core::engine::table::Shelf;
 
 use lalian_io::store::Location;
 

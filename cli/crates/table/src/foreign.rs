@@ -3,10 +3,11 @@
 use std::sync::Mutex;
 
 use arrow_array::Array;
-use lalian_core::engine::{
-    Convention, Days, Disagreement, Foreign, Header, KeyRange, Mend, Origin, Selection, Shelf, Storage, audit, closes,
-    disagreements, read_rows, repair,
-};
+use lalian_core::engine::foreign::{Disagreement, Foreign, Mend, disagreements, repair};
+use lalian_core::engine::key::KeyRange;
+use lalian_core::engine::merge::Origin;
+use lalian_core::engine::read::{Days, Selection, audit};
+use lalian_core::engine::table::{Convention, Header, Shelf, Storage, closes, read_rows};
 use lalian_core::{Day, Options, Result, refuse};
 use serde::Serialize;
 

@@ -31,7 +31,8 @@ mod transaction;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use lalian_core::engine::{Column, Days, Layout, Ledger, Selection, Storage, diff};
+use lalian_core::engine::read::{Days, Selection, diff};
+use lalian_core::engine::table::{Column, Layout, Ledger, Storage};
 use lalian_core::{Day, Diff, Result, Rollback};
 
 pub use self::check::LISTED;

@@ -5,7 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
-use lalian_core::engine::{Key, Plan, Survey, concat, folded, weight};
+use lalian_core::engine::key::Key;
+use lalian_core::engine::merge::{Plan, Survey};
+use lalian_core::engine::sort::concat;
+use lalian_core::engine::table::{folded, weight};
 use lalian_core::{Result, refuse};
 
 use lalian_io::formats::{Input, Skim};
@@ -131,7 +134,7 @@ fn read_split(plan: &Plan, input: &Input, split: usize, keys: &(Key, Key)) -> Re
 #[cfg(test)]
 mod tests {
     use arrow_array::{ArrayRef, Int64Array, StringArray};
-    use lalian_core::engine::KeyRange;
+    use lalian_core::engine::key::KeyRange;
     use lalian_core::{Code, Merge, Options};
     use parquet::arrow::ArrowWriter;
     use parquet::file::properties::WriterProperties;

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use lalian_core::engine::{KeyRange, Plan, Survey, Tally};
+use lalian_core::engine::key::KeyRange;
+use lalian_core::engine::merge::{Plan, Survey, Tally};
 use lalian_core::{Merge, Options, Result, Summary};
 
 use crate::Table;

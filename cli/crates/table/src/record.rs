@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use lalian_core::engine::{Ledger, Outline, Shelf, require};
+use lalian_core::engine::table::{Ledger, Outline, Shelf, require};
 use lalian_core::{Error, Result, error, refuse};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;

@@ -4,7 +4,9 @@ use std::sync::Mutex;
 
 use arrow_array::RecordBatch;
 use lalian_core::Result;
-use lalian_core::engine::{Edits, Outline, Shelf, Storage, detached, read_closes, read_rows, slices, weight};
+use lalian_core::engine::merge::Edits;
+use lalian_core::engine::sort::{detached, slices};
+use lalian_core::engine::table::{Outline, Shelf, Storage, read_closes, read_rows, weight};
 
 use crate::encode::encode_tail;
 use crate::files::Files;

@@ -4,7 +4,9 @@ use std::sync::Mutex;
 
 use arrow_array::RecordBatch;
 use lalian_core::Result;
-use lalian_core::engine::{Changes, Edits, EditsByPart, KeyRange, Part, Plan, Shelf, Storage, Survey, Tally};
+use lalian_core::engine::key::KeyRange;
+use lalian_core::engine::merge::{Changes, Edits, EditsByPart, Plan, Survey, Tally};
+use lalian_core::engine::table::{Part, Shelf, Storage};
 
 use crate::files::Files;
 use crate::rewrite::Rewriter;

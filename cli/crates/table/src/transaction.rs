@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use arrow_array::RecordBatch;
-use lalian_core::engine::{Layout, Ledger, Outline, Shelf, weight};
+use lalian_core::engine::table::{Layout, Ledger, Outline, Shelf, weight};
 use lalian_core::{Code, Error, Result, error, refuse};
 
 use crate::encode::{Encoded, encode};

@@ -10,7 +10,7 @@ mod writer;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use lalian_core::engine::quoted;
+use lalian_core::engine::error::quoted;
 use lalian_core::{Result, error, refuse};
 use serde::Serialize;
 

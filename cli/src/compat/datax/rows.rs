@@ -5,7 +5,9 @@ use std::sync::Mutex;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use lalian_core::engine::{Cells, Column, ColumnBuilder, ColumnType, Value, quoted, schema_of};
+use lalian_core::engine::column::{Cells, ColumnBuilder, ColumnType, Value};
+use lalian_core::engine::error::quoted;
+use lalian_core::engine::table::{Column, schema_of};
 use lalian_core::{Result, refuse};
 
 use super::settings::Setting;

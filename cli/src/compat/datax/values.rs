@@ -1,7 +1,8 @@
 //! DataX's conversions from MySQL's values to a writer's column types.
 
 use lalian_core::Day;
-use lalian_core::engine::{ColumnBuilder, ColumnType, MICROS_PER_DAY, MICROS_PER_SECOND, Numeral, Value};
+use lalian_core::engine::column::{ColumnBuilder, ColumnType, Numeral, Value};
+use lalian_core::engine::day::{MICROS_PER_DAY, MICROS_PER_SECOND};
 
 use crate::compat::java;
 use lalian_source::mysql::column::SourceKind;
@@ -156,7 +157,7 @@ impl Conversions {
             Value::Date(day) => Some(midnight(day)),
             Value::Timestamp(micros) => Some(micros),
             Value::Int(millis) if millis.unsigned_abs() < 1 << 48 => Some(self.zone.local(millis * 1000)),
-            Value::Text(text) => lalian_core::engine::parse_timestamp(text).ok(),
+            Value::Text(text) => lalian_core::engine::day::parse_timestamp(text).ok(),
             _ => None,
         };
         micros

@@ -1,6 +1,8 @@
 //! `hdfswriter` and `txtfilewriter`, as a folder, a file format and column types.
 
-use lalian_core::engine::{Column, ColumnType, quoted};
+use lalian_core::engine::column::ColumnType;
+use lalian_core::engine::error::quoted;
+use lalian_core::engine::table::Column;
 use lalian_core::{Result, error, refuse};
 use parquet::basic::Compression;
 

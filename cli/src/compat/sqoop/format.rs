@@ -2,7 +2,10 @@
 
 use arrow_array::RecordBatch;
 use chrono::{DateTime, Local, TimeZone};
-use lalian_core::engine::{Cells, Column, ColumnBuilder, ColumnType, Value, parse_timestamp, quoted, schema_of};
+use lalian_core::engine::column::{Cells, ColumnBuilder, ColumnType, Value};
+use lalian_core::engine::day::parse_timestamp;
+use lalian_core::engine::error::quoted;
+use lalian_core::engine::table::{Column, schema_of};
 use lalian_core::{Result, refuse};
 use parquet::basic::Compression;
 

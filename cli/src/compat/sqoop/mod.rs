@@ -4,7 +4,7 @@ mod arguments;
 mod format;
 mod query;
 
-use lalian_core::engine::schema_of;
+use lalian_core::engine::table::schema_of;
 use lalian_core::{Result, error, refuse};
 use serde::Serialize;
 

@@ -1,6 +1,8 @@
 //! The rows that a Sqoop import asks for, as one query for each mapper.
 
-use lalian_core::engine::{Numeral, parse_timestamp, quoted};
+use lalian_core::engine::column::Numeral;
+use lalian_core::engine::day::parse_timestamp;
+use lalian_core::engine::error::quoted;
 use lalian_core::{Result, error, refuse};
 
 use super::arguments::Arguments;

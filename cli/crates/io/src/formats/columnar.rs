@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::{ArrowError, DataType, Field, Schema, SchemaRef, TimeUnit};
-use lalian_core::engine::{Header, Origin, folded};
+use lalian_core::engine::merge::Origin;
+use lalian_core::engine::table::{Header, folded};
 use lalian_core::{Result, refuse};
 use orc_rust::schema::TimestampPrecision;
 use parquet::arrow::ProjectionMask;

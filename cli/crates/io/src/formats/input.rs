@@ -5,7 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
-use lalian_core::engine::{Header, Origin, folded};
+use lalian_core::engine::merge::Origin;
+use lalian_core::engine::table::{Header, folded};
 use lalian_core::{Result, Rows};
 use serde::{Deserialize, Serialize};
 

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use lalian_core::engine::TextFormat;
+use lalian_core::engine::text::TextFormat;
 use lalian_core::{Result, error, refuse};
 
 use super::file::{Format, InputFile};

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::ops::ControlFlow;
 
 use encoding_rs::{DecoderResult, Encoding};
-use lalian_core::engine::{TextFormat, TextReader};
+use lalian_core::engine::text::{TextFormat, TextReader};
 use lalian_core::{Result, refuse};
 
 use super::{Input, InputFile, Take};

@@ -5,7 +5,7 @@ use arrow_array::types::TimestampMicrosecondType;
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::SchemaRef;
 use lalian_core::Result;
-use lalian_core::engine::MICROS_PER_DAY;
+use lalian_core::engine::day::MICROS_PER_DAY;
 use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::basic::{Compression, Type};
 use parquet::data_type::{Int96, Int96Type};
@@ -72,7 +72,7 @@ impl ParquetWriter {
                     .map_err(failed)?,
             }
         }
-        self.bytes += lalian_core::engine::byte_size(rows);
+        self.bytes += lalian_core::engine::table::byte_size(rows);
         if self.bytes >= GROUP_BYTES { self.flush().map_err(failed) } else { Ok(()) }
     }
 

@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{BufRead, BufReader};
 
 use lalian_core::Result;
-use lalian_core::engine::CsvWriter;
+use lalian_core::engine::text::CsvWriter;
 
 use super::FileFormat;
 use crate::formats::{InputFile, InputOptions, Opener};

@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use arrow_array::RecordBatch;
 use arrow_schema::Schema;
 use encoding_rs::Encoding;
-use lalian_core::engine::{Cells, Value, quoted};
+use lalian_core::engine::column::{Cells, Value};
+use lalian_core::engine::error::quoted;
 use lalian_core::{Result, refuse};
 
 use super::write_failed;

@@ -1,6 +1,7 @@
 //! MySQL's column types as a table's.
 
-use lalian_core::engine::{Column, ColumnType};
+use lalian_core::engine::column::ColumnType;
+use lalian_core::engine::table::Column;
 use mysql::consts::{ColumnFlags, ColumnType as Wire};
 
 /// What a column is in MySQL, where its Arrow type does not tell.

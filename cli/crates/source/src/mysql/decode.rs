@@ -2,7 +2,9 @@
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use lalian_core::engine::{ColumnBuilder, MICROS_PER_SECOND, Value, day_of, schema_of};
+use lalian_core::engine::column::{ColumnBuilder, Value};
+use lalian_core::engine::day::MICROS_PER_SECOND;
+use lalian_core::engine::table::{day_of, schema_of};
 use lalian_core::{Day, Result, error};
 use mysql::Value as Sent;
 

@@ -146,7 +146,7 @@ impl Extraction {
                 Ok(Ok(Message::Rows(rows))) => {
                     let mut total = lock(&shared.total);
                     total.rows += rows.num_rows() as u64;
-                    total.bytes += lalian_core::engine::byte_size(&rows) as u64;
+                    total.bytes += lalian_core::engine::table::byte_size(&rows) as u64;
                     drop(total);
                     shared.work.advance(rows.num_rows())?;
                     sink.iter_mut().try_for_each(|sink| sink.write(rows.clone()))?;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use lalian_core::engine::MICROS_PER_SECOND;
+use lalian_core::engine::day::MICROS_PER_SECOND;
 use lalian_core::{Code, Day, Result, refuse};
 
 use super::server::Session;

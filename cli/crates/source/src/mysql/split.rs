@@ -1,6 +1,6 @@
 //! Cuts one table's rows into conditions that several connections can read at once, and names tables by pattern.
 
-use lalian_core::engine::quoted;
+use lalian_core::engine::error::quoted;
 use lalian_core::{Result, refuse};
 
 use super::column::{Decoding, SourceColumn, SourceKind};

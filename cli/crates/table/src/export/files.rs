@@ -5,7 +5,8 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
 use arrow_schema::{DataType, Field, Schema};
-use lalian_core::engine::{Order, closes, slices};
+use lalian_core::engine::sort::{Order, slices};
+use lalian_core::engine::table::closes;
 use lalian_core::{Day, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 

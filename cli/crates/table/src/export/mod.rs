@@ -4,7 +4,9 @@ mod files;
 
 use arrow_array::RecordBatch;
 use arrow_schema::DataType;
-use lalian_core::engine::{Column, ColumnType, Days, Layout};
+use lalian_core::engine::column::ColumnType;
+use lalian_core::engine::read::Days;
+use lalian_core::engine::table::{Column, Layout};
 use lalian_core::{Day, Result, error, refuse};
 use serde::{Deserialize, Serialize};
 

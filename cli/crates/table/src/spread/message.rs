@@ -2,7 +2,9 @@
 
 use arrow_array::RecordBatch;
 use bytes::Bytes;
-use lalian_core::engine::{Edits, Key, KeyRange, Layout, Plan, Shelf, Survey, Tally};
+use lalian_core::engine::key::{Key, KeyRange};
+use lalian_core::engine::merge::{Edits, Plan, Survey, Tally};
+use lalian_core::engine::table::{Layout, Shelf};
 use lalian_core::{Error, Result, error};
 use serde::{Deserialize, Serialize};
 

@@ -7,7 +7,9 @@
 mod message;
 mod task;
 
-use lalian_core::engine::{KeyRange, Part, Plan, Shelf, Storage, Survey, Tally};
+use lalian_core::engine::key::KeyRange;
+use lalian_core::engine::merge::{Plan, Survey, Tally};
+use lalian_core::engine::table::{Part, Shelf, Storage};
 use lalian_core::{Result, refuse};
 
 use self::message::{Job, Message, Report, Site, Step, garbled};

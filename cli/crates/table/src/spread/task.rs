@@ -3,7 +3,10 @@
 use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
-use lalian_core::engine::{EditsByPart, Key, KeyRange, Layout, Plan, Shelf, Survey, slices, weight};
+use lalian_core::engine::key::{Key, KeyRange};
+use lalian_core::engine::merge::{EditsByPart, Plan, Survey};
+use lalian_core::engine::sort::slices;
+use lalian_core::engine::table::{Layout, Shelf, weight};
 use lalian_core::{Error, Result};
 
 use super::message::{Job, Message, Report, Site, Step, garbled};

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use lalian_core::engine::{Column, ColumnType, folded};
+use lalian_core::engine::column::ColumnType;
+use lalian_core::engine::table::{Column, folded};
 use serde::{Deserialize, Serialize};
 
 use super::{Dialect, Statement};

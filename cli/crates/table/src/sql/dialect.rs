@@ -1,6 +1,7 @@
 //! How each engine spells names, text and types. Users' text stays text.
 
-use lalian_core::engine::{ColumnType, DayFormat};
+use lalian_core::engine::column::ColumnType;
+use lalian_core::engine::table::DayFormat;
 
 lalian_core::choice! {
     #[derive(Default)]

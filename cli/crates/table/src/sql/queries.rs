@@ -1,6 +1,7 @@
 //! The usual queries on a zipper table. The conditions on its intervals are the core's.
 
-use lalian_core::engine::{ColumnType, Layout};
+use lalian_core::engine::column::ColumnType;
+use lalian_core::engine::table::Layout;
 use lalian_core::{Day, Result};
 
 use super::{Dialect, Statement};

@@ -1,6 +1,10 @@
 //! One key's versions, or any few rows, are found wherever the pages of their files begin.
 
-use lalian_core::engine::{CsvWriter, Days, KeyRange, Storage, parse_types, pick_rows, read_rows};
+use lalian_core::engine::key::KeyRange;
+use lalian_core::engine::read::Days;
+use lalian_core::engine::sort::pick_rows;
+use lalian_core::engine::table::{Storage, parse_types, read_rows};
+use lalian_core::engine::text::CsvWriter;
 use lalian_core::{Code, MemoryTable, Merge, Options, Rows, to_csv};
 
 use super::{all_rows, merge_csv, narrow_work, table_on_disk};

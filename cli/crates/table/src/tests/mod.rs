@@ -11,7 +11,8 @@ mod spread;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use lalian_core::engine::{CsvWriter, Days};
+use lalian_core::engine::read::Days;
+use lalian_core::engine::text::CsvWriter;
 use lalian_core::{Code, Merge, Options, Result, Summary};
 
 use super::Table;
