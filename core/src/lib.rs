@@ -30,7 +30,7 @@ mod choice;
 mod column;
 mod day;
 mod error;
-mod foreign;
+mod migration;
 #[cfg(feature = "js")]
 mod js;
 mod key;
@@ -85,11 +85,11 @@ pub mod engine {
         pub use crate::error::quoted;
     }
 
-    pub mod foreign {
-        pub use crate::foreign::Foreign;
-        pub use crate::foreign::classic::Classic;
-        pub use crate::foreign::compare::{Disagreement, disagreements};
-        pub use crate::foreign::repair::{Mend, repair};
+    pub mod migration {
+        pub use crate::migration::OtherTableReader;
+        pub use crate::migration::classic::Classic;
+        pub use crate::migration::compare::{Disagreement, disagreements};
+        pub use crate::migration::repair::{Repair, repair};
     }
 
     pub mod key {
@@ -101,8 +101,8 @@ pub mod engine {
     }
 
     pub mod merge {
-        pub use crate::merge::changes::{Changes, Edits, EditsByPart, Tally};
-        pub use crate::merge::intake::{Origin, Survey};
+        pub use crate::merge::changes::{Changes, Edits, EditsByPart, MergeCounts};
+        pub use crate::merge::intake::{Origin, InputStatistics};
         pub use crate::merge::reconcile::{Discrepancy, keys_absent};
         pub use crate::merge::{Plan, is_mass_delete};
     }
@@ -110,7 +110,7 @@ pub mod engine {
     pub mod read {
         pub use crate::read::audit::audit;
         pub use crate::read::diff::diff;
-        pub use crate::read::select::{Days, Selection};
+        pub use crate::read::select::{DayFilter, Selection};
     }
 
     pub mod sort {
@@ -122,11 +122,11 @@ pub mod engine {
         pub use crate::table::day_runs::DayRuns;
         pub use crate::table::evolve::evolve;
         pub use crate::table::header::Header;
-        pub use crate::table::layout::{Column, Layout, schema_of};
+        pub use crate::table::spec::{Column, TableSpec, schema_of};
         pub use crate::table::ledger::Ledger;
         pub use crate::table::options::{DayFormat, Interval, Timestamps, folded, parse_types};
         pub use crate::table::soundness::require;
-        pub use crate::table::storage::{Outline, Part, Shelf, Storage, read_closes, read_rows, read_rows_in};
+        pub use crate::table::storage::{FileStatistics, Part, FileKind, Storage, read_closes, read_rows, read_rows_in};
         pub use crate::table::versions::{Span, byte_size, closes, conform, starts, weight};
     }
 

@@ -4,18 +4,18 @@ use arrow_array::{ArrayRef, RecordBatch};
 
 use crate::key::KeyRange;
 use crate::merge::changes::EditsByPart;
-use crate::merge::intake::{Origin, Survey};
+use crate::merge::intake::{Origin, InputStatistics};
 use crate::merge::rollback::Rollback;
 use crate::merge::{Merge, Plan, Summary};
 use crate::read::audit::{Problem, audit};
 use crate::read::diff::{Diff, diff};
-use crate::read::select::{Days, Selection};
+use crate::read::select::{DayFilter, Selection};
 use crate::rows::Rows;
 use crate::sort::pick;
-use crate::table::layout::Layout;
+use crate::table::spec::TableSpec;
 use crate::table::ledger::{Ledger, Log};
 use crate::table::options::Options;
-use crate::table::storage::{Outline, Part, Shelf, Storage, read_rows};
+use crate::table::storage::{FileStatistics, Part, FileKind, Storage, read_rows};
 use crate::table::versions::conform;
 use crate::{Day, Result, error};
 
@@ -24,7 +24,7 @@ use crate::{Day, Result, error};
 pub struct MemoryTable {
     options: Options,
     ledger: Option<Ledger>,
-    parts: Vec<(Outline, RecordBatch)>,
+    parts: Vec<(FileStatistics, RecordBatch)>,
 }
 
 impl MemoryTable {
@@ -41,15 +41,15 @@ impl MemoryTable {
     /// Merges a load with options of its own, which may widen a type, or type or ignore a new column.
     pub fn merge_with(&mut self, rows: &Rows, merge: &Merge, options: &Options) -> Result<Summary> {
         let plan = Plan::new(self.ledger.as_ref(), &options.over(&self.options), merge, &rows.headers)?;
-        let (admitted, survey) = admit_all(&plan, &rows.batches)?;
-        let sorted = plan.layout().load_order().sort(admitted)?;
-        let shelves = self.shelves(plan.layout())?;
-        let changes = plan.detect(&sorted, &survey, &KeyRange::ALL, &shelves)?;
-        let (ledger, mut summary) = plan.conclude(&survey, &changes.tally)?;
+        let (admitted, input_statistics) = admit_all(&plan, &rows.batches)?;
+        let sorted = plan.spec().load_order().sort(admitted)?;
+        let storage = self.storage(plan.spec())?;
+        let changes = plan.detect(&sorted, &input_statistics, &KeyRange::ALL, &storage)?;
+        let (ledger, mut summary) = plan.conclude(&input_statistics, &changes.counts)?;
         summary.warnings.extend(rows.warnings.iter().cloned());
         if !merge.dry_run {
             let parts =
-                shelves.after(&changes.edits, [(Shelf::Versions, changes.versions), (Shelf::Notes, changes.notes)])?;
+                storage.after(&changes.edits, [(FileKind::Versions, changes.versions), (FileKind::Notes, changes.notes)])?;
             (self.ledger, self.parts) = (Some(ledger), parts);
         }
         Ok(summary)
@@ -58,46 +58,46 @@ impl MemoryTable {
     /// Drops the loads after a day.
     pub fn rollback(&mut self, to: Day) -> Result<Rollback> {
         let (ledger, mut report) = Rollback::plan(self.ledger()?, to)?;
-        let (shelves, mut edits) = (self.shelves(&ledger.layout)?, EditsByPart::default());
-        for part in report.parts(&shelves) {
-            let of_part = report.edits(&shelves, part)?;
-            report.count(self.parts[part].0.shelf, &of_part);
+        let (storage, mut edits) = (self.storage(&ledger.spec)?, EditsByPart::default());
+        for part in report.parts(&storage) {
+            let of_part = report.edits(&storage, part)?;
+            report.count(self.parts[part].0.kind, &of_part);
             edits.0.insert(part, of_part);
         }
-        self.parts = shelves.after(&edits, [])?;
+        self.parts = storage.after(&edits, [])?;
         self.ledger = Some(ledger);
         Ok(report)
     }
 
     /// The open rows, in key order.
     pub fn current(&self) -> Result<RecordBatch> {
-        self.show(&Selection::of(Days::Open))
+        self.show(&Selection::of(DayFilter::Open))
     }
 
     /// The rows that held on a day, in key order.
     pub fn as_of(&self, day: Day) -> Result<RecordBatch> {
-        self.show(&Selection::of(Days::AsOf(day)))
+        self.show(&Selection::of(DayFilter::AsOf(day)))
     }
 
     /// Every version, ordered by key and start.
     pub fn all(&self) -> Result<RecordBatch> {
-        self.show(&Selection::of(Days::All))
+        self.show(&Selection::of(DayFilter::All))
     }
 
     /// Every version of one key, given as the text of each key column.
     pub fn history(&self, key: &[String]) -> Result<RecordBatch> {
-        self.show(&Selection { days: Days::All, key: Some(self.ledger()?.layout.parse_key(key)?) })
+        self.show(&Selection { days: DayFilter::All, key: Some(self.ledger()?.spec.parse_key(key)?) })
     }
 
     /// The keys that differ between the slices of two days.
     pub fn diff(&self, from: Day, to: Day) -> Result<Diff> {
-        diff(&self.ledger()?.layout, &self.versions(&Selection::of(Days::Differing(from, to)))?, from, to)
+        diff(&self.ledger()?.spec, &self.versions(&Selection::of(DayFilter::Differing(from, to)))?, from, to)
     }
 
     /// Overlaps, doubled open rows and reversed intervals. A table that only lalian wrote has none.
     pub fn check(&self) -> Result<Vec<Problem>> {
         let Some(ledger) = &self.ledger else { return Ok(Vec::new()) };
-        let problems = audit(&ledger.layout, &self.versions(&Selection::of(Days::All))?)?;
+        let problems = audit(&ledger.spec, &self.versions(&Selection::of(DayFilter::All))?)?;
         Ok(problems.into_iter().map(|(problem, _)| problem).collect())
     }
 
@@ -109,7 +109,7 @@ impl MemoryTable {
     /// The key's columns, by which a header is told from a title.
     #[doc(hidden)]
     pub fn key_with(&self, options: &Options) -> Vec<String> {
-        options.over(&self.options).key_in(self.ledger.as_ref().map(|ledger| &ledger.layout))
+        options.over(&self.options).key_in(self.ledger.as_ref().map(|ledger| &ledger.spec))
     }
 
     #[doc(hidden)]
@@ -119,61 +119,61 @@ impl MemoryTable {
 
     #[doc(hidden)]
     pub fn versions(&self, selection: &Selection) -> Result<RecordBatch> {
-        selection.read_all(&self.shelves(&self.ledger()?.layout)?)
+        selection.read_all(&self.storage(&self.ledger()?.spec)?)
     }
 
     fn show(&self, selection: &Selection) -> Result<RecordBatch> {
-        self.ledger()?.layout.show(&self.versions(selection)?)
+        self.ledger()?.spec.show(&self.versions(selection)?)
     }
 
-    fn shelves<'a>(&'a self, layout: &'a Layout) -> Result<Shelves<'a>> {
-        let parts = self.parts.iter().map(|(outline, _)| Part::new(layout, outline.clone())).collect::<Result<_>>()?;
-        Ok(Shelves { layout, parts, stored: &self.parts })
+    fn storage<'a>(&'a self, spec: &'a TableSpec) -> Result<MemoryStorage<'a>> {
+        let parts = self.parts.iter().map(|(statistics, _)| Part::new(spec, statistics.clone())).collect::<Result<_>>()?;
+        Ok(MemoryStorage { spec, parts, stored: &self.parts })
     }
 }
 
-/// All the batches as rows of the table, with their survey.
-pub(crate) fn admit_all(plan: &Plan, batches: &[(RecordBatch, Origin)]) -> Result<(Vec<RecordBatch>, Survey)> {
-    let mut survey = Survey::default();
+/// All the batches as rows of the table, with their statistics.
+pub(crate) fn admit_all(plan: &Plan, batches: &[(RecordBatch, Origin)]) -> Result<(Vec<RecordBatch>, InputStatistics)> {
+    let mut input_statistics = InputStatistics::default();
     let admitted = batches.iter().map(|(batch, origin)| {
-        let (rows, surveyed) = plan.admit(batch, origin)?;
-        survey.absorb(surveyed);
+        let (rows, more) = plan.admit(batch, origin)?;
+        input_statistics.absorb(more);
         Ok(rows)
     });
-    Ok((admitted.collect::<Result<_>>()?, survey))
+    Ok((admitted.collect::<Result<_>>()?, input_statistics))
 }
 
-struct Shelves<'a> {
-    layout: &'a Layout,
+struct MemoryStorage<'a> {
+    spec: &'a TableSpec,
     parts: Vec<Part>,
-    stored: &'a [(Outline, RecordBatch)],
+    stored: &'a [(FileStatistics, RecordBatch)],
 }
 
-impl Shelves<'_> {
-    /// The parts once they are edited, have the layout's columns, and are joined by the added rows.
+impl MemoryStorage<'_> {
+    /// The parts once they are edited, have the spec's columns, and are joined by the added rows.
     fn after(
         &self,
         edits: &EditsByPart,
-        added: impl IntoIterator<Item = (Shelf, RecordBatch)>,
-    ) -> Result<Vec<(Outline, RecordBatch)>> {
+        added: impl IntoIterator<Item = (FileKind, RecordBatch)>,
+    ) -> Result<Vec<(FileStatistics, RecordBatch)>> {
         let (mut parts, mut changed) = (Vec::new(), Vec::new());
-        for (part, (outline, _)) in self.stored.iter().enumerate() {
+        for (part, (statistics, _)) in self.stored.iter().enumerate() {
             let rows = read_rows(self, part, None)?;
             match edits.0.get(&part) {
-                Some(edits) => changed.push((outline.shelf, edits.apply(&rows)?)),
-                None => parts.push((outline.clone(), rows)),
+                Some(edits) => changed.push((statistics.kind, edits.apply(&rows)?)),
+                None => parts.push((statistics.clone(), rows)),
             }
         }
-        for (shelf, rows) in changed.into_iter().chain(added) {
-            parts.extend(Outline::of(self.layout, shelf, &rows)?.map(|outline| (outline, rows)));
+        for (kind, rows) in changed.into_iter().chain(added) {
+            parts.extend(FileStatistics::of(self.spec, kind, &rows)?.map(|statistics| (statistics, rows)));
         }
         Ok(parts)
     }
 }
 
-impl Storage for Shelves<'_> {
-    fn layout(&self) -> &Layout {
-        self.layout
+impl Storage for MemoryStorage<'_> {
+    fn spec(&self) -> &TableSpec {
+        self.spec
     }
 
     fn parts(&self) -> &[Part] {
@@ -183,9 +183,9 @@ impl Storage for Shelves<'_> {
     fn read(&self, part: usize, column: usize, rows: Option<&[u32]>) -> Result<ArrayRef> {
         let stored = &self.stored[part].1;
         let (values, interval) = stored.columns().split_at(stored.num_columns() - 2);
-        let whole = match column.checked_sub(self.layout.start_position()) {
+        let whole = match column.checked_sub(self.spec.start_position()) {
             Some(end) => interval[end].clone(),
-            None => conform(self.layout, column, values.get(column), stored.num_rows())?,
+            None => conform(self.spec, column, values.get(column), stored.num_rows())?,
         };
         rows.map_or_else(|| Ok(whole.clone()), |rows| pick(&whole, rows))
     }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
-use lalian_io::work::lock;
+use lalian_io::context::lock;
 use lalian_core::engine::js::to_json;
 use lalian_core::engine::column::{Cells, ColumnType};
 use lalian_core::{Diff, Result};

@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, Once};
 
-use lalian_io::work::{DEFAULT_MEMORY, Event, Work, lock};
+use lalian_io::context::{DEFAULT_MEMORY, Event, Context, lock};
 use lalian_core::engine::js::to_json;
 use lalian_core::{Error, Result, error};
 use napi::bindgen_prelude::{AsyncTask, ToNapiValue, TypeName};
@@ -26,7 +26,7 @@ struct Progress {
 /// One call's memory budget, progress, and switch to stop it.
 #[napi]
 pub struct Job {
-    work: Work,
+    context: Context,
     progress: Arc<Mutex<Progress>>,
 }
 
@@ -34,23 +34,23 @@ pub struct Job {
 impl Job {
     #[napi(constructor, catch_unwind)]
     pub fn new(megabytes: Option<u32>) -> napi::Result<Self> {
-        let mut work =
-            Work::new(megabytes.map_or(DEFAULT_MEMORY, |megabytes| (megabytes as usize) << 20)).map_err(thrown)?;
+        let mut context =
+            Context::new(megabytes.map_or(DEFAULT_MEMORY, |megabytes| (megabytes as usize) << 20)).map_err(thrown)?;
         let progress = Arc::new(Mutex::new(Progress::default()));
         let shared = progress.clone();
-        work.listener = Arc::new(move |event| match event {
+        context.listener = Arc::new(move |event| match event {
             Event::Stage { name, unit, total } => {
                 *lock(&shared) = Progress { stage: name.into(), unit: unit.into(), done: 0, total }
             }
             Event::Advance(by) => lock(&shared).done += by,
             Event::Notice(_) => {}
         });
-        Ok(Self { work, progress })
+        Ok(Self { context, progress })
     }
 
     #[napi]
     pub fn abort(&self) {
-        self.work.stop.store(true, std::sync::atomic::Ordering::Relaxed);
+        self.context.stop.store(true, std::sync::atomic::Ordering::Relaxed);
     }
 
     #[napi]
@@ -62,10 +62,10 @@ impl Job {
 impl Job {
     pub fn spawn<T: Send + ToNapiValue + TypeName + 'static>(
         &self,
-        task: impl FnOnce(&Work) -> Result<T> + Send + 'static,
+        task: impl FnOnce(&Context) -> Result<T> + Send + 'static,
     ) -> Promised<T> {
-        let work = self.work.clone();
-        spawn(move || work.go_on().and_then(|()| task(&work)))
+        let context = self.context.clone();
+        spawn(move || context.go_on().and_then(|()| task(&context)))
     }
 }
 

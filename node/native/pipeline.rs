@@ -1,7 +1,7 @@
 //! Runs a `lalian.toml` pipeline.
 
 use lalian_pipeline::config::Config;
-use lalian_pipeline::run::{Days, Run};
+use lalian_pipeline::run::{RunDays, Run};
 use lalian_core::Day;
 use lalian_core::engine::js::{parse_options, to_json};
 use napi_derive::napi;
@@ -26,7 +26,7 @@ struct RunOptions {
 /// Gives a report for each table and day, those that failed included.
 #[napi(catch_unwind)]
 pub fn run_pipeline(config: String, options: String, job: &Job) -> Promised<String> {
-    job.spawn(move |work| {
+    job.spawn(move |context| {
         let RunOptions {
             date,
             from,
@@ -43,7 +43,7 @@ pub fn run_pipeline(config: String, options: String, job: &Job) -> Promised<Stri
         }
         let day = |text: Option<String>| text.or(date.clone()).map(|text| text.parse::<Day>()).transpose();
         let run = Run {
-            days: Days { from: day(from)?, to: day(to)?, partial },
+            days: RunDays { from: day(from)?, to: day(to)?, partial },
             tables,
             re_extract,
             allow_mass_delete,
@@ -51,10 +51,10 @@ pub fn run_pipeline(config: String, options: String, job: &Job) -> Promised<Stri
             dry_run,
         };
         let (config, mut reports) = (Config::read(config.as_ref())?, Vec::new());
-        run.run(&config, work, &mut |report| {
+        run.run(&config, context, &mut |report| {
             reports.push(report);
             Ok(())
         })?;
-        work.go_on().and_then(|()| to_json(&reports))
+        context.go_on().and_then(|()| to_json(&reports))
     })
 }

@@ -6,12 +6,12 @@ use std::sync::{Arc, Mutex};
 use arrow_array::RecordBatch;
 use lalian_io::formats::{Input, Split};
 use lalian_io::spill::{Fetch, Spill};
-use lalian_io::work::lock;
+use lalian_io::context::lock;
 use lalian_io::zone::Zone;
 use lalian_core::engine::column::ColumnType;
 use lalian_core::engine::merge::Origin;
 use lalian_core::engine::sort::slices;
-use lalian_core::engine::table::{Header, Layout, byte_size, folded};
+use lalian_core::engine::table::{Header, TableSpec, byte_size, folded};
 use lalian_core::{Options, Result};
 use napi::bindgen_prelude::{Array, Uint8Array};
 use napi_derive::napi;
@@ -57,8 +57,8 @@ impl Collected {
 
     /// Objects are read like text, as the table's types. What their values suggest counts only for a column that has
     /// no type yet, or whose integers they outgrow.
-    pub fn into_input(mut self, options: &mut Options, layout: Option<&Layout>, has_files: bool) -> Input {
-        if self.properties.is_empty() && self.headers.is_empty() && layout.is_none() && !has_files {
+    pub fn into_input(mut self, options: &mut Options, spec: Option<&TableSpec>, has_files: bool) -> Input {
+        if self.properties.is_empty() && self.headers.is_empty() && spec.is_none() && !has_files {
             // With no rows on the first day, the columns are those that the options name.
             let flag = options.deleted_when.iter().filter_map(|rule| Some(rule.split_once('=')?.0.to_owned()));
             let named = [&options.key, &options.order_by, &options.ignore, &options.start_from]
@@ -68,8 +68,8 @@ impl Collected {
             named.cloned().chain(flag).for_each(|name| _ = self.suggest(&name, ColumnType::Void));
         }
         for (name, suggested) in &self.properties {
-            let stored = layout
-                .and_then(|layout| Some(layout.columns[layout.position(name)?].ty))
+            let stored = spec
+                .and_then(|spec| Some(spec.columns[spec.position(name)?].ty))
                 .filter(|ty| *ty != ColumnType::Void);
             let is_outgrown = |stored| {
                 use ColumnType::{BigInt, Decimal, Double, Int};

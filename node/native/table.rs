@@ -4,10 +4,10 @@ use std::sync::{Arc, Mutex};
 
 use lalian_io::formats::{Input, InputOptions, Opener};
 use lalian_io::store::Location;
-use lalian_io::work::{Work, lock};
+use lalian_io::context::{Context, lock};
 use lalian_table::Table;
 use lalian_core::engine::js::{MergeOptions, parse_options, to_json};
-use lalian_core::engine::read::{Days, Selection};
+use lalian_core::engine::read::{DayFilter, Selection};
 use lalian_core::engine::table::{Ledger, evolve};
 use lalian_core::{MemoryTable, Merge, Options, Result, Summary};
 use napi_derive::napi;
@@ -30,10 +30,10 @@ enum Opened<'a> {
 }
 
 impl Place {
-    fn open(&self, work: &Work) -> Opened<'_> {
+    fn open(&self, context: &Context) -> Opened<'_> {
         match self {
             Self::Disk { root, in_place } => {
-                let mut table = Table::new(root.clone(), work);
+                let mut table = Table::new(root.clone(), context);
                 table.in_place = *in_place;
                 Opened::Disk(table)
             }
@@ -50,20 +50,20 @@ impl Opened<'_> {
         }
     }
 
-    fn merge(&self, input: Input, options: &Options, merge: &Merge, work: &Work) -> Result<Summary> {
+    fn merge(&self, input: Input, options: &Options, merge: &Merge, context: &Context) -> Result<Summary> {
         match self {
             Self::Disk(table) => table.merge(|_| Ok(input), options, merge),
-            Self::Memory(table) => change(table, work, |table| table.merge_with(&input.into_rows()?, merge, options)),
+            Self::Memory(table) => change(table, context, |table| table.merge_with(&input.into_rows()?, merge, options)),
         }
     }
 }
 
 /// Changes a copy, which replaces the table only if the job was not stopped meanwhile.
-fn change<T>(table: &Mutex<MemoryTable>, work: &Work, action: impl FnOnce(&mut MemoryTable) -> Result<T>) -> Result<T> {
+fn change<T>(table: &Mutex<MemoryTable>, context: &Context, action: impl FnOnce(&mut MemoryTable) -> Result<T>) -> Result<T> {
     let mut table = lock(table);
     let mut copy = table.clone();
     let result = action(&mut copy)?;
-    work.go_on()?;
+    context.go_on()?;
     *table = copy;
     Ok(result)
 }
@@ -76,15 +76,15 @@ pub struct NativeTable {
 
 #[napi(catch_unwind)]
 pub fn open_table(path: String, options: String, in_place: bool, job: &Job) -> Promised<NativeTable> {
-    job.spawn(move |work| {
+    job.spawn(move |context| {
         let (root, options) = (Location::parse(&path)?, parse_options::<Options>(&options)?);
-        let table = Table::new(root.clone(), work);
+        let table = Table::new(root.clone(), context);
         // With no key, the table must exist. Types and ignored columns may be for columns that have yet to come.
         match if options.key.is_empty() { Some(table.ledger()?) } else { table.ledger_if_any()? } {
             Some(ledger) => {
                 let mut fixed = options.clone();
                 (fixed.types, fixed.ignore) = Default::default();
-                evolve(Some(&ledger.layout), &fixed, &[]).map(drop)?;
+                evolve(Some(&ledger.spec), &fixed, &[]).map(drop)?;
             }
             None => options.check()?,
         }
@@ -111,15 +111,15 @@ impl NativeTable {
     #[napi(catch_unwind)]
     pub fn merge(&self, source: &Source, paths: Vec<String>, options: String, job: &Job) -> Promised<String> {
         let (place, base, collected) = (self.place.clone(), self.options.clone(), source.take());
-        job.spawn(move |work| {
+        job.spawn(move |context| {
             let given: MergeOptions<InputOptions> = parse_options(&options)?;
-            let (merge, table) = (given.merge()?, place.open(work));
-            let (mut options, layout) =
-                (given.table.unwrap_or_default().over(&base), table.ledger()?.map(|ledger| ledger.layout));
-            let key = options.key_in(layout.as_ref());
+            let (merge, table) = (given.merge()?, place.open(context));
+            let (mut options, spec) =
+                (given.table.unwrap_or_default().over(&base), table.ledger()?.map(|ledger| ledger.spec));
+            let key = options.key_in(spec.as_ref());
             let mut input = Opener { options: &given.text, key: &key, partition_column: None }.open_paths(&paths)?;
-            input.absorb(collected.into_input(&mut options, layout.as_ref(), !paths.is_empty()));
-            to_json(&table.merge(input, &options, &merge, work)?)
+            input.absorb(collected.into_input(&mut options, spec.as_ref(), !paths.is_empty()));
+            to_json(&table.merge(input, &options, &merge, context)?)
         })
     }
 
@@ -127,13 +127,13 @@ impl NativeTable {
     #[napi(catch_unwind)]
     pub fn scan(&self, days: String, key: Option<Vec<String>>, job: &Job) -> Promised<Cursor> {
         let place = self.place.clone();
-        job.spawn(move |work| {
+        job.spawn(move |context| {
             let days = match days.as_str() {
-                "open" => Days::Open,
-                "all" => Days::All,
-                day => Days::AsOf(day.parse()?),
+                "open" => DayFilter::Open,
+                "all" => DayFilter::All,
+                day => DayFilter::AsOf(day.parse()?),
             };
-            let table = place.open(work);
+            let table = place.open(context);
             Ok(match (table.ledger()?, table) {
                 (None, _) => Cursor::over(std::iter::empty()),
                 (_, Opened::Disk(table)) => {
@@ -141,10 +141,10 @@ impl NativeTable {
                 }
                 (_, Opened::Memory(table)) => {
                     let table = lock(table).clone();
-                    let layout = &table.ledger()?.layout;
+                    let spec = &table.ledger()?.spec;
                     let versions =
-                        table.versions(&Selection { days, key: key.map(|key| layout.parse_key(&key)).transpose()? })?;
-                    Cursor::over([layout.show(&versions).map(Batch::of)].into_iter())
+                        table.versions(&Selection { days, key: key.map(|key| spec.parse_key(&key)).transpose()? })?;
+                    Cursor::over([spec.show(&versions).map(Batch::of)].into_iter())
                 }
             })
         })
@@ -153,8 +153,8 @@ impl NativeTable {
     #[napi(catch_unwind)]
     pub fn diff(&self, from: String, to: String, job: &Job) -> Promised<Cursor> {
         let place = self.place.clone();
-        job.spawn(move |work| {
-            let (from, to, table) = (from.parse()?, to.parse()?, place.open(work));
+        job.spawn(move |context| {
+            let (from, to, table) = (from.parse()?, to.parse()?, place.open(context));
             Ok(match (table.ledger()?, table) {
                 (None, _) => Cursor::over(std::iter::empty()),
                 (_, Opened::Disk(table)) => Cursor::over(table.diff(from, to)?.1.map(|diff| Batch::of_diff(diff?))),
@@ -166,11 +166,11 @@ impl NativeTable {
     #[napi(catch_unwind)]
     pub fn rollback(&self, to: String, job: &Job) -> Promised<String> {
         let place = self.place.clone();
-        job.spawn(move |work| {
+        job.spawn(move |context| {
             let to = to.parse()?;
-            to_json(&match place.open(work) {
+            to_json(&match place.open(context) {
                 Opened::Disk(table) => table.rollback(to, false)?,
-                Opened::Memory(table) => change(table, work, |table| table.rollback(to))?,
+                Opened::Memory(table) => change(table, context, |table| table.rollback(to))?,
             })
         })
     }
@@ -178,8 +178,8 @@ impl NativeTable {
     #[napi(catch_unwind)]
     pub fn check(&self, job: &Job) -> Promised<String> {
         let place = self.place.clone();
-        job.spawn(move |work| {
-            let table = place.open(work);
+        job.spawn(move |context| {
+            let table = place.open(context);
             to_json(&match (table.ledger()?, table) {
                 (None, _) => Vec::new(),
                 (_, Opened::Disk(table)) => table.check()?.problems,
@@ -192,10 +192,10 @@ impl NativeTable {
     #[napi(catch_unwind)]
     pub fn describe(&self, job: &Job) -> Promised<String> {
         let place = self.place.clone();
-        job.spawn(move |work| {
-            let ledger = place.open(work).ledger()?;
-            let (log, layout) = ledger.map(|ledger| (ledger.log(), ledger.layout)).unwrap_or_default();
-            to_json(&json!({ "log": log, "key": layout.names(&layout.key), "columns": layout.columns }))
+        job.spawn(move |context| {
+            let ledger = place.open(context).ledger()?;
+            let (log, spec) = ledger.map(|ledger| (ledger.log(), ledger.spec)).unwrap_or_default();
+            to_json(&json!({ "log": log, "key": spec.names(&spec.key), "columns": spec.columns }))
         })
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use arrow_array::RecordBatch;
 use lalian_core::engine::column::{Cells, Value};
 use lalian_core::engine::sort::concat;
-use lalian_core::engine::table::{Layout, Span};
+use lalian_core::engine::table::{TableSpec, Span};
 use lalian_core::engine::text::{CsvWriter, TextFormat, string_schema};
 use lalian_core::{Result, refuse};
 use serde::Deserialize;
@@ -61,12 +61,12 @@ impl TextOptions {
 pub struct Rows {
     shown: RecordBatch,
     /// For a table's rows, their days as the core has them.
-    versions: Option<(Layout, RecordBatch)>,
+    versions: Option<(TableSpec, RecordBatch)>,
 }
 
 impl Rows {
-    pub fn of_table(layout: &Layout, versions: RecordBatch) -> Result<Self> {
-        Ok(Self { shown: layout.show(&versions)?, versions: Some((layout.clone(), versions)) })
+    pub fn of_table(spec: &TableSpec, versions: RecordBatch) -> Result<Self> {
+        Ok(Self { shown: spec.show(&versions)?, versions: Some((spec.clone(), versions)) })
     }
 
     fn range(&self, start: Option<usize>, end: Option<usize>) -> Range<usize> {
@@ -101,12 +101,12 @@ impl Rows {
     /// The keys and days of a table's rows from `start` on and before `end`.
     #[wasm_bindgen(unchecked_return_type = "Version[]")]
     pub fn versions(&self, start: Option<usize>, end: Option<usize>) -> Result<JsValue, Thrown> {
-        let (layout, versions) =
+        let (spec, versions) =
             self.versions.as_ref().ok_or_else(|| lalian_core::error!(Options, "only a table's rows are versions"))?;
         let range = self.range(start, end);
         let spans = Span::of(&versions.slice(range.start, range.len()));
         let version = |(row, span): (usize, Span)| {
-            Ok(json!({ "key": layout.key_text(versions, row)?, "start": span.start, "close": span.close }))
+            Ok(json!({ "key": spec.key_text(versions, row)?, "start": span.start, "close": span.close }))
         };
         to_js(&range.zip(spans).map(version).collect::<Result<Vec<_>>>()?)
     }

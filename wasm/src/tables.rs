@@ -3,9 +3,9 @@
 use arrow_array::RecordBatch;
 use lalian_core::engine::js::MergeOptions;
 use lalian_core::engine::column::Cells;
-use lalian_core::engine::foreign::Classic;
-use lalian_core::engine::read::{Days, Selection, audit};
-use lalian_core::engine::table::Layout;
+use lalian_core::engine::migration::Classic;
+use lalian_core::engine::read::{DayFilter, Selection, audit};
+use lalian_core::engine::table::TableSpec;
 use lalian_core::{Change, MemoryTable, Options, Result};
 use serde_json::json;
 use wasm_bindgen::prelude::*;
@@ -18,17 +18,17 @@ use crate::values::{Thrown, from_js, to_js};
 pub struct Table(MemoryTable);
 
 impl Table {
-    fn layout(&self) -> Result<&Layout> {
-        Ok(&self.0.ledger()?.layout)
+    fn spec(&self) -> Result<&TableSpec> {
+        Ok(&self.0.ledger()?.spec)
     }
 
     fn rows(&self, selection: &Selection) -> Result<Rows, Thrown> {
-        Ok(Rows::of_table(self.layout()?, self.0.versions(selection)?)?)
+        Ok(Rows::of_table(self.spec()?, self.0.versions(selection)?)?)
     }
 }
 
-fn problems(layout: &Layout, versions: &RecordBatch) -> Result<JsValue, Thrown> {
-    let found = audit(layout, versions)?.into_iter();
+fn problems(spec: &TableSpec, versions: &RecordBatch) -> Result<JsValue, Thrown> {
+    let found = audit(spec, versions)?.into_iter();
     to_js(&Vec::from_iter(found.map(
         |(problem, rows)| json!({ "kind": problem.kind, "key": problem.key, "message": problem.message, "rows": rows }),
     )))
@@ -64,35 +64,35 @@ impl Table {
 
     /// The open rows.
     pub fn current(&self) -> Result<Rows, Thrown> {
-        self.rows(&Selection::of(Days::Open))
+        self.rows(&Selection::of(DayFilter::Open))
     }
 
     /// The rows that held on a day.
     #[wasm_bindgen(js_name = asOf)]
     pub fn as_of(&self, day: &str) -> Result<Rows, Thrown> {
-        self.rows(&Selection::of(Days::AsOf(day.parse()?)))
+        self.rows(&Selection::of(DayFilter::AsOf(day.parse()?)))
     }
 
     /// Every version, ordered by key and start.
     pub fn all(&self) -> Result<Rows, Thrown> {
-        self.rows(&Selection::of(Days::All))
+        self.rows(&Selection::of(DayFilter::All))
     }
 
     /// Every version of one key.
     pub fn history(&self, key: Vec<String>) -> Result<Rows, Thrown> {
-        self.rows(&Selection { days: Days::All, key: Some(self.layout()?.parse_key(&key)?) })
+        self.rows(&Selection { days: DayFilter::All, key: Some(self.spec()?.parse_key(&key)?) })
     }
 
     /// The keys that differ between the slices of two days, at most `limit` of them.
     #[wasm_bindgen(unchecked_return_type = "Change[]")]
     pub fn diff(&self, from: &str, to: &str, limit: Option<usize>) -> Result<JsValue, Thrown> {
-        let (layout, diff) = (self.layout()?, self.0.diff(from.parse()?, to.parse()?)?);
+        let (spec, diff) = (self.spec()?, self.0.diff(from.parse()?, to.parse()?)?);
         let columns = Cells::of_batch(&diff.rows)?;
         let change = |change: &Change| {
             let [before, after] = [change.before, change.after].map(|row| row.map(|row| cells(&columns, row)));
-            let key = layout.key_text(&diff.rows, change.after.or(change.before).unwrap_or_default())?;
+            let key = spec.key_text(&diff.rows, change.after.or(change.before).unwrap_or_default())?;
             Ok(
-                json!({ "change": change.kind, "key": key, "columns": layout.names(&change.columns), "before": before, "after": after }),
+                json!({ "change": change.kind, "key": key, "columns": spec.names(&change.columns), "before": before, "after": after }),
             )
         };
         to_js(&diff.changes.iter().take(limit.unwrap_or(usize::MAX)).map(change).collect::<Result<Vec<_>>>()?)
@@ -101,7 +101,7 @@ impl Table {
     /// Overlaps, doubled open rows and reversed intervals.
     #[wasm_bindgen(unchecked_return_type = "Problem[]")]
     pub fn check(&self) -> Result<JsValue, Thrown> {
-        problems(self.layout()?, &self.0.versions(&Selection::of(Days::All))?)
+        problems(self.spec()?, &self.0.versions(&Selection::of(DayFilter::All))?)
     }
 
     #[wasm_bindgen(unchecked_return_type = "Log")]
@@ -112,7 +112,7 @@ impl Table {
     /// The SQL condition for the slice of a day, in the table's convention.
     #[wasm_bindgen(js_name = sliceCondition)]
     pub fn slice_condition(&self, day: &str) -> Result<String, Thrown> {
-        let convention = &self.layout()?.convention;
+        let convention = &self.spec()?.convention;
         let is_plain = |name: &str| name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_');
         let [start, end] = [&convention.start_column, &convention.end_column].map(|name| match is_plain(name) {
             true => name.clone(),
@@ -151,7 +151,7 @@ impl ClassicTable {
 
     /// Every row, ordered by key and start.
     pub fn all(&self) -> Result<Rows, Thrown> {
-        Ok(self.table.versions(Days::All).and_then(|(layout, versions)| Rows::of_table(layout, versions))?)
+        Ok(self.table.versions(DayFilter::All).and_then(|(spec, versions)| Rows::of_table(spec, versions))?)
     }
 
     /// The rows that the slice's SQL finds for a day.
@@ -159,14 +159,14 @@ impl ClassicTable {
     pub fn as_of(&self, day: &str) -> Result<Rows, Thrown> {
         Ok(self
             .table
-            .versions(Days::AsOf(day.parse()?))
-            .and_then(|(layout, versions)| Rows::of_table(layout, versions))?)
+            .versions(DayFilter::AsOf(day.parse()?))
+            .and_then(|(spec, versions)| Rows::of_table(spec, versions))?)
     }
 
     /// Overlaps, doubled open rows and reversed intervals.
     #[wasm_bindgen(unchecked_return_type = "Problem[]")]
     pub fn check(&self) -> Result<JsValue, Thrown> {
-        let (layout, versions) = self.table.versions(Days::All)?;
-        problems(layout, &versions)
+        let (spec, versions) = self.table.versions(DayFilter::All)?;
+        problems(spec, &versions)
     }
 }

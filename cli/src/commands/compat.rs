@@ -7,9 +7,9 @@ use clap::Args;
 use lalian_core::{Code, Result, error, refuse};
 use serde_json::json;
 
-use super::Context;
+use super::Invocation;
 use crate::compat::{datax, sqoop};
-use lalian_io::output::text::Clash;
+use lalian_io::output::text::DelimiterConflict;
 use lalian_io::settings::read_settings;
 
 /// Run a DataX job unchanged: mysqlreader to hdfswriter or txtfilewriter
@@ -54,12 +54,12 @@ pub struct DataxArgs {
 }
 
 impl DataxArgs {
-    pub fn run(self, context: &Context) -> Result<ExitCode> {
+    pub fn run(self, invocation: &Invocation) -> Result<ExitCode> {
         if let Some((reader, writer)) = self.reader.as_ref().zip(self.writer.as_ref()) {
-            return context.console.print(&format!("{:#}\n", template(reader, writer)?)).map(|()| ExitCode::SUCCESS);
+            return invocation.console.print(&format!("{:#}\n", template(reader, writer)?)).map(|()| ExitCode::SUCCESS);
         }
         let [path] = &self.job[..] else {
-            context.console.error("give one job file, as in: lalian datax job.json -p \"-Dname=value\"");
+            invocation.console.error("give one job file, as in: lalian datax job.json -p \"-Dname=value\"");
             return Ok(ExitCode::from(255));
         };
         if path.starts_with("http://") || path.starts_with("https://") {
@@ -68,22 +68,22 @@ impl DataxArgs {
         if self.mode != "standalone" {
             refuse!(Options, "the mode {} is not supported; use standalone", self.mode);
         }
-        context.stop_on_signals()?;
+        invocation.stop_on_signals()?;
         let variables = datax::parse_variables(&[self.jvm, self.params].map(Option::unwrap_or_default).join(" "))?;
-        let clash = Clash::from_flags(self.escaped_by.as_deref(), self.replace_delimiters.as_deref())?;
+        let conflict = DelimiterConflict::from_flags(self.escaped_by.as_deref(), self.replace_delimiters.as_deref())?;
         let text = read_settings(path.as_ref(), |why| error!(NotFound, "cannot read the job {path}: {why}"))?;
-        let job = datax::Job::parse(&text, &variables, clash, self.legacy).map_err(|error| error.at(path))?;
+        let job = datax::Job::parse(&text, &variables, conflict, self.legacy).map_err(|error| error.at(path))?;
 
         let began = Local::now();
-        match job.run(&context.work) {
+        match job.run(&invocation.context) {
             Err(error) if error.code() == Code::Aborted => {
-                context.console.error(&error.to_string());
+                invocation.console.error(&error.to_string());
                 Ok(ExitCode::from(143))
             }
             Err(error) => Err(error),
             Ok(outcome) => {
-                context.console.warn(&outcome.warnings);
-                context.report(&outcome, || closing_summary(&outcome, began, Local::now())).map(|()| ExitCode::SUCCESS)
+                invocation.console.warn(&outcome.warnings);
+                invocation.report(&outcome, || closing_summary(&outcome, began, Local::now())).map(|()| ExitCode::SUCCESS)
             }
         }
     }
@@ -156,22 +156,22 @@ pub struct SqoopArgs {
 }
 
 impl SqoopArgs {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, invocation: &Invocation) -> Result<()> {
         if self.words.last().is_some_and(|last| last == "--help") {
-            return context.console.print(&super::help_of("sqoop"));
+            return invocation.console.print(&super::help_of("sqoop"));
         }
         let arguments = sqoop::Arguments::parse(&self.words)?;
         if !arguments.has("-P") {
-            context.stop_on_signals()?;
+            invocation.stop_on_signals()?;
         }
-        let outcome = sqoop::import(&arguments, &context.work)?;
-        context.console.warn(&outcome.warnings);
+        let outcome = sqoop::import(&arguments, &invocation.context)?;
+        invocation.console.warn(&outcome.warnings);
         // Sqoop logs to stderr, where scripts look for these lines.
-        context.console.say(&format!("Retrieved {} records.", outcome.read));
+        invocation.console.say(&format!("Retrieved {} records.", outcome.read));
         outcome.last_value.iter().for_each(|value| {
-            context.console.say(&format!("To go on from here, import next with:\n  --last-value {value}"))
+            invocation.console.say(&format!("To go on from here, import next with:\n  --last-value {value}"))
         });
-        Context { json: context.json || arguments.has("--json"), ..context.clone() }
+        Invocation { json: invocation.json || arguments.has("--json"), ..invocation.clone() }
             .report(&outcome, || format!("imported into {}", outcome.target))
     }
 }

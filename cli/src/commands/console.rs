@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use indicatif::{ProgressBar, ProgressStyle};
 use lalian_core::{Result, refuse};
 
-use lalian_io::work::{Event, Listener, lock};
+use lalian_io::context::{Event, Listener, lock};
 
 #[derive(Clone)]
 pub struct Console {

@@ -4,15 +4,15 @@
 
 use clap::Args;
 use lalian_core::engine::column::{ColumnType, convert};
-use lalian_core::engine::read::Days;
+use lalian_core::engine::read::DayFilter;
 use lalian_core::engine::table::{Column, schema_of};
 use lalian_core::{Day, Merge, Options, Result, Rows, refuse};
 
-use super::Context;
+use super::Invocation;
 use super::show::{print_diff_grid, print_grid};
 use super::write::describe;
 use lalian_pipeline::ods::{Manifest, Ods, OdsDay};
-use lalian_table::sql::ddl::Stored;
+use lalian_table::sql::ddl::StorageFormat;
 use lalian_io::store::Location;
 use lalian_table::Table;
 
@@ -64,14 +64,14 @@ pub struct DemoArgs {
 }
 
 impl DemoArgs {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, invocation: &Invocation) -> Result<()> {
         let folder = Location::parse(&self.dir)?;
         let (ods, table) = (
-            Ods::new(folder.join("ods/orders"), Stored::Parquet),
-            Table::new(folder.join("dws/orders_zip"), &context.work),
+            Ods::new(folder.join("ods/orders"), StorageFormat::Parquet),
+            Table::new(folder.join("dws/orders_zip"), &invocation.context),
         );
         clear(&folder, &table)?;
-        let say = |text: &str| if context.json { Ok(()) } else { context.console.print(&format!("{text}\n")) };
+        let say = |text: &str| if invocation.json { Ok(()) } else { invocation.console.print(&format!("{text}\n")) };
         say(&format!(
             "A shop's orders change from day to day. Each day's new and changed rows land in {},\nand are merged into the zipper table {}.",
             ods.root,
@@ -84,27 +84,27 @@ impl DemoArgs {
             let day: Day = day.parse()?;
             let stored = land(&ods, day, rows)?;
             let summary = table.merge(|key| stored.open(key), &options, &Merge::delta(day))?;
-            context.report(&summary, || format!("\n== {}", describe(&summary)))?;
-            if !context.json {
-                let (layout, diffs) = table.diff(day.previous(), day)?;
-                print_diff_grid(context, &layout, diffs)?;
+            invocation.report(&summary, || format!("\n== {}", describe(&summary)))?;
+            if !invocation.json {
+                let (spec, diffs) = table.diff(day.previous(), day)?;
+                print_diff_grid(invocation, &spec, diffs)?;
             }
         }
-        if context.json {
+        if invocation.json {
             return Ok(());
         }
         let order = ["30001".to_owned()];
         for (title, days, key) in [
-            ("The open rows: every order as it is now (end_time = '9999-12-31')", Days::Open, None),
+            ("The open rows: every order as it is now (end_time = '9999-12-31')", DayFilter::Open, None),
             (
                 "The slice of 2026-03-02 (start_time <= '2026-03-02' and end_time >= '2026-03-02')",
-                Days::AsOf("2026-03-02".parse()?),
+                DayFilter::AsOf("2026-03-02".parse()?),
                 None,
             ),
-            ("The history of order 30001: unpaid for two days, then paid", Days::All, Some(&order[..])),
+            ("The history of order 30001: unpaid for two days, then paid", DayFilter::All, Some(&order[..])),
         ] {
             say(&format!("\n== {title}"))?;
-            print_grid(context, table.scan(days, key)?)?;
+            print_grid(invocation, table.scan(days, key)?)?;
         }
         say(&next_steps(&table, &ods))
     }

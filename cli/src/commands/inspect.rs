@@ -6,7 +6,7 @@ use clap::Args;
 use lalian_core::{Gap, Log, Result};
 
 use super::grid::Grid;
-use super::{Context, verdict};
+use super::{Invocation, verdict};
 
 /// Print a line for each load, and the days that have none
 #[derive(Args)]
@@ -17,9 +17,9 @@ pub struct LogArgs {
 }
 
 impl LogArgs {
-    pub fn run(self, context: &Context) -> Result<()> {
-        let log = context.table(&self.table)?.ledger()?.log();
-        context.report(&log, || describe_log(&log))
+    pub fn run(self, invocation: &Invocation) -> Result<()> {
+        let log = invocation.table(&self.table)?.ledger()?.log();
+        invocation.report(&log, || describe_log(&log))
     }
 }
 
@@ -54,10 +54,10 @@ pub struct CheckArgs {
 }
 
 impl CheckArgs {
-    pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let check = context.table(&self.table)?.check()?;
-        context.console.warn(&check.warnings);
-        context.report(&check, || match check.problem_count {
+    pub fn run(self, invocation: &Invocation) -> Result<ExitCode> {
+        let check = invocation.table(&self.table)?.check()?;
+        invocation.console.warn(&check.warnings);
+        invocation.report(&check, || match check.problem_count {
             0 => format!("no problems in {} rows and {} files", check.rows, check.files),
             count => findings(check.problems.iter().map(|problem| &problem.message), count, "problem(s)"),
         })?;

@@ -4,7 +4,7 @@ mod compat;
 mod console;
 mod demo;
 mod flags;
-mod foreign;
+mod migration;
 mod grid;
 mod inspect;
 mod pipeline;
@@ -23,7 +23,7 @@ use lalian_core::{Result, error};
 use self::console::Console;
 use lalian_io::store::Location;
 use lalian_table::Table;
-use lalian_io::work::{Work, lock};
+use lalian_io::context::{Context, lock};
 
 /// Keeps the history of changing tables as zipper tables (SCD type 2): one row for each version, with the first and
 /// last day on which it held. The history is right in whatever order the days arrive.
@@ -48,7 +48,7 @@ struct Arguments {
     #[arg(long, global = true, help_heading = "Everywhere")]
     json: bool,
     /// The memory to work within, such as 2GB. What does not fit is sorted in TMPDIR
-    #[arg(long, global = true, env = "LALIAN_MEMORY", value_name = "SIZE", default_value = "512MB", value_parser = lalian_io::work::parse_size, help_heading = "Everywhere")]
+    #[arg(long, global = true, env = "LALIAN_MEMORY", value_name = "SIZE", default_value = "512MB", value_parser = lalian_io::context::parse_size, help_heading = "Everywhere")]
     memory: usize,
 }
 
@@ -62,8 +62,8 @@ enum Command {
     Rollback(write::RollbackArgs),
     Check(inspect::CheckArgs),
     Compact(write::CompactArgs),
-    Adopt(Box<foreign::AdoptArgs>),
-    Compare(Box<foreign::CompareArgs>),
+    Adopt(Box<migration::AdoptArgs>),
+    Compare(Box<migration::CompareArgs>),
     Export(warehouse::ExportArgs),
     Sql(warehouse::SqlArgs),
     Init(pipeline::InitArgs),
@@ -83,15 +83,15 @@ enum Command {
 
 /// What a command works with.
 #[derive(Clone)]
-struct Context {
+struct Invocation {
     console: Console,
-    work: Work,
+    context: Context,
     json: bool,
 }
 
-impl Context {
+impl Invocation {
     fn table(&self, path: &str) -> Result<Table> {
-        Ok(Table::new(Location::parse(path)?, &self.work))
+        Ok(Table::new(Location::parse(path)?, &self.context))
     }
 
     /// Prints a summary: as JSON for a program, or as `text` for a person.
@@ -107,8 +107,8 @@ impl Context {
         let failed = |why| error!(Io, "cannot handle signals: {why}");
         for &signal in TERM_SIGNALS {
             // A second signal ends the process at once, which a commit survives too.
-            register_conditional_default(signal, self.work.stop.clone()).map_err(failed)?;
-            register(signal, self.work.stop.clone()).map_err(failed)?;
+            register_conditional_default(signal, self.context.stop.clone()).map_err(failed)?;
+            register(signal, self.context.stop.clone()).map_err(failed)?;
         }
         #[cfg(unix)]
         register(signal_hook::consts::SIGXFSZ, Default::default()).map_err(failed)?;
@@ -128,31 +128,31 @@ fn verdict(is_well: bool) -> Result<ExitCode> {
     Ok(if is_well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn run(command: Command, context: &Context) -> Result<ExitCode> {
+fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> {
     match command {
-        Command::Merge(arguments) => arguments.run(context)?,
-        Command::Show(arguments) => arguments.run(context)?,
-        Command::Diff(arguments) => arguments.run(context)?,
-        Command::Log(arguments) => arguments.run(context)?,
-        Command::Rollback(arguments) => arguments.run(context)?,
-        Command::Check(arguments) => return arguments.run(context),
-        Command::Compact(arguments) => arguments.run(context)?,
-        Command::Adopt(arguments) => arguments.run(context)?,
-        Command::Compare(arguments) => return arguments.run(context),
-        Command::Demo(arguments) => arguments.run(context)?,
-        Command::Export(arguments) => arguments.run(context)?,
-        Command::Sql(arguments) => arguments.run(context)?,
-        Command::Init(arguments) => arguments.run(context)?,
-        Command::Run(arguments) => return arguments.run(context),
-        Command::Verify(arguments) => return arguments.run(context),
-        Command::Status(arguments) => arguments.run(context)?,
-        Command::Datax(arguments) => return arguments.run(context),
-        Command::Sqoop(arguments) => arguments.run(context)?,
-        Command::SparkTask(arguments) => return Ok(arguments.run(context)),
+        Command::Merge(arguments) => arguments.run(invocation)?,
+        Command::Show(arguments) => arguments.run(invocation)?,
+        Command::Diff(arguments) => arguments.run(invocation)?,
+        Command::Log(arguments) => arguments.run(invocation)?,
+        Command::Rollback(arguments) => arguments.run(invocation)?,
+        Command::Check(arguments) => return arguments.run(invocation),
+        Command::Compact(arguments) => arguments.run(invocation)?,
+        Command::Adopt(arguments) => arguments.run(invocation)?,
+        Command::Compare(arguments) => return arguments.run(invocation),
+        Command::Demo(arguments) => arguments.run(invocation)?,
+        Command::Export(arguments) => arguments.run(invocation)?,
+        Command::Sql(arguments) => arguments.run(invocation)?,
+        Command::Init(arguments) => arguments.run(invocation)?,
+        Command::Run(arguments) => return arguments.run(invocation),
+        Command::Verify(arguments) => return arguments.run(invocation),
+        Command::Status(arguments) => arguments.run(invocation)?,
+        Command::Datax(arguments) => return arguments.run(invocation),
+        Command::Sqoop(arguments) => arguments.run(invocation)?,
+        Command::SparkTask(arguments) => return Ok(arguments.run(invocation)),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "lalian", &mut script);
-            context.console.print(&String::from_utf8_lossy(&script))?;
+            invocation.console.print(&String::from_utf8_lossy(&script))?;
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -165,9 +165,9 @@ pub fn main() -> ExitCode {
 
     let (Arguments { command, json, memory }, console) = (Arguments::parse(), Console::new());
     let outcome = catch_unwind(AssertUnwindSafe(|| {
-        let mut work = Work::new(memory)?;
-        work.listener = console.listener();
-        run(command, &Context { console: console.clone(), work, json })
+        let mut context = Context::new(memory)?;
+        context.listener = console.listener();
+        run(command, &Invocation { console: console.clone(), context, json })
     }));
     console.end_progress();
     let fault = |_| {

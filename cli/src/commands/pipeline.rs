@@ -12,11 +12,11 @@ use super::flags::one_of;
 use super::grid::Grid;
 use super::inspect::{describe_gaps, findings};
 use super::write::{describe, dry_run_note};
-use super::{Context, verdict};
+use super::{Invocation, verdict};
 use lalian_source::mysql::server::{Server, Tls, read_password};
 use lalian_pipeline::config::{Config, DEFAULT_FILE};
-use lalian_pipeline::run::{Days, Outcome, Report, Run};
-use lalian_pipeline::{Flow, init};
+use lalian_pipeline::run::{RunDays, Outcome, Report, Run};
+use lalian_pipeline::{TableJob, init};
 use crate::spark::Spark;
 
 /// Look at a MySQL database and write a lalian.toml that works as it stands
@@ -46,7 +46,7 @@ pub struct InitArgs {
 }
 
 impl InitArgs {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, invocation: &Invocation) -> Result<()> {
         let name = self.config.display();
         if self.config.exists() {
             refuse!(Options, "{name} exists already; move it away, or name another file with --config");
@@ -78,8 +78,8 @@ impl InitArgs {
         let written =
             std::fs::File::create_new(&self.config).and_then(|mut file| file.write_all(draft.text.as_bytes()));
         written.map_err(|why| error!(Io, "cannot write {name}: {why}"))?;
-        context.console.warn(&draft.warnings);
-        context
+        invocation.console.warn(&draft.warnings);
+        invocation
             .report(&json!({ "config": name.to_string(), "tables": draft.tables, "warnings": draft.warnings }), || {
                 format!("wrote {name} for {}\nRead it over, then type: lalian run", draft.tables.join(", "))
             })
@@ -93,7 +93,7 @@ pub fn read_config(path: &Path) -> Result<Config> {
 }
 
 #[derive(Args)]
-struct Selection {
+struct PipelineFlags {
     /// The pipeline's file
     #[arg(long, value_name = "FILE", default_value = DEFAULT_FILE)]
     config: PathBuf,
@@ -137,16 +137,16 @@ pub struct RunArgs {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    selection: Selection,
+    selection: PipelineFlags,
 }
 
 impl RunArgs {
-    pub fn run(self, context: &Context) -> Result<ExitCode> {
-        context.stop_on_signals()?;
+    pub fn run(self, invocation: &Invocation) -> Result<ExitCode> {
+        invocation.stop_on_signals()?;
         let day =
             |text: &Option<String>| text.as_ref().or(self.date.as_ref()).map(|text| text.parse::<Day>()).transpose();
         let run = Run {
-            days: Days { from: day(&self.from)?, to: day(&self.to)?, partial: self.partial },
+            days: RunDays { from: day(&self.from)?, to: day(&self.to)?, partial: self.partial },
             tables: self.selection.tables,
             re_extract: self.re_extract,
             allow_mass_delete: self.allow_mass_delete,
@@ -155,7 +155,7 @@ impl RunArgs {
         };
         // A fault that all tables share, such as a wrong password, is told once.
         let mut failures: Vec<(String, Vec<String>)> = Vec::new();
-        let outcome = run.run(&read_config(&self.selection.config)?, &context.work, &mut |report| {
+        let outcome = run.run(&read_config(&self.selection.config)?, &invocation.context, &mut |report| {
             if let Outcome::Failed { day, error, .. } = &report.outcome {
                 let place = day.iter().fold(report.table.clone(), |table, day| format!("{table} {day}"));
                 match failures.iter_mut().find(|(other, _)| other == error) {
@@ -163,18 +163,18 @@ impl RunArgs {
                     None => failures.push((error.clone(), vec![place])),
                 }
             }
-            print_report(context, &report, self.dry_run)
+            print_report(invocation, &report, self.dry_run)
         });
-        failures.iter().for_each(|(error, places)| context.console.error(&format!("{}: {error}", places.join(", "))));
+        failures.iter().for_each(|(error, places)| invocation.console.error(&format!("{}: {error}", places.join(", "))));
         verdict(outcome?)
     }
 }
 
-fn print_report(context: &Context, report: &Report, dry_run: bool) -> Result<()> {
+fn print_report(invocation: &Invocation, report: &Report, dry_run: bool) -> Result<()> {
     let table = &report.table;
     let text = match &report.outcome {
         Outcome::Merged { summary, extracted, later_rows, zero_dates, partial } => {
-            context
+            invocation
                 .console
                 .warn(&summary.warnings.iter().map(|warning| format!("{table}: {warning}")).collect::<Vec<_>>());
             let notes = [
@@ -194,10 +194,10 @@ fn print_report(context: &Context, report: &Report, dry_run: bool) -> Result<()>
         Outcome::UpToDate { day } => {
             day.iter().fold(format!("{table} is up to date"), |text, day| format!("{text}, through {day}"))
         }
-        Outcome::Failed { .. } if context.json => String::new(),
+        Outcome::Failed { .. } if invocation.json => String::new(),
         Outcome::Failed { .. } => return Ok(()),
     };
-    context.report(report, || text)
+    invocation.report(report, || text)
 }
 
 /// Compare the open rows with MySQL now; exit 1 and the keys and columns that differ
@@ -213,23 +213,23 @@ pub struct VerifyArgs {
     #[arg(long, requires = "fix")]
     allow_mass_delete: bool,
     #[command(flatten)]
-    selection: Selection,
+    selection: PipelineFlags,
 }
 
 impl VerifyArgs {
-    pub fn run(self, context: &Context) -> Result<ExitCode> {
-        context.stop_on_signals()?;
+    pub fn run(self, invocation: &Invocation) -> Result<ExitCode> {
+        invocation.stop_on_signals()?;
         let (config, mut is_well) = (read_config(&self.selection.config)?, true);
-        for flow in Flow::select(&config, &self.selection.tables, &context.work)? {
-            context.work.go_on()?;
-            let name = &flow.table.name;
-            let outcome = flow
+        for job in TableJob::select(&config, &self.selection.tables, &invocation.context)? {
+            invocation.context.go_on()?;
+            let name = &job.table.name;
+            let outcome = job
                 .verify(self.fix, self.allow_mass_delete)
-                .inspect_err(|error| context.console.error(&format!("{name}: {error}")));
+                .inspect_err(|error| invocation.console.error(&format!("{name}: {error}")));
             is_well &= outcome.as_ref().is_ok_and(|report| report.differing_keys == 0 || report.fixed);
             let Ok(report) = outcome else { continue };
-            context.console.warn(&report.warnings);
-            context.report(&report, || {
+            invocation.console.warn(&report.warnings);
+            invocation.report(&report, || {
                 let verdict = if report.fixed {
                     format!("key(s) differed, and are now recorded in {}", report.day)
                 } else {
@@ -255,15 +255,15 @@ impl VerifyArgs {
 #[command(after_help = "Example:\n  lalian status --json")]
 pub struct StatusArgs {
     #[command(flatten)]
-    selection: Selection,
+    selection: PipelineFlags,
 }
 
 impl StatusArgs {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, invocation: &Invocation) -> Result<()> {
         let config = read_config(&self.selection.config)?;
-        let tables = Flow::select(&config, &self.selection.tables, &context.work)?
+        let tables = TableJob::select(&config, &self.selection.tables, &invocation.context)?
             .iter()
-            .map(Flow::status)
+            .map(TableJob::status)
             .collect::<Result<Vec<_>>>()?;
         let days = |days: &[Day]| match days {
             [earlier @ .., a, b, c] if !earlier.is_empty() => format!("{a}, {b}, {c} and {} earlier", earlier.len()),
@@ -285,6 +285,6 @@ impl StatusArgs {
         });
         let columns = ["table", "last day", "days behind", "missing days", "approximate days", "partial days"]
             .map(|name| (name, name == "days behind"));
-        context.report(&json!({ "tables": tables }), || Grid::new(columns).lines(rows.collect()).trim_end().to_owned())
+        invocation.report(&json!({ "tables": tables }), || Grid::new(columns).lines(rows.collect()).trim_end().to_owned())
     }
 }

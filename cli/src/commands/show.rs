@@ -2,14 +2,14 @@
 
 use clap::{Args, ValueEnum};
 use lalian_core::engine::column::{Cells, Value};
-use lalian_core::engine::read::Days;
+use lalian_core::engine::read::DayFilter;
 use lalian_core::engine::sort::slices;
-use lalian_core::engine::table::Layout;
+use lalian_core::engine::table::TableSpec;
 use lalian_core::engine::text::CsvWriter;
 use lalian_core::{Change, Diff, Result};
 use serde_json::json;
 
-use super::Context;
+use super::Invocation;
 use super::grid::{Grid, shown};
 use lalian_io::formats::json::{to_json, write_lines};
 use lalian_table::Scan;
@@ -18,7 +18,7 @@ use lalian_table::Scan;
 const GRID_ROWS: usize = 10_000;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Format {
+enum OutputFormat {
     Table,
     Csv,
     Jsonl,
@@ -28,17 +28,17 @@ enum Format {
 struct OutputFlags {
     /// In CSV, NULL is an empty field and "" is the empty string. --json means jsonl
     #[arg(long, value_enum, default_value = "table", ignore_case = true)]
-    format: Format,
+    format: OutputFormat,
     /// CSV for Excel and the like: with a byte-order mark, and a ' before text that would run as a formula
     #[arg(long)]
     spreadsheet: bool,
 }
 
 impl OutputFlags {
-    fn format(&self, context: &Context) -> Format {
-        match (context.json, self.spreadsheet) {
-            (true, _) => Format::Jsonl,
-            (_, true) => Format::Csv,
+    fn format(&self, invocation: &Invocation) -> OutputFormat {
+        match (invocation.json, self.spreadsheet) {
+            (true, _) => OutputFormat::Jsonl,
+            (_, true) => OutputFormat::Csv,
             _ => self.format,
         }
     }
@@ -78,27 +78,27 @@ pub struct ShowArgs {
 }
 
 impl ShowArgs {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, invocation: &Invocation) -> Result<()> {
         let key = Some(&self.key[..]).filter(|key| !key.is_empty());
         let days = match &self.as_of {
-            Some(day) => Days::AsOf(day.parse()?),
-            None if self.all || key.is_some() => Days::All,
-            None => Days::Open,
+            Some(day) => DayFilter::AsOf(day.parse()?),
+            None if self.all || key.is_some() => DayFilter::All,
+            None => DayFilter::Open,
         };
-        let scan = context.table(&self.table)?.scan(days, key)?;
-        let (format, schema) = (self.output.format(context), scan.layout.shown_schema());
-        if format == Format::Table {
-            return print_grid(context, scan);
+        let scan = invocation.table(&self.table)?.scan(days, key)?;
+        let (format, schema) = (self.output.format(invocation), scan.spec.shown_schema());
+        if format == OutputFormat::Table {
+            return print_grid(invocation, scan);
         }
         let (csv, header) = self.output.csv(schema.fields().iter().map(|field| field.name().as_str()));
         let lines = scan.map(|rows| {
             let mut text = String::new();
-            if format == Format::Csv { csv.rows(&rows, &mut text) } else { write_lines(&rows, &mut text) }
+            if format == OutputFormat::Csv { csv.rows(&rows, &mut text) } else { write_lines(&rows, &mut text) }
                 .map(|()| text)
         });
-        context
+        invocation
             .console
-            .print_all(after_first_success(if format == Format::Csv { header } else { String::new() }, lines))
+            .print_all(after_first_success(if format == OutputFormat::Csv { header } else { String::new() }, lines))
     }
 }
 
@@ -112,13 +112,13 @@ fn after_first_success(
     })
 }
 
-pub fn print_grid(context: &Context, scan: Scan) -> Result<()> {
-    let mut grid = Grid::of(&scan.layout.shown_schema());
+pub fn print_grid(invocation: &Invocation, scan: Scan) -> Result<()> {
+    let mut grid = Grid::of(&scan.spec.shown_schema());
     let pieces = scan.map(Ok).flat_map(|rows| match rows {
         Ok(rows) if rows.num_rows() > 0 => slices(&rows, GRID_ROWS).map(Ok).collect(),
         other => vec![other],
     });
-    context.console.print_all(pieces.map(|rows| grid.batch(&rows?)))
+    invocation.console.print_all(pieces.map(|rows| grid.batch(&rows?)))
 }
 
 /// Print the keys that were added, changed or removed between the slices of two days
@@ -136,19 +136,19 @@ pub struct DiffArgs {
 }
 
 impl DiffArgs {
-    pub fn run(self, context: &Context) -> Result<()> {
-        let (layout, diffs) = context.table(&self.table)?.diff(self.from_day.parse()?, self.to_day.parse()?)?;
-        let key = layout.names(&layout.key);
-        match self.output.format(context) {
-            Format::Table => print_diff_grid(context, &layout, diffs),
-            Format::Jsonl => context.console.print_all(
-                diffs.map(|diff| Ok(each_change(&layout, &diff?, |key| format!("{}\n", key.json()))?.concat())),
+    pub fn run(self, invocation: &Invocation) -> Result<()> {
+        let (spec, diffs) = invocation.table(&self.table)?.diff(self.from_day.parse()?, self.to_day.parse()?)?;
+        let key = spec.names(&spec.key);
+        match self.output.format(invocation) {
+            OutputFormat::Table => print_diff_grid(invocation, &spec, diffs),
+            OutputFormat::Jsonl => invocation.console.print_all(
+                diffs.map(|diff| Ok(each_change(&spec, &diff?, |key| format!("{}\n", key.json()))?.concat())),
             ),
-            Format::Csv => {
+            OutputFormat::Csv => {
                 let (csv, header) =
                     self.output.csv(["change"].into_iter().chain(key.iter().map(String::as_str)).chain(["columns"]));
                 let line = |key: ChangedKey| {
-                    let (columns, mut line) = (layout.names(&key.change.columns).join(","), String::new());
+                    let (columns, mut line) = (spec.names(&key.change.columns).join(","), String::new());
                     let columns = if columns.is_empty() { Value::Null } else { Value::Text(&columns) };
                     csv.line(
                         [Value::Text(key.change.kind.as_str())].into_iter().chain(key.key()).chain([columns]),
@@ -156,17 +156,17 @@ impl DiffArgs {
                     );
                     line
                 };
-                context.console.print_all(after_first_success(
+                invocation.console.print_all(after_first_success(
                     header,
-                    diffs.map(|diff| Ok(each_change(&layout, &diff?, line)?.concat())),
+                    diffs.map(|diff| Ok(each_change(&spec, &diff?, line)?.concat())),
                 ))
             }
         }
     }
 }
 
-pub fn print_diff_grid(context: &Context, layout: &Layout, diffs: impl Iterator<Item = Result<Diff>>) -> Result<()> {
-    let key = layout.names(&layout.key);
+pub fn print_diff_grid(invocation: &Invocation, spec: &TableSpec, diffs: impl Iterator<Item = Result<Diff>>) -> Result<()> {
+    let key = spec.names(&spec.key);
     let mut grid = Grid::new(
         ["change"].into_iter().chain(key.iter().map(String::as_str)).chain(["columns"]).map(|name| (name, false)),
     );
@@ -179,16 +179,16 @@ pub fn print_diff_grid(context: &Context, layout: &Layout, diffs: impl Iterator<
             .chain([columns.join(", ")])
             .collect()
     };
-    context.console.print_all(diffs.map(|diff| Ok(grid.lines(each_change(layout, &diff?, row)?))))
+    invocation.console.print_all(diffs.map(|diff| Ok(grid.lines(each_change(spec, &diff?, row)?))))
 }
 
-fn each_change<T>(layout: &Layout, diff: &Diff, make: impl Fn(ChangedKey) -> T) -> Result<Vec<T>> {
+fn each_change<T>(spec: &TableSpec, diff: &Diff, make: impl Fn(ChangedKey) -> T) -> Result<Vec<T>> {
     let cells = Cells::of_batch(&diff.rows)?;
-    Ok(diff.changes.iter().map(|change| make(ChangedKey { layout, cells: &cells, change })).collect())
+    Ok(diff.changes.iter().map(|change| make(ChangedKey { spec, cells: &cells, change })).collect())
 }
 
 struct ChangedKey<'a, 'rows> {
-    layout: &'a Layout,
+    spec: &'a TableSpec,
     cells: &'a [Cells<'rows>],
     change: &'a Change,
 }
@@ -199,20 +199,20 @@ impl<'a, 'rows: 'a> ChangedKey<'a, 'rows> {
     }
 
     fn key(&self) -> impl Iterator<Item = Value<'a>> {
-        self.layout.key.iter().map(|&column| self.value(column, self.change.after.or(self.change.before)))
+        self.spec.key.iter().map(|&column| self.value(column, self.change.after.or(self.change.before)))
     }
 
     /// Each changed column's name, old value and new value.
     fn columns(&self) -> impl Iterator<Item = (&'a str, Value<'a>, Value<'a>)> {
         let Change { before, after, columns, .. } = self.change;
         columns.iter().map(|&column| {
-            (self.layout.columns[column].name.as_str(), self.value(column, *before), self.value(column, *after))
+            (self.spec.columns[column].name.as_str(), self.value(column, *before), self.value(column, *after))
         })
     }
 
     fn json(&self) -> serde_json::Value {
         let key: serde_json::Map<_, _> =
-            self.layout.names(&self.layout.key).into_iter().zip(self.key().map(to_json)).collect();
+            self.spec.names(&self.spec.key).into_iter().zip(self.key().map(to_json)).collect();
         let columns = self
             .columns()
             .map(|(name, from, to)| (name.to_owned(), json!({ "from": to_json(from), "to": to_json(to) })));

@@ -9,12 +9,12 @@ use clap::Args;
 use lalian_core::engine::error::quoted;
 use lalian_core::{Result, error, refuse};
 
-use super::Context;
+use super::Invocation;
 use super::flags::one_of;
-use lalian_table::cluster::{Attempt, Cluster, Engine, Parcel};
+use lalian_table::cluster::{Attempt, Cluster, Engine, ShuffleMessage};
 use crate::spark::Spark;
 use lalian_table::run_task;
-use lalian_io::work::Work;
+use lalian_io::context::Context;
 
 #[derive(Args)]
 #[command(next_help_heading = "Engine")]
@@ -31,7 +31,7 @@ pub struct EngineFlags {
 }
 
 impl EngineFlags {
-    pub fn cluster(&self, work: &Work) -> Result<Option<Arc<dyn Cluster>>> {
+    pub fn cluster(&self, context: &Context) -> Result<Option<Arc<dyn Cluster>>> {
         if self.engine == Engine::Local {
             if self.master.is_some() || !self.spark_options.is_empty() {
                 refuse!(Options, "--master and --spark-options are for Spark; add --engine spark, or leave them out");
@@ -41,11 +41,11 @@ impl EngineFlags {
         // The options may hold a secret, so the message does not repeat them.
         let options = shlex::split(&self.spark_options.join(" "))
             .ok_or_else(|| error!(Options, "--spark-options has a quote that is not closed"))?;
-        Spark::cluster(self.master.as_deref(), &options, work).map(Some)
+        Spark::cluster(self.master.as_deref(), &options, context).map(Some)
     }
 }
 
-/// Takes a job and its parcels on stdin, and sends parcels on stdout
+/// Takes a job and its messages on stdin, and sends messages on stdout
 #[derive(Args)]
 pub struct TaskArgs {
     /// The stage's name, for people who list processes
@@ -60,19 +60,19 @@ pub struct TaskArgs {
 
 impl TaskArgs {
     /// An error goes to stderr as its code and its message, a line each, for the driver to pass on.
-    pub fn run(self, context: &Context) -> ExitCode {
-        let Err(error) = self.work(context.work.memory) else { return ExitCode::SUCCESS };
-        context.console.say(&format!("{}\n{error}", error.code().as_str()));
+    pub fn run(self, invocation: &Invocation) -> ExitCode {
+        let Err(error) = self.serve(invocation.context.memory) else { return ExitCode::SUCCESS };
+        invocation.console.say(&format!("{}\n{error}", error.code().as_str()));
         ExitCode::FAILURE
     }
 
-    fn work(&self, memory: usize) -> Result<()> {
-        let work = Work::on_cores(memory, self.cores)?;
+    fn serve(&self, memory: usize) -> Result<()> {
+        let context = Context::on_cores(memory, self.cores)?;
         let broken = |why| error!(Io, "the task {} lost its link to Spark: {why}", quoted(&self.stage));
-        let mut parcels = std::iter::from_fn(|| match Parcel::read(&mut io::stdin().lock()) {
+        let mut messages = std::iter::from_fn(|| match ShuffleMessage::read(&mut io::stdin().lock()) {
             Ok(None) => {
                 // The input stays open for as long as the task is wanted.
-                let stop = work.stop.clone();
+                let stop = context.stop.clone();
                 std::thread::spawn(move || {
                     _ = io::stdin().read(&mut [0]);
                     stop.store(true, Ordering::Relaxed);
@@ -82,10 +82,10 @@ impl TaskArgs {
             read => read.map_err(broken).transpose(),
         })
         .fuse();
-        let job = parcels.next().transpose()?.map(|job| job.bytes).unwrap_or_default();
+        let job = messages.next().transpose()?.map(|job| job.bytes).unwrap_or_default();
         let mut out = BufWriter::with_capacity(1 << 20, io::stdout().lock());
         let attempt = Attempt { task: self.task, attempt: self.attempt };
-        run_task(&job, attempt, &mut parcels, &mut |parcel| parcel.write(&mut out).map_err(broken), &work)?;
-        Parcel::write_end(&mut out).map_err(broken)
+        run_task(&job, attempt, &mut messages, &mut |message| message.write(&mut out).map_err(broken), &context)?;
+        ShuffleMessage::write_end(&mut out).map_err(broken)
     }
 }

@@ -3,20 +3,20 @@
 use std::path::Path;
 
 use clap::Args;
-use lalian_core::engine::table::Layout;
+use lalian_core::engine::table::TableSpec;
 use lalian_core::{Day, Result, refuse};
 use serde_json::json;
 
-use super::Context;
+use super::Invocation;
 use super::flags::one_of;
 use super::write::dry_run_note;
 use lalian_table::export::{Description, Export, ExportFormat};
 use lalian_io::output::text::Codec;
 use lalian_io::formats::parquet::stored_columns;
-use lalian_pipeline::Flow;
+use lalian_pipeline::TableJob;
 use super::pipeline::read_config;
 use lalian_pipeline::definitions::partitions;
-use lalian_table::sql::ddl::{Comments, External, Stored};
+use lalian_table::sql::ddl::{Comments, External, StorageFormat};
 use lalian_table::sql::{Dialect, Statement, queries, script};
 use lalian_io::store::Location;
 
@@ -62,8 +62,8 @@ pub struct ExportArgs {
 }
 
 impl ExportArgs {
-    pub fn run(self, context: &Context) -> Result<()> {
-        context.stop_on_signals()?;
+    pub fn run(self, invocation: &Invocation) -> Result<()> {
+        invocation.stop_on_signals()?;
         let destination = Location::parse(&self.path)?;
         let export = Export {
             path: self.path,
@@ -76,8 +76,8 @@ impl ExportArgs {
             decimals_as_strings: self.decimals_as_strings,
             overwrite: self.overwrite,
         };
-        let exported = export.run(&context.table(&self.table)?, &destination, &context.work, self.dry_run)?;
-        context.report(&exported, || {
+        let exported = export.run(&invocation.table(&self.table)?, &destination, &invocation.context, self.dry_run)?;
+        invocation.report(&exported, || {
             format!(
                 "{} rows in {} file(s) at {destination}{}",
                 exported.rows,
@@ -115,23 +115,23 @@ pub struct SqlArgs {
 }
 
 impl SqlArgs {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, invocation: &Invocation) -> Result<()> {
         let statements =
-            if Path::new(&self.subject).is_file() { self.of_pipeline(context)? } else { self.of_folder(context)? };
-        context.report(&json!({ "statements": statements }), || script(&statements).trim_end().to_owned())
+            if Path::new(&self.subject).is_file() { self.of_pipeline(invocation)? } else { self.of_folder(invocation)? };
+        invocation.report(&json!({ "statements": statements }), || script(&statements).trim_end().to_owned())
     }
 
-    fn of_pipeline(&self, context: &Context) -> Result<Vec<Statement>> {
+    fn of_pipeline(&self, invocation: &Invocation) -> Result<Vec<Statement>> {
         let (config, mut statements) = (read_config(Path::new(&self.subject))?, Vec::new());
         let dialect = self.dialect.unwrap_or(config.dialect);
-        for flow in Flow::select(&config, &[], &context.work)? {
-            let found = flow.definitions()?;
-            context.console.warn(&found.warnings);
-            statements.extend(define(context, &found.ods, &partitions(&flow.ods.days()?), dialect)?);
-            statements.extend(define(context, &found.zipper, &[], dialect)?);
+        for job in TableJob::select(&config, &[], &invocation.context)? {
+            let found = job.definitions()?;
+            invocation.console.warn(&found.warnings);
+            statements.extend(define(invocation, &found.ods, &partitions(&job.ods.days()?), dialect)?);
+            statements.extend(define(invocation, &found.zipper, &[], dialect)?);
             statements.extend(self.queries(
                 &found.zipper.name,
-                &found.layout,
+                &found.spec,
                 found.last_day.or(Some(config.time_zone.today()?)),
                 dialect,
             )?);
@@ -139,51 +139,51 @@ impl SqlArgs {
         Ok(statements)
     }
 
-    fn of_folder(&self, context: &Context) -> Result<Vec<Statement>> {
-        let (table, dialect) = (context.table(&self.subject)?, self.dialect.unwrap_or_default());
+    fn of_folder(&self, invocation: &Invocation) -> Result<Vec<Statement>> {
+        let (table, dialect) = (invocation.table(&self.subject)?, self.dialect.unwrap_or_default());
         let (folder, address) = (table.location(), table.location().address()?);
         let name = self.name.clone().unwrap_or_else(|| {
             address.rsplit('/').next().unwrap_or_default().replace(|c: char| !c.is_alphanumeric(), "_")
         });
-        let (external, partitions, layout, last_day) = match Description::read(folder)? {
+        let (external, partitions, spec, last_day) = match Description::read(folder)? {
             Some(export) => {
-                (export.external(&name, folder)?, export.partitions.unwrap_or_default(), export.layout, export.last_day)
+                (export.external(&name, folder)?, export.partitions.unwrap_or_default(), export.spec, export.last_day)
             }
             None => {
                 let (ledger, comments) = (table.ledger()?, Comments::default());
                 let external = External {
                     name: name.clone(),
-                    columns: stored_columns(&ledger.layout),
+                    columns: stored_columns(&ledger.spec),
                     comments,
                     address,
-                    stored: Stored::Parquet,
+                    stored: StorageFormat::Parquet,
                     partitioned_by: None,
                 };
-                (external, Vec::new(), ledger.layout.clone(), ledger.last_day())
+                (external, Vec::new(), ledger.spec.clone(), ledger.last_day())
             }
         };
-        Ok([define(context, &external, &partitions, dialect)?, self.queries(&name, &layout, last_day, dialect)?]
+        Ok([define(invocation, &external, &partitions, dialect)?, self.queries(&name, &spec, last_day, dialect)?]
             .concat())
     }
 
-    fn queries(&self, name: &str, layout: &Layout, last_day: Option<Day>, dialect: Dialect) -> Result<Vec<Statement>> {
+    fn queries(&self, name: &str, spec: &TableSpec, last_day: Option<Day>, dialect: Dialect) -> Result<Vec<Statement>> {
         match self.as_of.as_ref().map(|day| day.parse()).transpose()?.or(last_day) {
             _ if self.ddl => Ok(Vec::new()),
-            Some(day) => queries::usual(name, layout, day, &self.key, dialect),
+            Some(day) => queries::usual(name, spec, day, &self.key, dialect),
             None => refuse!(Options, "the table has no loads, so name the day of the slice with --as-of"),
         }
     }
 }
 
 fn define(
-    context: &Context,
+    invocation: &Invocation,
     table: &External,
     partitions: &[(String, String)],
     dialect: Dialect,
 ) -> Result<Vec<Statement>> {
-    if dialect == Dialect::Duckdb && matches!(table.stored, Stored::Orc | Stored::Text { escape: Some(_), .. }) {
+    if dialect == Dialect::Duckdb && matches!(table.stored, StorageFormat::Orc | StorageFormat::Text { escape: Some(_), .. }) {
         refuse!(Options, "DuckDB reads neither ORC nor escaped text, so it cannot read {}; use Parquet", table.address);
     }
-    context.console.warn(table.warning(dialect).as_slice());
+    invocation.console.warn(table.warning(dialect).as_slice());
     Ok([vec![table.create(dialect)], table.partitions(partitions, &[], dialect)].concat())
 }

@@ -3,7 +3,7 @@
 use clap::Args;
 use lalian_core::{Day, Merge, Result, Summary};
 
-use super::Context;
+use super::Invocation;
 use super::flags::{InputFlags, TableFlags};
 use super::spark::EngineFlags;
 use lalian_io::formats::Opener;
@@ -66,15 +66,15 @@ struct WritingFlags {
 }
 
 impl WritingFlags {
-    fn table(&self, context: &Context, path: &str) -> Result<lalian_table::Table> {
-        let mut table = context.table(path)?;
+    fn table(&self, invocation: &Invocation, path: &str) -> Result<lalian_table::Table> {
+        let mut table = invocation.table(path)?;
         table.in_place = self.in_place;
         Ok(table)
     }
 }
 
 impl MergeArgs {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, invocation: &Invocation) -> Result<()> {
         let mut merge = Merge::delta(self.date.parse()?);
         (merge.snapshot, merge.append, merge.dry_run) = (self.snapshot, self.append, self.writing.dry_run);
         (merge.allow_mass_delete, merge.allow_missing_columns) = (self.allow_mass_delete, self.allow_missing_columns);
@@ -82,10 +82,10 @@ impl MergeArgs {
         let open = |key: &[String]| {
             let input = Opener { options: &self.input.options(), key, partition_column: None }.open_paths(&self.files)?;
             // Not before, so that a signal still ends a wait for standard input.
-            context.stop_on_signals().map(|()| input)
+            invocation.stop_on_signals().map(|()| input)
         };
-        let mut table = self.writing.table(context, &self.table)?;
-        table.cluster = self.engine.cluster(&context.work)?;
+        let mut table = self.writing.table(invocation, &self.table)?;
+        table.cluster = self.engine.cluster(&invocation.context)?;
         let mut summary = table.merge(open, &self.options.options()?, &merge)?;
         // Two days cover every time zone.
         if midnight(merge.day.previous().previous()) > now() {
@@ -94,8 +94,8 @@ impl MergeArgs {
                 merge.day
             ));
         }
-        context.console.warn(&summary.warnings);
-        context.report(&summary, || describe(&summary) + dry_run_note(merge.dry_run))
+        invocation.console.warn(&summary.warnings);
+        invocation.report(&summary, || describe(&summary) + dry_run_note(merge.dry_run))
     }
 }
 
@@ -139,11 +139,11 @@ pub struct RollbackArgs {
 }
 
 impl RollbackArgs {
-    pub fn run(self, context: &Context) -> Result<()> {
-        context.stop_on_signals()?;
+    pub fn run(self, invocation: &Invocation) -> Result<()> {
+        invocation.stop_on_signals()?;
         let to: Day = self.to.parse()?;
-        let report = self.writing.table(context, &self.table)?.rollback(to, self.writing.dry_run)?;
-        context.report(&report, || {
+        let report = self.writing.table(invocation, &self.table)?.rollback(to, self.writing.dry_run)?;
+        invocation.report(&report, || {
             let (loads, removed, reopened) = (report.dropped_days.len(), report.rows_removed, report.rows_reopened);
             format!(
                 "back to {to}: loads dropped {loads}, rows removed {removed}, rows reopened {reopened}{}",
@@ -170,12 +170,12 @@ pub struct CompactArgs {
 }
 
 impl CompactArgs {
-    pub fn run(self, context: &Context) -> Result<()> {
-        context.stop_on_signals()?;
-        let mut table = context.table(&self.table)?;
-        table.cluster = self.engine.cluster(&context.work)?;
+    pub fn run(self, invocation: &Invocation) -> Result<()> {
+        invocation.stop_on_signals()?;
+        let mut table = invocation.table(&self.table)?;
+        table.cluster = self.engine.cluster(&invocation.context)?;
         let report = table.compact(self.all, self.dry_run)?;
-        context.report(&report, || {
+        invocation.report(&report, || {
             let after = report.files_after.map(|files| format!(", files now {files}")).unwrap_or_default();
             format!(
                 "files {}, rewritten {}{after}{}",

@@ -1,4 +1,4 @@
-"""lalian's Spark driver. It runs lalian's tasks on the executors, and has Spark shuffle their parcels.
+"""lalian's Spark driver. It runs lalian's tasks on the executors, and has Spark shuffle their messages.
 
 It knows nothing of tables or rows. The lalian that started it asks for stages over a socket, as `spark/session.rs`
 describes, and makes the commit.
@@ -26,7 +26,7 @@ HEAD, END = ">II", 0xFFFFFFFF
 MARK = "lalian-said-"
 
 
-def read_parcels(stream: IO[bytes]) -> Iterator[tuple[int, bytes]]:
+def read_messages(stream: IO[bytes]) -> Iterator[tuple[int, bytes]]:
     def exactly(length: int) -> bytes:
         content = stream.read(length)
         if len(content) < length:
@@ -40,9 +40,9 @@ def read_parcels(stream: IO[bytes]) -> Iterator[tuple[int, bytes]]:
         yield to, exactly(length)
 
 
-def write_parcels(stream: IO[bytes], first: bytes, parcels: Iterable[tuple[int, bytes]]) -> None:
+def write_messages(stream: IO[bytes], first: bytes, messages: Iterable[tuple[int, bytes]]) -> None:
     stream.write(struct.pack(HEAD, 0, len(first)) + first)
-    for to, content in parcels:
+    for to, content in messages:
         stream.write(struct.pack(HEAD, to, len(content)))
         stream.write(content)
     stream.write(struct.pack(HEAD, END, 0))
@@ -54,7 +54,7 @@ def failure(message: bytes) -> RuntimeError:
 
 
 def task(arguments: list[str], job: Any, user: str) -> Callable[[int, Iterable[Any]], Iterator[tuple[int, bytes]]]:
-    def run(position: int, parcels: Iterable[Any]) -> Iterator[tuple[int, bytes]]:
+    def run(position: int, messages: Iterable[Any]) -> Iterator[tuple[int, bytes]]:
         context: Any = TaskContext.get()
         command = [os.path.realpath(SparkFiles.get("lalian")), "spark-task", *arguments]
         command += [f"--task={position}", f"--attempt={context.taskAttemptId()}"]
@@ -70,8 +70,8 @@ def task(arguments: list[str], job: Any, user: str) -> Callable[[int, Iterable[A
         try:
             # Its input stays open, so that it stops if this worker dies.
             with suppress(BrokenPipeError):
-                write_parcels(child.stdin, job.value, parcels)
-            yield from read_parcels(child.stdout)
+                write_messages(child.stdin, job.value, messages)
+            yield from read_messages(child.stdout)
         except EOFError:
             said = child.stderr.read()
             if child.wait() != 1 or not re.match(rb"[A-Z_]+\n", said):
@@ -85,17 +85,17 @@ def task(arguments: list[str], job: Any, user: str) -> Callable[[int, Iterable[A
     return run
 
 
-def run_stages(spark: SparkContext, stages: list[dict[str, Any]], parcels: list[tuple[int, bytes]]) -> list[Any]:
+def run_stages(spark: SparkContext, stages: list[dict[str, Any]], messages: list[tuple[int, bytes]]) -> list[Any]:
     arguments = [f"--memory={os.environ['LALIAN_MEGABYTES']}", f"--cores={spark.getConf().get('spark.task.cpus', '1')}"]
     spark.setJobDescription("lalian: " + ", ".join(stage["name"] for stage in stages))
-    # The first stage has a parcel for each task, in order.
-    flow: Any = spark.parallelize(parcels, stages[0]["tasks"])
+    # The first stage has a message for each task, in order.
+    rdd: Any = spark.parallelize(messages, stages[0]["tasks"])
     for stage in stages:
         if stage is not stages[0]:
-            flow = flow.partitionBy(stage["tasks"], lambda to: to)
+            rdd = rdd.partitionBy(stage["tasks"], lambda to: to)
         job = spark.broadcast(stage["job"].encode())
-        flow = flow.mapPartitionsWithIndex(task([stage["name"], *arguments], job, spark.sparkUser()))
-    return list(flow.collect())
+        rdd = rdd.mapPartitionsWithIndex(task([stage["name"], *arguments], job, spark.sparkUser()))
+    return list(rdd.collect())
 
 
 def start_spark() -> SparkContext:
@@ -127,20 +127,20 @@ def main() -> None:
         """Ends the application as soon as lalian is done or dead, whatever Spark is doing."""
         with suppress(EOFError, OSError):
             while True:
-                requests.put(list(read_parcels(link)))
+                requests.put(list(read_messages(link)))
         os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
     try:
         spark = start_spark()
-        parcels: list[Any] = []
+        messages: list[Any] = []
         while True:
             ready = {"application": spark.applicationId, "slots": spark.defaultParallelism}
-            write_parcels(link, json.dumps({"ready": ready}).encode(), parcels)
-            (_, stages), *parcels = requests.get()
-            parcels = run_stages(spark, json.loads(stages), parcels)
+            write_messages(link, json.dumps({"ready": ready}).encode(), messages)
+            (_, stages), *messages = requests.get()
+            messages = run_stages(spark, json.loads(stages), messages)
     except Exception as error:
-        write_parcels(link, json.dumps(explain(error)).encode(), [])
+        write_messages(link, json.dumps(explain(error)).encode(), [])
         raise
 
 

@@ -7,20 +7,20 @@ use std::sync::{Arc, Mutex};
 
 use lalian_core::{Result, refuse};
 
-use self::session::Session;
-use lalian_table::cluster::{Cluster, Parcel, Stage};
-use lalian_io::work::{Work, lock};
+use self::session::SparkSession;
+use lalian_table::cluster::{Cluster, ShuffleMessage, Stage};
+use lalian_io::context::{Context, lock};
 
 /// One application, which starts with the first job and ends when this is dropped or a job fails.
 pub struct Spark {
     arguments: Vec<String>,
-    work: Work,
-    session: Mutex<Option<Session>>,
+    context: Context,
+    session: Mutex<Option<SparkSession>>,
 }
 
 impl Spark {
     /// `options` are further arguments of `spark-submit`.
-    pub fn cluster(master: Option<&str>, options: &[String], work: &Work) -> Result<Arc<dyn Cluster>> {
+    pub fn cluster(master: Option<&str>, options: &[String], context: &Context) -> Result<Arc<dyn Cluster>> {
         if options.join("=").replace("deployMode", "deploy-mode").contains("deploy-mode=cluster") {
             refuse!(
                 Options,
@@ -29,12 +29,12 @@ impl Spark {
         }
         let master = master.into_iter().flat_map(|master| ["--master", master]).map(str::to_owned);
         let arguments = master.chain(options.iter().cloned()).collect();
-        Ok(Arc::new(Self { arguments, work: work.clone(), session: Mutex::default() }))
+        Ok(Arc::new(Self { arguments, context: context.clone(), session: Mutex::default() }))
     }
 
-    fn with_session<T>(&self, job: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
+    fn with_session<T>(&self, job: impl FnOnce(&mut SparkSession) -> Result<T>) -> Result<T> {
         let mut kept = lock(&self.session);
-        let mut session = kept.take().map_or_else(|| Session::start(&self.arguments, &self.work), Ok)?;
+        let mut session = kept.take().map_or_else(|| SparkSession::start(&self.arguments, &self.context), Ok)?;
         let result = job(&mut session)?;
         *kept = Some(session);
         Ok(result)
@@ -46,7 +46,7 @@ impl Cluster for Spark {
         self.with_session(|session| Ok(session.slots))
     }
 
-    fn run(&self, stages: &[Stage], parcels: Vec<Parcel>) -> Result<Vec<Parcel>> {
-        self.with_session(|session| session.run(stages, &parcels))
+    fn run(&self, stages: &[Stage], messages: Vec<ShuffleMessage>) -> Result<Vec<ShuffleMessage>> {
+        self.with_session(|session| session.run(stages, &messages))
     }
 }

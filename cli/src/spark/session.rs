@@ -1,6 +1,6 @@
 //! The conversation with `driver.py`, over a socket on loopback, since `spark-submit` passes on no pipe.
 //!
-//! The driver calls with a token that only it was given. From then on each side sends lists of parcels, the first of
+//! The driver calls with a token that only it was given. From then on each side sends lists of messages, the first of
 //! which is JSON: lalian the stages to run, and the driver an [`Answer`]. The driver ends when the socket closes.
 
 use std::io::{self, BufReader, BufWriter, ErrorKind, Read};
@@ -11,9 +11,9 @@ use lalian_core::{Code, Error, Result, error};
 use serde::Deserialize;
 
 use super::submit::Submit;
-use lalian_table::cluster::{Parcel, Stage};
+use lalian_table::cluster::{ShuffleMessage, Stage};
 use lalian_io::store::unique_id;
-use lalian_io::work::Work;
+use lalian_io::context::Context;
 
 const TICK: Duration = Duration::from_millis(20);
 
@@ -29,7 +29,7 @@ enum Answer {
     Failed(String),
 }
 
-pub struct Session {
+pub struct SparkSession {
     /// Declared first, so that the driver is told to end before `submit` waits for it.
     link: BufReader<Link>,
     submit: Submit,
@@ -40,13 +40,13 @@ pub struct Session {
 /// Waits for the driver for as long as the job should go on.
 struct Link {
     stream: TcpStream,
-    work: Work,
+    context: Context,
 }
 
 impl Read for Link {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         loop {
-            self.work.go_on().map_err(io::Error::other)?;
+            self.context.go_on().map_err(io::Error::other)?;
             match self.stream.read(into) {
                 Err(why) if matches!(why.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {}
                 other => return other,
@@ -55,9 +55,9 @@ impl Read for Link {
     }
 }
 
-impl Session {
-    pub fn start(arguments: &[String], work: &Work) -> Result<Self> {
-        work.stage("starting Spark", "", None);
+impl SparkSession {
+    pub fn start(arguments: &[String], context: &Context) -> Result<Self> {
+        context.stage("starting Spark", "", None);
         let deaf = |why| error!(Io, "cannot listen on loopback for Spark's driver: {why}");
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(deaf)?;
         let (port, token) = (listener.local_addr().map_err(deaf)?.port(), unique_id() + &unique_id());
@@ -65,14 +65,14 @@ impl Session {
         let variables = [
             ("LALIAN_PORT", port.to_string()),
             ("LALIAN_TOKEN", token.clone()),
-            ("LALIAN_MEGABYTES", (work.memory >> 20).to_string()),
+            ("LALIAN_MEGABYTES", (context.memory >> 20).to_string()),
         ];
         let mut submit = Submit::start(arguments, &variables)?;
         let stream = loop {
             if let Ok(Some(stream)) = accept(&listener, &token) {
                 break stream;
             }
-            if let Err(stopped) = work.sleep(TICK) {
+            if let Err(stopped) = context.sleep(TICK) {
                 // A driver that finds no one to call ends.
                 drop(listener);
                 return Err(stopped);
@@ -81,31 +81,31 @@ impl Session {
                 return Err(submit.early_failure());
             }
         };
-        let link = BufReader::new(Link { stream, work: work.clone() });
+        let link = BufReader::new(Link { stream, context: context.clone() });
         let mut session = Self { link, submit, application: String::new(), slots: 0 };
         session.answer()?;
         let (application, log) = (&session.application, session.submit.log().display());
-        work.notice(&format!("Spark application {application} runs; until it ends, its log is {log}"));
+        context.notice(&format!("Spark application {application} runs; until it ends, its log is {log}"));
         Ok(session)
     }
 
-    pub fn run(&mut self, stages: &[Stage], parcels: &[Parcel]) -> Result<Vec<Parcel>> {
+    pub fn run(&mut self, stages: &[Stage], messages: &[ShuffleMessage]) -> Result<Vec<ShuffleMessage>> {
         let ask = || {
             let mut out = BufWriter::new(&self.link.get_ref().stream);
-            Parcel { to: 0, bytes: serde_json::to_vec(stages)? }.write(&mut out)?;
-            parcels.iter().try_for_each(|parcel| parcel.write(&mut out))?;
-            Parcel::write_end(&mut out)
+            ShuffleMessage { to: 0, bytes: serde_json::to_vec(stages)? }.write(&mut out)?;
+            messages.iter().try_for_each(|message| message.write(&mut out))?;
+            ShuffleMessage::write_end(&mut out)
         };
         ask().map_err(|_| self.lost())?;
         self.answer()
     }
 
-    fn answer(&mut self) -> Result<Vec<Parcel>> {
-        let parcels = std::iter::from_fn(|| Parcel::read(&mut self.link).transpose()).collect::<io::Result<Vec<_>>>();
+    fn answer(&mut self) -> Result<Vec<ShuffleMessage>> {
+        let messages = std::iter::from_fn(|| ShuffleMessage::read(&mut self.link).transpose()).collect::<io::Result<Vec<_>>>();
         // Ctrl-C reaches Spark too, and what it then says is no news.
-        self.link.get_ref().work.go_on()?;
-        let mut parcels = parcels.map_err(|_| self.lost())?.into_iter();
-        match parcels.next().and_then(|first| serde_json::from_slice(&first.bytes).ok()).ok_or_else(|| self.lost())? {
+        self.link.get_ref().context.go_on()?;
+        let mut messages = messages.map_err(|_| self.lost())?.into_iter();
+        match messages.next().and_then(|first| serde_json::from_slice(&first.bytes).ok()).ok_or_else(|| self.lost())? {
             Answer::Ready { application, slots } => (self.application, self.slots) = (application, slots),
             Answer::Refused(said) => {
                 let (code, message) = said.split_once('\n').unwrap_or_default();
@@ -113,7 +113,7 @@ impl Session {
             }
             Answer::Failed(cause) => return Err(self.submit.failure(&cause)),
         }
-        Ok(parcels.collect())
+        Ok(messages.collect())
     }
 
     fn lost(&mut self) -> Error {

@@ -15,7 +15,7 @@ use crate::Result;
 use crate::key::{KeyRange, Keys};
 use crate::sort::{Order, pick_rows};
 use crate::table::ledger::Kind;
-use crate::table::storage::{Outline, Place, Shelf, Storage, gather, parts_where, read_spans};
+use crate::table::storage::{FileStatistics, Place, FileKind, Storage, gather, parts_where, read_spans};
 use crate::table::versions::{Span, with_spans};
 
 /// A key concerned, with its row in the load if it has one.
@@ -32,7 +32,7 @@ fn draft(plan: &Plan, load: &Load, range: &KeyRange, storage: &impl Storage) -> 
         is_snapshot: plan.kind == Kind::Snapshot,
         starts_from_rows: plan.starts_from_rows(),
         later_snapshots: plan.ledger.snapshots_after(plan.merge.day),
-        has_ignored_columns: !plan.layout().ignore.is_empty(),
+        has_ignored_columns: !plan.spec().ignore.is_empty(),
     };
     let keys = concerned_keys(plan, load, range, storage)?;
     let found = Found::read(plan, &calendar, &keys, storage)?;
@@ -54,7 +54,7 @@ fn draft(plan: &Plan, load: &Load, range: &KeyRange, storage: &impl Storage) -> 
     subjects.iter().for_each(|(around, _)| around.fold(&calendar, &mut drafts));
     if plan.merge.dry_run {
         let changed = pairs(&subjects, |around| Some(around.before.filter(|_| !around.repeats_before)?.place));
-        drafts.tally.by_column = count_by_column(storage, &load.rows, &changed, &plan.layout().tracked())?;
+        drafts.counts.by_column = count_by_column(storage, &load.rows, &changed, &plan.spec().tracked())?;
     }
     Ok(drafts)
 }
@@ -74,26 +74,26 @@ fn replaces_a_load(plan: &Plan) -> bool {
 }
 
 /// Whether a part may have keys that the merge concerns although the load lacks them.
-pub fn may_concern_other_keys(plan: &Plan, part: &Outline) -> bool {
+pub fn may_concern_other_keys(plan: &Plan, part: &FileStatistics) -> bool {
     let day = plan.merge.day;
-    match (part.shelf, concerns_every_key(plan)) {
-        (Shelf::Versions, true) => part.starts.0 <= day && part.reaches(day),
-        (Shelf::Versions, false) => replaces_a_load(plan) && (part.may_start_on(day) || part.may_close_on(day)),
-        (Shelf::Notes, every_key) => (every_key || replaces_a_load(plan)) && part.may_start_on(day),
+    match (part.kind, concerns_every_key(plan)) {
+        (FileKind::Versions, true) => part.starts.0 <= day && part.reaches(day),
+        (FileKind::Versions, false) => replaces_a_load(plan) && (part.may_start_on(day) || part.may_close_on(day)),
+        (FileKind::Notes, every_key) => (every_key || replaces_a_load(plan)) && part.may_start_on(day),
     }
 }
 
 /// The load's keys, and those of which the day said or will say something without the load naming them.
 fn concerned_keys(plan: &Plan, load: &Load, range: &KeyRange, storage: &impl Storage) -> Result<Keys> {
-    let (key, day, every_key) = (&plan.layout().key, plan.merge.day, concerns_every_key(plan));
+    let (key, day, every_key) = (&plan.spec().key, plan.merge.day, concerns_every_key(plan));
     let loaded = load.rows.project(key)?;
     let order = Order { schema: loaded.schema(), key: (0..key.len()).collect(), then_by: None };
     let parts = parts_where(storage, |part| {
-        range.meets(&part.first, &part.last) && may_concern_other_keys(plan, &part.outline)
+        range.meets(&part.first, &part.last) && may_concern_other_keys(plan, &part.statistics)
     });
     let mut batches = storage.each(&parts, |&part| {
-        let is_concerned = |span: Span| match storage.parts()[part].outline.shelf {
-            Shelf::Versions if every_key => span.start <= day && span.close.is_none_or(|close| close >= day),
+        let is_concerned = |span: Span| match storage.parts()[part].statistics.kind {
+            FileKind::Versions if every_key => span.start <= day && span.close.is_none_or(|close| close >= day),
             _ => span.start == day || span.close == Some(day),
         };
         let near = Vec::from_iter(storage.rows_around(part, range)?);
@@ -127,10 +127,10 @@ fn count_for_guards(plan: &Plan, row: Option<u32>, around: &Neighbourhood, draft
     let is_absent = row.is_none() && !(plan.merge.append && around.was.is_some());
     let is_live = if plan.is_first_day_again() { had_row } else { around.before.is_some() };
     let had = had_row || around.was.is_some() && !plan.was_snapshot();
-    drafts.tally.live += u64::from(is_live);
-    drafts.tally.left_out += u64::from(is_live && is_absent);
-    drafts.tally.had += u64::from(had);
-    drafts.tally.lost += u64::from(had && is_absent);
+    drafts.counts.live += u64::from(is_live);
+    drafts.counts.left_out += u64::from(is_live && is_absent);
+    drafts.counts.had += u64::from(had);
+    drafts.counts.lost += u64::from(had && is_absent);
 }
 
 /// Pairs each loaded row that does not delete its key with the stored row that `partner` names.
@@ -140,9 +140,9 @@ fn pairs(subjects: &[Subject], partner: impl Fn(&Neighbourhood) -> Option<Place>
 
 /// Points loaded rows at the stored values that they repeat, so that the same rows again change nothing.
 fn prefer_stored_rows(load: &Load, subjects: &mut [Subject], storage: &impl Storage) -> Result<()> {
-    let layout = storage.layout();
+    let spec = storage.spec();
     let version = |around: &Neighbourhood| around.today.version.map(|version| version.place);
-    let equal = find_equal(storage, &load.rows, &pairs(subjects, version), &layout.tracked())?;
+    let equal = find_equal(storage, &load.rows, &pairs(subjects, version), &spec.tracked())?;
     for (around, _) in subjects.iter_mut().filter(|(_, row)| row.is_some_and(|row| equal[row as usize])) {
         if let (Some(place), Some(Observation::Row(draft))) = (version(around), &mut around.now) {
             draft.tracked = place;
@@ -150,7 +150,7 @@ fn prefer_stored_rows(load: &Load, subjects: &mut [Subject], storage: &impl Stor
     }
     let ignored =
         |around: &Neighbourhood| Some(around.was?.row().filter(|was| Some(was.tracked) == around.held())?.ignored);
-    let equal = find_equal(storage, &load.rows, &pairs(subjects, ignored), &layout.ignore)?;
+    let equal = find_equal(storage, &load.rows, &pairs(subjects, ignored), &spec.ignore)?;
     for (around, _) in subjects.iter_mut().filter(|(_, row)| row.is_some_and(|row| equal[row as usize])) {
         if let (Some(place), Some(Observation::Row(draft))) = (ignored(around), &mut around.now) {
             draft.ignored = place;
@@ -175,7 +175,7 @@ fn settle(
     storage: &impl Storage,
     question: impl Fn(&Neighbourhood) -> Option<(Place, Place)>,
 ) -> Result<Vec<bool>> {
-    let tracked = storage.layout().tracked();
+    let tracked = storage.spec().tracked();
     let open =
         |around: &Neighbourhood| question(around).filter(|&(left, right)| around.known_equality(left, right).is_none());
     let with_load = pairs(subjects, |around| Some(open(around).filter(|(left, _)| left.is_in_load())?.1));
@@ -194,28 +194,28 @@ fn settle(
 }
 
 fn materialise(drafts: Drafts, load: &Load, storage: &impl Storage) -> Result<Changes> {
-    let Drafts { edits, versions, mut notes, mut unless_implied, tally } = drafts;
-    let layout = storage.layout();
+    let Drafts { edits, versions, mut notes, mut unless_implied, counts } = drafts;
+    let spec = storage.spec();
     unless_implied.retain(|candidate| !candidate.days.is_empty());
     let candidates: Vec<_> = unless_implied.iter().map(|candidate| (candidate.seen, candidate.stored)).collect();
-    let implied = equal_places(storage, &load.rows, &candidates, &layout.ignore)?;
+    let implied = equal_places(storage, &load.rows, &candidates, &spec.ignore)?;
     for (needed, _) in unless_implied.iter().zip(implied).filter(|(_, implied)| !implied) {
         notes.extend(needed.days.iter().map(|&day| Draft::note(needed.seen, day, false)));
     }
     let rows = |drafts: &[Draft], tracked: &[usize]| {
         let mut columns: Vec<_> =
-            layout.columns.iter().map(|column| new_null_array(&column.ty.arrow(), drafts.len())).collect();
+            spec.columns.iter().map(|column| new_null_array(&column.ty.arrow(), drafts.len())).collect();
         let tracked_at: Vec<Place> =
             drafts.iter().map(|draft| if draft.ignored.is_in_load() { draft.ignored } else { draft.tracked }).collect();
         let ignored_at: Vec<Place> = drafts.iter().map(|draft| draft.ignored).collect();
-        for (places, wanted) in [(tracked_at, tracked), (ignored_at, &layout.noted())] {
+        for (places, wanted) in [(tracked_at, tracked), (ignored_at, &spec.noted())] {
             gather(storage, &load.rows, &places, wanted)?
                 .into_iter()
                 .zip(wanted)
                 .for_each(|(values, &column)| columns[column] = values);
         }
         let spans: Vec<Span> = drafts.iter().map(|draft| draft.span).collect();
-        layout.version_order().sort(vec![with_spans(layout, columns, &spans)?])
+        spec.version_order().sort(vec![with_spans(spec, columns, &spans)?])
     };
-    Ok(Changes { edits, versions: rows(&versions, &layout.tracked())?, notes: rows(&notes, &[])?, tally })
+    Ok(Changes { edits, versions: rows(&versions, &spec.tracked())?, notes: rows(&notes, &[])?, counts })
 }

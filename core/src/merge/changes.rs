@@ -83,7 +83,7 @@ pub struct Changes {
     pub versions: RecordBatch,
     /// New notes, sorted.
     pub notes: RecordBatch,
-    pub tally: Tally,
+    pub counts: MergeCounts,
 }
 
 /// What one observation of a key did to it.
@@ -99,7 +99,7 @@ pub(crate) enum Effect {
 
 /// The counts of one key range, which add up to the load's.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Tally {
+pub struct MergeCounts {
     /// By how much each day's number of each [`Effect`] moves.
     pub(crate) effects: BTreeMap<Day, [i64; 5]>,
     /// The keys against which a snapshot is judged, and those of them that it leaves out.
@@ -115,7 +115,7 @@ pub struct Tally {
     pub(crate) rows_removed: u64,
 }
 
-impl Tally {
+impl MergeCounts {
     pub(crate) fn count(&mut self, day: Day, effect: Effect, keys: i64) {
         self.effects.entry(day).or_default()[effect as usize] += keys;
     }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::Plan;
-use super::changes::Tally;
-use super::intake::Survey;
+use super::changes::MergeCounts;
+use super::intake::InputStatistics;
 use crate::table::ledger::{Counts, Kind, Ledger, LoadRecord};
 use crate::{Day, Result, refuse};
 
@@ -50,20 +50,20 @@ pub struct Summary {
 }
 
 impl Plan {
-    /// The ledger and the summary after the load, given the tallies of all its key ranges; or a refusal.
-    pub fn conclude(&self, survey: &Survey, tally: &Tally) -> Result<(Ledger, Summary)> {
+    /// The ledger and the summary after the load, given the counts of all its key ranges; or a refusal.
+    pub fn conclude(&self, input_statistics: &InputStatistics, counts: &MergeCounts) -> Result<(Ledger, Summary)> {
         let day = self.merge.day;
         let mut warnings = self.warnings.clone();
         match self.kind {
-            Kind::Snapshot => self.guard_snapshot(tally)?,
-            _ => warnings.extend(self.guard_second_batch(tally)?),
+            Kind::Snapshot => self.guard_snapshot(counts)?,
+            _ => warnings.extend(self.guard_second_batch(counts)?),
         }
         let joined = self.earlier_load().filter(|_| self.merge.append);
         let mut columns = self.present.clone();
         columns.extend(joined.iter().flat_map(|load| &load.columns));
         let record = LoadRecord {
             kind: self.kind,
-            read: survey.read + joined.map_or(0, |load| load.read),
+            read: input_statistics.read + joined.map_or(0, |load| load.read),
             counts: self.earlier_load().map(|load| load.counts).unwrap_or_default(),
             approximate: self.merge.approximate || joined.is_some_and(|load| load.approximate),
             partial: self.merge.partial || joined.is_some_and(|load| load.partial),
@@ -74,29 +74,29 @@ impl Plan {
         for (day, load) in &mut ledger.loads {
             let Counts { new, changed, unchanged, deleted } = &mut load.counts;
             for (count, &moved) in
-                [new, changed, unchanged, deleted].into_iter().zip(tally.effects.get(day).into_iter().flatten())
+                [new, changed, unchanged, deleted].into_iter().zip(counts.effects.get(day).into_iter().flatten())
             {
                 *count = count.saturating_add_signed(moved);
             }
         }
         let by_column =
-            tally.by_column.iter().map(|(&column, &keys)| (self.layout().columns[column].name.clone(), keys));
+            counts.by_column.iter().map(|(&column, &keys)| (self.spec().columns[column].name.clone(), keys));
         let summary = Summary {
             day,
             kind: self.kind,
-            read: survey.read,
+            read: input_statistics.read,
             counts: ledger.loads[&day].counts,
-            dropped_null_keys: survey.dropped_null_keys,
-            rows_added: tally.rows_added,
-            rows_ended: tally.rows_ended,
-            rows_removed: tally.rows_removed,
+            dropped_null_keys: input_statistics.dropped_null_keys,
+            rows_added: counts.rows_added,
+            rows_ended: counts.rows_ended,
+            rows_removed: counts.rows_removed,
             changed_columns: self.merge.dry_run.then(|| by_column.collect()),
             warnings,
         };
         Ok((ledger, summary))
     }
 
-    fn guard_snapshot(&self, &Tally { live, left_out, .. }: &Tally) -> Result<()> {
+    fn guard_snapshot(&self, &MergeCounts { live, left_out, .. }: &MergeCounts) -> Result<()> {
         if is_mass_delete(left_out, live, self.merge.max_delete) && !self.merge.allow_mass_delete {
             let against = if self.is_first_day_again() {
                 "of the load that it replaces"
@@ -114,7 +114,7 @@ impl Plan {
     }
 
     /// A delta that shares little with the load it replaces is more likely a second batch than a correction.
-    fn guard_second_batch(&self, &Tally { had, lost, .. }: &Tally) -> Result<Option<String>> {
+    fn guard_second_batch(&self, &MergeCounts { had, lost, .. }: &MergeCounts) -> Result<Option<String>> {
         // A delta in place of a later snapshot lacks the unchanged keys, which loses nothing.
         if lost * 2 <= had || self.was_snapshot() && !self.is_first_day_again() {
             return Ok(None);

@@ -6,31 +6,31 @@
 
 use arrow_buffer::bit_util::get_bit;
 
-use super::changes::{Edit, EditsByPart, Effect, Tally};
+use super::changes::{Edit, EditsByPart, Effect, MergeCounts};
 use crate::Day;
 use crate::table::storage::Place;
 use crate::table::versions::Span;
 
 /// A stored version or note.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Stored {
+pub struct StoredRow {
     pub place: Place,
     pub span: Span,
 }
 
 /// A key's first three versions or notes among those that reach the merged day. A change can move no later one.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Earliest([Option<Stored>; 3]);
+pub struct Earliest([Option<StoredRow>; 3]);
 
 impl Earliest {
-    pub fn offer(&mut self, row: Stored) {
+    pub fn offer(&mut self, row: StoredRow) {
         if let Some(at) = self.0.iter().position(|held| held.is_none_or(|held| row.span.start < held.span.start)) {
             self.0[at..].rotate_right(1);
             self.0[at] = Some(row);
         }
     }
 
-    fn iter(&self) -> impl Iterator<Item = Stored> {
+    fn iter(&self) -> impl Iterator<Item = StoredRow> {
         self.0.iter().copied().flatten()
     }
 }
@@ -44,7 +44,7 @@ pub struct Known<'a> {
 }
 
 impl Known<'_> {
-    pub fn rows(&self) -> impl Iterator<Item = Stored> {
+    pub fn rows(&self) -> impl Iterator<Item = StoredRow> {
         self.versions.iter().chain(self.notes.iter())
     }
 }
@@ -79,8 +79,8 @@ pub struct Moment {
     pub day: Day,
     pub is_snapshot: bool,
     /// The version that holds on the day.
-    pub version: Option<Stored>,
-    note: Option<Stored>,
+    pub version: Option<StoredRow>,
+    note: Option<StoredRow>,
 }
 
 impl Moment {
@@ -90,7 +90,7 @@ impl Moment {
     }
 
     /// The effect that the day had on a key whose version until then was `before`.
-    fn effect(&self, before: Option<Stored>) -> Effect {
+    fn effect(&self, before: Option<StoredRow>) -> Effect {
         match (before, self.version) {
             (None, None) => Effect::Nothing,
             (None, Some(_)) => Effect::New,
@@ -101,7 +101,7 @@ impl Moment {
     }
 
     /// What the day's load said, given that it said something.
-    fn observation(&self, before: Option<Stored>) -> Observation {
+    fn observation(&self, before: Option<StoredRow>) -> Observation {
         let Some(version) = self.version else { return Observation::Gone };
         let start = if before == self.version { self.day } else { version.span.start };
         let ignored = self.note.unwrap_or(version).place;
@@ -126,7 +126,7 @@ pub struct Neighbourhood<'a> {
     key: Place,
     noted_snapshots: &'a [u8],
     /// The version that holds on the day before.
-    pub before: Option<Stored>,
+    pub before: Option<StoredRow>,
     pub today: Moment,
     /// The next day with an observation.
     pub next: Option<Moment>,
@@ -145,7 +145,7 @@ pub struct Drafts {
     pub versions: Vec<Draft>,
     pub notes: Vec<Draft>,
     pub unless_implied: Vec<SnapshotNotes>,
-    pub tally: Tally,
+    pub counts: MergeCounts,
 }
 
 /// Notes that snapshot days need only if the ignored values that they saw differ from the version's.
@@ -196,20 +196,20 @@ impl<'a> Neighbourhood<'a> {
 
     /// Adds what must change so that the stored rows follow from `now` instead of `was`.
     pub fn fold(&self, calendar: &Calendar, drafts: &mut Drafts) {
-        let mut runs = Vec::from_iter(self.before.map(|Stored { place, span }| Draft {
+        let mut runs = Vec::from_iter(self.before.map(|StoredRow { place, span }| Draft {
             tracked: place,
             ignored: place,
             span: Span { close: None, ..span },
         }));
         if self.was.is_some() {
-            drafts.tally.count(self.today.day, self.today.effect(self.before), -1);
+            drafts.counts.count(self.today.day, self.today.effect(self.before), -1);
         }
         match self.now {
             Some(now) => self.observe(calendar, &self.today, now, self.repeats_before, &mut runs, drafts),
             None => self.today.note.into_iter().for_each(|note| drafts.edits.push(note.place, Edit::Remove)),
         }
         if let Some(next) = &self.next {
-            drafts.tally.count(next.day, next.effect(self.today.version), -1);
+            drafts.counts.count(next.day, next.effect(self.today.version), -1);
             self.observe(calendar, next, next.observation(self.today.version), self.next_repeats, &mut runs, drafts);
             if let (Some(version), Some(last)) = (next.version, runs.last_mut()) {
                 last.span.close = version.span.close;
@@ -240,7 +240,7 @@ impl<'a> Neighbourhood<'a> {
             }
         };
         runs.extend(seen.row().filter(|_| effect != Effect::Unchanged));
-        drafts.tally.count(moment.day, effect, 1);
+        drafts.counts.count(moment.day, effect, 1);
 
         let ignored = seen.row().map(|row| row.ignored);
         let needs_note = match effect {
@@ -248,7 +248,7 @@ impl<'a> Neighbourhood<'a> {
             Effect::Unchanged => !moment.is_snapshot || calendar.has_ignored_columns && ignored != stored,
             _ => false,
         };
-        let says_it = |note: Stored| ignored.map_or(note.span.is_empty(), |ignored| ignored == note.place);
+        let says_it = |note: StoredRow| ignored.map_or(note.span.is_empty(), |ignored| ignored == note.place);
         match moment.note {
             Some(note) if needs_note && says_it(note) => return,
             Some(note) => drafts.edits.push(note.place, Edit::Remove),
@@ -268,7 +268,7 @@ impl<'a> Neighbourhood<'a> {
         &self,
         calendar: &Calendar,
         after: Day,
-        version: Stored,
+        version: StoredRow,
         stored: Place,
         drafts: &mut Drafts,
     ) {
@@ -281,24 +281,24 @@ impl<'a> Neighbourhood<'a> {
     }
 
     fn replace_versions(&self, mut runs: Vec<Draft>, drafts: &mut Drafts) {
-        let mut versions: Vec<Stored> =
+        let mut versions: Vec<StoredRow> =
             [self.before, self.today.version, self.next.and_then(|next| next.version)].into_iter().flatten().collect();
         versions.dedup();
-        for Stored { place, span } in versions {
+        for StoredRow { place, span } in versions {
             let is_it = |run: &Draft| (run.tracked, run.ignored, run.span.start) == (place, place, span.start);
             match runs.iter().position(is_it).map(|at| runs.remove(at).span.close) {
                 Some(close) if close == span.close => {}
                 Some(close) => {
                     drafts.edits.push(place, Edit::Close(close));
-                    drafts.tally.rows_ended += 1;
+                    drafts.counts.rows_ended += 1;
                 }
                 None => {
                     drafts.edits.push(place, Edit::Remove);
-                    drafts.tally.rows_removed += 1;
+                    drafts.counts.rows_removed += 1;
                 }
             }
         }
-        drafts.tally.rows_added += runs.len() as u64;
+        drafts.counts.rows_added += runs.len() as u64;
         drafts.versions.extend(runs);
     }
 }

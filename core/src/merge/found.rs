@@ -4,10 +4,10 @@ use arrow_buffer::bit_util::set_bit;
 
 use super::Plan;
 use super::compare::Pairs;
-use super::fold::{Calendar, Earliest, Known, Stored};
+use super::fold::{Calendar, Earliest, Known, StoredRow};
 use crate::Result;
 use crate::key::Keys;
-use crate::table::storage::{Place, Shelf, Storage, parts_where, read_keys_in, read_spans};
+use crate::table::storage::{Place, FileKind, Storage, parts_where, read_keys_in, read_spans};
 
 const PARTS_AT_ONCE: usize = 8;
 
@@ -25,8 +25,8 @@ impl Found {
         let (nothing, bytes_per_key) = (|| vec![Earliest::default(); keys.len()], snapshots.len().div_ceil(8));
         let (mut versions, mut notes, mut noted_snapshots) =
             (nothing(), nothing(), vec![0; keys.len() * bytes_per_key]);
-        each_reaching(Shelf::Versions, plan, keys, storage, |key, version| versions[key].offer(version))?;
-        each_reaching(Shelf::Notes, plan, keys, storage, |key, note| {
+        each_reaching(FileKind::Versions, plan, keys, storage, |key, version| versions[key].offer(version))?;
+        each_reaching(FileKind::Notes, plan, keys, storage, |key, note| {
             notes[key].offer(note);
             if let Ok(snapshot) = snapshots.binary_search(&note.span.start) {
                 set_bit(&mut noted_snapshots[key * bytes_per_key..], snapshot);
@@ -41,20 +41,20 @@ impl Found {
     }
 }
 
-/// Hands over the keys' rows on one shelf that reach the merged day, each with its key's position.
+/// Hands over the keys' rows on one kind that reach the merged day, each with its key's position.
 fn each_reaching(
-    shelf: Shelf,
+    kind: FileKind,
     plan: &Plan,
     keys: &Keys,
     storage: &impl Storage,
-    mut take: impl FnMut(usize, Stored),
+    mut take: impl FnMut(usize, StoredRow),
 ) -> Result<()> {
     let day = plan.merge.day;
-    let reaches = |Stored { span, .. }: &Stored| match shelf {
-        Shelf::Versions => span.close.is_none_or(|close| close >= day),
-        Shelf::Notes => span.start >= day,
+    let reaches = |StoredRow { span, .. }: &StoredRow| match kind {
+        FileKind::Versions => span.close.is_none_or(|close| close >= day),
+        FileKind::Notes => span.start >= day,
     };
-    let parts = parts_where(storage, |part| part.outline.shelf == shelf && plan.may_read(part) && part.may_hold(keys));
+    let parts = parts_where(storage, |part| part.statistics.kind == kind && plan.may_read(part) && part.may_hold(keys));
     for wave in parts.chunks(PARTS_AT_ONCE) {
         let found = storage.each(wave, |&part| {
             let (within, stored) = read_keys_in(storage, part, &keys.extent())?;
@@ -63,7 +63,7 @@ fn each_reaching(
         })?;
         for (spans, pairs) in found {
             let place = |row| Place { part: pairs.part as u32, row };
-            let rows = pairs.iter().zip(spans).map(|((key, row), span)| (key, Stored { place: place(row), span }));
+            let rows = pairs.iter().zip(spans).map(|((key, row), span)| (key, StoredRow { place: place(row), span }));
             rows.filter(|(_, row)| reaches(row)).for_each(|(key, row)| take(key as usize, row));
         }
     }

@@ -12,7 +12,7 @@ use crate::column::number::Numeral;
 use crate::column::types::ColumnType;
 use crate::sort::{pick_rows, rows_where};
 use crate::table::header::Header;
-use crate::table::layout::Layout;
+use crate::table::spec::TableSpec;
 use crate::table::options::folded;
 use crate::{Error, Result, error, refuse};
 
@@ -62,28 +62,28 @@ impl Origin {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Intake {
-    layout: Layout,
+    spec: TableSpec,
     positions: HashMap<String, usize>,
     drop_null_keys: bool,
 }
 
 impl Intake {
-    pub fn new(layout: &Layout, drop_null_keys: bool) -> Self {
-        let positions = layout.columns.iter().enumerate().map(|(at, column)| (folded(&column.name), at)).collect();
-        Self { layout: layout.clone(), positions, drop_null_keys }
+    pub fn new(spec: &TableSpec, drop_null_keys: bool) -> Self {
+        let positions = spec.columns.iter().enumerate().map(|(at, column)| (folded(&column.name), at)).collect();
+        Self { spec: spec.clone(), positions, drop_null_keys }
     }
 
     /// The table's columns that a source has, which must include the key.
     pub fn positions(&self, header: &Header) -> Result<BTreeSet<usize>> {
         let present: BTreeSet<_> =
             header.columns.iter().filter_map(|(name, _)| self.positions.get(&folded(name)).copied()).collect();
-        match self.layout.key.iter().find(|column| !present.contains(column)) {
+        match self.spec.key.iter().find(|column| !present.contains(column)) {
             Some(&column) => refuse!(
                 Columns,
                 "{} lacks the key column {}; for a file with no header or an unusual separator, give --columns or \
                  --delimiter",
                 header.source,
-                self.layout.columns[column].name
+                self.spec.columns[column].name
             ),
             None => Ok(present),
         }
@@ -91,10 +91,10 @@ impl Intake {
 
     /// The batch's rows in the table's columns, and how many were dropped for a NULL key. Other columns are left out.
     pub fn typed(&self, batch: &RecordBatch, origin: &Origin) -> Result<(RecordBatch, usize)> {
-        let mut columns: Vec<Option<ArrayRef>> = vec![None; self.layout.columns.len()];
+        let mut columns: Vec<Option<ArrayRef>> = vec![None; self.spec.columns.len()];
         for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
             if let Some(&at) = self.positions.get(&folded(field.name())) {
-                let (ty, locate) = (self.layout.columns[at].ty, origin.locator(field.name()));
+                let (ty, locate) = (self.spec.columns[at].ty, origin.locator(field.name()));
                 // Such a column may take any type later, which would change its values.
                 if ty == ColumnType::Void && array.logical_null_count() < array.len() {
                     return Err(locate(
@@ -105,18 +105,18 @@ impl Intake {
                 columns[at] = Some(convert(array, ty, &locate)?);
             }
         }
-        let columns = columns.into_iter().zip(&self.layout.columns);
+        let columns = columns.into_iter().zip(&self.spec.columns);
         let columns = columns
             .map(|(array, column)| array.unwrap_or_else(|| new_null_array(&column.ty.arrow(), batch.num_rows())));
         let rank: ArrayRef = Arc::new(Int16Array::from_value(
             i16::from(origin.layer) << 1 | i16::from(origin.deletes),
             batch.num_rows(),
         ));
-        let rows = RecordBatch::try_new(self.layout.load_order().schema, columns.chain([rank]).collect())?;
-        if self.layout.key.iter().all(|&column| rows.column(column).null_count() == 0) {
+        let rows = RecordBatch::try_new(self.spec.load_order().schema, columns.chain([rank]).collect())?;
+        if self.spec.key.iter().all(|&column| rows.column(column).null_count() == 0) {
             return Ok((rows, 0));
         }
-        let null_in = |row| self.layout.key.iter().find(|&&column| rows.column(column).is_null(row));
+        let null_in = |row| self.spec.key.iter().find(|&&column| rows.column(column).is_null(row));
         if !self.drop_null_keys
             && let Some((row, &column)) = (0..rows.num_rows()).find_map(|row| Some((row, null_in(row)?)))
         {
@@ -124,7 +124,7 @@ impl Intake {
                 NullKey,
                 "{}: the key column {} is NULL; mend the row, or merge with --drop-null-keys to drop such rows",
                 origin.place(row),
-                self.layout.columns[column].name
+                self.spec.columns[column].name
             );
         }
         let kept = rows_where(rows.num_rows(), |row| null_in(row).is_none());
@@ -134,7 +134,7 @@ impl Intake {
 
 /// What must be known of a whole load before any of its keys can be settled.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Survey {
+pub struct InputStatistics {
     pub read: u64,
     pub dropped_null_keys: u64,
     /// The string columns of `--order-by` that hold a number, and those that hold other text.
@@ -142,14 +142,14 @@ pub struct Survey {
     pub(crate) with_words: BTreeSet<usize>,
 }
 
-impl Survey {
-    pub(crate) fn of(layout: &Layout, rows: &RecordBatch, dropped: usize) -> Self {
+impl InputStatistics {
+    pub(crate) fn of(spec: &TableSpec, rows: &RecordBatch, dropped: usize) -> Self {
         let with = |is_number: bool| {
             let has = |column: &usize| {
                 let texts = rows.column(*column).as_string_opt::<i32>();
                 texts.into_iter().flatten().flatten().any(|text| Numeral::parse(text).is_some() == is_number)
             };
-            layout.order_by.iter().copied().filter(has).collect()
+            spec.order_by.iter().copied().filter(has).collect()
         };
         let read = (rows.num_rows() + dropped) as u64;
         Self { read, dropped_null_keys: dropped as u64, with_numbers: with(true), with_words: with(false) }

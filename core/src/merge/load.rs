@@ -8,7 +8,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int16Type;
 
 use super::Plan;
-use super::intake::Survey;
+use super::intake::InputStatistics;
 use crate::column::cells::Cells;
 use crate::column::equal::equal_pairs;
 use crate::column::number::Numeral;
@@ -17,7 +17,7 @@ use crate::error::quoted;
 use crate::key::Keys;
 use crate::sort::pick_rows;
 use crate::table::convention::day_of;
-use crate::table::layout::Layout;
+use crate::table::spec::TableSpec;
 use crate::{Day, Result, refuse};
 
 /// A load's rows in key order, one for each key.
@@ -31,25 +31,25 @@ pub struct Load {
 }
 
 impl Load {
-    pub fn resolve(plan: &Plan, sorted: &RecordBatch, survey: &Survey) -> Result<Self> {
-        let (layout, day) = (plan.layout(), plan.merge.day);
-        let (mut rows, mut keys) = (sorted.clone(), layout.load_order().keys(sorted)?);
+    pub fn resolve(plan: &Plan, sorted: &RecordBatch, input_statistics: &InputStatistics) -> Result<Self> {
+        let (spec, day) = (plan.spec(), plan.merge.day);
+        let (mut rows, mut keys) = (sorted.clone(), spec.load_order().keys(sorted)?);
         if !keys.are_distinct() {
-            let contest = Contest { layout, survey, rows: sorted, cells: Cells::of_batch(sorted)? };
-            let winners = keys.groups().map(|group| contest.winner(group)).collect::<Result<Vec<_>>>()?;
+            let deduplication = Deduplication { spec, input_statistics, rows: sorted, cells: Cells::of_batch(sorted)? };
+            let winners = keys.groups().map(|group| deduplication.winner(group)).collect::<Result<Vec<_>>>()?;
             rows = pick_rows(sorted, &winners)?;
-            keys = layout.load_order().keys(&rows)?;
+            keys = spec.load_order().keys(&rows)?;
         }
-        let mut gone = match &layout.deleted_when {
+        let mut gone = match &spec.deleted_when {
             Some((column, value)) => equal_pairs(
                 rows.column(*column),
-                &layout.parse_value(*column, value)?,
+                &spec.parse_value(*column, value)?,
                 (0..keys.len()).map(|row| (row, 0)),
             )?,
             None => vec![false; keys.len()],
         };
         gone.iter_mut().zip(ranks(&rows)).for_each(|(gone, rank)| *gone |= rank % 2 == 1);
-        let starts = if plan.starts_from_rows() { own_starts(layout, &rows, day)? } else { vec![day; keys.len()] };
+        let starts = if plan.starts_from_rows() { own_starts(spec, &rows, day)? } else { vec![day; keys.len()] };
         Ok(Self { rows, keys, gone, starts })
     }
 }
@@ -59,16 +59,16 @@ fn ranks(rows: &RecordBatch) -> &[i16] {
 }
 
 /// The day of each row's first `--start-from` column that has one, and `latest` at the latest.
-fn own_starts(layout: &Layout, rows: &RecordBatch, latest: Day) -> Result<Vec<Day>> {
+fn own_starts(spec: &TableSpec, rows: &RecordBatch, latest: Day) -> Result<Vec<Day>> {
     let cells = Cells::of_batch(rows)?;
     let start = |row| {
-        for &column in &layout.start_from {
+        for &column in &spec.start_from {
             match day_of(cells[column].get(row)) {
                 Ok(None) => {}
                 Ok(Some(day)) => return Ok(day.min(latest)),
                 Err(error) => {
-                    let key = layout.describe_key(&layout.key_text(rows, row)?);
-                    return Err(error.at(format_args!("--start-from {}, key {key}", layout.columns[column].name)));
+                    let key = spec.describe_key(&spec.key_text(rows, row)?);
+                    return Err(error.at(format_args!("--start-from {}, key {key}", spec.columns[column].name)));
                 }
             }
         }
@@ -78,14 +78,14 @@ fn own_starts(layout: &Layout, rows: &RecordBatch, latest: Day) -> Result<Vec<Da
 }
 
 /// Decides between the rows that one load has for a key.
-struct Contest<'a> {
-    layout: &'a Layout,
-    survey: &'a Survey,
+struct Deduplication<'a> {
+    spec: &'a TableSpec,
+    input_statistics: &'a InputStatistics,
     rows: &'a RecordBatch,
     cells: Vec<Cells<'a>>,
 }
 
-impl Contest<'_> {
+impl Deduplication<'_> {
     fn winner(&self, rows: Range<usize>) -> Result<u32> {
         if rows.len() == 1 {
             return Ok(rows.start as u32);
@@ -93,13 +93,13 @@ impl Contest<'_> {
         let ranks = ranks(self.rows);
         let highest = ranks[rows.clone()].iter().max();
         let mut leaders: Vec<usize> = rows.filter(|&row| Some(&ranks[row]) == highest).collect();
-        for &column in &self.layout.order_by {
+        for &column in &self.spec.order_by {
             self.keep_greatest(&mut leaders, column)?;
         }
         let differs = |cells: &Cells| leaders.iter().any(|&row| cells.get(row).compare(cells.get(leaders[0])).is_ne());
         let Some(column) = self.cells.iter().position(differs) else { return Ok(leaders[0] as u32) };
-        let (key, column) = (self.key(leaders[0])?, &self.layout.columns[column].name);
-        if self.layout.order_by.is_empty() {
+        let (key, column) = (self.key(leaders[0])?, &self.spec.columns[column].name);
+        if self.spec.order_by.is_empty() {
             refuse!(
                 DuplicateKey,
                 "the load has rows for {key} that differ in {column}; keep one, or create the table with --order-by \
@@ -109,14 +109,14 @@ impl Contest<'_> {
         refuse!(
             DuplicateKey,
             "the load has rows for {key} that tie for first place by --order-by {} but differ in {column}; keep one",
-            self.layout.names(&self.layout.order_by).join(",")
+            self.spec.names(&self.spec.order_by).join(",")
         )
     }
 
     fn keep_greatest(&self, leaders: &mut Vec<usize>, column: usize) -> Result<()> {
         let cells = &self.cells[column];
-        let has_numbers = self.survey.with_numbers.contains(&column);
-        if has_numbers && self.survey.with_words.contains(&column) {
+        let has_numbers = self.input_statistics.with_numbers.contains(&column);
+        if has_numbers && self.input_statistics.with_words.contains(&column) {
             let mut values = leaders.iter().map(|&row| cells.get(row)).filter(|value| !value.is_null());
             if let Some(first) = values.next()
                 && let Some(other) = values.find(|value| value.compare(first).is_ne())
@@ -125,7 +125,7 @@ impl Contest<'_> {
                     DuplicateKey,
                     "--order-by {} mixes numbers with other text, so it cannot decide between {} and {} for {}; mend \
                      the values, or name the NULL marker with --null",
-                    self.layout.columns[column].name,
+                    self.spec.columns[column].name,
                     quoted(first),
                     quoted(other),
                     self.key(leaders[0])?
@@ -140,7 +140,7 @@ impl Contest<'_> {
     }
 
     fn key(&self, row: usize) -> Result<String> {
-        Ok(self.layout.describe_key(&self.layout.key_text(self.rows, row)?))
+        Ok(self.spec.describe_key(&self.spec.key_text(self.rows, row)?))
     }
 }
 

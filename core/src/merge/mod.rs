@@ -23,15 +23,15 @@ use serde::{Deserialize, Serialize};
 
 use self::changes::Changes;
 pub use self::conclude::{Summary, is_mass_delete};
-use self::intake::{Intake, Origin, Survey};
+use self::intake::{Intake, Origin, InputStatistics};
 use self::load::Load;
 use crate::key::KeyRange;
 use crate::table::evolve::evolve;
 use crate::table::header::Header;
-use crate::table::layout::Layout;
+use crate::table::spec::TableSpec;
 use crate::table::ledger::{Kind, Ledger, LoadRecord};
 use crate::table::options::Options;
-use crate::table::storage::{Part, Shelf, Storage};
+use crate::table::storage::{Part, FileKind, Storage};
 use crate::{Day, Result, refuse};
 
 /// Which day a load is for, and how to take it.
@@ -105,7 +105,7 @@ struct SentMerge {
 /// All that is decided about a merge before a row is read.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Plan {
-    /// The layout after the merge, with the loads before it.
+    /// The spec after the merge, with the loads before it.
     ledger: Ledger,
     #[serde(with = "SentMerge")]
     merge: Merge,
@@ -120,9 +120,9 @@ pub struct Plan {
 impl Plan {
     /// Judges the day, the options and the columns against the table, if there is one yet.
     pub fn new(stored: Option<&Ledger>, options: &Options, merge: &Merge, headers: &[Header]) -> Result<Self> {
-        let layout = evolve(stored.map(|ledger| &ledger.layout), options, headers)?;
-        let ledger = Ledger { layout, loads: stored.map(|ledger| ledger.loads.clone()).unwrap_or_default() };
-        ledger.layout.convention.admit(merge.day)?;
+        let spec = evolve(stored.map(|ledger| &ledger.spec), options, headers)?;
+        let ledger = Ledger { spec, loads: stored.map(|ledger| ledger.loads.clone()).unwrap_or_default() };
+        ledger.spec.convention.admit(merge.day)?;
         ledger.admit_change(merge.day, true)?;
         let was = ledger.loads.get(&merge.day).map(|load| load.kind);
         let is_snapshot = merge.snapshot || merge.append && was == Some(Kind::Snapshot);
@@ -130,31 +130,31 @@ impl Plan {
             kind: if is_snapshot { Kind::Snapshot } else { Kind::Delta },
             merge: merge.clone(),
             present: BTreeSet::new(),
-            intake: Intake::new(&ledger.layout, merge.drop_null_keys),
+            intake: Intake::new(&ledger.spec, merge.drop_null_keys),
             warnings: Vec::new(),
             ledger,
         };
         for header in headers.iter().filter(|header| !header.columns.is_empty()) {
             plan.take_header(header)?;
         }
-        plan.warnings = plan.doubts(stored.map_or(0, |ledger| ledger.layout.columns.len()));
+        plan.warnings = plan.doubts(stored.map_or(0, |ledger| ledger.spec.columns.len()));
         Ok(plan)
     }
 
     /// What is allowed but may be a mistake, given how many columns the table had.
     fn doubts(&self, stored_columns: usize) -> Vec<String> {
-        let (layout, day) = (self.layout(), self.merge.day);
+        let (spec, day) = (self.spec(), self.merge.day);
         let other_kind = self.earlier_load().map(|load| load.kind).filter(|&was| was != self.kind);
         let mut doubts = Vec::from_iter(other_kind.map(|was| format!("{day} was a {was} and is now a {}", self.kind)));
-        let added = Vec::from_iter(stored_columns..layout.columns.len());
+        let added = Vec::from_iter(stored_columns..spec.columns.len());
         if !added.is_empty() && self.ledger.last_day() > Some(day) {
             doubts.push(format!(
                 "the late load of {day} brings {}, which is NULL in the loads after it",
-                layout.names(&added).join(", ")
+                spec.names(&added).join(", ")
             ));
         }
         let tracked =
-            layout.names(&Vec::from_iter(layout.tracked().into_iter().filter(|&column| column >= stored_columns)));
+            spec.names(&Vec::from_iter(spec.tracked().into_iter().filter(|&column| column >= stored_columns)));
         doubts.extend(tracked.iter().filter(|name| name.starts_with("__index_level_")).map(|name| {
             format!("{name} is pandas' row number, which makes a version whenever a row moves; save with index=False, or create the table with --ignore {name}")
         }));
@@ -173,7 +173,7 @@ impl Plan {
                     "{} lacks {}, which the load of {earlier_day} has; add it, or count it as NULL with \
                      --allow-missing-columns (in a pipeline, allow_missing_columns = true)",
                     header.source,
-                    self.layout().names(&missing).join(", ")
+                    self.spec().names(&missing).join(", ")
                 );
             }
         }
@@ -181,9 +181,9 @@ impl Plan {
         Ok(())
     }
 
-    /// The table's layout once the load is in.
-    pub fn layout(&self) -> &Layout {
-        &self.ledger.layout
+    /// The table's spec once the load is in.
+    pub fn spec(&self) -> &TableSpec {
+        &self.ledger.spec
     }
 
     pub fn is_dry_run(&self) -> bool {
@@ -196,20 +196,20 @@ impl Plan {
     }
 
     /// A batch from one of the headers' sources, as rows of the table.
-    pub fn admit(&self, batch: &RecordBatch, origin: &Origin) -> Result<(RecordBatch, Survey)> {
+    pub fn admit(&self, batch: &RecordBatch, origin: &Origin) -> Result<(RecordBatch, InputStatistics)> {
         let (rows, dropped) = self.intake.typed(batch, origin)?;
-        Ok((rows.clone(), Survey::of(self.layout(), &rows, dropped)))
+        Ok((rows.clone(), InputStatistics::of(self.spec(), &rows, dropped)))
     }
 
-    /// The changes within a range of keys, given the load's sorted rows in it and the survey of the whole load.
+    /// The changes within a range of keys, given the load's sorted rows in it and the statistics of the whole load.
     pub fn detect(
         &self,
         sorted: &RecordBatch,
-        survey: &Survey,
+        input_statistics: &InputStatistics,
         range: &KeyRange,
         storage: &impl Storage,
     ) -> Result<Changes> {
-        let load = Load::resolve(self, sorted, survey)?;
+        let load = Load::resolve(self, sorted, input_statistics)?;
         if self.is_next_day() {
             next_day::detect(self, &load, range, storage)
         } else {
@@ -220,14 +220,14 @@ impl Plan {
     /// Whether detection may hold all of a part's keys at once, even if the load has none of them. Key ranges should
     /// be cut to bound such parts too.
     pub fn weighs_on_memory(&self, part: &Part) -> bool {
-        !self.is_next_day() && any_day::may_concern_other_keys(self, &part.outline)
+        !self.is_next_day() && any_day::may_concern_other_keys(self, &part.statistics)
     }
 
     /// Whether detection may read a part at all, as far as its days tell.
     pub fn may_read(&self, part: &Part) -> bool {
-        match part.outline.shelf {
-            Shelf::Versions => part.outline.reaches(self.merge.day),
-            Shelf::Notes => part.outline.starts.1 >= self.merge.day,
+        match part.statistics.kind {
+            FileKind::Versions => part.statistics.reaches(self.merge.day),
+            FileKind::Notes => part.statistics.starts.1 >= self.merge.day,
         }
     }
 
@@ -254,6 +254,6 @@ impl Plan {
     }
 
     fn starts_from_rows(&self) -> bool {
-        !self.layout().start_from.is_empty() && (self.ledger.loads.is_empty() || self.is_first_day_again())
+        !self.spec().start_from.is_empty() && (self.ledger.loads.is_empty() || self.is_first_day_again())
     }
 }

@@ -3,29 +3,29 @@
 use arrow_array::{Array, RecordBatch, new_null_array};
 
 use super::Plan;
-use super::changes::{Changes, Edit, Edits, EditsByPart, Effect, Tally};
+use super::changes::{Changes, Edit, Edits, EditsByPart, Effect, MergeCounts};
 use super::compare::{Pairs, count_by_column, find_equal};
 use super::load::Load;
 use crate::Result;
 use crate::key::KeyRange;
 use crate::sort::{pick, pick_rows, rows_where};
 use crate::table::ledger::Kind;
-use crate::table::storage::{Shelf, Storage, parts_where, read_closes, read_keys_in};
+use crate::table::storage::{FileKind, Storage, parts_where, read_closes, read_keys_in};
 use crate::table::versions::{Span, with_spans};
 
 pub fn detect(plan: &Plan, load: &Load, range: &KeyRange, storage: &impl Storage) -> Result<Changes> {
-    let (layout, day, is_snapshot) = (plan.layout(), plan.merge.day, plan.kind == Kind::Snapshot);
+    let (spec, day, is_snapshot) = (plan.spec(), plan.merge.day, plan.kind == Kind::Snapshot);
     let parts = parts_where(storage, |part| {
         let is_concerned = if is_snapshot { range.meets(&part.first, &part.last) } else { part.may_hold(&load.keys) };
-        part.outline.shelf == Shelf::Versions && part.outline.open_rows > 0 && is_concerned
+        part.statistics.kind == FileKind::Versions && part.statistics.open_rows > 0 && is_concerned
     });
     let matches = storage.each(&parts, |&part| match_open_rows(load, is_snapshot.then_some(range), part, storage))?;
     let paired = |keep: &dyn Fn(usize) -> bool| -> Vec<Pairs> {
         matches.iter().map(|(pairs, _)| pairs.filter(|at| keep(pairs.loaded[at] as usize))).collect()
     };
-    let unchanged = find_equal(storage, &load.rows, &paired(&|row| !load.gone[row]), &layout.tracked())?;
+    let unchanged = find_equal(storage, &load.rows, &paired(&|row| !load.gone[row]), &spec.tracked())?;
 
-    let (mut edits, mut tally) = (EditsByPart::default(), Tally::default());
+    let (mut edits, mut counts) = (EditsByPart::default(), MergeCounts::default());
     let mut effects: Vec<Effect> =
         load.gone.iter().map(|&gone| if gone { Effect::Nothing } else { Effect::New }).collect();
     for (pairs, left_out) in &matches {
@@ -38,36 +38,36 @@ pub fn detect(plan: &Plan, load: &Load, range: &KeyRange, storage: &impl Storage
             };
             closed.extend((!unchanged[loaded]).then_some(stored));
         }
-        tally.live += (pairs.loaded.len() + left_out.len()) as u64;
-        tally.left_out += left_out.len() as u64;
-        tally.rows_ended += closed.len() as u64;
+        counts.live += (pairs.loaded.len() + left_out.len()) as u64;
+        counts.left_out += left_out.len() as u64;
+        counts.rows_ended += closed.len() as u64;
         if !closed.is_empty() {
             edits.0.insert(pairs.part, Edits(closed.into_iter().map(|row| (row, Edit::Close(Some(day)))).collect()));
         }
     }
-    tally.count(day, Effect::Deleted, tally.left_out as i64);
+    counts.count(day, Effect::Deleted, counts.left_out as i64);
     for effect in [Effect::New, Effect::Changed, Effect::Unchanged, Effect::Deleted] {
-        tally.count(day, effect, effects.iter().filter(|&&other| other == effect).count() as i64);
+        counts.count(day, effect, effects.iter().filter(|&&other| other == effect).count() as i64);
     }
     if plan.merge.dry_run {
         let changed = paired(&|row| effects[row] == Effect::Changed);
-        tally.by_column = count_by_column(storage, &load.rows, &changed, &layout.tracked())?;
+        counts.by_column = count_by_column(storage, &load.rows, &changed, &spec.tracked())?;
     }
 
     let added = rows_where(effects.len(), |row| matches!(effects[row], Effect::New | Effect::Changed));
     let spans: Vec<Span> = added.iter().map(|&row| Span { start: load.starts[row as usize], close: None }).collect();
-    let versions = with_spans(layout, pick_rows(&load.rows, &added)?.columns().to_vec(), &spans)?;
-    tally.rows_added = added.len() as u64;
+    let versions = with_spans(spec, pick_rows(&load.rows, &added)?.columns().to_vec(), &spans)?;
+    counts.rows_added = added.len() as u64;
 
-    let noted = match (is_snapshot, layout.ignore.is_empty()) {
+    let noted = match (is_snapshot, spec.ignore.is_empty()) {
         (false, _) => rows_where(effects.len(), |row| matches!(effects[row], Effect::Unchanged | Effect::Nothing)),
         (true, true) => Vec::new(),
         (true, false) => {
-            let implied = find_equal(storage, &load.rows, &paired(&|row| unchanged[row]), &layout.ignore)?;
+            let implied = find_equal(storage, &load.rows, &paired(&|row| unchanged[row]), &spec.ignore)?;
             rows_where(effects.len(), |row| unchanged[row] && !implied[row])
         }
     };
-    Ok(Changes { edits, versions, notes: notes(plan, load, &noted)?, tally })
+    Ok(Changes { edits, versions, notes: notes(plan, load, &noted)?, counts })
 }
 
 /// A part's open rows that the load has; and for a snapshot, those in its range that it leaves out.
@@ -90,12 +90,12 @@ fn match_open_rows(
 }
 
 fn notes(plan: &Plan, load: &Load, rows: &[u32]) -> Result<RecordBatch> {
-    let (layout, day) = (plan.layout(), plan.merge.day);
+    let (spec, day) = (plan.spec(), plan.merge.day);
     let mut columns: Vec<_> =
         load.rows.columns().iter().map(|column| new_null_array(column.data_type(), rows.len())).collect();
-    for column in layout.noted() {
+    for column in spec.noted() {
         columns[column] = pick(load.rows.column(column), rows)?;
     }
     let spans: Vec<Span> = rows.iter().map(|&row| Span::of_note(day, load.gone[row as usize])).collect();
-    with_spans(layout, columns, &spans)
+    with_spans(spec, columns, &spans)
 }

@@ -4,7 +4,7 @@ use arrow_array::RecordBatch;
 use serde::Serialize;
 
 use super::Plan;
-use super::intake::Survey;
+use super::intake::InputStatistics;
 use super::load::Load;
 use crate::Result;
 use crate::column::equal::equal_pairs;
@@ -37,10 +37,10 @@ impl Plan {
         source: &RecordBatch,
         aside: &RecordBatch,
         open: &RecordBatch,
-        survey: &Survey,
+        input_statistics: &InputStatistics,
     ) -> Result<Reconciliation> {
-        let (layout, load) = (self.layout(), Load::resolve(self, source, survey)?);
-        let (open_keys, aside) = (layout.version_order().keys(open)?, layout.load_order().keys(aside)?);
+        let (spec, load) = (self.spec(), Load::resolve(self, source, input_statistics)?);
+        let (open_keys, aside) = (spec.version_order().keys(open)?, spec.load_order().keys(aside)?);
         let mut pairs = Vec::new();
         load.keys.join(&open_keys, |loaded, stored| pairs.extend((!load.gone[loaded]).then_some((loaded, stored))));
 
@@ -49,7 +49,7 @@ impl Plan {
         for &(loaded, stored) in &pairs {
             (differing[loaded], is_matched[stored]) = (Some(Vec::new()), true);
         }
-        for column in layout.tracked() {
+        for column in spec.tracked() {
             let equal = equal_pairs(load.rows.column(column), open.column(column), pairs.iter().copied())?;
             pairs
                 .iter()
@@ -65,13 +65,13 @@ impl Plan {
         extra.retain(|&row| !is_matched[row as usize]);
 
         let describe = |kind, rows: &RecordBatch, row: u32, columns: &[usize]| {
-            let (key, columns) = (layout.key_text(rows, row as usize)?, layout.names(columns));
+            let (key, columns) = (spec.key_text(rows, row as usize)?, spec.names(columns));
             let what = match kind {
                 ChangeKind::Added => "is in the source, but has no open row".to_owned(),
                 ChangeKind::Changed => format!("differs in {}", columns.join(", ")),
                 ChangeKind::Removed => "has an open row, but is gone from the source".to_owned(),
             };
-            Ok(Discrepancy { kind, message: format!("{} {what}", layout.describe_key(&key)), key, columns })
+            Ok(Discrepancy { kind, message: format!("{} {what}", spec.describe_key(&key)), key, columns })
         };
         let in_source = wrong.iter().map(|&row| match &differing[row as usize] {
             Some(columns) => describe(ChangeKind::Changed, &load.rows, row, columns),
@@ -81,8 +81,8 @@ impl Plan {
             discrepancies: in_source
                 .chain(extra.iter().map(|&row| describe(ChangeKind::Removed, open, row, &[])))
                 .collect::<Result<_>>()?,
-            rows: pick_rows(&load.rows, &wrong)?.project(&Vec::from_iter(0..layout.columns.len()))?,
-            deletes: pick_rows(open, &extra)?.project(&layout.key)?,
+            rows: pick_rows(&load.rows, &wrong)?.project(&Vec::from_iter(0..spec.columns.len()))?,
+            deletes: pick_rows(open, &extra)?.project(&spec.key)?,
         })
     }
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::changes::{Edit, Edits};
 use crate::table::ledger::Ledger;
-use crate::table::storage::{Shelf, Storage, parts_where, read_spans};
+use crate::table::storage::{FileKind, Storage, parts_where, read_spans};
 use crate::{Day, Result};
 
 /// What a rollback did, or in a dry run would do.
@@ -35,7 +35,7 @@ impl Rollback {
     #[doc(hidden)]
     pub fn parts(&self, storage: &impl Storage) -> Vec<usize> {
         parts_where(storage, |part| {
-            part.outline.starts.1 > self.to || part.outline.closes.is_some_and(|(_, last)| last > self.to)
+            part.statistics.starts.1 > self.to || part.statistics.closes.is_some_and(|(_, last)| last > self.to)
         })
     }
 
@@ -52,8 +52,8 @@ impl Rollback {
 
     /// Counts a part's edits into the report.
     #[doc(hidden)]
-    pub fn count(&mut self, shelf: Shelf, edits: &Edits) {
-        if shelf == Shelf::Versions {
+    pub fn count(&mut self, kind: FileKind, edits: &Edits) {
+        if kind == FileKind::Versions {
             self.rows_removed += edits.removed() as u64;
             self.rows_reopened += (edits.0.len() - edits.removed()) as u64;
         }

@@ -4,7 +4,7 @@ use arrow_array::RecordBatch;
 use serde::Serialize;
 
 use crate::Result;
-use crate::table::layout::Layout;
+use crate::table::spec::TableSpec;
 use crate::table::versions::Span;
 
 /// Something wrong with a table.
@@ -52,14 +52,14 @@ impl Problem {
 }
 
 /// `2026-03-01..9999-12-31`, as the table writes the span.
-pub(crate) fn describe(layout: &Layout, span: Span) -> String {
-    let convention = &layout.convention;
+pub(crate) fn describe(spec: &TableSpec, span: Span) -> String {
+    let convention = &spec.convention;
     format!("{}..{}", convention.spell(span.start), convention.spell_end(span.close).as_deref().unwrap_or("NULL"))
 }
 
 /// The faults in sorted versions, each with the rows that have it.
-pub fn audit(layout: &Layout, versions: &RecordBatch) -> Result<Vec<(Problem, Vec<usize>)>> {
-    let (keys, spans) = (layout.version_order().keys(versions)?, Span::of(versions));
+pub fn audit(spec: &TableSpec, versions: &RecordBatch) -> Result<Vec<(Problem, Vec<usize>)>> {
+    let (keys, spans) = (spec.version_order().keys(versions)?, Span::of(versions));
     let mut problems = Vec::new();
     for rows in keys.groups() {
         // The row that reaches furthest so far is the one that a later row would overlap.
@@ -75,9 +75,9 @@ pub fn audit(layout: &Layout, versions: &RecordBatch) -> Result<Vec<(Problem, Ve
                 None => None,
             };
             if let Some((kind, what, rows)) = fault {
-                let key = layout.key_text(versions, row)?;
-                let spans = rows.iter().map(|&row| describe(layout, spans[row])).collect::<Vec<_>>().join(" and ");
-                let message = format!("{} has {what}: {spans}", layout.describe_key(&key));
+                let key = spec.key_text(versions, row)?;
+                let spans = rows.iter().map(|&row| describe(spec, spans[row])).collect::<Vec<_>>().join(" and ");
+                let message = format!("{} has {what}: {spans}", spec.describe_key(&key));
                 problems.push((Problem { kind, key: Some(key), file: None, message }, rows));
             }
             let reach = |row: usize| (spans[row].close.is_none(), spans[row].close);

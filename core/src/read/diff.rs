@@ -4,7 +4,7 @@ use arrow_array::RecordBatch;
 use serde::Serialize;
 
 use crate::column::equal::differing_columns;
-use crate::table::layout::Layout;
+use crate::table::spec::TableSpec;
 use crate::table::versions::Span;
 use crate::{Day, Result};
 
@@ -51,13 +51,13 @@ impl ChangeKind {
     }
 }
 
-/// The diff within sorted versions that [`super::select::Days::Differing`] selected.
-pub fn diff(layout: &Layout, versions: &RecordBatch, from: Day, to: Day) -> Result<Diff> {
-    let (keys, spans) = (layout.version_order().keys(versions)?, Span::of(versions));
+/// The diff within sorted versions that [`super::select::DayFilter::Differing`] selected.
+pub fn diff(spec: &TableSpec, versions: &RecordBatch, from: Day, to: Day) -> Result<Diff> {
+    let (keys, spans) = (spec.version_order().keys(versions)?, Span::of(versions));
     let sides: Vec<_> =
         keys.groups().map(|rows| [from, to].map(|day| rows.clone().find(|&row| spans[row].covers(day)))).collect();
     let pairs: Vec<_> = sides.iter().filter_map(|&[before, after]| before.zip(after)).collect();
-    let mut differing = differing_columns(versions.columns(), &layout.tracked(), &pairs)?.into_iter();
+    let mut differing = differing_columns(versions.columns(), &spec.tracked(), &pairs)?.into_iter();
     let changes = sides.into_iter().filter_map(|[before, after]| {
         let (kind, columns) = match (before, after) {
             (None, _) => (ChangeKind::Added, Vec::new()),
@@ -66,5 +66,5 @@ pub fn diff(layout: &Layout, versions: &RecordBatch, from: Day, to: Day) -> Resu
         };
         Some(Change { kind, before, after, columns })
     });
-    Ok(Diff { changes: changes.collect(), rows: layout.show(versions)? })
+    Ok(Diff { changes: changes.collect(), rows: spec.show(versions)? })
 }

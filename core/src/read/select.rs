@@ -3,12 +3,12 @@
 use arrow_array::RecordBatch;
 
 use crate::key::{Key, KeyRange};
-use crate::table::storage::{Outline, Shelf, Storage, parts_where, read_keys_in, read_rows, read_spans};
+use crate::table::storage::{FileStatistics, FileKind, Storage, parts_where, read_keys_in, read_rows, read_spans};
 use crate::table::versions::{Span, with_spans};
 use crate::{Day, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Days {
+pub enum DayFilter {
     /// Every version.
     All,
     Open,
@@ -17,7 +17,7 @@ pub enum Days {
     Differing(Day, Day),
 }
 
-impl Days {
+impl DayFilter {
     pub(crate) fn takes(self, span: Span) -> bool {
         match self {
             Self::All => true,
@@ -27,7 +27,7 @@ impl Days {
         }
     }
 
-    fn may_take_from(self, part: &Outline) -> bool {
+    fn may_take_from(self, part: &FileStatistics) -> bool {
         match self {
             Self::All => true,
             Self::Open => part.open_rows > 0,
@@ -42,19 +42,19 @@ impl Days {
 
 #[derive(Debug, Clone)]
 pub struct Selection {
-    pub days: Days,
+    pub days: DayFilter,
     pub key: Option<Key>,
 }
 
 impl Selection {
-    pub fn of(days: Days) -> Self {
+    pub fn of(days: DayFilter) -> Self {
         Self { days, key: None }
     }
 
     pub fn parts(&self, storage: &impl Storage) -> Vec<usize> {
         parts_where(storage, |part| {
             let may_have_key = self.key.as_ref().is_none_or(|key| (&part.first..=&part.last).contains(&key));
-            part.outline.shelf == Shelf::Versions && may_have_key && self.days.may_take_from(&part.outline)
+            part.statistics.kind == FileKind::Versions && may_have_key && self.days.may_take_from(&part.statistics)
         })
     }
 
@@ -65,18 +65,18 @@ impl Selection {
 
     /// The same with the key columns alone.
     pub fn read_keys(&self, storage: &impl Storage, part: usize) -> Result<RecordBatch> {
-        let (layout, rows) = (storage.layout(), self.rows(storage, part)?);
+        let (spec, rows) = (storage.spec(), self.rows(storage, part)?);
         let columns =
-            layout.key.iter().map(|&column| storage.read(part, column, Some(&rows))).collect::<Result<_>>()?;
-        with_spans(&layout.key_only(), columns, &read_spans(storage, part, Some(&rows))?)
+            spec.key.iter().map(|&column| storage.read(part, column, Some(&rows))).collect::<Result<_>>()?;
+        with_spans(&spec.key_only(), columns, &read_spans(storage, part, Some(&rows))?)
     }
 
     fn rows(&self, storage: &impl Storage, part: usize) -> Result<Vec<u32>> {
         let rows = Vec::from_iter(match &self.key {
-            None => 0..storage.parts()[part].outline.rows as u32,
+            None => 0..storage.parts()[part].statistics.rows as u32,
             Some(key) => read_keys_in(storage, part, &KeyRange::through(key.as_ref(), key.as_ref()))?.0,
         });
-        if self.days == Days::All {
+        if self.days == DayFilter::All {
             return Ok(rows);
         }
         let spans = read_spans(storage, part, Some(&rows))?;
@@ -85,6 +85,6 @@ impl Selection {
 
     /// All the selected versions at once, sorted.
     pub(crate) fn read_all(&self, storage: &impl Storage) -> Result<RecordBatch> {
-        storage.layout().version_order().sort(storage.each(&self.parts(storage), |&part| self.read(storage, part))?)
+        storage.spec().version_order().sort(storage.each(&self.parts(storage), |&part| self.read(storage, part))?)
     }
 }

@@ -20,8 +20,8 @@ impl DayRuns {
     }
 }
 
-/// The first row and the days of each stretch that has no NULL. A stretch of NULL costs nothing for each row.
-fn stretches(days: &Date32Array) -> impl Iterator<Item = (usize, &[i32])> {
+/// The first row and the days of each slice that has no NULL. A slice of NULL costs nothing for each row.
+fn valid_slices(days: &Date32Array) -> impl Iterator<Item = (usize, &[i32])> {
     let all = days.nulls().is_none().then_some((0, days.len()));
     let valid = days.nulls().into_iter().flat_map(|nulls| nulls.valid_slices());
     valid.chain(all).map(|(start, end)| (start, &days.values()[start..end]))
@@ -29,7 +29,7 @@ fn stretches(days: &Date32Array) -> impl Iterator<Item = (usize, &[i32])> {
 
 /// The earliest and the latest day.
 pub(crate) fn extremes(days: &Date32Array) -> Option<(Day, Day)> {
-    let days = stretches(days).flat_map(|(_, days)| days);
+    let days = valid_slices(days).flat_map(|(_, days)| days);
     let (first, last) = days.fold((i32::MAX, i32::MIN), |(first, last), &day| (first.min(day), last.max(day)));
     (first <= last).then_some((Day(first), Day(last)))
 }
@@ -50,10 +50,10 @@ pub(crate) fn runs(days: &Date32Array) -> (Vec<Option<Day>>, Vec<(usize, usize)>
             runs.push((position, length));
         }
     };
-    for (start, stretch) in stretches(days) {
+    for (start, slice) in valid_slices(days) {
         push(None, start - done);
-        stretch.chunk_by(|a, b| a == b).for_each(|run| push(Some(Day(run[0])), run.len()));
-        done = start + stretch.len();
+        slice.chunk_by(|a, b| a == b).for_each(|run| push(Some(Day(run[0])), run.len()));
+        done = start + slice.len();
     }
     push(None, days.len() - done);
     (distinct, runs)

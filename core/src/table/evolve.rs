@@ -1,35 +1,35 @@
-//! The layout that a table has once it takes some input: new and wider columns, and options set or repeated.
+//! The spec that a table has once it takes some input: new and wider columns, and options set or repeated.
 
 use std::collections::HashMap;
 
 use super::header::Header;
-use super::layout::{Column, Layout};
+use super::spec::{Column, TableSpec};
 use super::options::{Options, Timestamps, chosen, folded};
 use crate::column::types::ColumnType;
 use crate::error::quoted;
 use crate::{Result, error, limits, refuse};
 
-/// The layout of a table, new or `stored`, that takes sources with these headers.
-pub fn evolve(stored: Option<&Layout>, options: &Options, headers: &[Header]) -> Result<Layout> {
-    let mut layout = stored.cloned().unwrap_or_default();
-    layout.convention = layout.convention.with(options)?;
-    layout.timestamps = chosen("--timestamps", options.timestamps.as_deref(), layout.timestamps)?;
+/// The spec of a table, new or `stored`, that takes sources with these headers.
+pub fn evolve(stored: Option<&TableSpec>, options: &Options, headers: &[Header]) -> Result<TableSpec> {
+    let mut spec = stored.cloned().unwrap_or_default();
+    spec.convention = spec.convention.with(options)?;
+    spec.timestamps = chosen("--timestamps", options.timestamps.as_deref(), spec.timestamps)?;
     if stored.is_none() && options.key.is_empty() {
         refuse!(Options, "a new table needs its key: name the columns with --key");
     }
-    take_columns(&mut layout, options, headers)?;
-    assign_roles(&mut layout, options, headers)?;
+    take_columns(&mut spec, options, headers)?;
+    assign_roles(&mut spec, options, headers)?;
     match stored {
-        Some(stored) => refuse_contradictions(stored, &mut layout)?,
-        None if layout.key.iter().any(|column| layout.ignore.contains(column)) => {
+        Some(stored) => refuse_contradictions(stored, &mut spec)?,
+        None if spec.key.iter().any(|column| spec.ignore.contains(column)) => {
             refuse!(Options, "--ignore names a column of --key; a key always counts")
         }
         None => {}
     }
-    Ok(layout)
+    Ok(spec)
 }
 
-fn take_columns(layout: &mut Layout, options: &Options, headers: &[Header]) -> Result<()> {
+fn take_columns(spec: &mut TableSpec, options: &Options, headers: &[Header]) -> Result<()> {
     let mut declared = HashMap::new();
     for (name, ty) in &options.types {
         let ty = ty.parse::<ColumnType>().map_err(|error| error.at("--types"))?;
@@ -37,8 +37,8 @@ fn take_columns(layout: &mut Layout, options: &Options, headers: &[Header]) -> R
             refuse!(Options, "--types names {} twice; keep one", quoted(name));
         }
     }
-    let reserved = [&layout.convention.start_column, &layout.convention.end_column].map(|name| folded(name));
-    let mut positions: HashMap<_, _> = layout.columns.iter().enumerate().map(|(at, c)| (folded(&c.name), at)).collect();
+    let reserved = [&spec.convention.start_column, &spec.convention.end_column].map(|name| folded(name));
+    let mut positions: HashMap<_, _> = spec.columns.iter().enumerate().map(|(at, c)| (folded(&c.name), at)).collect();
     for header in headers {
         header.check()?;
         for (name, own_type) in &header.columns {
@@ -53,16 +53,16 @@ fn take_columns(layout: &mut Layout, options: &Options, headers: &[Header]) -> R
             }
             let declared = declared.get(&folded).copied();
             let position = *positions.entry(folded).or_insert_with(|| {
-                layout.columns.push(Column { name: name.to_owned(), ty: ColumnType::Void });
-                layout.columns.len() - 1
+                spec.columns.push(Column { name: name.to_owned(), ty: ColumnType::Void });
+                spec.columns.len() - 1
             });
-            let column = &mut layout.columns[position];
+            let column = &mut spec.columns[position];
             let incoming = match (*own_type, declared) {
                 (None | Some(ColumnType::String | ColumnType::Void), Some(declared)) => declared,
                 (None, None) if column.ty == ColumnType::Void => ColumnType::String,
                 (None, None) => column.ty,
                 (Some(ColumnType::String), None)
-                    if column.ty == ColumnType::Timestamp && layout.timestamps == Timestamps::String =>
+                    if column.ty == ColumnType::Timestamp && spec.timestamps == Timestamps::String =>
                 {
                     column.ty
                 }
@@ -90,17 +90,17 @@ fn take_columns(layout: &mut Layout, options: &Options, headers: &[Header]) -> R
             })?;
         }
     }
-    if layout.columns.len() > limits::COLUMNS {
-        refuse!(Limit, "the table would have {} columns, and can have {}", layout.columns.len(), limits::COLUMNS);
+    if spec.columns.len() > limits::COLUMNS {
+        refuse!(Limit, "the table would have {} columns, and can have {}", spec.columns.len(), limits::COLUMNS);
     }
     Ok(())
 }
 
-fn assign_roles(layout: &mut Layout, options: &Options, headers: &[Header]) -> Result<()> {
-    let find = |layout: &Layout, flag: &str, name: &str| {
-        layout.position(name).ok_or_else(|| {
+fn assign_roles(spec: &mut TableSpec, options: &Options, headers: &[Header]) -> Result<()> {
+    let find = |spec: &TableSpec, flag: &str, name: &str| {
+        spec.position(name).ok_or_else(|| {
             let source = headers.first().map_or("the input", |header| &header.source);
-            let found = match layout.columns.iter().take(30).map(|column| quoted(&column.name)).collect::<Vec<_>>() {
+            let found = match spec.columns.iter().take(30).map(|column| quoted(&column.name)).collect::<Vec<_>>() {
                 names if names.is_empty() => "it has no header".to_owned(),
                 names => format!("the columns are {}", names.join(", ")),
             };
@@ -112,36 +112,36 @@ fn assign_roles(layout: &mut Layout, options: &Options, headers: &[Header]) -> R
             )
         })
     };
-    let find_all = |layout: &Layout, flag: &str, names: &[String], otherwise: &[usize]| {
-        let found = names.iter().map(|name| find(layout, flag, name)).collect::<Result<Vec<_>>>()?;
+    let find_all = |spec: &TableSpec, flag: &str, names: &[String], otherwise: &[usize]| {
+        let found = names.iter().map(|name| find(spec, flag, name)).collect::<Result<Vec<_>>>()?;
         if let Some(twice) = (0..found.len()).find(|&at| found[..at].contains(&found[at])) {
             refuse!(Options, "{flag} names {} twice", quoted(&names[twice]));
         }
         Ok(if found.is_empty() { otherwise.to_vec() } else { found })
     };
-    layout.key = find_all(layout, "--key", &options.key, &layout.key)?;
-    layout.order_by = find_all(layout, "--order-by", &options.order_by, &layout.order_by)?;
-    layout.ignore = find_all(layout, "--ignore", &options.ignore, &layout.ignore)?;
-    layout.start_from = find_all(layout, "--start-from", &options.start_from, &layout.start_from)?;
-    layout.ignore.sort_unstable();
-    options.types.keys().try_for_each(|name| find(layout, "--types", name).map(drop))?;
+    spec.key = find_all(spec, "--key", &options.key, &spec.key)?;
+    spec.order_by = find_all(spec, "--order-by", &options.order_by, &spec.order_by)?;
+    spec.ignore = find_all(spec, "--ignore", &options.ignore, &spec.ignore)?;
+    spec.start_from = find_all(spec, "--start-from", &options.start_from, &spec.start_from)?;
+    spec.ignore.sort_unstable();
+    options.types.keys().try_for_each(|name| find(spec, "--types", name).map(drop))?;
     if let Some(rule) = &options.deleted_when {
         let Some((name, value)) = rule.split_once('=') else {
             refuse!(Options, "--deleted-when {} should be COLUMN=VALUE, as in op=D", quoted(rule));
         };
-        layout.deleted_when = Some((find(layout, "--deleted-when", name)?, value.trim().to_owned()));
+        spec.deleted_when = Some((find(spec, "--deleted-when", name)?, value.trim().to_owned()));
     }
-    if let Some((column, value)) = &layout.deleted_when {
-        layout.parse_value(*column, value).map_err(|error| error.at("--deleted-when"))?;
+    if let Some((column, value)) = &spec.deleted_when {
+        spec.parse_value(*column, value).map_err(|error| error.at("--deleted-when"))?;
     }
     Ok(())
 }
 
-fn refuse_contradictions(stored: &Layout, layout: &mut Layout) -> Result<()> {
+fn refuse_contradictions(stored: &TableSpec, spec: &mut TableSpec) -> Result<()> {
     // The merge that brings a column may ignore it, with or without repeating the others.
-    let (old, new): (Vec<usize>, Vec<usize>) = layout.ignore.iter().partition(|&&column| column < stored.columns.len());
-    layout.ignore = if old.iter().all(|column| stored.ignore.contains(column)) { stored.ignore.clone() } else { old };
-    for ((flag, had), (_, given)) in settings(stored).into_iter().zip(settings(layout)) {
+    let (old, new): (Vec<usize>, Vec<usize>) = spec.ignore.iter().partition(|&&column| column < stored.columns.len());
+    spec.ignore = if old.iter().all(|column| stored.ignore.contains(column)) { stored.ignore.clone() } else { old };
+    for ((flag, had), (_, given)) in settings(stored).into_iter().zip(settings(spec)) {
         if had != given {
             let had = if had.is_empty() { format!("no {flag}") } else { format!("{flag} {had}") };
             refuse!(
@@ -151,26 +151,26 @@ fn refuse_contradictions(stored: &Layout, layout: &mut Layout) -> Result<()> {
             );
         }
     }
-    layout.ignore.extend(new);
+    spec.ignore.extend(new);
     Ok(())
 }
 
 /// Each stored option by its flag, as it would be typed.
-fn settings(layout: &Layout) -> [(&'static str, String); 11] {
-    let list = |columns| layout.names(columns).join(",");
+fn settings(spec: &TableSpec) -> [(&'static str, String); 11] {
+    let list = |columns| spec.names(columns).join(",");
     let deleted_when =
-        layout.deleted_when.iter().map(|(column, value)| format!("{}={value}", layout.columns[*column].name));
+        spec.deleted_when.iter().map(|(column, value)| format!("{}={value}", spec.columns[*column].name));
     [
-        ("--key", list(&layout.key)),
-        ("--order-by", list(&layout.order_by)),
-        ("--ignore", list(&layout.ignore)),
+        ("--key", list(&spec.key)),
+        ("--order-by", list(&spec.order_by)),
+        ("--ignore", list(&spec.ignore)),
         ("--deleted-when", deleted_when.collect()),
-        ("--start-from", list(&layout.start_from)),
-        ("--start-column", layout.convention.start_column.clone()),
-        ("--end-column", layout.convention.end_column.clone()),
-        ("--open-end", layout.convention.open_end.to_string()),
-        ("--interval", layout.convention.interval.to_string()),
-        ("--day-format", layout.convention.day_format.to_string()),
-        ("--timestamps", layout.timestamps.to_string()),
+        ("--start-from", list(&spec.start_from)),
+        ("--start-column", spec.convention.start_column.clone()),
+        ("--end-column", spec.convention.end_column.clone()),
+        ("--open-end", spec.convention.open_end.to_string()),
+        ("--interval", spec.convention.interval.to_string()),
+        ("--day-format", spec.convention.day_format.to_string()),
+        ("--timestamps", spec.timestamps.to_string()),
     ]
 }

@@ -1,4 +1,4 @@
-//! A table's layout and the list of its loads: all that is known of it without reading a row.
+//! A table's spec and the list of its loads: all that is known of it without reading a row.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -6,7 +6,7 @@ use std::ops::Bound;
 
 use serde::{Deserialize, Serialize};
 
-use super::layout::Layout;
+use super::spec::TableSpec;
 use crate::{Day, Result, refuse};
 
 /// What a load says of the keys that it leaves out.
@@ -97,7 +97,8 @@ pub struct LoadRecord {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ledger {
-    pub layout: Layout,
+    #[serde(rename = "layout")]
+    pub spec: TableSpec,
     pub loads: BTreeMap<Day, LoadRecord>,
 }
 
@@ -135,7 +136,7 @@ impl Ledger {
             Some((&first, load)) if load.kind == Kind::Adopted && (day < first || is_merge && day == first) => {
                 refuse!(Day, "history through {first} was adopted and is frozen; only later days can change")
             }
-            Some((&first, _)) if day < first && !self.layout.start_from.is_empty() => refuse!(
+            Some((&first, _)) if day < first && !self.spec.start_from.is_empty() => refuse!(
                 Day,
                 "the first load, of {first}, took its start days from its rows (--start-from), so the table cannot \
                  go back to {day}; build a new table to begin earlier"

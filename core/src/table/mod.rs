@@ -4,7 +4,7 @@ pub mod convention;
 pub mod day_runs;
 pub mod evolve;
 pub mod header;
-pub mod layout;
+pub mod spec;
 pub mod ledger;
 pub mod options;
 pub mod soundness;

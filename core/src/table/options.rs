@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::layout::Layout;
+use super::spec::TableSpec;
 use crate::choice::Choice;
 use crate::error::quoted;
 use crate::{Result, choice, error, refuse};
@@ -48,10 +48,10 @@ impl Options {
         Self { key: key.into_iter().map(Into::into).collect(), ..Self::default() }
     }
 
-    /// The names of the key: the table's, if it has a layout yet.
+    /// The names of the key: the table's, if it has a spec yet.
     #[doc(hidden)]
-    pub fn key_in(&self, layout: Option<&Layout>) -> Vec<String> {
-        layout.map_or_else(|| self.key.clone(), |layout| layout.names(&layout.key))
+    pub fn key_in(&self, spec: Option<&TableSpec>) -> Vec<String> {
+        spec.map_or_else(|| self.key.clone(), |spec| spec.names(&spec.key))
     }
 
     /// Refuses what is wrong whatever the table's columns.

@@ -1,10 +1,10 @@
 //! Judges a stored description of a table before anything rests on it. A checksum says only that it is as written.
 
 use super::header::Header;
-use super::layout::Layout;
+use super::spec::TableSpec;
 use super::ledger::Ledger;
 use super::options::{Options, folded};
-use super::storage::{Outline, Part};
+use super::storage::{FileStatistics, Part};
 use crate::{Result, refuse};
 
 /// Refuses, saying what is wrong, unless all is well.
@@ -15,7 +15,7 @@ pub fn require(is_well: bool, fault: &str) -> Result<()> {
     Ok(())
 }
 
-impl Layout {
+impl TableSpec {
     pub fn check(&self) -> Result<()> {
         let Self { columns, key, order_by, ignore, deleted_when, start_from, convention, .. } = self;
         Header::of_text("the layout", columns.iter().map(|column| column.name.clone())).check()?;
@@ -39,16 +39,16 @@ impl Layout {
 
 impl Ledger {
     pub fn check(&self) -> Result<()> {
-        self.layout.check()?;
+        self.spec.check()?;
         self.loads.iter().try_for_each(|(&day, load)| {
-            self.layout.convention.admit(day).and_then(|()| self.layout.check_positions(&load.columns))
+            self.spec.convention.admit(day).and_then(|()| self.spec.check_positions(&load.columns))
         })
     }
 }
 
-impl Outline {
-    /// The layout must be sound.
-    pub fn check(&self, layout: &Layout) -> Result<()> {
+impl FileStatistics {
+    /// The spec must be sound.
+    pub fn check(&self, spec: &TableSpec) -> Result<()> {
         let Self { rows, open_rows, starts, closes, .. } = *self;
         require(
             (1..=u32::MAX as usize).contains(&rows) && open_rows <= rows,
@@ -56,7 +56,7 @@ impl Outline {
         )?;
         require(closes.is_some() == (open_rows < rows), "a file's closed rows and their days disagree")?;
         require(closes.into_iter().chain([starts]).all(|(first, last)| first <= last), "a file's days run backwards")?;
-        let has_keys = Part::new(layout, self.clone()).is_ok_and(|part| part.first <= part.last);
+        let has_keys = Part::new(spec, self.clone()).is_ok_and(|part| part.first <= part.last);
         require(has_keys, "a file's first and last key are impossible")
     }
 }

@@ -1,6 +1,6 @@
 //! How the core reaches stored rows with no IO of its own: it names a part, a column and rows, and the caller reads.
 //!
-//! A table keeps two shelves of sorted parts. *Versions* are the zipper table. *Notes* are what loads said without
+//! A table keeps two kinds of sorted parts. *Versions* are the zipper table. *Notes* are what loads said without
 //! effect, which a late day can give one. A note has the shape of a version that starts on its load's day, with NULL
 //! in the tracked columns. It is open if the load repeated the key, and closes on the same day if the load deleted a
 //! key that had no row.
@@ -13,7 +13,7 @@ use arrow_select::interleave::interleave;
 use serde::{Deserialize, Serialize};
 
 use super::day_runs::extremes;
-use super::layout::Layout;
+use super::spec::TableSpec;
 use super::versions::{Span, closes, starts};
 use crate::key::{Key, KeyRange, Keys};
 use crate::sort::pick;
@@ -21,19 +21,20 @@ use crate::{Day, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Shelf {
+pub enum FileKind {
     Versions,
     Notes,
 }
 
-impl Shelf {
+impl FileKind {
     pub const BOTH: [Self; 2] = [Self::Versions, Self::Notes];
 }
 
 /// What is known of a part without reading it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Outline {
-    pub shelf: Shelf,
+pub struct FileStatistics {
+    #[serde(rename = "shelf")]
+    pub kind: FileKind,
     pub rows: usize,
     pub open_rows: usize,
     /// Whole keys as text, which keeps its meaning when a key column widens.
@@ -45,13 +46,13 @@ pub struct Outline {
     pub closes: Option<(Day, Day)>,
 }
 
-impl Outline {
-    /// The outline of sorted versions or notes, unless there are none.
-    pub fn of(layout: &Layout, shelf: Shelf, rows: &RecordBatch) -> Result<Option<Self>> {
+impl FileStatistics {
+    /// The statistics of sorted versions or notes, unless there are none.
+    pub fn of(spec: &TableSpec, kind: FileKind, rows: &RecordBatch) -> Result<Option<Self>> {
         let Some(starts) = extremes(starts(rows)) else { return Ok(None) };
-        let (first_key, last_key) = (layout.key_text(rows, 0)?, layout.key_text(rows, rows.num_rows() - 1)?);
-        let outline = Self { shelf, rows: rows.num_rows(), open_rows: 0, first_key, last_key, starts, closes: None };
-        Ok(Some(outline.with_closes(closes(rows))))
+        let (first_key, last_key) = (spec.key_text(rows, 0)?, spec.key_text(rows, rows.num_rows() - 1)?);
+        let statistics = Self { kind, rows: rows.num_rows(), open_rows: 0, first_key, last_key, starts, closes: None };
+        Ok(Some(statistics.with_closes(closes(rows))))
     }
 
     #[must_use]
@@ -73,17 +74,17 @@ impl Outline {
     }
 }
 
-/// A part's outline, with its key bounds ready to compare.
+/// A part's statistics, with its key bounds ready to compare.
 #[derive(Debug, Clone)]
 pub struct Part {
-    pub outline: Outline,
+    pub statistics: FileStatistics,
     pub first: Key,
     pub last: Key,
 }
 
 impl Part {
-    pub fn new(layout: &Layout, outline: Outline) -> Result<Self> {
-        Ok(Self { first: layout.parse_key(&outline.first_key)?, last: layout.parse_key(&outline.last_key)?, outline })
+    pub fn new(spec: &TableSpec, statistics: FileStatistics) -> Result<Self> {
+        Ok(Self { first: spec.parse_key(&statistics.first_key)?, last: spec.parse_key(&statistics.last_key)?, statistics })
     }
 
     /// Whether any of the sorted keys lies within the part's bounds.
@@ -112,8 +113,8 @@ impl Place {
 }
 
 pub trait Storage: Sync {
-    /// The layout in which columns are wanted. Parts may have been stored under an older one.
-    fn layout(&self) -> &Layout;
+    /// The spec in which columns are wanted. Parts may have been stored under an older one.
+    fn spec(&self) -> &TableSpec;
 
     fn parts(&self) -> &[Part];
 
@@ -127,7 +128,7 @@ pub trait Storage: Sync {
 
     /// Rows that include all those of a range: as few as can be told without reading the keys.
     fn rows_around(&self, part: usize, _range: &KeyRange) -> Result<Range<u32>> {
-        Ok(0..self.parts()[part].outline.rows as u32)
+        Ok(0..self.parts()[part].statistics.rows as u32)
     }
 
     /// Runs independent tasks. A caller that has threads can use them here.
@@ -147,32 +148,32 @@ pub fn parts_where(storage: &impl Storage, test: impl Fn(&Part) -> bool) -> Vec<
 pub fn read_keys_in(storage: &impl Storage, part: usize, range: &KeyRange) -> Result<(Range<u32>, Keys)> {
     let Part { first, last, .. } = &storage.parts()[part];
     let near = (!range.holds(first, last)).then(|| storage.rows_around(part, range).map(Vec::from_iter)).transpose()?;
-    let columns = storage.layout().key.iter().map(|&column| storage.read(part, column, near.as_deref()));
+    let columns = storage.spec().key.iter().map(|&column| storage.read(part, column, near.as_deref()));
     let keys = Keys::of(&columns.collect::<Result<Vec<_>>>()?)?;
     let (skipped, within) = (near.and_then(|rows| rows.first().copied()).unwrap_or(0), keys.rows_in(range));
     Ok((skipped + within.start as u32..skipped + within.end as u32, keys.slice(within)))
 }
 
 pub fn read_closes(storage: &impl Storage, part: usize, rows: Option<&[u32]>) -> Result<Date32Array> {
-    let outline = &storage.parts()[part].outline;
-    match outline.closes {
-        None => Ok(Date32Array::new_null(rows.map_or(outline.rows, <[u32]>::len))),
-        Some(_) => Ok(storage.read(part, storage.layout().close_position(), rows)?.as_primitive().clone()),
+    let statistics = &storage.parts()[part].statistics;
+    match statistics.closes {
+        None => Ok(Date32Array::new_null(rows.map_or(statistics.rows, <[u32]>::len))),
+        Some(_) => Ok(storage.read(part, storage.spec().close_position(), rows)?.as_primitive().clone()),
     }
 }
 
 pub fn read_spans(storage: &impl Storage, part: usize, rows: Option<&[u32]>) -> Result<Vec<Span>> {
     let closes = read_closes(storage, part, rows)?;
-    let starts = match storage.parts()[part].outline.starts {
+    let starts = match storage.parts()[part].statistics.starts {
         (first, last) if first == last => Date32Array::from_value(first.0, closes.len()),
-        _ => storage.read(part, storage.layout().start_position(), rows)?.as_primitive().clone(),
+        _ => storage.read(part, storage.spec().start_position(), rows)?.as_primitive().clone(),
     };
     Ok(Span::zip(&starts, &closes))
 }
 
 /// Whole rows of a part.
 pub fn read_rows(storage: &impl Storage, part: usize, rows: Option<&[u32]>) -> Result<RecordBatch> {
-    let schema = storage.layout().version_order().schema;
+    let schema = storage.spec().version_order().schema;
     let columns =
         storage.each(&Vec::from_iter(0..schema.fields().len()), |&column| storage.read(part, column, rows))?;
     Ok(RecordBatch::try_new(schema, columns)?)

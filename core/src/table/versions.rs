@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, Date32Array, RecordBatch, new_null_array};
 
-use super::layout::Layout;
+use super::spec::TableSpec;
 use crate::column::cells::convert;
 use crate::{Day, Result};
 
@@ -54,16 +54,16 @@ pub fn closes(versions: &RecordBatch) -> &Date32Array {
 }
 
 /// Versions made of a table's columns and a span for each row.
-pub fn with_spans(layout: &Layout, mut columns: Vec<ArrayRef>, spans: &[Span]) -> Result<RecordBatch> {
-    columns.truncate(layout.columns.len());
+pub fn with_spans(spec: &TableSpec, mut columns: Vec<ArrayRef>, spans: &[Span]) -> Result<RecordBatch> {
+    columns.truncate(spec.columns.len());
     columns.push(Arc::new(Date32Array::from_iter_values(spans.iter().map(|span| span.start.0))));
     columns.push(Arc::new(spans.iter().map(|span| span.close.map(Day::epoch)).collect::<Date32Array>()));
-    Ok(RecordBatch::try_new(layout.version_order().schema, columns)?)
+    Ok(RecordBatch::try_new(spec.version_order().schema, columns)?)
 }
 
-/// A column that was stored under an older layout, as this one has it: wider, or all NULL if it is new.
-pub fn conform(layout: &Layout, column: usize, stored: Option<&ArrayRef>, rows: usize) -> Result<ArrayRef> {
-    let ty = layout.columns[column].ty;
+/// A column that was stored under an older spec, as this one has it: wider, or all NULL if it is new.
+pub fn conform(spec: &TableSpec, column: usize, stored: Option<&ArrayRef>, rows: usize) -> Result<ArrayRef> {
+    let ty = spec.columns[column].ty;
     match stored {
         Some(array) if *array.data_type() == ty.arrow() => Ok(array.clone()),
         Some(array) => convert(array, ty, &|_, error| error),

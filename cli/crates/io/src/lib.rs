@@ -8,5 +8,5 @@ pub mod settings;
 pub mod sorter;
 pub mod spill;
 pub mod store;
-pub mod work;
+pub mod context;
 pub mod zone;

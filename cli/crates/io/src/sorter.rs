@@ -12,11 +12,11 @@ use lalian_core::engine::sort::{IN_TURN, MakeColumns, Order, detached};
 use lalian_core::engine::table::weight;
 
 use crate::spill::{Fetch, Spill};
-use crate::work::{Work, into_inner, lock};
+use crate::context::{Context, into_inner, lock};
 
 /// A range reads a little too much at each end of every run, so a block is this much smaller than a range.
-const BLOCKS_PER_UNIT: usize = 128;
-const UNITS_PER_RUN: usize = 2;
+const BLOCKS_PER_BATCH: usize = 128;
+const BATCHES_PER_RUN: usize = 2;
 
 /// Sorted rows that can be fetched when a range needs them.
 pub struct Block {
@@ -28,9 +28,9 @@ pub struct Block {
 
 /// Blocks in key order.
 #[derive(Default)]
-pub struct Run(Vec<Block>);
+pub struct SortedRun(Vec<Block>);
 
-impl Run {
+impl SortedRun {
     /// Adds the block, unless it overlaps another.
     pub fn try_add(&mut self, block: Block) -> bool {
         let at = self.0.partition_point(|other| other.last < block.first);
@@ -45,22 +45,22 @@ impl Run {
 /// Takes rows from many threads.
 pub struct Sorter {
     order: Order,
-    work: Work,
+    context: Context,
     waiting: Mutex<(Vec<RecordBatch>, usize)>,
     runs: Mutex<Vec<Vec<Block>>>,
     spill: Arc<Spill>,
 }
 
 impl Sorter {
-    pub fn new(order: Order, work: &Work) -> Self {
-        Self { order, work: work.clone(), waiting: Mutex::default(), runs: Mutex::default(), spill: Arc::default() }
+    pub fn new(order: Order, context: &Context) -> Self {
+        Self { order, context: context.clone(), waiting: Mutex::default(), runs: Mutex::default(), spill: Arc::default() }
     }
 
     pub fn push(&self, rows: RecordBatch) -> Result<()> {
         let mut waiting = lock(&self.waiting);
         waiting.1 += weight(&rows);
         waiting.0.push(rows);
-        if waiting.1 >= UNITS_PER_RUN * self.work.unit {
+        if waiting.1 >= BATCHES_PER_RUN * self.context.batch_budget {
             let full = std::mem::take(&mut *waiting).0;
             drop(waiting);
             self.push_run(self.sort(full, true, IN_TURN)?);
@@ -69,15 +69,15 @@ impl Sorter {
     }
 
     /// Adds rows that are sorted already and stay where they are.
-    pub fn push_run(&self, run: Run) {
+    pub fn push_run(&self, run: SortedRun) {
         lock(&self.runs).push(run.0);
     }
 
-    fn sort(&self, batches: Vec<RecordBatch>, spill: bool, make_columns: MakeColumns) -> Result<Run> {
+    fn sort(&self, batches: Vec<RecordBatch>, spill: bool, make_columns: MakeColumns) -> Result<SortedRun> {
         let (rows, bytes) =
             batches.iter().fold((0, 1), |(rows, bytes), batch| (rows + batch.num_rows(), bytes + weight(batch)));
         // A load that fits into one range needs no cutting.
-        let block_bytes = if !spill && bytes <= self.work.unit { bytes } else { self.work.unit / BLOCKS_PER_UNIT };
+        let block_bytes = if !spill && bytes <= self.context.batch_budget { bytes } else { self.context.batch_budget / BLOCKS_PER_BATCH };
         let mut blocks = Vec::new();
         self.order.sort_into(batches, (rows * block_bytes / bytes).max(1), make_columns, &mut |rows| {
             let keys = self.order.keys(&rows)?;
@@ -86,30 +86,30 @@ impl Sorter {
             blocks.push(Block { first, last, weight, fetch });
             Ok(())
         })?;
-        Ok(Run(blocks))
+        Ok(SortedRun(blocks))
     }
 
     pub fn finish(self) -> Result<Sorted> {
         let rest = std::mem::take(&mut lock(&self.waiting).0);
         let has_spilled = !self.spill.is_empty();
         // No other run is being sorted now, so this one's columns can have all the threads.
-        let at_once: MakeColumns = &|count, make| self.work.each_owned((0..count).collect(), make);
+        let at_once: MakeColumns = &|count, make| self.context.each_owned((0..count).collect(), make);
         self.push_run(self.sort(rest, has_spilled, at_once)?);
-        let Self { order, work, runs, .. } = self;
+        let Self { order, context, runs, .. } = self;
         let mut runs = into_inner(runs);
         // With too many runs over the same keys, a range would read more ends of blocks than rows.
-        while overlap(&runs) > 2 * BLOCKS_PER_UNIT {
-            let (merger, mut shorter) = (Self::new(order.clone(), &work), runs.into_iter().peekable());
+        while overlap(&runs) > 2 * BLOCKS_PER_BATCH {
+            let (merger, mut shorter) = (Self::new(order.clone(), &context), runs.into_iter().peekable());
             while shorter.peek().is_some() {
-                let blocks = shorter.by_ref().take(BLOCKS_PER_UNIT).flatten().collect();
-                let group = Sorted { order: order.clone(), work: work.clone(), blocks };
+                let blocks = shorter.by_ref().take(BLOCKS_PER_BATCH).flatten().collect();
+                let group = Sorted { order: order.clone(), context: context.clone(), blocks };
                 let pieces =
-                    work.each_large(&group.ranges(), |range| merger.sort(vec![group.read(range)?], true, IN_TURN))?;
-                merger.push_run(Run(pieces.into_iter().flat_map(|piece| piece.0).collect()));
+                    context.each_large(&group.ranges(), |range| merger.sort(vec![group.read(range)?], true, IN_TURN))?;
+                merger.push_run(SortedRun(pieces.into_iter().flat_map(|piece| piece.0).collect()));
             }
             runs = into_inner(merger.runs);
         }
-        Ok(Sorted { order, work, blocks: runs.into_iter().flatten().collect() })
+        Ok(Sorted { order, context, blocks: runs.into_iter().flatten().collect() })
     }
 }
 
@@ -127,7 +127,7 @@ fn overlap(runs: &[Vec<Block>]) -> usize {
 
 pub struct Sorted {
     order: Order,
-    work: Work,
+    context: Context,
     blocks: Vec<Block>,
 }
 
@@ -137,9 +137,9 @@ impl Sorted {
         self.blocks.iter().map(|block| (&block.first, block.weight)).collect()
     }
 
-    /// Ranges of about a unit of rows each, which together cover all keys.
+    /// Ranges of about a batch budget of rows each, which together cover all keys.
     pub fn ranges(&self) -> Vec<KeyRange> {
-        KeyRange::ALL.cut(self.pieces(), self.work.unit)
+        KeyRange::ALL.cut(self.pieces(), self.context.batch_budget)
     }
 
     pub fn read(&self, range: &KeyRange) -> Result<RecordBatch> {
@@ -155,7 +155,7 @@ impl Sorted {
 
     /// Runs `task` on each range's rows, in no order.
     pub fn for_each(&self, task: impl Fn(RecordBatch) -> Result<()> + Sync) -> Result<()> {
-        self.work.each_large(&self.ranges(), |range| task(self.read(range)?)).map(drop)
+        self.context.each_large(&self.ranges(), |range| task(self.read(range)?)).map(drop)
     }
 
     /// What `task` makes of each range, in key order. A few ranges at a time are worked on in parallel.
@@ -163,8 +163,8 @@ impl Sorted {
         self,
         task: F,
     ) -> impl Iterator<Item = Result<T>> + use<T, F> {
-        let waves: Vec<Vec<KeyRange>> = self.ranges().chunks(self.work.lanes).map(<[_]>::to_vec).collect();
-        waves.into_iter().flat_map(move |wave| match self.work.each_large(&wave, |range| task(self.read(range)?)) {
+        let waves: Vec<Vec<KeyRange>> = self.ranges().chunks(self.context.workers).map(<[_]>::to_vec).collect();
+        waves.into_iter().flat_map(move |wave| match self.context.each_large(&wave, |range| task(self.read(range)?)) {
             Ok(results) => results.into_iter().map(Ok).collect(),
             Err(error) => vec![Err(error)],
         })
@@ -178,7 +178,7 @@ mod tests {
     use arrow_array::{ArrayRef, Int64Array};
 
     use super::*;
-    use crate::work::DEFAULT_MEMORY;
+    use crate::context::DEFAULT_MEMORY;
 
     fn batch(keys: &[i64]) -> RecordBatch {
         RecordBatch::try_from_iter([("k", Arc::new(Int64Array::from(keys.to_vec())) as ArrayRef)]).unwrap()
@@ -186,10 +186,10 @@ mod tests {
 
     #[test]
     fn narrow_rows_come_in_ranges_of_few_enough_rows() {
-        let mut work = Work::new(DEFAULT_MEMORY).unwrap();
-        work.unit = 64_000;
+        let mut context = Context::new(DEFAULT_MEMORY).unwrap();
+        context.batch_budget = 64_000;
         let rows = batch(&Vec::from_iter((0..5000).rev()));
-        let sorter = Sorter::new(Order { schema: rows.schema(), key: vec![0], then_by: None }, &work);
+        let sorter = Sorter::new(Order { schema: rows.schema(), key: vec![0], then_by: None }, &context);
         sorter.push(rows).unwrap();
         let sizes: Vec<usize> =
             sorter.finish().unwrap().map(|rows| Ok(rows.num_rows())).collect::<Result<_>>().unwrap();
@@ -198,13 +198,13 @@ mod tests {
 
     #[test]
     fn more_runs_than_one_pass_can_merge_come_back_in_order() {
-        let mut work = Work::new(DEFAULT_MEMORY).unwrap();
-        work.unit = 512;
+        let mut context = Context::new(DEFAULT_MEMORY).unwrap();
+        context.batch_budget = 512;
         let mut random = fastrand::Rng::with_seed(7);
         let mut keys: Vec<i64> = (0..16 * 300).map(|_| random.i64(-2000..2000)).collect();
-        let sorter = Sorter::new(Order { schema: batch(&[]).schema(), key: vec![0], then_by: None }, &work);
+        let sorter = Sorter::new(Order { schema: batch(&[]).schema(), key: vec![0], then_by: None }, &context);
         keys.chunks(16).for_each(|keys| sorter.push(batch(keys)).unwrap());
-        assert!(overlap(&lock(&sorter.runs)) > 2 * BLOCKS_PER_UNIT);
+        assert!(overlap(&lock(&sorter.runs)) > 2 * BLOCKS_PER_BATCH);
 
         let ranges =
             sorter.finish().unwrap().map(|rows| Ok(rows.column(0).as_primitive::<Int64Type>().values().to_vec()));

@@ -10,8 +10,8 @@ use arrow_ipc::writer::StreamWriter;
 use lalian_core::engine::table::byte_size;
 use lalian_core::{Error, Result, error};
 
-use crate::store::{LocalFile, Source};
-use crate::work::lock;
+use crate::store::{LocalFile, ByteSource};
+use crate::context::lock;
 
 pub type Fetch = Box<dyn Fn() -> Result<RecordBatch> + Send + Sync>;
 
@@ -31,7 +31,7 @@ pub fn unpack(bytes: bytes::Bytes) -> Result<Option<RecordBatch>> {
 #[derive(Default)]
 pub struct Spill {
     file: Mutex<Option<File>>,
-    written: OnceLock<Result<Arc<dyn Source>>>,
+    written: OnceLock<Result<Arc<dyn ByteSource>>>,
 }
 
 fn spill_failed(error: io::Error) -> Error {
@@ -64,7 +64,7 @@ impl Spill {
         file.seek(SeekFrom::End(0))
     }
 
-    fn source(&self) -> Result<Arc<dyn Source>> {
+    fn source(&self) -> Result<Arc<dyn ByteSource>> {
         let open = || lock(&self.file).take().ok_or(io::ErrorKind::NotFound.into()).and_then(LocalFile::source);
         self.written.get_or_init(|| open().map_err(spill_failed)).clone()
     }

@@ -13,9 +13,9 @@ use lalian_table::export::Export;
 use lalian_source::mysql::server::{Server, Tls, read_password};
 use lalian_io::settings::{parse_character, read_settings};
 use lalian_table::cluster::{Cluster, Engine};
-use lalian_io::work::Work;
+use lalian_io::context::Context;
 use lalian_table::sql::Dialect;
-use lalian_table::sql::ddl::Stored;
+use lalian_table::sql::ddl::StorageFormat;
 use lalian_io::store::Location;
 use lalian_io::zone::Zone;
 
@@ -40,7 +40,7 @@ pub struct Config {
     master: Option<String>,
     #[serde(default)]
     spark_options: Vec<String>,
-    pub source: Source,
+    pub source: SourceConfig,
     #[serde(default)]
     pub ods: OdsConfig,
     #[serde(default, rename = "table")]
@@ -54,7 +54,7 @@ pub struct Config {
 }
 
 /// Takes Spark's master, and further arguments of `spark-submit`.
-pub type StartSpark = fn(Option<&str>, &[String], &Work) -> Result<Arc<dyn Cluster>>;
+pub type StartSpark = fn(Option<&str>, &[String], &Context) -> Result<Arc<dyn Cluster>>;
 
 fn default_warehouse() -> String {
     "warehouse".to_owned()
@@ -62,7 +62,7 @@ fn default_warehouse() -> String {
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Source {
+pub struct SourceConfig {
     pub url: String,
     pub password_file: Option<PathBuf>,
     pub tls: Tls,
@@ -78,7 +78,7 @@ pub struct Source {
     pub lookback: Period,
 }
 
-impl Default for Source {
+impl Default for SourceConfig {
     fn default() -> Self {
         let seconds = |seconds| Period(Duration::from_secs(seconds));
         Self {
@@ -138,7 +138,7 @@ pub struct OdsConfig {
 }
 
 impl OdsConfig {
-    pub fn stored(&self) -> Result<Stored> {
+    pub fn stored(&self) -> Result<StorageFormat> {
         let delimiter = parse_character("ods.delimiter", self.delimiter.as_deref().unwrap_or("\t"))?;
         if !delimiter.is_ascii() || delimiter.is_ascii_alphanumeric() || "\\\"\r\n".contains(delimiter) {
             refuse!(
@@ -147,9 +147,9 @@ impl OdsConfig {
             );
         }
         Ok(if self.format == OdsFormat::Text {
-            Stored::Text { delimiter, escape: Some('\\') }
+            StorageFormat::Text { delimiter, escape: Some('\\') }
         } else {
-            Stored::Parquet
+            StorageFormat::Parquet
         })
     }
 }
@@ -273,10 +273,10 @@ impl Config {
         self.ods.stored().map(drop)
     }
 
-    pub fn cluster_of(&self, table: &TableConfig, work: &Work) -> Result<Option<Arc<dyn Cluster>>> {
+    pub fn cluster_of(&self, table: &TableConfig, context: &Context) -> Result<Option<Arc<dyn Cluster>>> {
         match (table.engine.unwrap_or(self.engine), self.spark) {
             (Engine::Local, _) => Ok(None),
-            (Engine::Spark, Some(start)) => start(self.master.as_deref(), &self.spark_options, work).map(Some),
+            (Engine::Spark, Some(start)) => start(self.master.as_deref(), &self.spark_options, context).map(Some),
             (Engine::Spark, None) => refuse!(Options, "{} runs on Spark, whose executors need the lalian command; use `lalian run`", table.name),
         }
     }

@@ -5,7 +5,7 @@ use lalian_core::{Day, Result, refuse};
 
 /// The days that were asked for.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Days {
+pub struct RunDays {
     pub from: Option<Day>,
     pub to: Option<Day>,
     /// Today may be read although it is not over.
@@ -16,7 +16,7 @@ fn between(from: Day, to: Day) -> impl Iterator<Item = Day> {
     std::iter::successors(Some(from), |day| Some(day.next())).take_while(move |day| *day <= to)
 }
 
-impl Days {
+impl RunDays {
     /// The run's last day. One that is not over is refused.
     pub fn last(self, today: Day) -> Result<Day> {
         let last = self.to.unwrap_or(if self.partial { today } else { today.previous() });

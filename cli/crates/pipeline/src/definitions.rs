@@ -1,19 +1,19 @@
 //! A pipeline's ODS and zipper tables as the warehouse's engines know them.
 
 use lalian_core::engine::merge::Plan;
-use lalian_core::engine::table::{Column, Header, Layout, schema_of};
+use lalian_core::engine::table::{Column, Header, TableSpec, schema_of};
 use lalian_core::{Day, Result};
 
-use crate::Flow;
+use crate::TableJob;
 use crate::ods::folder_name;
 use crate::source::SourceTable;
 use lalian_io::formats::parquet::stored_columns;
-use lalian_table::sql::ddl::{Comments, External, Stored};
+use lalian_table::sql::ddl::{Comments, External, StorageFormat};
 
 pub struct Definitions {
     pub ods: External,
     pub zipper: External,
-    pub layout: Layout,
+    pub spec: TableSpec,
     pub last_day: Option<Day>,
     pub warnings: Vec<String>,
 }
@@ -23,23 +23,23 @@ pub fn partitions(days: &[Day]) -> Vec<(String, String)> {
     days.iter().map(|&day| (day.to_string(), folder_name(day))).collect()
 }
 
-impl Flow<'_> {
+impl TableJob<'_> {
     /// The columns are the stored table's, or MySQL's before the first run. The comments are MySQL's.
     pub fn definitions(&self) -> Result<Definitions> {
         let ledger = self.zipper.ledger_if_any()?;
         let (source, mut warnings) = (SourceTable::look(self, self.decoding(ledger.as_ref())), Vec::new());
-        let (layout, comments) = match (&ledger, source) {
-            (Some(ledger), Ok(source)) => (ledger.layout.clone(), source.comments),
+        let (spec, comments) = match (&ledger, source) {
+            (Some(ledger), Ok(source)) => (ledger.spec.clone(), source.comments),
             (Some(ledger), Err(why)) => {
                 warnings.push(format!("{}: the DDL has no comments, since {why}", self.table.name));
-                (ledger.layout.clone(), Comments::default())
+                (ledger.spec.clone(), Comments::default())
             }
             (None, source) => {
                 let source = source?;
                 let header = Header::of_arrow(&self.table.name, &schema_of(&source.table_columns()))?;
                 (
                     Plan::new(None, &self.table.options(), &self.merge_of(self.config.time_zone.today()?), &[header])?
-                        .layout()
+                        .spec()
                         .clone(),
                     source.comments,
                 )
@@ -50,21 +50,21 @@ impl Flow<'_> {
         };
         let zipper = External {
             name: name(format!("{}_zip", self.table.name)),
-            columns: stored_columns(&layout),
+            columns: stored_columns(&spec),
             comments,
             address: self.zipper.location().address()?,
-            stored: Stored::Parquet,
+            stored: StorageFormat::Parquet,
             partitioned_by: None,
         };
         let ods = External {
             name: name(format!("ods_{}", self.table.name)),
-            columns: self.ods_columns(&zipper.columns[..layout.columns.len()])?,
+            columns: self.ods_columns(&zipper.columns[..spec.columns.len()])?,
             address: self.ods.root.address()?,
             stored: self.ods.stored,
             partitioned_by: Some("dt".to_owned()),
             ..zipper.clone()
         };
-        Ok(Definitions { ods, zipper, layout, last_day: ledger.and_then(|ledger| ledger.last_day()), warnings })
+        Ok(Definitions { ods, zipper, spec, last_day: ledger.and_then(|ledger| ledger.last_day()), warnings })
     }
 
     /// Those of the latest day, which keeps MySQL's types where the table has others.

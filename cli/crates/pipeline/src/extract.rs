@@ -5,14 +5,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use lalian_core::engine::table::{Ledger, folded, schema_of};
 use lalian_core::{Day, Result};
 
-use crate::Flow;
+use crate::TableJob;
 use crate::ods::{Manifest, Ods, OdsDay};
 use crate::source::SourceTable;
 use lalian_io::output::ShapedFile;
 
 /// A day to extract.
 #[derive(Debug, Clone, Copy)]
-pub struct Task {
+pub struct DayTask {
     pub day: Day,
     /// No later day is loaded or about to be. Only such a day can take what MySQL says of the present.
     pub is_latest: bool,
@@ -20,10 +20,10 @@ pub struct Task {
     pub allow_mass_delete: bool,
 }
 
-impl Flow<'_> {
+impl TableJob<'_> {
     pub(crate) fn extract(
         &self,
-        task: Task,
+        task: DayTask,
         ledger: Option<&Ledger>,
         ods: &Ods,
         warnings: &mut Vec<String>,
@@ -31,7 +31,7 @@ impl Flow<'_> {
         let (day, decoding) = (task.day, self.decoding(ledger));
         let mut source = SourceTable::look(self, decoding)?;
         for session in source.sessions.iter_mut().filter(|_| !task.is_partial) {
-            session.wait_until_past(day, self.config.time_zone, self.config.source.replica_wait.0, self.work)?;
+            session.wait_until_past(day, self.config.time_zone, self.config.source.replica_wait.0, self.context)?;
             warnings.extend(session.hidden_replica_warning()?.filter(|warning| !warnings.contains(warning)));
         }
         let is_full = self.choose_columns(&mut source, task, ledger) || self.table.is_daily_snapshot();
@@ -45,7 +45,7 @@ impl Flow<'_> {
 
         let (columns, finish_rows) = (source.table_columns(), source.finish_rows());
         let (schema, staging, later_rows) = (schema_of(&columns), ods.begin(day)?, AtomicU64::new(0));
-        let extracted = self.extraction(queries, decoding).run(self.work, |query, _| {
+        let extracted = self.extraction(queries, decoding).run(self.context, |query, _| {
             let (shard, finish_rows, later_rows) = (shards[query], &finish_rows, &later_rows);
             let shape = move |rows| {
                 let (rows, is_later) = finish_rows(shard, &rows)?;
@@ -86,10 +86,10 @@ impl Flow<'_> {
     ///
     /// `ADD COLUMN … DEFAULT` fills old rows without touching their times, so a new column needs a snapshot. Only the
     /// latest day can be one, so the days before it are read without that column.
-    fn choose_columns(&self, source: &mut SourceTable, task: Task, ledger: Option<&Ledger>) -> bool {
+    fn choose_columns(&self, source: &mut SourceTable, task: DayTask, ledger: Option<&Ledger>) -> bool {
         let Some(ledger) = ledger else { return true };
-        let names = |columns: &[usize]| ledger.layout.names(columns);
-        source.order_like(&names(&Vec::from_iter(0..ledger.layout.columns.len())));
+        let names = |columns: &[usize]| ledger.spec.names(columns);
+        source.order_like(&names(&Vec::from_iter(0..ledger.spec.columns.len())));
         let Some((_, load)) = ledger.loads.range(..=task.day).next_back() else { return true };
         let known = names(&load.columns);
         let has_new_column =

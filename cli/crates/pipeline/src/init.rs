@@ -11,7 +11,7 @@ use lalian_source::mysql::server::{Server, Session, Tls};
 use lalian_source::mysql::split::expand;
 use lalian_io::zone::Zone;
 
-pub struct Draft {
+pub struct ConfigDraft {
     pub text: String,
     pub tables: Vec<String>,
     pub warnings: Vec<String>,
@@ -22,13 +22,13 @@ fn string(text: &str) -> String {
     serde_json::Value::from(text).to_string().replace('\u{7f}', "\\u007f")
 }
 
-pub fn draft(server: &Server, names: &[String], zone: Option<Zone>, password_file: Option<&Path>) -> Result<Draft> {
+pub fn draft(server: &Server, names: &[String], zone: Option<Zone>, password_file: Option<&Path>) -> Result<ConfigDraft> {
     let Some(database) = &server.database else {
         refuse!(Options, "the address names no database; write it as mysql://user@host:3306/database")
     };
     let mut session = server.connect()?;
     let zone = zone.map_or_else(|| zone_of(&mut session), Ok)?;
-    let mut draft = Draft {
+    let mut draft = ConfigDraft {
         text: opening(server, zone, password_file),
         tables: Vec::new(),
         warnings: Vec::from_iter(session.hidden_replica_warning()?),
@@ -93,7 +93,7 @@ tls = {tls}
     )
 }
 
-fn add_table(draft: &mut Draft, session: &mut Session, pattern: &str, zone: Zone) -> Result<()> {
+fn add_table(draft: &mut ConfigDraft, session: &mut Session, pattern: &str, zone: Zone) -> Result<()> {
     let table = TableName::parse(&expand(pattern)?[0]);
     let (columns, indexes) = (session.columns(&table)?, session.indexes(&table)?);
     if columns.is_empty() {

@@ -7,13 +7,13 @@ use lalian_core::engine::column::{Cells, ColumnType, Value, convert};
 use lalian_core::engine::error::quoted;
 use lalian_core::engine::key::KeyRange;
 use lalian_core::engine::merge::{is_mass_delete, keys_absent};
-use lalian_core::engine::read::Days;
+use lalian_core::engine::read::DayFilter;
 use lalian_core::engine::sort::{Order, pick_rows, rows_where};
 use lalian_core::engine::table::{Column, folded, schema_of};
 use lalian_core::{Result, refuse};
 
-use crate::Flow;
-use crate::extract::Task;
+use crate::TableJob;
+use crate::extract::DayTask;
 use crate::ods::{DELETES, create_own_file};
 use crate::source::SourceTable;
 use lalian_source::mysql::column::Decoding;
@@ -26,7 +26,7 @@ fn key_order(key: &[Column]) -> Order {
     Order { schema: schema_of(&[key, &[shard]].concat()), key: (0..key.len()).collect(), then_by: None }
 }
 
-impl Flow<'_> {
+impl TableJob<'_> {
     /// The source's key columns, in the key's order.
     fn key_columns(&self, source: &SourceTable) -> Vec<Column> {
         let columns = source.table_columns();
@@ -48,7 +48,7 @@ impl Flow<'_> {
             self.config.source.connections.div_ceil(source.shards.len()),
         )?;
         let (order, finish_rows, columns) = (key_order(key), source.finish_rows(), source.table_columns());
-        let sorter = Sorter::new(order.clone(), self.work);
+        let sorter = Sorter::new(order.clone(), self.context);
         let take = |shard: usize, rows: RecordBatch| {
             let rows = finish_rows(shard, &rows)?.0;
             let values = key.iter().filter_map(|wanted| {
@@ -62,7 +62,7 @@ impl Flow<'_> {
                 &rows_where(keys.num_rows(), |row| keys.columns().iter().all(|column| column.is_valid(row))),
             )?)
         };
-        self.extraction(queries, decoding).run(self.work, |query, _| {
+        self.extraction(queries, decoding).run(self.context, |query, _| {
             let (take, shard) = (&take, shards[query]);
             Ok(Box::new(move |rows| take(shard, rows)))
         })?;
@@ -91,21 +91,21 @@ impl Flow<'_> {
     pub(crate) fn scan_keys(
         &self,
         source: &mut SourceTable,
-        task: Task,
+        task: DayTask,
         decoding: Decoding,
         staging: &Staging,
     ) -> Result<()> {
-        let live = self.zipper.scan_keys(Days::AsOf(task.day.previous()), &self.key_columns(source))?;
-        let (key, order) = (&live.layout.columns, key_order(&live.layout.columns));
+        let live = self.zipper.scan_keys(DayFilter::AsOf(task.day.previous()), &self.key_columns(source))?;
+        let (key, order) = (&live.spec.columns, key_order(&live.spec.columns));
         let (present, mut file) =
             (self.read_keys(source, decoding, key)?, create_own_file(&staging.file(DELETES)?, &schema_of(key))?);
         let (mut gone, mut all) = (0, 0);
-        for range in KeyRange::ALL.cut([live.versions.pieces(), present.pieces()].concat(), self.work.unit) {
+        for range in KeyRange::ALL.cut([live.versions.pieces(), present.pieces()].concat(), self.context.batch_budget) {
             let rows = live.versions.read(&range)?.project(&order.key)?;
             let absent = keys_absent(&order.keys(&rows)?, &order.keys(&present.read(&range)?)?);
             (gone, all) = (gone + absent.len() as u64, all + rows.num_rows() as u64);
             file.write(&pick_rows(&rows, &absent)?)?;
-            self.work.go_on()?;
+            self.context.go_on()?;
         }
         self.guard_deletes(gone, all, task.allow_mass_delete)?;
         file.finish()

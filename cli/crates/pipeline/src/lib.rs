@@ -2,7 +2,7 @@
 //!
 //! This library serves lalian's own front ends, and any release may change it.
 
-mod announce;
+mod post_commit;
 pub mod config;
 mod days;
 pub mod definitions;
@@ -25,44 +25,44 @@ use lalian_source::mysql::column::Decoding;
 use lalian_source::mysql::extract::{Extraction, Query};
 use lalian_io::store::{Location, Lock};
 use lalian_table::Table;
-use lalian_io::work::Work;
+use lalian_io::context::Context;
 
 /// One table of a pipeline, with its places.
-pub struct Flow<'a> {
+pub struct TableJob<'a> {
     pub config: &'a Config,
     pub table: &'a TableConfig,
     pub ods: Ods,
     pub zipper: Table,
-    work: &'a Work,
+    context: &'a Context,
 }
 
-impl<'a> Flow<'a> {
-    pub fn new(config: &'a Config, table: &'a TableConfig, work: &'a Work) -> Result<Self> {
+impl<'a> TableJob<'a> {
+    pub fn new(config: &'a Config, table: &'a TableConfig, context: &'a Context) -> Result<Self> {
         let place = |own: &Option<String>, usual: String| match own {
             Some(path) => config.locate(path),
             None => Ok(config.locate(&config.warehouse)?.join(&usual)),
         };
-        let mut zipper = Table::new(place(&table.zipper, format!("dws/{}_zip", table.name))?, work);
+        let mut zipper = Table::new(place(&table.zipper, format!("dws/{}_zip", table.name))?, context);
         zipper.in_place = table.in_place;
-        zipper.cluster = config.cluster_of(table, work)?;
+        zipper.cluster = config.cluster_of(table, context)?;
         Ok(Self {
             config,
             table,
             ods: Ods::new(place(&table.ods, format!("ods/{}", table.name))?, config.ods.stored()?),
             zipper,
-            work,
+            context,
         })
     }
 
-    /// The flows of the named tables, or of all.
-    pub fn select(config: &'a Config, names: &[String], work: &'a Work) -> Result<Vec<Self>> {
-        config.tables_named(names)?.into_iter().map(|table| Self::new(config, table, work)).collect()
+    /// The jobs of the named tables, or of all.
+    pub fn select(config: &'a Config, names: &[String], context: &'a Context) -> Result<Vec<Self>> {
+        config.tables_named(names)?.into_iter().map(|table| Self::new(config, table, context)).collect()
     }
 
     /// Keeps two runs from extracting one table at once.
     fn lock(&self) -> Result<Lock> {
         self.ods.root.create_folder()?;
-        self.ods.root.join("_lalian_lock").lock(self.work, &self.table.name)
+        self.ods.root.join("_lalian_lock").lock(self.context, &self.table.name)
     }
 
     /// A delta with the table's settings. Rows with a NULL key stay in ODS, and are dropped on the way from there.
@@ -77,7 +77,7 @@ impl<'a> Flow<'a> {
         let is_configured =
             self.table.timestamps.as_deref().is_some_and(|how| how.trim().eq_ignore_ascii_case("string"));
         Decoding {
-            times_as_strings: ledger.map_or(is_configured, |ledger| ledger.layout.timestamps == Timestamps::String),
+            times_as_strings: ledger.map_or(is_configured, |ledger| ledger.spec.timestamps == Timestamps::String),
             floats_as_strings: false,
         }
     }
@@ -104,16 +104,16 @@ impl<'a> Flow<'a> {
     fn with_retries<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
         let (source, mut tries) = (&self.config.source, 0);
         loop {
-            match attempt().or_else(|error| self.work.go_on().and(Err(error))) {
+            match attempt().or_else(|error| self.context.go_on().and(Err(error))) {
                 Err(error) if error.code() == Code::Unavailable && tries < source.retries => {
                     let wait = source.retry_wait.0.saturating_mul(1 << tries.min(10));
                     tries += 1;
                     let cause = error.cause();
-                    self.work.notice(&format!(
+                    self.context.notice(&format!(
                         "{}: retry {tries} of {} in {wait:?}, since {cause}",
                         self.table.name, source.retries
                     ));
-                    self.work.sleep(wait)?;
+                    self.context.sleep(wait)?;
                 }
                 outcome => return outcome,
             }

@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use lalian_io::formats::{Format, Input, InputFile, InputOptions, Opener};
 use lalian_io::output::staging::{Staging, recover};
-use lalian_io::output::text::{Clash, TextOutput};
+use lalian_io::output::text::{DelimiterConflict, TextOutput};
 use lalian_io::output::{FileFormat, FileWriter, ParquetOutput};
-use lalian_table::sql::ddl::Stored;
+use lalian_table::sql::ddl::StorageFormat;
 use lalian_io::store::{Location, if_found};
 
 const MANIFEST: &str = "_lalian_day.json";
@@ -33,7 +33,7 @@ pub struct Manifest {
     /// Rows that had changed again since the day, and so carry later values.
     pub later_rows: u64,
     pub zero_dates: u64,
-    pub stored: Stored,
+    pub stored: StorageFormat,
     pub columns: Vec<Column>,
 }
 
@@ -41,7 +41,7 @@ pub struct Manifest {
 pub struct Ods {
     pub root: Location,
     /// The format of new days.
-    pub stored: Stored,
+    pub stored: StorageFormat,
 }
 
 pub struct OdsDay {
@@ -65,7 +65,7 @@ fn open_own_file(location: Location) -> Result<Input> {
 }
 
 impl Ods {
-    pub fn new(root: Location, stored: Stored) -> Self {
+    pub fn new(root: Location, stored: StorageFormat) -> Self {
         Self { root, stored }
     }
 
@@ -109,8 +109,8 @@ impl Ods {
     /// The `number`th file of a staged day.
     pub fn create_file(&self, staging: &Staging, number: usize, schema: &SchemaRef) -> Result<FileWriter> {
         let (format, suffix) = match self.stored {
-            Stored::Text { delimiter, escape } => {
-                (FileFormat::Text(TextOutput::hive(delimiter, escape.map_or(Clash::Refuse, Clash::Escape))), "")
+            StorageFormat::Text { delimiter, escape } => {
+                (FileFormat::Text(TextOutput::hive(delimiter, escape.map_or(DelimiterConflict::Refuse, DelimiterConflict::Escape))), "")
             }
             _ => (FileFormat::Parquet(ParquetOutput::default()), ".parquet"),
         };
@@ -146,7 +146,7 @@ impl OdsDay {
     /// The day's load.
     pub fn open(&self, key: &[String]) -> Result<Input> {
         let mut options = InputOptions::default();
-        if let Some(Manifest { stored: Stored::Text { delimiter, escape }, columns, .. }) = &self.manifest {
+        if let Some(Manifest { stored: StorageFormat::Text { delimiter, escape }, columns, .. }) = &self.manifest {
             (options.format, options.delimiter, options.escaped_by) =
                 (Some(Format::Hive), Some(delimiter.to_string()), escape.map(String::from));
             options.columns = columns.iter().map(|column| column.name.clone()).collect();

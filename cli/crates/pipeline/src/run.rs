@@ -5,15 +5,15 @@ use lalian_core::{Code, Day, Error, Result, Summary, refuse};
 use serde::Serialize;
 
 use crate::config::Config;
-pub use crate::days::Days;
-use crate::extract::Task;
+pub use crate::days::RunDays;
+use crate::extract::DayTask;
 use crate::ods::{Manifest, Ods, OdsDay};
-use crate::{Flow, scratch_folder};
-use lalian_io::work::Work;
+use crate::{TableJob, scratch_folder};
+use lalian_io::context::Context;
 
 #[derive(Debug, Clone, Default)]
 pub struct Run {
-    pub days: Days,
+    pub days: RunDays,
     /// The tables to run, if not all.
     pub tables: Vec<String>,
     pub re_extract: bool,
@@ -60,12 +60,12 @@ pub enum Outcome {
 
 impl Run {
     /// Runs every table, whatever becomes of the others. Returns whether all went well.
-    pub fn run(&self, config: &Config, work: &Work, report: &mut dyn FnMut(Report) -> Result<()>) -> Result<bool> {
+    pub fn run(&self, config: &Config, context: &Context, report: &mut dyn FnMut(Report) -> Result<()>) -> Result<bool> {
         let today = config.time_zone.today()?;
         let (last, mut is_well) = (self.days.last(today)?, true);
-        for flow in Flow::select(config, &self.tables, work)? {
-            let (mut report, mut day) = (|outcome| report(Report { table: flow.table.name.clone(), outcome }), None);
-            if let Err(error) = self.run_table(&flow, last, today, &mut day, &mut report) {
+        for job in TableJob::select(config, &self.tables, context)? {
+            let (mut report, mut day) = (|outcome| report(Report { table: job.table.name.clone(), outcome }), None);
+            if let Err(error) = self.run_table(&job, last, today, &mut day, &mut report) {
                 is_well = false;
                 report(Outcome::Failed { day, code: error.code().as_str(), error: error.to_string() })?;
                 if error.code() == Code::Aborted {
@@ -79,15 +79,15 @@ impl Run {
     /// `current` holds the day that is being worked on.
     fn run_table(
         &self,
-        flow: &Flow,
+        job: &TableJob,
         last: Day,
         today: Day,
         current: &mut Option<Day>,
         report: &mut dyn FnMut(Outcome) -> Result<()>,
     ) -> Result<()> {
-        let _lock = (!self.dry_run).then(|| flow.lock()).transpose()?;
-        let ledger = flow.zipper.ledger_if_any()?;
-        let days = self.days.list(last, ledger.as_ref(), !flow.table.is_daily_snapshot());
+        let _lock = (!self.dry_run).then(|| job.lock()).transpose()?;
+        let ledger = job.zipper.ledger_if_any()?;
+        let days = self.days.list(last, ledger.as_ref(), !job.table.is_daily_snapshot());
         if days.is_empty() {
             report(Outcome::UpToDate { day: ledger.as_ref().and_then(Ledger::last_day) })?;
         }
@@ -102,8 +102,8 @@ impl Run {
             }
             let is_latest = days.last() == Some(&day) && ledger.as_ref().and_then(Ledger::last_day) <= Some(day);
             let outcome = self.run_day(
-                flow,
-                Task { day, is_latest, is_partial: day == today, allow_mass_delete: self.allow_mass_delete },
+                job,
+                DayTask { day, is_latest, is_partial: day == today, allow_mass_delete: self.allow_mass_delete },
             )?;
             merged.extend(matches!(outcome, Outcome::Merged { .. }).then_some(day));
             report(outcome)
@@ -111,27 +111,27 @@ impl Run {
         if outcome.is_ok() {
             *current = None;
         }
-        // The days that did get in are announced even if a later one failed.
+        // The hook hears of the days that did get in, even if a later one failed.
         let is_stopped = outcome.as_ref().is_err_and(|error| error.code() == Code::Aborted);
-        let announced = if self.dry_run || is_stopped { Ok(()) } else { flow.announce(&merged) };
-        if let (Err(_), Err(also)) = (&outcome, &announced) {
-            flow.work.notice(&format!("warning: {}: {also}", flow.table.name));
+        let hooked = if self.dry_run || is_stopped { Ok(()) } else { job.run_post_commit_hook(&merged) };
+        if let (Err(_), Err(also)) = (&outcome, &hooked) {
+            job.context.notice(&format!("warning: {}: {also}", job.table.name));
         }
-        outcome.and(announced)
+        outcome.and(hooked)
     }
 
-    fn run_day(&self, flow: &Flow, task: Task) -> Result<Outcome> {
-        let (day, ledger) = (task.day, flow.zipper.ledger_if_any()?);
+    fn run_day(&self, job: &TableJob, task: DayTask) -> Result<Outcome> {
+        let (day, ledger) = (task.day, job.zipper.ledger_if_any()?);
         if !self.dry_run {
-            flow.ods.recover(day)?;
+            job.ods.recover(day)?;
         }
-        let stored = if self.re_extract { None } else { flow.ods.day(day)? };
+        let stored = if self.re_extract { None } else { job.ods.day(day)? };
         let is_in_ods = stored.is_some();
         let stored = stored.filter(|stored| stored.manifest.as_ref().is_none_or(|manifest| !manifest.partial));
         let skip = |reason: &str| Ok(Outcome::Skipped { day, reason: reason.to_owned() });
         let is_loaded = ledger.as_ref().and_then(|ledger| ledger.loads.get(&day)).is_some_and(|load| !load.partial);
         match stored {
-            None if flow.table.is_daily_snapshot() && !task.is_latest => {
+            None if job.table.is_daily_snapshot() && !task.is_latest => {
                 return skip("the table has no time column, so MySQL cannot say what it held on a day before the last");
             }
             None if is_loaded && !is_in_ods && !self.re_extract => {
@@ -153,10 +153,10 @@ impl Run {
         let (extracted, mut warnings) = (stored.is_none(), Vec::new());
         let scratch = (self.dry_run && extracted).then(scratch_folder).transpose()?;
         let ods =
-            scratch.as_ref().map_or_else(|| flow.ods.clone(), |(_, root)| Ods::new(root.clone(), flow.ods.stored));
+            scratch.as_ref().map_or_else(|| job.ods.clone(), |(_, root)| Ods::new(root.clone(), job.ods.stored));
         let stored = stored
-            .map_or_else(|| flow.with_retries(|| flow.extract(task, ledger.as_ref(), &ods, &mut warnings)), Ok)?;
-        let mut summary = self.merge(flow, day, &stored).map_err(|error| match error.code() {
+            .map_or_else(|| job.with_retries(|| job.extract(task, ledger.as_ref(), &ods, &mut warnings)), Ok)?;
+        let mut summary = self.merge(job, day, &stored).map_err(|error| match error.code() {
             Code::MassDelete | Code::DuplicateKey | Code::Columns | Code::Value if !self.dry_run => Error::new(
                 error.code(),
                 format!("{error}. The day's rows stay in ODS; if MySQL's were wrong, mend them and pass --re-extract"),
@@ -166,7 +166,7 @@ impl Run {
 
         let before =
             ledger.as_ref().and_then(|ledger| ledger.loads.range(..day).next_back()).map(|(before, _)| before.next());
-        if let Some(first) = before.filter(|&first| first < day && !flow.table.is_daily_snapshot()) {
+        if let Some(first) = before.filter(|&first| first < day && !job.table.is_daily_snapshot()) {
             warnings.push(format!("{first} to {} have no load, so changes of those days are missing; `lalian run` with no date fills them in", day.previous()));
         }
         summary.warnings.extend(warnings);
@@ -175,17 +175,17 @@ impl Run {
         Ok(Outcome::Merged { summary, extracted, later_rows, zero_dates, partial })
     }
 
-    fn merge(&self, flow: &Flow, day: Day, stored: &OdsDay) -> Result<Summary> {
-        let mut merge = flow.merge_of(day);
+    fn merge(&self, job: &TableJob, day: Day, stored: &OdsDay) -> Result<Summary> {
+        let mut merge = job.merge_of(day);
         (merge.dry_run, merge.allow_mass_delete) = (self.dry_run, self.allow_mass_delete);
         merge.allow_missing_columns |= self.allow_missing_columns;
         (merge.snapshot, merge.partial, merge.approximate) = match &stored.manifest {
             Some(manifest) => (manifest.snapshot, manifest.partial, manifest.later_rows > 0),
-            None => (flow.table.is_daily_snapshot(), false, false),
+            None => (job.table.is_daily_snapshot(), false, false),
         };
-        let mut zipper = flow.zipper.clone();
+        let mut zipper = job.zipper.clone();
         // A dry run extracts into a folder of this machine's.
         zipper.cluster.take_if(|_| self.dry_run);
-        zipper.merge(|key| stored.open(key), &flow.table.options(), &merge)
+        zipper.merge(|key| stored.open(key), &job.table.options(), &merge)
     }
 }

@@ -7,8 +7,8 @@ use lalian_core::engine::column::{Cells, ColumnType, Value};
 use lalian_core::engine::table::{Column, folded, schema_of};
 use lalian_core::{Result, refuse};
 
-use crate::Flow;
-use crate::window::{TimeColumn, Window};
+use crate::TableJob;
+use crate::window::{TimeColumn, TimeColumns};
 use lalian_source::mysql::catalog::TableName;
 use lalian_source::mysql::column::{Decoding, SourceColumn};
 use lalian_source::mysql::extract::Query;
@@ -31,25 +31,25 @@ pub struct SourceTable {
     /// The columns that are read. Excluded ones are in no query.
     pub columns: Vec<SourceColumn>,
     pub comments: Comments,
-    pub window: Window,
+    pub window: TimeColumns,
     shard_column: Option<String>,
     filter: Option<String>,
 }
 
 impl SourceTable {
-    pub fn look(flow: &Flow, decoding: Decoding) -> Result<Self> {
-        let (config, table) = (flow.config, flow.table);
+    pub fn look(job: &TableJob, decoding: Decoding) -> Result<Self> {
+        let (config, table) = (job.config, job.table);
         let urls = if table.servers.is_empty() { std::slice::from_ref(&config.source.url) } else { &table.servers };
         let mut sessions = urls
             .iter()
-            .map(|url| Ok(config.server(url)?.connect()?.stoppable(flow.work)))
+            .map(|url| Ok(config.server(url)?.connect()?.stoppable(job.context)))
             .collect::<Result<Vec<_>>>()?;
         let names = table.source.as_deref().map_or_else(|| Ok(vec![table.name.clone()]), expand)?;
         let shards = find_shards(&mut sessions, &names)?;
 
-        let (columns, comments) = wanted_columns(flow, &mut sessions[shards[0].server], &shards[0], decoding)?;
+        let (columns, comments) = wanted_columns(job, &mut sessions[shards[0].server], &shards[0], decoding)?;
         for shard in &shards[1..] {
-            let (other, _) = wanted_columns(flow, &mut sessions[shard.server], shard, decoding)?;
+            let (other, _) = wanted_columns(job, &mut sessions[shard.server], shard, decoding)?;
             if let Some(column) = columns
                 .iter()
                 .find(|column| !other.contains(column))
@@ -66,7 +66,7 @@ impl SourceTable {
         let mut time = |name: &Option<String>| {
             name.as_ref().map(|name| TimeColumn::find(session, name, &first, config.time_zone)).transpose()
         };
-        let window = Window { created: time(&table.created)?, modified: time(&table.modified)? };
+        let window = TimeColumns { created: time(&table.created)?, modified: time(&table.modified)? };
         let source = Self {
             sessions,
             shards,
@@ -195,12 +195,12 @@ fn find_shards(sessions: &mut [Session], names: &[String]) -> Result<Vec<Shard>>
 }
 
 fn wanted_columns(
-    flow: &Flow,
+    job: &TableJob,
     session: &mut Session,
     shard: &Shard,
     decoding: Decoding,
 ) -> Result<(Vec<SourceColumn>, Comments)> {
-    let (table, all) = (flow.table, session.columns(&shard.table)?);
+    let (table, all) = (job.table, session.columns(&shard.table)?);
     let find = |name: &str| all.iter().find(|column| folded(&column.name) == folded(name));
     // A misspelt exclusion would let the column out, so every name must exist.
     let times = table.created.iter().chain(&table.modified);

@@ -3,7 +3,7 @@
 use lalian_core::{Day, Gap, LogEntry, Result};
 use serde::Serialize;
 
-use crate::Flow;
+use crate::TableJob;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Status {
@@ -16,7 +16,7 @@ pub struct Status {
     pub partial_days: Vec<Day>,
 }
 
-impl Flow<'_> {
+impl TableJob<'_> {
     pub fn status(&self) -> Result<Status> {
         let log = self.zipper.ledger_if_any()?.map(|ledger| ledger.log()).unwrap_or_default();
         let (yesterday, last_day) = (self.config.time_zone.today()?.previous(), log.loads.last().map(|load| load.day));

@@ -4,21 +4,21 @@ use std::sync::Mutex;
 
 use arrow_array::RecordBatch;
 use lalian_core::engine::key::KeyRange;
-use lalian_core::engine::merge::{Discrepancy, Origin, Plan, Survey};
-use lalian_core::engine::read::Days;
+use lalian_core::engine::merge::{Discrepancy, Origin, Plan, InputStatistics};
+use lalian_core::engine::read::DayFilter;
 use lalian_core::engine::sort::{pick_rows, rows_where};
 use lalian_core::engine::table::{Header, Ledger, schema_of};
 use lalian_core::{Day, Result, error};
 use serde::Serialize;
 
 use crate::ods::{DELETES, FIX_ROWS, create_own_file, open_layer};
-use crate::{Flow, scratch_folder};
+use crate::{TableJob, scratch_folder};
 
 use crate::source::SourceTable;
 use lalian_io::output::staging::Staging;
 use lalian_io::sorter::{Sorted, Sorter};
 use lalian_table::LISTED;
-use lalian_io::work::{into_inner, lock};
+use lalian_io::context::{into_inner, lock};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Verification {
@@ -39,12 +39,12 @@ struct Present {
     plan: Plan,
     settled: Sorted,
     aside: Sorted,
-    survey: Survey,
+    input_statistics: InputStatistics,
     set_aside: u64,
     warnings: Vec<String>,
 }
 
-impl Flow<'_> {
+impl TableJob<'_> {
     /// With `fix`, the differences join the load of the table's last day.
     pub fn verify(&self, fix: bool, allow_mass_delete: bool) -> Result<Verification> {
         let _lock = fix.then(|| self.lock()).transpose()?;
@@ -52,9 +52,9 @@ impl Flow<'_> {
         let day = ledger
             .last_day()
             .ok_or_else(|| error!(NotFound, "{} has no loads; `lalian run` makes the first", self.zipper.location()))?;
-        let Present { plan, settled, aside, survey, set_aside, warnings } =
+        let Present { plan, settled, aside, input_statistics, set_aside, warnings } =
             self.with_retries(|| self.read_present(&ledger, day))?;
-        let (layout, open) = (plan.layout(), self.zipper.scan_as(Days::Open, plan.layout())?);
+        let (spec, open) = (plan.spec(), self.zipper.scan_as(DayFilter::Open, plan.spec())?);
 
         // A fix is kept with its ODS day, so that merging that day again does not undo it.
         let (_scratch, elsewhere) = scratch_folder()?;
@@ -64,10 +64,10 @@ impl Flow<'_> {
         zipper.cluster.take_if(|_| stored.is_none());
         let folder = stored.map_or_else(|| Ok(elsewhere.join("fix")), |stored| stored.next_fix())?;
         let staging = Staging::beside(&folder)?;
-        let mut rows = create_own_file(&staging.file(FIX_ROWS)?, &schema_of(&layout.columns))?;
-        let mut deletes = create_own_file(&staging.file(DELETES)?, &schema_of(&layout.key_only().columns))?;
+        let mut rows = create_own_file(&staging.file(FIX_ROWS)?, &schema_of(&spec.columns))?;
+        let mut deletes = create_own_file(&staging.file(DELETES)?, &schema_of(&spec.key_only().columns))?;
 
-        let (table, compared) = (self.table.name.clone(), survey.kept() - set_aside);
+        let (table, compared) = (self.table.name.clone(), input_statistics.kept() - set_aside);
         let mut report = Verification {
             table,
             day,
@@ -78,19 +78,19 @@ impl Flow<'_> {
             fixed: false,
             warnings,
         };
-        let ranges = KeyRange::ALL.cut([settled.pieces(), aside.pieces(), open.pieces()].concat(), self.work.unit);
+        let ranges = KeyRange::ALL.cut([settled.pieces(), aside.pieces(), open.pieces()].concat(), self.context.batch_budget);
         let (mut gone, mut live) = (0, 0);
-        self.work.stage("comparing", "key ranges", Some(ranges.len() as u64));
+        self.context.stage("comparing", "key ranges", Some(ranges.len() as u64));
         for range in &ranges {
             let open = open.read(range)?;
-            let found = plan.reconcile(&settled.read(range)?, &aside.read(range)?, &open, &survey)?;
+            let found = plan.reconcile(&settled.read(range)?, &aside.read(range)?, &open, &input_statistics)?;
             (gone, live) = (gone + found.deletes.num_rows() as u64, live + open.num_rows() as u64);
             report.differing_keys += found.discrepancies.len();
             report.differences.extend(found.discrepancies.into_iter().take(LISTED - report.differences.len()));
             if fix {
                 rows.write(&found.rows).and_then(|()| deletes.write(&found.deletes))?;
             }
-            self.work.advance(1)?;
+            self.context.advance(1)?;
         }
         if fix && report.differing_keys > 0 {
             self.guard_deletes(gone, live, allow_mass_delete)?;
@@ -98,7 +98,7 @@ impl Flow<'_> {
             let mut merge = self.merge_of(day);
             merge.append = true;
             zipper.merge(|_| open_layer(&folder, 0), &self.table.options(), &merge)?;
-            self.announce(&[])?;
+            self.run_post_commit_hook(&[])?;
             report.fixed = true;
         }
         Ok(report)
@@ -109,11 +109,11 @@ impl Flow<'_> {
         let mut source = SourceTable::look(self, decoding)?;
         for session in &mut source.sessions {
             if ledger.loads.get(&day).is_some_and(|load| !load.partial) {
-                session.wait_until_past(day, self.config.time_zone, self.config.source.replica_wait.0, self.work)?;
+                session.wait_until_past(day, self.config.time_zone, self.config.source.replica_wait.0, self.context)?;
             }
         }
-        let known = ledger.layout.names(&Vec::from_iter(0..ledger.layout.columns.len()));
-        let new = source.columns.iter().filter(|column| ledger.layout.position(&column.name).is_none());
+        let known = ledger.spec.names(&Vec::from_iter(0..ledger.spec.columns.len()));
+        let new = source.columns.iter().filter(|column| ledger.spec.position(&column.name).is_none());
         let warnings = new
             .map(|column| {
                 format!("{} is not compared, since the table does not have it yet; the next run adds it", column.name)
@@ -127,27 +127,27 @@ impl Flow<'_> {
         let (queries, shards) =
             source.queries("1 = 1", &source.window.changed_after(day), &self.table.key[0], parts)?;
         let (sorters, finish_rows) =
-            ([(); 2].map(|()| Sorter::new(plan.layout().load_order(), self.work)), source.finish_rows());
-        let counted = Mutex::new((Survey::default(), 0));
+            ([(); 2].map(|()| Sorter::new(plan.spec().load_order(), self.context)), source.finish_rows());
+        let counted = Mutex::new((InputStatistics::default(), 0));
         let take = |shard, rows: RecordBatch| {
             let (rows, is_later) = finish_rows(shard, &rows)?;
             for (sorter, aside) in sorters.iter().zip([false, true]) {
                 let picked = pick_rows(&rows, &rows_where(is_later.len(), |row| is_later[row] == aside))?;
-                let (admitted, survey) = plan.admit(&picked, &Origin::rows_after("MySQL", 0))?;
+                let (admitted, input_statistics) = plan.admit(&picked, &Origin::rows_after("MySQL", 0))?;
                 let mut counted = lock(&counted);
-                counted.0.absorb(survey);
+                counted.0.absorb(input_statistics);
                 counted.1 += if aside { admitted.num_rows() as u64 } else { 0 };
                 drop(counted);
                 sorter.push(admitted)?;
             }
             Ok(())
         };
-        self.extraction(queries, decoding).run(self.work, |query, _| {
+        self.extraction(queries, decoding).run(self.context, |query, _| {
             let (take, shard) = (&take, shards[query]);
             Ok(Box::new(move |rows| take(shard, rows)))
         })?;
         self.refuse_shared_keys(&mut source, decoding)?;
-        let ([settled, aside], (survey, set_aside)) = (sorters, into_inner(counted));
-        Ok(Present { settled: settled.finish()?, aside: aside.finish()?, plan, survey, set_aside, warnings })
+        let ([settled, aside], (input_statistics, set_aside)) = (sorters, into_inner(counted));
+        Ok(Present { settled: settled.finish()?, aside: aside.finish()?, plan, input_statistics, set_aside, warnings })
     }
 }

@@ -122,12 +122,12 @@ impl TimeColumn {
 
 /// A table's time columns. It may have both, one or none.
 #[derive(Debug, Clone, Default)]
-pub struct Window {
+pub struct TimeColumns {
     pub created: Option<TimeColumn>,
     pub modified: Option<TimeColumn>,
 }
 
-impl Window {
+impl TimeColumns {
     fn columns(&self) -> impl Iterator<Item = &TimeColumn> {
         self.created.iter().chain(&self.modified)
     }

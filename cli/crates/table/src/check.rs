@@ -1,14 +1,14 @@
 //! Checks a table: its files against their record, and its chains for overlaps and reversed rows.
 
-use lalian_core::engine::read::{Days, Selection, audit};
+use lalian_core::engine::read::{DayFilter, Selection, audit};
 use lalian_core::engine::table::Storage;
 use lalian_core::{Code, Problem, ProblemKind, Result};
 use serde::Serialize;
 
 use crate::Table;
-use crate::part_file::{Found, PartFile};
+use crate::part_file::{LocatedFile, PartFile};
 use crate::publish::{foreign_files, is_unpublished};
-use crate::record::{FileEntry, Record};
+use crate::commit::{FileEntry, Commit};
 
 /// A report lists this many findings, and counts the rest.
 pub const LISTED: usize = 1000;
@@ -34,52 +34,52 @@ impl Check {
 impl Table {
     pub fn check(&self) -> Result<Check> {
         loop {
-            let record = Record::current(&self.folder)?;
-            let check = self.check_commit(&record);
+            let commit = Commit::current(&self.folder)?;
+            let check = self.check_commit(&commit);
             // What looks like a fault may be the work of a commit made since.
             if check.as_ref().is_ok_and(|check| check.problem_count == 0)
-                || Record::current(&self.folder)?.number == record.number
+                || Commit::current(&self.folder)?.number == commit.number
             {
                 return check;
             }
         }
     }
 
-    fn check_commit(&self, record: &Record) -> Result<Check> {
-        self.work.stage("checking", "files", Some(record.files.len() as u64));
-        let mut check = Check { files: record.files.len(), ..Check::default() };
+    fn check_commit(&self, commit: &Commit) -> Result<Check> {
+        self.context.stage("checking", "files", Some(commit.files.len() as u64));
+        let mut check = Check { files: commit.files.len(), ..Check::default() };
         let faults = self
-            .work
-            .each(&record.files, |entry| self.work.advance(1).and_then(|()| self.check_file(entry, record)))?;
+            .context
+            .each(&commit.files, |entry| self.context.advance(1).and_then(|()| self.check_file(entry, commit)))?;
         let whole =
-            record.files.iter().zip(&faults).filter(|(_, fault)| fault.is_none()).map(|(entry, _)| entry.clone());
-        let files = self.files_of(&Record { files: whole.collect(), ..record.clone() })?;
+            commit.files.iter().zip(&faults).filter(|(_, fault)| fault.is_none()).map(|(entry, _)| entry.clone());
+        let files = self.files_of(&Commit { files: whole.collect(), ..commit.clone() })?;
         check.add(faults.into_iter().flatten());
-        check.add(foreign_files(&self.folder, Some(record))?.iter().map(|name| {
+        check.add(foreign_files(&self.folder, Some(commit))?.iter().map(|name| {
             let message = format!(
                 "{} is a foreign file, which other engines read as rows of the table; move it away",
                 self.folder.root.join(name)
             );
             Problem::of_file(ProblemKind::ForeignFile, name, message)
         }));
-        if is_unpublished(&self.folder, record)? {
+        if is_unpublished(&self.folder, commit)? {
             check.warnings.push(
                 "the last commit is whole, but other engines may miss rows until a writing command publishes it".into(),
             );
         }
 
-        let keys = record.ledger.layout.key_only();
-        check.rows = Selection::of(Days::All).parts(&*files).iter().map(|&part| files.parts()[part].outline.rows).sum();
-        for problems in files.select_keys(Days::All)?.map(|versions| audit(&keys, &versions)) {
+        let keys = commit.ledger.spec.key_only();
+        check.rows = Selection::of(DayFilter::All).parts(&*files).iter().map(|&part| files.parts()[part].statistics.rows).sum();
+        for problems in files.select_keys(DayFilter::All)?.map(|versions| audit(&keys, &versions)) {
             check.add(problems?.into_iter().map(|(problem, _)| problem));
         }
         Ok(check)
     }
 
-    fn check_file(&self, entry: &FileEntry, record: &Record) -> Result<Option<Problem>> {
+    fn check_file(&self, entry: &FileEntry, commit: &Commit) -> Result<Option<Problem>> {
         let live = self.folder.live(&entry.name);
         let problem = |kind, message| Ok(Some(Problem::of_file(kind, live.name(), message)));
-        let found = match Found::find(&self.folder, entry) {
+        let found = match LocatedFile::find(&self.folder, entry) {
             Ok(Some(found)) => found,
             Ok(None) => {
                 return problem(ProblemKind::MissingFile, format!("{live} is missing; restore it from a backup"));
@@ -88,7 +88,7 @@ impl Table {
             Err(error) => return Err(error),
         };
         let size = found.source.size();
-        match PartFile::of(found, entry, record.ledger.layout.columns.len()).and_then(|file| file.verify()) {
+        match PartFile::of(found, entry, commit.ledger.spec.columns.len()).and_then(|file| file.verify()) {
             Err(error) if error.code() != Code::Damaged => Err(error),
             Err(error) => problem(
                 if size < entry.bytes { ProblemKind::CutFile } else { ProblemKind::ChangedFile },

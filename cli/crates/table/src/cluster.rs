@@ -1,6 +1,6 @@
-//! What lalian asks of a cluster: to run its tasks, in stages, and to carry parcels of bytes between them.
+//! What lalian asks of a cluster: to run its tasks, in stages, and to carry messages of bytes between them.
 //!
-//! The cluster may run a task late, again or twice. It must deliver, to each task, the parcels of exactly one run of
+//! The cluster may run a task late, again or twice. It must deliver, to each task, the messages of exactly one run of
 //! every task in the stage before.
 
 use std::io::{self, Read, Write};
@@ -22,8 +22,8 @@ pub trait Cluster: Send + Sync {
     /// How many tasks it can run at once.
     fn slots(&self) -> Result<usize>;
 
-    /// Gives the parcels to the first stage's tasks, theirs to the next stage's, and returns those of the last.
-    fn run(&self, stages: &[Stage], parcels: Vec<Parcel>) -> Result<Vec<Parcel>>;
+    /// Gives the messages to the first stage's tasks, theirs to the next stage's, and returns those of the last.
+    fn run(&self, stages: &[Stage], messages: Vec<ShuffleMessage>) -> Result<Vec<ShuffleMessage>>;
 }
 
 #[derive(Serialize)]
@@ -31,7 +31,7 @@ pub struct Stage {
     /// For people who watch the cluster.
     pub name: &'static str,
     pub tasks: usize,
-    /// What each task is told before its parcels.
+    /// What each task is told before its messages.
     pub job: String,
 }
 
@@ -45,17 +45,17 @@ pub struct Attempt {
 }
 
 #[derive(Clone)]
-pub struct Parcel {
+pub struct ShuffleMessage {
     /// A task of the next stage.
     pub to: usize,
     pub bytes: Vec<u8>,
 }
 
-/// In a stream, a parcel is its address and its length, each a big-endian `u32`, and then its bytes. This address ends
+/// In a stream, a message is its address and its length, each a big-endian `u32`, and then its bytes. This address ends
 /// a list of them, so that a list that was cut short is never taken for the whole.
 const END: u32 = u32::MAX;
 
-impl Parcel {
+impl ShuffleMessage {
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
         let length = u32::try_from(self.bytes.len()).map_err(io::Error::other)?;
         out.write_all(&[self.to as u32, length].map(u32::to_be_bytes).concat())?;
@@ -67,7 +67,7 @@ impl Parcel {
         out.flush()
     }
 
-    /// The next parcel, or nothing at the end of the list.
+    /// The next message, or nothing at the end of the list.
     pub fn read(from: &mut impl Read) -> io::Result<Option<Self>> {
         let mut head = [[0; 4]; 2];
         from.read_exact(head.as_flattened_mut())?;

@@ -1,7 +1,7 @@
 //! Writes a table's Parquet files: one row group, with the end column last, so that closing rows needs only a new tail.
 
 use arrow_array::{Date32Array, RecordBatch};
-use lalian_core::engine::table::{Layout, byte_size, closes, schema_of, starts};
+use lalian_core::engine::table::{TableSpec, byte_size, closes, schema_of, starts};
 use lalian_core::{Result, error};
 use parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData, KeyValue, ParquetMetaData, ParquetMetaDataWriter};
@@ -9,11 +9,11 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnPath;
 
 use crate::day_column;
-use crate::fences::{FENCES_KEY, Fences};
-use crate::pages::{PAGES_KEY, Seams};
+use crate::key_index::{KEY_INDEX_KEY, KeyIndex};
+use crate::pages::{PAGES_KEY, PageRunStarts};
 use crate::part_file::{CHECKSUMS_KEY, PartFile, byte_range, footer_checksum};
 use lalian_io::formats::parquet::{failed, hive_schema, properties, stored_columns, with_stored_times};
-use lalian_io::work::Work;
+use lalian_io::context::Context;
 
 /// Bytes that end in a footer, and that footer's checksum.
 pub struct Encoded {
@@ -44,12 +44,12 @@ fn chunk<'a>(file: &'a [u8], column: &ColumnChunkMetaData) -> &'a [u8] {
 }
 
 /// A whole file of sorted versions. Its columns are encoded in parallel.
-pub fn encode(layout: &Layout, versions: &RecordBatch, work: &Work) -> Result<Encoded> {
-    let schema = schema_of(&stored_columns(layout));
+pub fn encode(spec: &TableSpec, versions: &RecordBatch, context: &Context) -> Result<Encoded> {
+    let schema = schema_of(&stored_columns(spec));
     let mut properties = properties().set_offset_index_disabled(false);
-    if let [key] = layout.key[..] {
+    if let [key] = spec.key[..] {
         properties =
-            properties.set_column_dictionary_enabled(ColumnPath::new(vec![layout.columns[key].name.clone()]), false);
+            properties.set_column_dictionary_enabled(ColumnPath::new(vec![spec.columns[key].name.clone()]), false);
     }
     let root = hive_schema(&schema, false).map_err(failed)?.root_schema_ptr();
     let mut file =
@@ -60,16 +60,16 @@ pub fn encode(layout: &Layout, versions: &RecordBatch, work: &Work) -> Result<En
         let writers =
             ArrowRowGroupWriterFactory::new(&file, schema.clone()).create_column_writers(0).map_err(failed)?;
         let mut values =
-            work.each_owned((0..layout.columns.len()).zip(writers).collect(), |(column, mut writer)| {
-                let stored = with_stored_times(&versions.project(&[column])?, layout.timestamps)?;
+            context.each_owned((0..spec.columns.len()).zip(writers).collect(), |(column, mut writer)| {
+                let stored = with_stored_times(&versions.project(&[column])?, spec.timestamps)?;
                 let leaves = compute_leaves(schema.field(column), stored.column(0)).map_err(failed)?;
                 leaves.iter().try_for_each(|leaf| writer.write(leaf)).and_then(|()| writer.close()).map_err(failed)
             })?;
-        seams.extend(values.iter_mut().map(|chunk| Seams::take(chunk.close_mut())));
-        let days = [layout.convention.write_starts(starts(versions)), layout.convention.write_ends(closes(versions))];
+        seams.extend(values.iter_mut().map(|chunk| PageRunStarts::take(chunk.close_mut())));
+        let days = [spec.convention.write_starts(starts(versions)), spec.convention.write_ends(closes(versions))];
         let days = days
             .iter()
-            .zip(layout.start_position()..)
+            .zip(spec.start_position()..)
             .map(|(days, column)| day_column::encode(days, file.schema_descr().column(column), 0));
         let days = days.collect::<Result<Vec<_>>>()?;
         let mut group = file.next_row_group().map_err(failed)?;
@@ -79,22 +79,22 @@ pub fn encode(layout: &Layout, versions: &RecordBatch, work: &Work) -> Result<En
     }
     let columns = file.flushed_row_groups().iter().flat_map(|group| group.columns());
     let chunks = Vec::from_iter(columns.map(|column| chunk(file.inner(), column)));
-    let stretches = Vec::from_iter(seams.iter().zip(&chunks).map(|(seams, it)| seams.cut(it, versions.num_rows())));
+    let page_runs = Vec::from_iter(seams.iter().zip(&chunks).map(|(seams, it)| seams.cut(it, versions.num_rows())));
     let entries = [
         Some(checksums_entry(chunks.into_iter().map(crc32fast::hash))),
-        Fences::of(layout, versions)?.map(|fences| json_entry(FENCES_KEY, fences)),
-        stretches.iter().any(|column| !column.is_empty()).then(|| json_entry(PAGES_KEY, stretches)),
+        KeyIndex::of(spec, versions)?.map(|key_index| json_entry(KEY_INDEX_KEY, key_index)),
+        page_runs.iter().any(|column| !column.is_empty()).then(|| json_entry(PAGES_KEY, page_runs)),
     ];
     entries.into_iter().flatten().for_each(|entry| file.append_key_value_metadata(entry));
     Ok(Encoded::of(file.into_inner().map_err(failed)?))
 }
 
 /// A new end column and footer for a file, to stand at `offset`: where its end column was, or after its old footer.
-pub fn encode_tail(layout: &Layout, file: &PartFile, closes: &Date32Array, offset: u64) -> Result<Encoded> {
+pub fn encode_tail(spec: &TableSpec, file: &PartFile, closes: &Date32Array, offset: u64) -> Result<Encoded> {
     let (old, group) = (file.metadata().file_metadata(), file.metadata().row_group(0));
     let Some((_, kept)) = group.columns().split_last() else { return Err(error!(Internal, "a file has no columns")) };
     let (bytes, end) =
-        day_column::encode(&layout.convention.write_ends(closes), old.schema_descr().column(kept.len()), offset)?;
+        day_column::encode(&spec.convention.write_ends(closes), old.schema_descr().column(kept.len()), offset)?;
     let (mut bytes, columns) = (bytes.to_vec(), [kept, &[end.metadata]].concat());
     let unpacked = columns.iter().map(ColumnChunkMetaData::uncompressed_size).sum();
     let group = group

@@ -7,48 +7,48 @@ use std::sync::{Arc, Mutex};
 use arrow_array::{ArrayRef, RecordBatch, new_empty_array};
 use lalian_core::Result;
 use lalian_core::engine::key::KeyRange;
-use lalian_core::engine::read::{Days, Selection};
+use lalian_core::engine::read::{DayFilter, Selection};
 use lalian_core::engine::sort::Order;
-use lalian_core::engine::table::{Layout, Part, Storage, conform};
+use lalian_core::engine::table::{TableSpec, Part, Storage, conform};
 
 use crate::folder::Folder;
 use crate::part_file::PartFile;
-use crate::record::{FileEntry, Record};
-use lalian_io::sorter::{Block, Run, Sorted, Sorter};
-use lalian_io::work::{Work, lock};
+use crate::commit::{FileEntry, Commit};
+use lalian_io::sorter::{Block, SortedRun, Sorted, Sorter};
+use lalian_io::context::{Context, lock};
 
 /// Open files are kept for the next column, but far fewer than a process may have.
 const KEPT_OPEN: usize = 64;
 
 pub struct Files {
     pub folder: Folder,
-    layout: Layout,
+    spec: TableSpec,
     /// How many of its columns the files have.
     stored_columns: usize,
     entries: Vec<FileEntry>,
     parts: Vec<Part>,
     open: Mutex<VecDeque<(usize, Arc<PartFile>)>>,
-    work: Work,
+    context: Context,
 }
 
 impl Files {
-    /// The files of a commit, if there is one, with their columns as `layout` has them.
-    pub fn new(folder: &Folder, record: Option<&Record>, layout: &Layout, work: &Work) -> Result<Arc<Self>> {
+    /// The files of a commit, if there is one, with their columns as `spec` has them.
+    pub fn new(folder: &Folder, commit: Option<&Commit>, spec: &TableSpec, context: &Context) -> Result<Arc<Self>> {
         let entries: Vec<_> =
-            record.iter().flat_map(|record| &record.files).filter(|entry| entry.outline.is_some()).cloned().collect();
+            commit.iter().flat_map(|commit| &commit.files).filter(|entry| entry.statistics.is_some()).cloned().collect();
         let parts = entries
             .iter()
-            .flat_map(|entry| entry.outline.clone())
-            .map(|outline| Part::new(layout, outline))
+            .flat_map(|entry| entry.statistics.clone())
+            .map(|statistics| Part::new(spec, statistics))
             .collect::<Result<_>>()?;
         Ok(Arc::new(Self {
             folder: folder.clone(),
-            layout: layout.clone(),
-            stored_columns: record.map_or(0, |record| record.ledger.layout.columns.len()),
+            spec: spec.clone(),
+            stored_columns: commit.map_or(0, |commit| commit.ledger.spec.columns.len()),
             entries,
             parts,
             open: Mutex::default(),
-            work: work.clone(),
+            context: context.clone(),
         }))
     }
 
@@ -68,15 +68,15 @@ impl Files {
     }
 
     pub fn select(self: &Arc<Self>, selection: Selection) -> Result<Sorted> {
-        self.sorted(selection.parts(&**self), self.layout.version_order(), move |files, part| {
+        self.sorted(selection.parts(&**self), self.spec.version_order(), move |files, part| {
             selection.read(files, part)
         })
     }
 
-    /// The versions of some days, in the layout that has the key columns alone.
-    pub fn select_keys(self: &Arc<Self>, days: Days) -> Result<Sorted> {
+    /// The versions of some days, in the spec that has the key columns alone.
+    pub fn select_keys(self: &Arc<Self>, days: DayFilter) -> Result<Sorted> {
         let selection = Selection::of(days);
-        self.sorted(selection.parts(&**self), self.layout.key_only().version_order(), move |files, part| {
+        self.sorted(selection.parts(&**self), self.spec.key_only().version_order(), move |files, part| {
             selection.read_keys(files, part)
         })
     }
@@ -91,8 +91,8 @@ impl Files {
         read: impl Fn(&Self, usize) -> Result<RecordBatch> + Send + Sync + 'static,
     ) -> Result<Sorted> {
         parts.sort_by_key(|&part| std::cmp::Reverse(self.entries[part].weight));
-        let (read, sorter) = (Arc::new(read), Sorter::new(order, &self.work));
-        let (mut run, mut overlapping) = (Run::default(), Vec::new());
+        let (read, sorter) = (Arc::new(read), Sorter::new(order, &self.context));
+        let (mut run, mut overlapping) = (SortedRun::default(), Vec::new());
         for part in parts {
             let (Part { first, last, .. }, files, read) = (self.parts[part].clone(), self.clone(), read.clone());
             let fetch = Box::new(move || read(&files, part));
@@ -101,14 +101,14 @@ impl Files {
             }
         }
         sorter.push_run(run);
-        self.work.each_large(&overlapping, |&part| sorter.push(read(self, part)?))?;
+        self.context.each_large(&overlapping, |&part| sorter.push(read(self, part)?))?;
         sorter.finish()
     }
 }
 
 impl Storage for Files {
-    fn layout(&self) -> &Layout {
-        &self.layout
+    fn spec(&self) -> &TableSpec {
+        &self.spec
     }
 
     fn parts(&self) -> &[Part] {
@@ -117,16 +117,16 @@ impl Storage for Files {
 
     fn read(&self, part: usize, column: usize, rows: Option<&[u32]>) -> Result<ArrayRef> {
         if rows.is_some_and(<[u32]>::is_empty) {
-            return Ok(new_empty_array(self.layout.version_order().schema.field(column).data_type()));
+            return Ok(new_empty_array(self.spec.version_order().schema.field(column).data_type()));
         }
-        let (file, convention) = (self.file(part)?, &self.layout.convention);
+        let (file, convention) = (self.file(part)?, &self.spec.convention);
         let (start, locate) = (file.columns() - 2, |_, error: lalian_core::Error| error.at(file.location()));
-        match column.checked_sub(self.layout.start_position()) {
+        match column.checked_sub(self.spec.start_position()) {
             Some(0) => Ok(Arc::new(convention.read_starts(&file.read(start, rows)?, &locate)?)),
             Some(_) => Ok(Arc::new(convention.read_closes(&file.read(start + 1, rows)?, &locate)?)),
             None => {
                 let stored = (column < start).then(|| file.read(column, rows)).transpose()?;
-                conform(&self.layout, column, stored.as_ref(), rows.map_or(self.parts[part].outline.rows, <[u32]>::len))
+                conform(&self.spec, column, stored.as_ref(), rows.map_or(self.parts[part].statistics.rows, <[u32]>::len))
             }
         }
     }
@@ -134,15 +134,15 @@ impl Storage for Files {
     fn bounds(&self, part: usize, column: usize) -> Result<Option<ArrayRef>> {
         let file = self.file(part)?;
         let bounds = (column < file.columns() - 2).then(|| file.bounds(column)).flatten();
-        Ok(bounds.and_then(|bounds| conform(&self.layout, column, Some(&bounds), 2).ok()))
+        Ok(bounds.and_then(|bounds| conform(&self.spec, column, Some(&bounds), 2).ok()))
     }
 
     fn rows_around(&self, part: usize, range: &KeyRange) -> Result<Range<u32>> {
-        let rows = self.parts[part].outline.rows;
-        self.file(part)?.fences()?.map_or(Ok(0..rows as u32), |fences| fences.around(&self.layout, range, rows))
+        let rows = self.parts[part].statistics.rows;
+        self.file(part)?.key_index()?.map_or(Ok(0..rows as u32), |key_index| key_index.around(&self.spec, range, rows))
     }
 
     fn each<I: Sync, T: Send>(&self, items: &[I], task: impl Fn(&I) -> Result<T> + Sync) -> Result<Vec<T>> {
-        self.work.each(items, task)
+        self.context.each(items, task)
     }
 }

@@ -12,7 +12,7 @@
 
 use std::fmt;
 
-use lalian_core::engine::table::Shelf;
+use lalian_core::engine::table::FileKind;
 
 use lalian_io::store::Location;
 
@@ -52,7 +52,7 @@ impl Folder {
         self.own("retired")
     }
 
-    pub fn record(&self, number: u64) -> Location {
+    pub fn commit(&self, number: u64) -> Location {
         self.commits().join(&format!("{number:010}.json"))
     }
 
@@ -76,9 +76,9 @@ impl Folder {
 /// What a staged file is for.
 #[derive(Clone, Copy)]
 pub enum Purpose {
-    Rows(Shelf),
+    Rows(FileKind),
     Tails,
-    Record,
+    Commit,
     /// An empty file by which other machines know that they see this folder.
     Witness,
 }
@@ -86,10 +86,10 @@ pub enum Purpose {
 impl Purpose {
     pub fn prefix(self) -> &'static str {
         match self {
-            Self::Rows(Shelf::Versions) => "part",
-            Self::Rows(Shelf::Notes) => "note",
+            Self::Rows(FileKind::Versions) => "part",
+            Self::Rows(FileKind::Notes) => "note",
             Self::Tails => "tails",
-            Self::Record => "record",
+            Self::Commit => "record",
             Self::Witness => "witness",
         }
     }

@@ -11,19 +11,19 @@ pub mod sql;
 mod compact;
 mod day_column;
 mod encode;
-mod fences;
+mod key_index;
 mod files;
 mod folder;
-mod foreign;
+mod migration;
 mod load;
 mod merge;
 mod pages;
 mod part_file;
 mod publish;
-mod record;
+mod commit;
 mod rewrite;
-mod span;
-mod spread;
+mod partition;
+mod distributed;
 #[cfg(test)]
 mod tests;
 mod transaction;
@@ -31,28 +31,28 @@ mod transaction;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use lalian_core::engine::read::{Days, Selection, diff};
-use lalian_core::engine::table::{Column, Layout, Ledger, Storage};
+use lalian_core::engine::read::{DayFilter, Selection, diff};
+use lalian_core::engine::table::{Column, TableSpec, Ledger, Storage};
 use lalian_core::{Day, Diff, Result, Rollback};
 
 pub use self::check::LISTED;
 use self::files::Files;
 use self::folder::Folder;
-pub use self::foreign::OtherTable;
-use self::record::Record;
+pub use self::migration::OtherTable;
+use self::commit::Commit;
 use self::rewrite::Rewriter;
-pub use self::spread::run_task;
+pub use self::distributed::run_task;
 use self::transaction::Transaction;
 use crate::cluster::Cluster;
 use lalian_io::sorter::Sorted;
 use lalian_io::store::Location;
-use lalian_io::work::Work;
+use lalian_io::context::Context;
 
 /// A table that may not exist yet. Each call sees the last commit.
 #[derive(Clone)]
 pub struct Table {
     folder: Folder,
-    work: Work,
+    context: Context,
     /// Close rows by appending to their files, instead of copying them.
     pub in_place: bool,
     /// Where merges and compactions stage their files, if not on this machine.
@@ -61,7 +61,7 @@ pub struct Table {
 
 /// Some versions of one commit, in key order.
 pub struct Scan {
-    pub layout: Layout,
+    pub spec: TableSpec,
     pub last_day: Option<Day>,
     pub versions: Sorted,
 }
@@ -72,56 +72,56 @@ impl Scan {
         self,
         task: F,
     ) -> impl Iterator<Item = Result<T>> + use<T, F> {
-        self.versions.map(move |versions| task(self.layout.show(&versions)?))
+        self.versions.map(move |versions| task(self.spec.show(&versions)?))
     }
 }
 
 impl Table {
-    pub fn new(root: Location, work: &Work) -> Self {
-        Self { folder: Folder { root }, work: work.clone(), in_place: false, cluster: None }
+    pub fn new(root: Location, context: &Context) -> Self {
+        Self { folder: Folder { root }, context: context.clone(), in_place: false, cluster: None }
     }
 
     pub fn location(&self) -> &Location {
         &self.folder.root
     }
 
-    /// The layout and the loads, if the table exists.
+    /// The spec and the loads, if the table exists.
     pub fn ledger_if_any(&self) -> Result<Option<Ledger>> {
-        Ok(Record::latest(&self.folder)?.map(|record| record.ledger))
+        Ok(Commit::latest(&self.folder)?.map(|commit| commit.ledger))
     }
 
     pub fn ledger(&self) -> Result<Ledger> {
-        Ok(Record::current(&self.folder)?.ledger)
+        Ok(Commit::current(&self.folder)?.ledger)
     }
 
     /// The versions of some days, of all keys or of the one with these values.
-    pub fn scan(&self, days: Days, key: Option<&[String]>) -> Result<Scan> {
-        let record = Record::current(&self.folder)?;
-        let key = key.map(|values| record.ledger.layout.parse_key(values)).transpose()?;
-        let versions = self.files_of(&record)?.select(Selection { days, key })?;
-        Ok(Scan { versions, last_day: record.ledger.last_day(), layout: record.ledger.layout })
+    pub fn scan(&self, days: DayFilter, key: Option<&[String]>) -> Result<Scan> {
+        let commit = Commit::current(&self.folder)?;
+        let key = key.map(|values| commit.ledger.spec.parse_key(values)).transpose()?;
+        let versions = self.files_of(&commit)?.select(Selection { days, key })?;
+        Ok(Scan { versions, last_day: commit.ledger.last_day(), spec: commit.ledger.spec })
     }
 
     /// The versions of some days, with the columns that a merge is about to give the table.
-    pub fn scan_as(&self, days: Days, layout: &Layout) -> Result<Sorted> {
-        Files::new(&self.folder, Some(&Record::current(&self.folder)?), layout, &self.work)?.select(Selection::of(days))
+    pub fn scan_as(&self, days: DayFilter, spec: &TableSpec) -> Result<Sorted> {
+        Files::new(&self.folder, Some(&Commit::current(&self.folder)?), spec, &self.context)?.select(Selection::of(days))
     }
 
     /// The versions of some days with their key columns alone, widened to hold the values of `incoming` too.
-    pub fn scan_keys(&self, days: Days, incoming: &[Column]) -> Result<Scan> {
-        let record = Record::current(&self.folder)?;
-        let layout = record.ledger.layout.widened_for(incoming);
+    pub fn scan_keys(&self, days: DayFilter, incoming: &[Column]) -> Result<Scan> {
+        let commit = Commit::current(&self.folder)?;
+        let spec = commit.ledger.spec.widened_for(incoming);
         Ok(Scan {
-            versions: Files::new(&self.folder, Some(&record), &layout, &self.work)?.select_keys(days)?,
-            layout: layout.key_only(),
-            last_day: record.ledger.last_day(),
+            versions: Files::new(&self.folder, Some(&commit), &spec, &self.context)?.select_keys(days)?,
+            spec: spec.key_only(),
+            last_day: commit.ledger.last_day(),
         })
     }
 
     /// The keys that differ between the slices of two days, a batch at a time.
-    pub fn diff(&self, from: Day, to: Day) -> Result<(Layout, impl Iterator<Item = Result<Diff>> + use<>)> {
-        let Scan { layout, versions, .. } = self.scan(Days::Differing(from, to), None)?;
-        Ok((layout.clone(), versions.map(move |versions| diff(&layout, &versions, from, to))))
+    pub fn diff(&self, from: Day, to: Day) -> Result<(TableSpec, impl Iterator<Item = Result<Diff>> + use<>)> {
+        let Scan { spec, versions, .. } = self.scan(DayFilter::Differing(from, to), None)?;
+        Ok((spec.clone(), versions.map(move |versions| diff(&spec, &versions, from, to))))
     }
 
     /// Drops the loads after a day.
@@ -130,15 +130,15 @@ impl Table {
         let files = self.files_of(transaction.existing()?)?;
         let (ledger, mut report) = Rollback::plan(&transaction.existing()?.ledger, to)?;
         let (parts, rewriter) = (report.parts(&*files), Rewriter::new(&transaction, &files, self.in_place));
-        self.work.stage("rolling back", "files", Some(parts.len() as u64));
+        self.context.stage("rolling back", "files", Some(parts.len() as u64));
         let explain = |error| transaction.explain(error);
-        for wave in parts.chunks(8 * self.work.lanes) {
-            let edits = self.work.each(wave, |&part| Ok((part, report.edits(&*files, part)?))).map_err(explain)?;
-            edits.iter().for_each(|(part, edits)| report.count(files.parts()[*part].outline.shelf, edits));
+        for wave in parts.chunks(8 * self.context.workers) {
+            let edits = self.context.each(wave, |&part| Ok((part, report.edits(&*files, part)?))).map_err(explain)?;
+            edits.iter().for_each(|(part, edits)| report.count(files.parts()[*part].statistics.kind, edits));
             if !dry_run {
                 rewriter.edit(edits).map_err(explain)?;
             }
-            self.work.advance(wave.len())?;
+            self.context.advance(wave.len())?;
         }
         if !dry_run {
             rewriter.flush_tails()?;
@@ -149,14 +149,14 @@ impl Table {
 
     /// Finishes a commit that a dead writer left half published, and returns the last commit's number and writer.
     pub fn recover(&self) -> Result<(u64, String)> {
-        self.transaction(false)?.existing().map(|record| (record.number, record.writer.clone()))
+        self.transaction(false)?.existing().map(|commit| (commit.number, commit.writer.clone()))
     }
 
     fn transaction(&self, dry_run: bool) -> Result<Transaction> {
-        if dry_run { Transaction::look(&self.folder, &self.work) } else { Transaction::begin(&self.folder, &self.work) }
+        if dry_run { Transaction::look(&self.folder, &self.context) } else { Transaction::begin(&self.folder, &self.context) }
     }
 
-    fn files_of(&self, record: &Record) -> Result<Arc<Files>> {
-        Files::new(&self.folder, Some(record), &record.ledger.layout, &self.work)
+    fn files_of(&self, commit: &Commit) -> Result<Arc<Files>> {
+        Files::new(&self.folder, Some(commit), &commit.ledger.spec, &self.context)
     }
 }

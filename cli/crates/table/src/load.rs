@@ -6,75 +6,75 @@ use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
 use lalian_core::engine::key::Key;
-use lalian_core::engine::merge::{Plan, Survey};
+use lalian_core::engine::merge::{Plan, InputStatistics};
 use lalian_core::engine::sort::concat;
 use lalian_core::engine::table::{folded, weight};
 use lalian_core::{Result, refuse};
 
 use lalian_io::formats::{Input, Skim};
-use lalian_io::sorter::{Block, Run, Sorted, Sorter};
-use lalian_io::work::{Work, into_inner, lock};
+use lalian_io::sorter::{Block, SortedRun, Sorted, Sorter};
+use lalian_io::context::{Context, into_inner, lock};
 
 /// An input's rows as the table takes them, in key order.
-pub fn sort_load(plan: &Plan, input: &Input, work: &Work) -> Result<(Sorted, Survey)> {
-    let sorter = Sorter::new(plan.layout().load_order(), work);
-    let survey = admit(plan, input, work, |rows| sorter.push(rows))?;
-    Ok((sorter.finish()?, survey))
+pub fn sort_load(plan: &Plan, input: &Input, context: &Context) -> Result<(Sorted, InputStatistics)> {
+    let sorter = Sorter::new(plan.spec().load_order(), context);
+    let input_statistics = admit(plan, input, context, |rows| sorter.push(rows))?;
+    Ok((sorter.finish()?, input_statistics))
 }
 
 /// Hands over an input's rows as the table takes them, from several threads.
 pub fn admit(
     plan: &Plan,
     input: &Input,
-    work: &Work,
+    context: &Context,
     take: impl Fn(RecordBatch) -> Result<()> + Sync,
-) -> Result<Survey> {
-    let survey = Mutex::new(Survey::default());
-    input.read(work, |batch, origin| {
-        let (rows, surveyed) = plan.admit(&batch, &origin)?;
-        lock(&survey).absorb(surveyed);
+) -> Result<InputStatistics> {
+    let input_statistics = Mutex::new(InputStatistics::default());
+    input.read(context, |batch, origin| {
+        let (rows, more) = plan.admit(&batch, &origin)?;
+        lock(&input_statistics).absorb(more);
         take(rows)
     })?;
-    Ok(into_inner(survey))
+    Ok(into_inner(input_statistics))
 }
 
 /// As [`sort_load`] with no temporary file, if the input is made of small splits in key order.
 ///
 /// Only a skim is read now, and each split when its keys' turn comes. Ranges then end where splits do, which is too
 /// soon for a load whose rows must fill files.
-pub fn leave_in_files(plan: &Plan, input: &Arc<Input>, work: &Work) -> Result<Option<(Sorted, Survey)>> {
-    let heaviest = work.unit * 3 / 2;
+pub fn leave_in_files(plan: &Plan, input: &Arc<Input>, context: &Context) -> Result<Option<(Sorted, InputStatistics)>> {
+    let heaviest = context.batch_budget * 3 / 2;
     let Some(skims) = input.skims().filter(|skims| skims.iter().all(|skim| skim.bytes <= heaviest)) else {
         return Ok(None);
     };
-    work.stage("reading", "rows", None);
-    let (plan, found, is_unfit) = (Arc::new(plan.clone()), Mutex::<(Run, Survey)>::default(), AtomicBool::new(false));
-    work.each_large(&Vec::from_iter(skims.iter().enumerate()), |&(split, skim)| {
+    context.stage("reading", "rows", None);
+    let (plan, found, is_unfit) = (Arc::new(plan.clone()), Mutex::<(SortedRun, InputStatistics)>::default(), AtomicBool::new(false));
+    context.each_large(&Vec::from_iter(skims.iter().enumerate()), |&(split, skim)| {
         if is_unfit.load(Ordering::Relaxed) {
             return Ok(());
         }
-        let (seen, survey) = skim_split(&plan, skim, work)?;
+        let (seen, input_statistics) = skim_split(&plan, skim, context)?;
         let (run, total) = &mut *lock(&found);
         let fits = match seen {
             Seen { is_disordered: true, .. } => false,
             // No range would read rows that have no keys, and a bad value among them would go unnoticed.
-            Seen { keys: None, .. } => survey.read == 0,
+            Seen { keys: None, .. } => input_statistics.read == 0,
             Seen { keys: Some((first, last)), weight, .. } => {
                 let (plan, input, keys) = (plan.clone(), input.clone(), (first.clone(), last.clone()));
                 let fetch = Box::new(move || read_split(&plan, &input, split, &keys));
                 weight <= heaviest && run.try_add(Block { first, last, weight, fetch })
             }
         };
-        total.absorb(survey);
+        total.absorb(input_statistics);
         is_unfit.fetch_or(!fits, Ordering::Relaxed);
         Ok(())
     })?;
     if is_unfit.into_inner() {
         return Ok(None);
     }
-    let ((run, survey), sorter) = (into_inner(found), Sorter::new(plan.layout().load_order(), work));
+    let ((run, input_statistics), sorter) = (into_inner(found), Sorter::new(plan.spec().load_order(), context));
     sorter.push_run(run);
-    Ok(Some((sorter.finish()?, survey)))
+    Ok(Some((sorter.finish()?, input_statistics)))
 }
 
 /// What is known of a split's rows so far.
@@ -88,7 +88,7 @@ struct Seen {
 
 impl Seen {
     fn add(&mut self, plan: &Plan, rows: &RecordBatch) -> Result<()> {
-        let keys = plan.layout().load_order().keys(rows)?;
+        let keys = plan.spec().load_order().keys(rows)?;
         let Some(last) = keys.len().checked_sub(1) else { return Ok(()) };
         let (first, before) = self.keys.take().unwrap_or_else(|| (keys.get(0).to_owned(), keys.get(0).to_owned()));
         self.is_disordered |= before.as_ref() > keys.get(0) || !keys.is_sorted();
@@ -98,12 +98,12 @@ impl Seen {
     }
 }
 
-fn skim_split(plan: &Plan, skim: &Skim, work: &Work) -> Result<(Seen, Survey)> {
-    let (layout, mut seen, mut survey) = (plan.layout(), Seen::default(), Survey::default());
-    let name = |&column: &usize| folded(&layout.columns[column].name);
-    let mut wanted: HashSet<String> = layout.key.iter().chain(&layout.order_by).map(name).collect();
+fn skim_split(plan: &Plan, skim: &Skim, context: &Context) -> Result<(Seen, InputStatistics)> {
+    let (spec, mut seen, mut input_statistics) = (plan.spec(), Seen::default(), InputStatistics::default());
+    let name = |&column: &usize| folded(&spec.columns[column].name);
+    let mut wanted: HashSet<String> = spec.key.iter().chain(&spec.order_by).map(name).collect();
     // Columns that are not read come as NULL, which weighs as much as any value of a fixed size.
-    for column in layout.columns.iter().filter(|column| !column.ty.arrow().is_primitive()) {
+    for column in spec.columns.iter().filter(|column| !column.ty.arrow().is_primitive()) {
         let name = folded(&column.name);
         match skim.weights.get(&name).filter(|_| !wanted.contains(&name)) {
             Some(weight) => seen.weight = seen.weight.saturating_add(*weight),
@@ -111,11 +111,11 @@ fn skim_split(plan: &Plan, skim: &Skim, work: &Work) -> Result<(Seen, Survey)> {
         }
     }
     (skim.read)(&wanted, &mut |batch, origin| {
-        let (rows, surveyed) = plan.admit(&batch, &origin)?;
-        survey.absorb(surveyed);
-        seen.add(plan, &rows).and_then(|()| work.advance(batch.num_rows()))
+        let (rows, more) = plan.admit(&batch, &origin)?;
+        input_statistics.absorb(more);
+        seen.add(plan, &rows).and_then(|()| context.advance(batch.num_rows()))
     })?;
-    Ok((seen, survey))
+    Ok((seen, input_statistics))
 }
 
 /// `keys` are the first and the last that the skim found. A row beyond them would be missed by its range.
@@ -128,7 +128,7 @@ fn read_split(plan: &Plan, input: &Input, split: usize, keys: &(Key, Key)) -> Re
     if seen.is_disordered || seen.keys.as_ref() != Some(keys) {
         refuse!(Input, "a file of the load changed while it was read; run the command again once it is whole");
     }
-    concat(&plan.layout().load_order().schema, &batches)
+    concat(&plan.spec().load_order().schema, &batches)
 }
 
 #[cfg(test)]
@@ -141,7 +141,7 @@ mod tests {
 
     use super::*;
     use lalian_io::formats::{InputOptions, Opener};
-    use lalian_io::work::DEFAULT_MEMORY;
+    use lalian_io::context::DEFAULT_MEMORY;
 
     /// Fifty row groups of a hundred rows.
     fn write(path: &str, first_id: i64, note: &str, has_dictionary: bool) {
@@ -156,13 +156,13 @@ mod tests {
     }
 
     fn left_in(path: &str) -> Option<Sorted> {
-        let mut work = Work::new(DEFAULT_MEMORY).unwrap();
-        work.unit = 10_000;
+        let mut context = Context::new(DEFAULT_MEMORY).unwrap();
+        context.batch_budget = 10_000;
         let opener = Opener { options: &InputOptions::default(), key: &[], partition_column: None };
         let input = Arc::new(opener.open_paths(&[path.to_owned()]).unwrap());
         let merge = Merge::snapshot("2026-03-01".parse().unwrap());
         let plan = Plan::new(None, &Options::with_key(["id"]), &merge, &input.headers).unwrap();
-        leave_in_files(&plan, &input, &work).unwrap().map(|(sorted, _)| sorted)
+        leave_in_files(&plan, &input, &context).unwrap().map(|(sorted, _)| sorted)
     }
 
     #[test]

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use lalian_core::engine::key::KeyRange;
-use lalian_core::engine::merge::{Plan, Survey, Tally};
+use lalian_core::engine::merge::{Plan, InputStatistics, MergeCounts};
 use lalian_core::{Merge, Options, Result, Summary};
 
 use crate::Table;
 use crate::files::Files;
 use crate::load::{leave_in_files, sort_load};
 use crate::rewrite::Rewriter;
-use crate::span::Span;
-use crate::spread::Spread;
+use crate::partition::Partition;
+use crate::distributed::Distributed;
 use crate::transaction::Transaction;
 use lalian_io::formats::Input;
 
@@ -25,16 +25,16 @@ impl Table {
     ) -> Result<Summary> {
         let mut transaction = self.transaction(merge.dry_run)?;
         let stored = transaction.base.as_ref().map(|base| &base.ledger);
-        let input = Arc::new(open(&options.key_in(stored.map(|ledger| &ledger.layout)))?);
+        let input = Arc::new(open(&options.key_in(stored.map(|ledger| &ledger.spec)))?);
         let plan = Plan::new(stored, options, merge, &input.headers)?;
-        let files = Files::new(&self.folder, transaction.base.as_ref(), plan.layout(), &self.work)?;
+        let files = Files::new(&self.folder, transaction.base.as_ref(), plan.spec(), &self.context)?;
 
-        let staged = match Spread::of(self, &transaction) {
-            Some(spread) => spread.merge(&plan, &input, &files),
+        let staged = match Distributed::of(self, &transaction) {
+            Some(distributed) => distributed.merge(&plan, &input, &files),
             None => self.stage_here(&transaction, &plan, &input, &files),
         };
-        let (survey, tally) = staged.map_err(|error| transaction.explain(error))?;
-        let (ledger, mut summary) = plan.conclude(&survey, &tally)?;
+        let (input_statistics, counts) = staged.map_err(|error| transaction.explain(error))?;
+        let (ledger, mut summary) = plan.conclude(&input_statistics, &counts)?;
         summary.warnings.extend(input.warnings.iter().chain(&transaction.warnings).cloned());
         if !merge.dry_run {
             transaction.commit(ledger)?;
@@ -49,11 +49,11 @@ impl Table {
         plan: &Plan,
         input: &Arc<Input>,
         files: &Files,
-    ) -> Result<(Survey, Tally)> {
-        let left = if plan.mostly_repeats() { leave_in_files(plan, input, &self.work)? } else { None };
-        let (rows, survey) = left.map_or_else(|| sort_load(plan, input, &self.work), Ok)?;
-        let span = Span { keys: &KeyRange::ALL, rows: &rows, plan, survey: &survey };
-        let outcome = span.stage(files, &Rewriter::new(transaction, files, self.in_place), &self.work)?;
-        Ok((survey, outcome.tally))
+    ) -> Result<(InputStatistics, MergeCounts)> {
+        let left = if plan.mostly_repeats() { leave_in_files(plan, input, &self.context)? } else { None };
+        let (rows, input_statistics) = left.map_or_else(|| sort_load(plan, input, &self.context), Ok)?;
+        let partition = Partition { keys: &KeyRange::ALL, rows: &rows, plan, input_statistics: &input_statistics };
+        let outcome = partition.stage(files, &Rewriter::new(transaction, files, self.in_place), &self.context)?;
+        Ok((input_statistics, outcome.counts))
     }
 }

@@ -17,12 +17,12 @@ use parquet::arrow::{ProjectionMask, parquet_to_arrow_schema};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
 
-use crate::fences::{FENCES_KEY, Fences};
+use crate::key_index::{KEY_INDEX_KEY, KeyIndex};
 use crate::folder::Folder;
-use crate::pages::{Cover, PAGES_KEY, Stretch, extent};
-use crate::record::{FileEntry, StagedTail};
-use lalian_io::formats::parquet::Window;
-use lalian_io::store::{Location, Source, if_found};
+use crate::pages::{Cover, PAGES_KEY, PageRun, extent};
+use crate::commit::{FileEntry, StagedTail};
+use lalian_io::formats::parquet::ParquetBytes;
+use lalian_io::store::{Location, ByteSource, if_found};
 
 pub const CHECKSUMS_KEY: &str = "lalian.crc32";
 const MAGIC: &[u8] = b"PAR1";
@@ -55,12 +55,12 @@ pub fn staged_tail(folder: &Folder, entry: &FileEntry) -> Result<Option<(u64, By
 }
 
 /// A file's bytes as its commit has them, wherever a commit in progress has left them.
-pub struct Found {
+pub struct LocatedFile {
     pub location: Location,
-    pub source: Arc<dyn Source>,
+    pub source: Arc<dyn ByteSource>,
 }
 
-impl Found {
+impl LocatedFile {
     pub fn find(folder: &Folder, entry: &FileEntry) -> Result<Option<Self>> {
         // The staged tail goes only once it is appended, so it is looked for before the file.
         let tail = staged_tail(folder, entry)?;
@@ -78,12 +78,12 @@ impl Found {
 }
 
 struct WithTail {
-    body: Arc<dyn Source>,
+    body: Arc<dyn ByteSource>,
     offset: u64,
     tail: Bytes,
 }
 
-impl Source for WithTail {
+impl ByteSource for WithTail {
     fn size(&self) -> u64 {
         if self.body.size() < self.offset { self.body.size() } else { self.offset + self.tail.size() }
     }
@@ -91,18 +91,18 @@ impl Source for WithTail {
     /// No column or footer lies across the seam.
     fn read(&self, range: Range<u64>) -> io::Result<Bytes> {
         match range.start.checked_sub(self.offset) {
-            Some(start) => Source::read(&self.tail, start..range.end - self.offset),
+            Some(start) => ByteSource::read(&self.tail, start..range.end - self.offset),
             None => self.body.read(range),
         }
     }
 }
 
 pub struct PartFile {
-    found: Found,
+    found: LocatedFile,
     metadata: ArrowReaderMetadata,
     checksums: Vec<u32>,
     /// Each column's, parsed when they are first wanted.
-    stretches: OnceLock<Result<Vec<Vec<Stretch>>>>,
+    page_runs: OnceLock<Result<Vec<Vec<PageRun>>>>,
 }
 
 fn damaged(location: &Location, why: impl Display) -> Error {
@@ -112,15 +112,15 @@ fn damaged(location: &Location, why: impl Display) -> Error {
 impl PartFile {
     /// `columns` is the number that the commit has, besides the two of days.
     pub fn open(folder: &Folder, entry: &FileEntry, columns: usize) -> Result<Self> {
-        let found = Found::find(folder, entry)?.ok_or_else(|| {
+        let found = LocatedFile::find(folder, entry)?.ok_or_else(|| {
             let location = folder.live(&entry.name);
             error!(Damaged, "{location} is missing; run the command again if others were writing the table, or else restore it from a backup")
         })?;
         Self::of(found, entry, columns)
     }
 
-    pub fn of(found: Found, entry: &FileEntry, columns: usize) -> Result<Self> {
-        let Found { location, source } = &found;
+    pub fn of(found: LocatedFile, entry: &FileEntry, columns: usize) -> Result<Self> {
+        let LocatedFile { location, source } = &found;
         if source.size() < entry.bytes {
             return Err(damaged(location, format_args!("it is cut to {} of its {} bytes", source.size(), entry.bytes)));
         }
@@ -138,7 +138,7 @@ impl PartFile {
         }
         let listed = footer_entry(metadata.metadata(), CHECKSUMS_KEY).unwrap_or_default();
         let checksums = listed.split_whitespace().filter_map(|text| u32::from_str_radix(text, 16).ok()).collect();
-        Ok(Self { found, metadata, checksums, stretches: OnceLock::new() })
+        Ok(Self { found, metadata, checksums, page_runs: OnceLock::new() })
     }
 
     pub fn location(&self) -> &Location {
@@ -153,9 +153,9 @@ impl PartFile {
         &self.checksums
     }
 
-    pub fn fences(&self) -> Result<Option<Fences>> {
-        let fences = footer_entry(self.metadata(), FENCES_KEY).map(serde_json::from_str).transpose();
-        fences.map_err(|why| damaged(self.location(), why))
+    pub fn key_index(&self) -> Result<Option<KeyIndex>> {
+        let key_index = footer_entry(self.metadata(), KEY_INDEX_KEY).map(serde_json::from_str).transpose();
+        key_index.map_err(|why| damaged(self.location(), why))
     }
 
     fn rows(&self) -> usize {
@@ -171,32 +171,32 @@ impl PartFile {
         byte_range(self.metadata().row_group(0).column(self.columns() - 2)).end
     }
 
-    /// A column for which the footer lists no stretches is one.
-    fn list_stretches(&self) -> Result<Vec<Vec<Stretch>>> {
+    /// A column for which the footer lists no page runs is one.
+    fn list_page_runs(&self) -> Result<Vec<Vec<PageRun>>> {
         let listed = footer_entry(self.metadata(), PAGES_KEY).map_or(Ok(Vec::new()), serde_json::from_str);
         let mut listed = listed.map_err(|why| damaged(self.location(), why))?.into_iter();
         let columns = self.metadata().row_groups().iter().flat_map(|group| group.columns());
-        let stretches = columns.zip(&self.checksums).map(|(column, &checksum)| {
-            let whole = vec![Stretch { rows: self.rows() as u32, bytes: column.byte_range().1 as u32, checksum }];
-            match listed.next().filter(|stretches: &Vec<_>| !stretches.is_empty()) {
+        let page_runs = columns.zip(&self.checksums).map(|(column, &checksum)| {
+            let whole = vec![PageRun { rows: self.rows() as u32, bytes: column.byte_range().1 as u32, checksum }];
+            match listed.next().filter(|page_runs: &Vec<_>| !page_runs.is_empty()) {
                 None => Ok(whole),
-                Some(stretches) if extent(&stretches) == extent(&whole) => Ok(stretches),
+                Some(page_runs) if extent(&page_runs) == extent(&whole) => Ok(page_runs),
                 Some(_) => Err(damaged(self.location(), "its list of pages does not add up")),
             }
         });
-        stretches.collect()
+        page_runs.collect()
     }
 
-    pub(crate) fn stretches(&self, column: usize) -> Result<&[Stretch]> {
-        let columns = self.stretches.get_or_init(|| self.list_stretches()).as_ref().map_err(Clone::clone)?;
+    pub(crate) fn page_runs(&self, column: usize) -> Result<&[PageRun]> {
+        let columns = self.page_runs.get_or_init(|| self.list_page_runs()).as_ref().map_err(Clone::clone)?;
         columns.get(column).map(Vec::as_slice).ok_or_else(|| damaged(self.location(), "a column has no checksum"))
     }
 
     /// A column's pages from those of the first to those of the last of `rows`, or all of them, with their rows.
     ///
     /// They stand in the window where the column begins, so that the decoder takes them for its first pages.
-    fn pages(&self, column: usize, rows: Option<&[u32]>) -> Result<(Window, Range<usize>)> {
-        let cover = Cover::of(self.stretches(column)?, rows);
+    fn pages(&self, column: usize, rows: Option<&[u32]>) -> Result<(ParquetBytes, Range<usize>)> {
+        let cover = Cover::of(self.page_runs(column)?, rows);
         let described = self.metadata().row_group(0).column(column);
         let start = byte_range(described).start;
         let range = start + cover.bytes.start..start + cover.bytes.end;
@@ -205,7 +205,7 @@ impl PartFile {
             let name = described.column_descr().name();
             return Err(damaged(self.location(), format_args!("the bytes of column {name} have changed")));
         }
-        Ok((Window { source: Arc::new(bytes), offset: start }, cover.rows.start as usize..cover.rows.end as usize))
+        Ok((ParquetBytes { source: Arc::new(bytes), offset: start }, cover.rows.start as usize..cover.rows.end as usize))
     }
 
     /// Reads all the bytes that matter, and refuses any that have changed.

@@ -6,14 +6,14 @@ use arrow_array::RecordBatch;
 use lalian_core::Result;
 use lalian_core::engine::merge::Edits;
 use lalian_core::engine::sort::{detached, slices};
-use lalian_core::engine::table::{Outline, Shelf, Storage, read_closes, read_rows, weight};
+use lalian_core::engine::table::{FileStatistics, FileKind, Storage, read_closes, read_rows, weight};
 
 use crate::encode::encode_tail;
 use crate::files::Files;
 use crate::folder::Purpose;
-use crate::record::{FileEntry, StagedTail};
+use crate::commit::{FileEntry, StagedTail};
 use crate::transaction::Transaction;
-use lalian_io::work::lock;
+use lalian_io::context::lock;
 
 pub struct Rewriter<'a> {
     transaction: &'a Transaction,
@@ -21,7 +21,7 @@ pub struct Rewriter<'a> {
     in_place: bool,
     /// A new or wider column changes every file.
     changes_columns: bool,
-    /// Tails to append after the commit. A unit of them is staged in one file, which takes one sync.
+    /// Tails to append after the commit. A batch budget of them is staged in one file, which takes one sync.
     tails: Mutex<Tails>,
 }
 
@@ -34,8 +34,8 @@ struct Tails {
 
 impl<'a> Rewriter<'a> {
     pub fn new(transaction: &'a Transaction, files: &'a Files, in_place: bool) -> Self {
-        let schema = files.layout().shown_schema();
-        let changes_columns = transaction.base.as_ref().is_some_and(|base| base.ledger.layout.shown_schema() != schema);
+        let schema = files.spec().shown_schema();
+        let changes_columns = transaction.base.as_ref().is_some_and(|base| base.ledger.spec.shown_schema() != schema);
         Self { transaction, files, in_place, changes_columns, tails: Mutex::default() }
     }
 
@@ -44,18 +44,18 @@ impl<'a> Rewriter<'a> {
         let changed = parts.into_iter().filter(|(_, edits)| self.changes_columns || !edits.0.is_empty());
         let (whole, tails): (Vec<_>, Vec<_>) =
             changed.partition(|(_, edits)| self.changes_columns || edits.removed() > 0);
-        let work = &self.transaction.work;
-        work.each_waiting(&tails, |(part, edits)| self.write_tail(*part, edits))?;
-        work.each_large(&whole, |(part, edits)| self.write_whole(*part, edits)).map(drop)
+        let context = &self.transaction.context;
+        context.each_waiting(&tails, |(part, edits)| self.write_tail(*part, edits))?;
+        context.each_large(&whole, |(part, edits)| self.write_whole(*part, edits)).map(drop)
     }
 
     fn write_whole(&self, part: usize, edits: &Edits) -> Result<()> {
-        let outline = &self.files.parts()[part].outline;
+        let statistics = &self.files.parts()[part].statistics;
         self.transaction.retire(&self.files.entry(part).name);
-        if edits.removed() == outline.rows {
+        if edits.removed() == statistics.rows {
             return Ok(());
         }
-        self.write_file(outline.shelf, &edits.apply(&read_rows(self.files, part, None)?)?)
+        self.write_file(statistics.kind, &edits.apply(&read_rows(self.files, part, None)?)?)
     }
 
     fn write_tail(&self, part: usize, edits: &Edits) -> Result<()> {
@@ -63,36 +63,36 @@ impl<'a> Rewriter<'a> {
         let closes = edits.apply_to_closes(&read_closes(self.files, part, None)?);
         let appends = self.in_place && file.location().can_append()?;
         let offset = if appends { old.bytes } else { file.body_length() };
-        let tail = encode_tail(self.files.layout(), &file, &closes, offset)?;
-        let outline = self.files.parts()[part].outline.clone().with_closes(&closes);
-        let shelf = outline.shelf;
+        let tail = encode_tail(self.files.spec(), &file, &closes, offset)?;
+        let statistics = self.files.parts()[part].statistics.clone().with_closes(&closes);
+        let kind = statistics.kind;
         let entry = FileEntry {
             bytes: offset + tail.bytes.len() as u64,
             checksum: tail.checksum,
-            outline: Some(outline),
+            statistics: Some(statistics),
             tail: None,
             ..old.clone()
         };
         if appends {
             return self.keep_tail(entry, offset, &tail.bytes);
         }
-        let (name, staged) = self.transaction.stage(Purpose::Rows(shelf))?;
+        let (name, staged) = self.transaction.stage(Purpose::Rows(kind))?;
         file.location().copy_with_tail(offset, &tail.bytes, &staged)?;
         self.transaction.retire(&old.name);
         self.transaction.put(FileEntry { name, ..entry });
         Ok(())
     }
 
-    fn write_file(&self, shelf: Shelf, rows: &RecordBatch) -> Result<()> {
-        if let outline @ Some(_) = Outline::of(self.files.layout(), shelf, rows)? {
-            self.transaction.put(self.transaction.stage_rows(self.files.layout(), rows, outline)?);
+    fn write_file(&self, kind: FileKind, rows: &RecordBatch) -> Result<()> {
+        if let statistics @ Some(_) = FileStatistics::of(self.files.spec(), kind, rows)? {
+            self.transaction.put(self.transaction.stage_rows(self.files.spec(), rows, statistics)?);
         }
         Ok(())
     }
 
-    /// A place for new rows of one shelf.
-    pub fn collector(&'a self, shelf: Shelf) -> Collector<'a> {
-        Collector { rewriter: self, shelf, waiting: Mutex::default() }
+    /// A place for new rows of one kind.
+    pub fn collector(&'a self, kind: FileKind) -> Collector<'a> {
+        Collector { rewriter: self, kind, waiting: Mutex::default() }
     }
 
     fn keep_tail(&self, entry: FileEntry, offset: u64, tail: &[u8]) -> Result<()> {
@@ -100,7 +100,7 @@ impl<'a> Rewriter<'a> {
         let at = tails.bytes.len() as u64;
         tails.files.push((entry, offset, at));
         tails.bytes.extend(tail);
-        let is_full = tails.bytes.len() >= self.transaction.work.unit;
+        let is_full = tails.bytes.len() >= self.transaction.context.batch_budget;
         drop(tails);
         if is_full { self.flush_tails() } else { Ok(()) }
     }
@@ -122,13 +122,13 @@ impl<'a> Rewriter<'a> {
 /// Gathers the new rows of many key ranges into files of a good size.
 pub struct Collector<'a> {
     rewriter: &'a Rewriter<'a>,
-    shelf: Shelf,
+    kind: FileKind,
     waiting: Mutex<(Vec<RecordBatch>, usize)>,
 }
 
 impl Collector<'_> {
     fn full(&self) -> usize {
-        self.rewriter.transaction.work.unit * 3 / 4
+        self.rewriter.transaction.context.batch_budget * 3 / 4
     }
 
     /// Takes the rows of any range. Enough of them make a file of their own, which overlaps no other range's.
@@ -152,10 +152,10 @@ impl Collector<'_> {
     }
 
     fn write(&self, batches: Vec<RecordBatch>) -> Result<()> {
-        let rows = self.rewriter.files.layout().version_order().sort(batches)?;
-        let files = (weight(&rows) * 2).div_ceil(self.rewriter.transaction.work.unit * 3).max(1);
+        let rows = self.rewriter.files.spec().version_order().sort(batches)?;
+        let files = (weight(&rows) * 2).div_ceil(self.rewriter.transaction.context.batch_budget * 3).max(1);
         slices(&rows, rows.num_rows().div_ceil(files).max(1))
-            .try_for_each(|file| self.rewriter.write_file(self.shelf, &file))
+            .try_for_each(|file| self.rewriter.write_file(self.kind, &file))
     }
 
     /// The rows that are still waiting.

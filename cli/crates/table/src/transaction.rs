@@ -5,18 +5,18 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use arrow_array::RecordBatch;
-use lalian_core::engine::table::{Layout, Ledger, Outline, Shelf, weight};
+use lalian_core::engine::table::{TableSpec, Ledger, FileStatistics, FileKind, weight};
 use lalian_core::{Code, Error, Result, error, refuse};
 
 use crate::encode::{Encoded, encode};
 use crate::folder::{Folder, Purpose, file_name, origin_of, stem};
 use crate::publish::{foreign_files, publish};
-use crate::record::{FileEntry, Record, no_table};
+use crate::commit::{FileEntry, Commit, no_table};
 use lalian_io::store::{Location, Lock, if_found, unique_id};
-use lalian_io::work::{Work, lock};
+use lalian_io::context::{Context, lock};
 
 /// Older records are emptied. Their names stay, so that no slow writer can take a number a second time.
-const WHOLE_RECORDS: u64 = 16;
+const WHOLE_COMMITS: u64 = 16;
 
 /// Each run of a task on a cluster numbers its files from a multiple of this.
 const NAMES_PER_ATTEMPT: usize = 100_000;
@@ -27,8 +27,8 @@ pub type Changed = BTreeMap<String, Option<FileEntry>>;
 pub struct Transaction {
     pub folder: Folder,
     /// The commit on which this one builds.
-    pub base: Option<Record>,
-    pub work: Work,
+    pub base: Option<Commit>,
+    pub context: Context,
     pub warnings: Vec<String>,
     writer: String,
     /// Taken at once for a table that exists. A new one's folder is made only when there is something to put in it.
@@ -41,24 +41,24 @@ pub struct Transaction {
 
 impl Transaction {
     /// Waits for other writers, and finishes a commit that one of them left half published.
-    pub fn begin(folder: &Folder, work: &Work) -> Result<Self> {
+    pub fn begin(folder: &Folder, context: &Context) -> Result<Self> {
         let held = OnceLock::new();
         if folder.commits().exists()? {
-            held.get_or_init(|| take_lock(folder, work)).as_ref().map_err(Clone::clone)?;
+            held.get_or_init(|| take_lock(folder, context)).as_ref().map_err(Clone::clone)?;
         }
-        let mut transaction = Self::look(folder, work)?;
+        let mut transaction = Self::look(folder, context)?;
         transaction.lock = held;
-        transaction.base.iter().try_for_each(|base| publish(folder, base, work))?;
+        transaction.base.iter().try_for_each(|base| publish(folder, base, context))?;
         Ok(transaction)
     }
 
     /// For a dry run: touches nothing, and must not be committed.
-    pub fn look(folder: &Folder, work: &Work) -> Result<Self> {
+    pub fn look(folder: &Folder, context: &Context) -> Result<Self> {
         let (foreign, base) = loop {
-            let base = Record::latest(folder)?;
+            let base = Commit::latest(folder)?;
             let foreign = foreign_files(folder, base.as_ref())?;
             // Files that appeared since the record was read may be those of a later commit.
-            if foreign.is_empty() || Record::latest(folder)? == base {
+            if foreign.is_empty() || Commit::latest(folder)? == base {
                 break (foreign, base);
             }
         };
@@ -71,24 +71,24 @@ impl Transaction {
         let warnings = foreign.iter().map(|name| {
             format!("{} is not the table's, but other engines will read it; move it away", folder.root.join(name))
         });
-        let mut transaction = Self::new(folder.clone(), base, unique_id(), work);
+        let mut transaction = Self::new(folder.clone(), base, unique_id(), context);
         transaction.warnings = warnings.collect();
         Ok(transaction)
     }
 
     /// For one run of a task that stages files for another process's commit, under that writer's lock.
-    pub fn assist(folder: Folder, base: Option<Record>, writer: String, attempt: usize, work: &Work) -> Self {
-        let mut transaction = Self::new(folder, base, writer, work);
+    pub fn assist(folder: Folder, base: Option<Commit>, writer: String, attempt: usize, context: &Context) -> Self {
+        let mut transaction = Self::new(folder, base, writer, context);
         transaction.lock = OnceLock::from(Ok(Box::new(()) as Lock));
         transaction.next_name = AtomicUsize::new((attempt + 1) * NAMES_PER_ATTEMPT);
         transaction
     }
 
-    fn new(folder: Folder, base: Option<Record>, writer: String, work: &Work) -> Self {
+    fn new(folder: Folder, base: Option<Commit>, writer: String, context: &Context) -> Self {
         Self {
             folder,
             base,
-            work: work.clone(),
+            context: context.clone(),
             warnings: Vec::new(),
             writer,
             lock: OnceLock::new(),
@@ -102,7 +102,7 @@ impl Transaction {
         &self.writer
     }
 
-    pub fn existing(&self) -> Result<&Record> {
+    pub fn existing(&self) -> Result<&Commit> {
         self.base.as_ref().ok_or_else(|| no_table(&self.folder))
     }
 
@@ -116,7 +116,7 @@ impl Transaction {
     /// Where there are no locks, a file that is gone may only have been replaced by a writer that was faster.
     pub fn explain(&self, error: Error) -> Error {
         let is_overtaken =
-            || Record::read(&self.folder, self.number()).is_ok_and(|record| record.writer != self.writer);
+            || Commit::read(&self.folder, self.number()).is_ok_and(|commit| commit.writer != self.writer);
         if matches!(error.code(), Code::NotFound | Code::Damaged) && is_overtaken() { self.conflict() } else { error }
     }
 
@@ -126,7 +126,7 @@ impl Transaction {
 
     /// A new name, and the place at which to stage its file.
     pub fn stage(&self, purpose: Purpose) -> Result<(String, Location)> {
-        self.lock.get_or_init(|| take_lock(&self.folder, &self.work)).as_ref().map_err(Clone::clone)?;
+        self.lock.get_or_init(|| take_lock(&self.folder, &self.context)).as_ref().map_err(Clone::clone)?;
         let name = file_name(purpose, self.number(), &self.writer, self.next_name.fetch_add(1, Ordering::Relaxed));
         lock(&self.staged).insert(name.clone());
         let location = self.folder.staged(&name);
@@ -172,30 +172,30 @@ impl Transaction {
         Ok(())
     }
 
-    /// Stages a file of sorted rows, which have this outline unless there are none.
-    pub fn stage_rows(&self, layout: &Layout, rows: &RecordBatch, outline: Option<Outline>) -> Result<FileEntry> {
-        let Encoded { bytes, checksum } = encode(layout, rows, &self.work)?;
-        let (name, location) = self.stage(Purpose::Rows(outline.as_ref().map_or(Shelf::Versions, |it| it.shelf)))?;
+    /// Stages a file of sorted rows, which have these statistics unless there are none.
+    pub fn stage_rows(&self, spec: &TableSpec, rows: &RecordBatch, statistics: Option<FileStatistics>) -> Result<FileEntry> {
+        let Encoded { bytes, checksum } = encode(spec, rows, &self.context)?;
+        let (name, location) = self.stage(Purpose::Rows(statistics.as_ref().map_or(FileKind::Versions, |it| it.kind)))?;
         location.write(&bytes)?;
-        Ok(FileEntry { name, bytes: bytes.len() as u64, checksum, weight: weight(rows), outline, tail: None })
+        Ok(FileEntry { name, bytes: bytes.len() as u64, checksum, weight: weight(rows), statistics, tail: None })
     }
 
     /// Commits the staged files with this ledger, unless that would change nothing. Returns the table's last record.
-    pub fn commit(&mut self, ledger: Ledger) -> Result<&Record> {
+    pub fn commit(&mut self, ledger: Ledger) -> Result<&Commit> {
         if lock(&self.changed).is_empty() && self.base.as_ref().is_some_and(|base| base.ledger == ledger) {
             return self.existing();
         }
-        self.work.stage("committing", "", None);
-        let record = self.next_record(ledger)?;
-        let (_, draft) = self.stage(Purpose::Record)?;
-        draft.write(&record.encode()?)?;
+        self.context.stage("committing", "", None);
+        let commit = self.next_commit(ledger)?;
+        let (_, draft) = self.stage(Purpose::Commit)?;
+        draft.write(&commit.encode()?)?;
         self.folder.staging().sync_folder()?;
-        self.work.go_on()?;
+        self.context.go_on()?;
 
         // From here on the staged files may be the table's, whatever this writer hears back.
         let staged = std::mem::take(&mut *lock(&self.staged));
-        if let Err(failure) = draft.claim(&self.folder.record(record.number)) {
-            match if_found(Record::read(&self.folder, record.number)) {
+        if let Err(failure) = draft.claim(&self.folder.commit(commit.number)) {
+            match if_found(Commit::read(&self.folder, commit.number)) {
                 Ok(Some(found)) if found.writer == self.writer => {}
                 Ok(Some(_)) => {
                     *lock(&self.staged) = staged;
@@ -204,40 +204,40 @@ impl Transaction {
                 _ => return Err(failure),
             }
         }
-        publish(&self.folder, &record, &self.work).map_err(|why| {
+        publish(&self.folder, &commit, &self.context).map_err(|why| {
             error!(Io, "the change to {} is made, but other engines may miss rows until the next writing command finishes it: {why}", self.folder)
         })?;
-        self.base = Some(record);
+        self.base = Some(commit);
         // This only saves space.
-        _ = self.empty_old_record();
+        _ = self.empty_old_commit();
         self.existing()
     }
 
-    fn next_record(&self, ledger: Ledger) -> Result<Record> {
+    fn next_commit(&self, ledger: Ledger) -> Result<Commit> {
         let old = self.base.iter().flat_map(|base| &base.files);
         let mut files: BTreeMap<_, _> =
             old.clone().map(|entry| (entry.name.clone(), Some(FileEntry { tail: None, ..entry.clone() }))).collect();
         files.append(&mut lock(&self.changed));
         let (mut files, empty): (Vec<_>, Vec<_>) =
-            files.into_values().flatten().partition(|entry| entry.outline.is_some());
-        if !files.iter().flat_map(|entry| &entry.outline).any(|outline| outline.shelf == Shelf::Versions) {
-            let has_same_columns = self.base.as_ref().is_some_and(|base| base.ledger.layout == ledger.layout);
+            files.into_values().flatten().partition(|entry| entry.statistics.is_some());
+        if !files.iter().flat_map(|entry| &entry.statistics).any(|statistics| statistics.kind == FileKind::Versions) {
+            let has_same_columns = self.base.as_ref().is_some_and(|base| base.ledger.spec == ledger.spec);
             let stage_empty =
-                || self.stage_rows(&ledger.layout, &RecordBatch::new_empty(ledger.layout.version_order().schema), None);
+                || self.stage_rows(&ledger.spec, &RecordBatch::new_empty(ledger.spec.version_order().schema), None);
             files.push(empty.into_iter().find(|_| has_same_columns).map_or_else(stage_empty, Ok)?);
         }
         let kept: HashSet<_> = files.iter().map(|entry| &entry.name).collect();
         let retired = old.map(|entry| entry.name.clone()).filter(|name| !kept.contains(name)).collect();
-        Ok(Record { number: self.number(), writer: self.writer.clone(), ledger, files, retired })
+        Ok(Commit { number: self.number(), writer: self.writer.clone(), ledger, files, retired })
     }
 
-    fn empty_old_record(&self) -> Result<()> {
-        let Some(old) = self.existing()?.number.checked_sub(WHOLE_RECORDS).filter(|&old| old > 0) else {
+    fn empty_old_commit(&self) -> Result<()> {
+        let Some(old) = self.existing()?.number.checked_sub(WHOLE_COMMITS).filter(|&old| old > 0) else {
             return Ok(());
         };
-        let (_, empty) = self.stage(Purpose::Record)?;
+        let (_, empty) = self.stage(Purpose::Commit)?;
         empty.write(&[])?;
-        empty.rename(&self.folder.record(old))?;
+        empty.rename(&self.folder.commit(old))?;
         lock(&self.staged).clear();
         Ok(())
     }
@@ -250,9 +250,9 @@ impl Drop for Transaction {
     }
 }
 
-fn take_lock(folder: &Folder, work: &Work) -> Result<Lock> {
+fn take_lock(folder: &Folder, context: &Context) -> Result<Lock> {
     [folder.staging(), folder.notes(), folder.retirement(), folder.commits()]
         .iter()
         .try_for_each(Location::create_folder)?;
-    folder.lock().lock(work, folder)
+    folder.lock().lock(context, folder)
 }

@@ -16,13 +16,13 @@ use serde::Serialize;
 
 use self::reader::Reader;
 use self::rows::{Damage, Shaper};
-use self::settings::Setting;
+use self::settings::JobSetting;
 use self::values::Conversions;
 use self::writer::{WriteMode, Writer};
 use lalian_io::output::staging::Staging;
-use lalian_io::output::text::Clash;
+use lalian_io::output::text::DelimiterConflict;
 use lalian_io::output::{FileFormat, ShapedFile};
-use lalian_io::work::Work;
+use lalian_io::context::Context;
 
 pub struct Job {
     reader: Reader,
@@ -48,12 +48,12 @@ pub fn parse_variables(text: &str) -> Result<HashMap<String, String>> {
 }
 
 impl Job {
-    /// `clash` is what becomes of a delimiter inside a value, if the user has said.
-    pub fn parse(text: &str, variables: &HashMap<String, String>, clash: Option<Clash>, legacy: bool) -> Result<Self> {
+    /// `conflict` is what becomes of a delimiter inside a value, if the user has said.
+    pub fn parse(text: &str, variables: &HashMap<String, String>, conflict: Option<DelimiterConflict>, legacy: bool) -> Result<Self> {
         let (text, mut unset) = json::substitute(text, variables);
         unset.retain(|_| !legacy);
         let json = json::parse(&text)?;
-        let root = Setting::root(&json, &unset);
+        let root = JobSetting::root(&json, &unset);
         let contents = root.at("job.content").items();
         let content = contents.first().ok_or_else(|| error!(Options, "job.content must list a reader and a writer"))?;
         if let Some(transformer) = content.at("transformer").items().first() {
@@ -70,12 +70,12 @@ impl Job {
             refuse!(Options, "{handler} is not supported; run that step before or after the job");
         }
         content.at("reader.name").choice(&[("mysqlreader", ())])?;
-        let (parameters, clash) =
-            (content.at("writer.parameter"), clash.unwrap_or(if legacy { Clash::Ignore } else { Clash::Refuse }));
+        let (parameters, conflict) =
+            (content.at("writer.parameter"), conflict.unwrap_or(if legacy { DelimiterConflict::Ignore } else { DelimiterConflict::Refuse }));
         let is_hdfs = content.at("writer.name").choice(&[("hdfswriter", true), ("txtfilewriter", false)])?;
         let reader = Reader::parse(&root, &content.at("reader.parameter"))?;
         let writer =
-            if is_hdfs { Writer::hdfs(&parameters, clash, legacy)? } else { Writer::text_file(&parameters, clash)? };
+            if is_hdfs { Writer::hdfs(&parameters, conflict, legacy)? } else { Writer::text_file(&parameters, conflict)? };
         let conversions = Conversions {
             legacy,
             is_text: matches!(writer.format, FileFormat::Text(_)),
@@ -89,7 +89,7 @@ impl Job {
         Ok(Self { reader, writer, conversions, damage: Damage::parse(&root.at("job.setting.errorLimit"))?, warnings })
     }
 
-    pub fn run(self, work: &Work) -> Result<Outcome> {
+    pub fn run(self, context: &Context) -> Result<Outcome> {
         let Self { reader, writer, conversions, damage, mut warnings } = self;
         let folder = &writer.folder;
         if writer.is_hdfs() && !(folder.exists()? && folder.is_folder()?) {
@@ -110,9 +110,9 @@ impl Job {
 
         let extraction = reader.plan()?;
         let has_rows = Vec::from_iter(extraction.queries.iter().map(|_| AtomicBool::new(false)));
-        let extracted = extraction.run(work, |task, columns| {
+        let extracted = extraction.run(context, |task, columns| {
             let (shaper, has_rows) =
-                (Shaper::new(&conversions, &damage, work, columns, writer.columns.as_deref()), &has_rows[task]);
+                (Shaper::new(&conversions, &damage, context, columns, writer.columns.as_deref()), &has_rows[task]);
             let file = writer.format.create(&staging.file(&task.to_string())?, &shaper.schema())?;
             let shape = move |rows| {
                 shaper.shape(&rows).inspect(|rows| _ = has_rows.fetch_or(rows.num_rows() > 0, Ordering::Relaxed))
@@ -126,7 +126,7 @@ impl Job {
         let tasks =
             has_rows.iter().enumerate().filter(|(_, has_rows)| has_rows.load(Ordering::Relaxed) || !writer.is_hdfs());
         let publish = tasks.map(|(task, _)| (task.to_string(), writer.new_file_name())).collect();
-        work.go_on()?;
+        context.go_on()?;
         match writer.mode {
             WriteMode::Truncate => staging.exchange_files(earlier_files()?, publish)?,
             _ => warnings.extend(super::append(

@@ -2,7 +2,7 @@
 
 use lalian_core::{Code, Result, error, refuse};
 
-use super::settings::Setting;
+use super::settings::JobSetting;
 use crate::compat::java::jdbc;
 use lalian_source::mysql::column::Decoding;
 use lalian_source::mysql::extract::{Extraction, Query};
@@ -31,7 +31,7 @@ fn without_semicolon(sql: &str) -> String {
 }
 
 impl Reader {
-    pub fn parse(job: &Setting, reader: &Setting) -> Result<Self> {
+    pub fn parse(job: &JobSetting, reader: &JobSetting) -> Result<Self> {
         let (user, password) = (reader.at("username").required()?, reader.at("password").required()?);
         if reader.at("mandatoryEncoding").text().is_some() {
             refuse!(
@@ -39,7 +39,7 @@ impl Reader {
                 "mandatoryEncoding is not supported; convert the column in the query, as in convert(binary name using gbk)"
             );
         }
-        let connection = |connection: &Setting| {
+        let connection = |connection: &JobSetting| {
             let servers = connection
                 .at("jdbcUrl")
                 .items()
@@ -126,7 +126,7 @@ fn first_reachable(servers: &[Server]) -> Result<Session> {
 }
 
 /// A limit in bytes or records, divided by a channel's, overrides the number of channels.
-fn speed(job: &Setting) -> Result<Extraction> {
+fn speed(job: &JobSetting) -> Result<Extraction> {
     let positive = |path: &str| {
         Ok::<_, lalian_core::Error>(job.at(path).number::<i64>()?.filter(|&number| number > 0).map(i64::unsigned_abs))
     };

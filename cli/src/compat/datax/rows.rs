@@ -10,10 +10,10 @@ use lalian_core::engine::error::quoted;
 use lalian_core::engine::table::{Column, schema_of};
 use lalian_core::{Result, refuse};
 
-use super::settings::Setting;
+use super::settings::JobSetting;
 use super::values::{Cell, Conversions};
 use lalian_source::mysql::column::SourceColumn;
-use lalian_io::work::{Work, lock};
+use lalian_io::context::{Context, lock};
 
 /// Dirty rows that are shown one by one. The rest are counted.
 const SHOWN: u64 = 100;
@@ -29,7 +29,7 @@ pub struct Damage {
 }
 
 impl Damage {
-    pub fn parse(limit: &Setting) -> Result<Self> {
+    pub fn parse(limit: &JobSetting) -> Result<Self> {
         let (most_rows, share) = (limit.at("record").number()?, limit.at("percentage").number::<f64>()?);
         if share.is_some_and(|share| !(0.0..=1.0).contains(&share)) {
             refuse!(Options, "{}.percentage must lie between 0 and 1", limit.path);
@@ -41,11 +41,11 @@ impl Damage {
         *lock(&self.dirty)
     }
 
-    fn count_dirty(&self, work: &Work, what: impl FnOnce() -> String) -> Result<()> {
+    fn count_dirty(&self, context: &Context, what: impl FnOnce() -> String) -> Result<()> {
         let mut dirty = lock(&self.dirty);
         *dirty += 1;
         if *dirty <= SHOWN {
-            work.notice(&format!("dirty row: {}", what()));
+            context.notice(&format!("dirty row: {}", what()));
         }
         match self.most_rows {
             Some(limit) if *dirty > limit => {
@@ -80,7 +80,7 @@ impl Damage {
 pub struct Shaper<'a> {
     conversions: &'a Conversions,
     damage: &'a Damage,
-    work: &'a Work,
+    context: &'a Context,
     source: Vec<SourceColumn>,
     wanted: Vec<Column>,
     /// The file's columns, which in text are all strings.
@@ -91,7 +91,7 @@ impl<'a> Shaper<'a> {
     pub fn new(
         conversions: &'a Conversions,
         damage: &'a Damage,
-        work: &'a Work,
+        context: &'a Context,
         source: &[SourceColumn],
         wanted: Option<&[Column]>,
     ) -> Self {
@@ -99,7 +99,7 @@ impl<'a> Shaper<'a> {
         let mut wanted =
             wanted.map_or_else(|| source.iter().map(|column| as_string(&column.name)).collect(), <[Column]>::to_vec);
         if source.len() < wanted.len() {
-            work.notice(&format!(
+            context.notice(&format!(
                 "warning: the reader gives {} columns for the writer's {}, so the last will be NULL",
                 source.len(),
                 wanted.len()
@@ -111,7 +111,7 @@ impl<'a> Shaper<'a> {
         } else {
             wanted.clone()
         };
-        Self { conversions, damage, work, source: source.to_vec(), wanted, stored }
+        Self { conversions, damage, context, source: source.to_vec(), wanted, stored }
     }
 
     pub fn schema(&self) -> SchemaRef {
@@ -140,7 +140,7 @@ impl<'a> Shaper<'a> {
                     Ok(cell) => cells.push(cell),
                     Err(why) => {
                         let (first, value) = (&self.source[0].name, values.get(row));
-                        self.damage.count_dirty(self.work, || {
+                        self.damage.count_dirty(self.context, || {
                             format!(
                                 "{first}={}, column {name}: {} cannot be {ty}, since {why}",
                                 quoted(columns[0].get(row)),

@@ -10,14 +10,14 @@ use serde_json::Value as Json;
 use super::json::variables;
 
 #[derive(Clone)]
-pub struct Setting<'a> {
+pub struct JobSetting<'a> {
     json: &'a Json,
     pub path: String,
     /// Variables that were left as written, and that SQL and paths must not hold.
     unset: &'a BTreeSet<String>,
 }
 
-impl<'a> Setting<'a> {
+impl<'a> JobSetting<'a> {
     pub fn root(json: &'a Json, unset: &'a BTreeSet<String>) -> Self {
         Self { json, path: String::new(), unset }
     }

@@ -6,9 +6,9 @@ use lalian_core::engine::table::Column;
 use lalian_core::{Result, error, refuse};
 use parquet::basic::Compression;
 
-use super::settings::Setting;
+use super::settings::JobSetting;
 use crate::compat::java::date_pattern;
-use lalian_io::output::text::{Clash, Codec, Enclosure, TextOutput};
+use lalian_io::output::text::{DelimiterConflict, Codec, Enclosure, TextOutput};
 use lalian_io::output::{FileFormat, OrcCodec, ParquetOutput};
 use lalian_io::settings::parse_encoding;
 use lalian_io::store::{HdfsSettings, Location};
@@ -34,7 +34,7 @@ pub struct Writer {
 
 const CODECS: [(&str, Option<Codec>); 3] = [("", None), ("gzip", Some(Codec::Gzip)), ("bzip2", Some(Codec::Bzip2))];
 
-fn one_character(setting: &Setting, default: Option<char>) -> Result<char> {
+fn one_character(setting: &JobSetting, default: Option<char>) -> Result<char> {
     let character = setting.raw().map_or(default, |text| text.parse().ok());
     character.ok_or_else(|| {
         error!(Options, "{} must be exactly one character; write Hive's default as \"\\u0001\"", setting.path)
@@ -42,7 +42,7 @@ fn one_character(setting: &Setting, default: Option<char>) -> Result<char> {
 }
 
 impl Writer {
-    fn new(writer: &Setting, folder: Location, format: FileFormat) -> Result<Self> {
+    fn new(writer: &JobSetting, folder: Location, format: FileFormat) -> Result<Self> {
         let file_name = writer.at("fileName").filled()?.to_owned();
         if file_name.contains('/') {
             refuse!(Options, "{}.fileName cannot hold a /; put the folder into path", writer.path);
@@ -55,7 +55,7 @@ impl Writer {
         Ok(Self { folder, file_name, mode, format, columns: None, date_pattern: None, suffix: String::new() })
     }
 
-    pub fn text_file(writer: &Setting, clash: Clash) -> Result<Self> {
+    pub fn text_file(writer: &JobSetting, conflict: DelimiterConflict) -> Result<Self> {
         let is_csv = writer.at("fileFormat").choice(&[("", false), ("text", false), ("csv", true)])?;
         let text = TextOutput {
             nulls: vec![writer.at("nullFormat").raw().unwrap_or("null").to_owned()],
@@ -63,7 +63,7 @@ impl Writer {
             header: writer.at("header").items().iter().map(|name| name.raw().unwrap_or_default().to_owned()).collect(),
             encoding: writer.at("encoding").text().map_or(Ok(encoding_rs::UTF_8), parse_encoding)?,
             codec: writer.at("compress").choice(&CODECS)?,
-            ..TextOutput::hive(one_character(&writer.at("fieldDelimiter"), Some(','))?, clash)
+            ..TextOutput::hive(one_character(&writer.at("fieldDelimiter"), Some(','))?, conflict)
         };
         let date_pattern =
             writer.at("dateFormat").text().or(writer.at("format").text()).map(date_pattern).transpose()?;
@@ -73,7 +73,7 @@ impl Writer {
         })
     }
 
-    pub fn hdfs(writer: &Setting, clash: Clash, legacy: bool) -> Result<Self> {
+    pub fn hdfs(writer: &JobSetting, conflict: DelimiterConflict, legacy: bool) -> Result<Self> {
         let (path, compress) = (writer.at("path").filled()?, writer.at("compress"));
         if !path.starts_with('/') || path.contains(['*', '?']) {
             refuse!(Options, "{}.path must be absolute, with no * or ?, and {} is not", writer.path, quoted(path));
@@ -82,7 +82,7 @@ impl Writer {
             't' => {
                 // DataX ignores nullFormat, and so makes NULL an empty string.
                 let null = if legacy { "" } else { writer.at("nullFormat").raw().unwrap_or("\\N") };
-                let hive = TextOutput::hive(one_character(&writer.at("fieldDelimiter"), None)?, clash);
+                let hive = TextOutput::hive(one_character(&writer.at("fieldDelimiter"), None)?, conflict);
                 let text = TextOutput { nulls: vec![null.to_owned()], codec: compress.choice(&CODECS)?, ..hive };
                 (FileFormat::Text(text.clone()), text.suffix().to_owned())
             }
@@ -167,7 +167,7 @@ impl Writer {
     }
 }
 
-fn hive_column(column: &Setting, is_parquet: bool) -> Result<Column> {
+fn hive_column(column: &JobSetting, is_parquet: bool) -> Result<Column> {
     let (name, given) = (column.at("name").required()?.to_owned(), column.at("type").required()?);
     let ty = match given.trim().to_lowercase().as_str() {
         "long" if is_parquet => Some(ColumnType::BigInt),
@@ -202,7 +202,7 @@ fn parquet_columns(schema: &str) -> Result<Vec<Column>> {
     let schema = parsed
         .and_then(|parsed| parquet::arrow::parquet_to_arrow_schema(&parsed, None))
         .map_err(|why| error!(Options, "{why}"))?;
-    let columns = lalian_core::engine::Header::of_arrow("the schema", &schema)?.columns.into_iter();
+    let columns = lalian_core::engine::table::Header::of_arrow("the schema", &schema)?.columns.into_iter();
     // Jobs declare text as bare `binary`.
     Ok(columns
         .map(|(name, ty)| Column { name, ty: ty.filter(|ty| *ty != ColumnType::Binary).unwrap_or(ColumnType::String) })

@@ -12,12 +12,12 @@ use parquet::basic::Compression;
 use super::arguments::Arguments;
 use crate::compat::java;
 use lalian_source::mysql::column::{SourceColumn, SourceKind};
-use lalian_io::output::text::{Clash, Codec, Enclosure, TextOutput};
+use lalian_io::output::text::{DelimiterConflict, Codec, Enclosure, TextOutput};
 use lalian_io::output::{FileFormat, ParquetOutput};
 use lalian_io::settings::parse_character;
 use lalian_io::zone::midnight;
 
-pub struct Format {
+pub struct SqoopFormat {
     pub file: FileFormat,
     /// What stands for NULL in a column of strings, and in any other.
     nulls: [String; 2],
@@ -47,7 +47,7 @@ fn codec(arguments: &Arguments) -> Result<Option<Codec>> {
     })
 }
 
-impl Format {
+impl SqoopFormat {
     pub fn parse(arguments: &Arguments, tiny_is_boolean: Option<bool>) -> Result<Self> {
         let legacy = arguments.has("--legacy");
         arguments.at_most_one(["--hive-drop-import-delims", "--hive-delims-replacement"])?;
@@ -58,15 +58,15 @@ impl Format {
         let always = character(arguments, "--enclosed-by")?.map(|quote| Enclosure { quote, always: true });
         let enclosure = always
             .or(character(arguments, "--optionally-enclosed-by")?.map(|quote| Enclosure { quote, always: false }));
-        let clash = match (character(arguments, "--escaped-by")?, arguments.get("--replace-delimiters")) {
-            (Some(escape), _) if legacy => Clash::EscapeAsSqoop(escape),
-            (Some(escape), _) => Clash::Escape(escape),
-            (_, Some(with)) => Clash::Replace(with.to_owned()),
+        let conflict = match (character(arguments, "--escaped-by")?, arguments.get("--replace-delimiters")) {
+            (Some(escape), _) if legacy => DelimiterConflict::EscapeAsSqoop(escape),
+            (Some(escape), _) => DelimiterConflict::Escape(escape),
+            (_, Some(with)) => DelimiterConflict::Replace(with.to_owned()),
             _ => {
                 if legacy {
-                    Clash::Ignore
+                    DelimiterConflict::Ignore
                 } else {
-                    Clash::Refuse
+                    DelimiterConflict::Refuse
                 }
             }
         };
@@ -74,7 +74,7 @@ impl Format {
             (false, codec) => FileFormat::Text(TextOutput {
                 enclosure,
                 codec,
-                ..TextOutput::hive(character(arguments, "--fields-terminated-by")?.unwrap_or(','), clash)
+                ..TextOutput::hive(character(arguments, "--fields-terminated-by")?.unwrap_or(','), conflict)
             }),
             (true, Some(Codec::Bzip2)) => refuse!(Options, "Parquet has no bzip2; use snappy or gzip"),
             (true, Some(Codec::Gzip)) => {

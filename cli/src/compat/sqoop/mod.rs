@@ -9,14 +9,14 @@ use lalian_core::{Result, error, refuse};
 use serde::Serialize;
 
 pub use self::arguments::Arguments;
-use self::format::Format;
+use self::format::SqoopFormat;
 use self::query::{Import, Incremental};
 use super::java::jdbc;
 use lalian_source::mysql::extract::{Extraction, Query};
 use lalian_io::output::staging::Staging;
 use lalian_io::output::{FileFormat, ShapedFile};
 use lalian_io::store::{HdfsSettings, Location};
-use lalian_io::work::Work;
+use lalian_io::context::Context;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Outcome {
@@ -70,7 +70,7 @@ fn target(arguments: &Arguments) -> Result<Location> {
     locate(arguments, &path)
 }
 
-pub fn import(arguments: &Arguments, work: &Work) -> Result<Outcome> {
+pub fn import(arguments: &Arguments, context: &Context) -> Result<Outcome> {
     arguments.at_most_one(["--delete-target-dir", "--append"])?;
     arguments.at_most_one(["--delete-target-dir", "--incremental"])?;
     let (import, target) = (Import::parse(arguments)?, target(arguments)?);
@@ -78,7 +78,7 @@ pub fn import(arguments: &Arguments, work: &Work) -> Result<Outcome> {
         .get("--connect")
         .ok_or_else(|| error!(Options, "sqoop import needs --connect jdbc:mysql://host:port/database"))?;
     let source = jdbc(url, arguments.get("--username"), password(arguments)?.as_deref())?;
-    let format = Format::parse(arguments, source.tiny_is_boolean)?;
+    let format = SqoopFormat::parse(arguments, source.tiny_is_boolean)?;
 
     let appends = arguments.has("--append") || import.incremental == Some(Incremental::Append);
     let staging = if appends { Staging::inside(&target, "sqoop")? } else { Staging::beside(&target)? };
@@ -97,13 +97,13 @@ pub fn import(arguments: &Arguments, work: &Work) -> Result<Outcome> {
     let names: Vec<String> = (0..queries.len()).map(name).collect();
     let extraction =
         Extraction { queries, connections: import.mappers.min(64), text_protocol: false, ..Extraction::default() };
-    let extracted = extraction.run(work, |mapper, columns| {
+    let extracted = extraction.run(context, |mapper, columns| {
         let file = format.of(columns).create(&staging.file(&names[mapper])?, &schema_of(&format.columns(columns)))?;
         let (columns, format) = (columns.to_vec(), &format);
         Ok(Box::new(ShapedFile { file, shape: move |rows| format.shape(&rows, &columns) }))
     })?;
 
-    work.go_on()?;
+    context.go_on()?;
     let mut warnings = Vec::from_iter(
         (extracted.zero_dates > 0).then(|| format!("{} zero date(s) became NULL", extracted.zero_dates)),
     );

@@ -19,9 +19,9 @@ use parquet::basic::{Encoding, Type};
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use rayon::prelude::*;
 
-use super::parquet::Window;
+use super::parquet::ParquetBytes;
 use super::{Input, InputFile, Skim, Take};
-use crate::store::{Source, SourceReader};
+use crate::store::{ByteSource, SourceReader};
 
 const BATCH_BYTES: i64 = 1 << 20;
 
@@ -48,7 +48,7 @@ fn hand_over<E: Display>(
 }
 
 pub fn open_parquet(file: &InputFile) -> Result<Input> {
-    let whole = Window::whole(file.open()?);
+    let whole = ParquetBytes::whole(file.open()?);
     let metadata = guarded(file, || {
         // Parquet's own types say all that matters, and plain arrays are what the table takes.
         let found = ArrowReaderMetadata::load(&whole, ArrowReaderOptions::new().with_skip_arrow_metadata(true))?;
@@ -102,7 +102,7 @@ impl RowGroup {
         let row_bytes = described.total_byte_size() / described.num_rows().max(1) + 4 * described.num_columns() as i64;
         let (source, fields) = (file.open()?, metadata.schema().fields());
         let reader = |columns: &[usize]| {
-            ParquetRecordBatchReaderBuilder::new_with_metadata(Window::whole(source.clone()), metadata.clone())
+            ParquetRecordBatchReaderBuilder::new_with_metadata(ParquetBytes::whole(source.clone()), metadata.clone())
                 .with_projection(ProjectionMask::roots(metadata.parquet_schema(), columns.iter().copied()))
                 .with_row_groups(vec![self.position])
                 .with_batch_size((BATCH_BYTES / row_bytes.max(1)).clamp(1, 8192) as usize)
@@ -149,7 +149,7 @@ fn with_micros_for_int96(found: &ArrowReaderMetadata) -> SchemaRef {
     Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }
 
-struct OrcFile(Arc<dyn Source>);
+struct OrcFile(Arc<dyn ByteSource>);
 
 impl orc_rust::reader::ChunkReader for OrcFile {
     type T = SourceReader;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use lalian_core::{Error, Result, error, refuse};
 
 use super::snappy;
-use crate::store::{Location, Source, SourceReader};
+use crate::store::{Location, ByteSource, SourceReader};
 
 lalian_core::choice! {
     pub enum Format {
@@ -24,12 +24,12 @@ lalian_core::choice! {
 pub struct InputFile {
     pub name: String,
     pub(super) location: Option<Location>,
-    open: Arc<dyn Fn() -> Result<Arc<dyn Source>> + Send + Sync>,
+    open: Arc<dyn Fn() -> Result<Arc<dyn ByteSource>> + Send + Sync>,
 }
 
 impl InputFile {
     /// Rows that are at hand already, such as those of a pipe.
-    pub fn kept(name: &str, source: Arc<dyn Source>) -> Self {
+    pub fn kept(name: &str, source: Arc<dyn ByteSource>) -> Self {
         Self { name: name.to_owned(), location: None, open: Arc::new(move || Ok(source.clone())) }
     }
 
@@ -47,7 +47,7 @@ impl InputFile {
         Self { name: name.to_owned(), location: Some(location.clone()), open: Arc::new(move || location.open()) }
     }
 
-    pub fn open(&self) -> Result<Arc<dyn Source>> {
+    pub fn open(&self) -> Result<Arc<dyn ByteSource>> {
         (self.open)()
     }
 

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::HIVE_NULL_PARTITION;
 use super::file::InputFile;
 use super::options::InputOptions;
-use crate::work::Work;
+use crate::context::Context;
 
 /// Takes a source's batches in turn.
 pub type Take<'a> = &'a mut dyn FnMut(RecordBatch, Origin) -> Result<()>;
@@ -78,12 +78,12 @@ impl Input {
     }
 
     /// Hands over every batch, from several threads.
-    pub fn read(&self, work: &Work, take: impl Fn(RecordBatch, Origin) -> Result<()> + Sync) -> Result<()> {
-        work.stage("reading", "rows", None);
+    pub fn read(&self, context: &Context, take: impl Fn(RecordBatch, Origin) -> Result<()> + Sync) -> Result<()> {
+        context.stage("reading", "rows", None);
         let read = |split: &Split| {
-            split(&mut |batch, origin| work.advance(batch.num_rows()).and_then(|()| take(batch, origin)))
+            split(&mut |batch, origin| context.advance(batch.num_rows()).and_then(|()| take(batch, origin)))
         };
-        work.each_large(&self.splits, read).map(drop)
+        context.each_large(&self.splits, read).map(drop)
     }
 
     /// All of it at once.

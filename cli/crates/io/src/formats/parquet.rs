@@ -6,7 +6,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Field, Schema};
 use bytes::Bytes;
 use lalian_core::engine::column::{ColumnType, convert};
-use lalian_core::engine::table::{Column, Layout, Timestamps};
+use lalian_core::engine::table::{Column, TableSpec, Timestamps};
 use lalian_core::{Error, Result, error};
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::basic::{Compression, LogicalType, Repetition, Type as Physical};
@@ -15,7 +15,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPrope
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::schema::types::{SchemaDescriptor, Type};
 
-use crate::store::{Source, SourceReader};
+use crate::store::{ByteSource, SourceReader};
 
 /// Reading a few rows unpacks their whole pages. Snappy gains nothing from more than 64 KiB at a time.
 pub const ROWS_PER_PAGE: usize = 8 << 10;
@@ -36,14 +36,14 @@ pub fn properties() -> WriterPropertiesBuilder {
 }
 
 /// A zipper table's columns with the types that its files have.
-pub fn stored_columns(layout: &Layout) -> Vec<Column> {
-    let is_string = |ty| ty == ColumnType::Timestamp && layout.timestamps == Timestamps::String;
-    let values = layout.columns.iter().map(|Column { name, ty }| Column {
+pub fn stored_columns(spec: &TableSpec) -> Vec<Column> {
+    let is_string = |ty| ty == ColumnType::Timestamp && spec.timestamps == Timestamps::String;
+    let values = spec.columns.iter().map(|Column { name, ty }| Column {
         name: name.clone(),
         ty: if is_string(*ty) { ColumnType::String } else { *ty },
     });
-    let days = [&layout.convention.start_column, &layout.convention.end_column];
-    values.chain(days.map(|name| Column { name: name.clone(), ty: layout.convention.column_type() })).collect()
+    let days = [&spec.convention.start_column, &spec.convention.end_column];
+    values.chain(days.map(|name| Column { name: name.clone(), ty: spec.convention.column_type() })).collect()
 }
 
 pub fn hive_schema(schema: &Schema, int96: bool) -> Result<SchemaDescriptor, ParquetError> {
@@ -91,13 +91,13 @@ pub fn with_stored_times(rows: &RecordBatch, timestamps: Timestamps) -> Result<R
 }
 
 /// The bytes of a file from `offset` on, for the Parquet reader.
-pub struct Window {
-    pub source: Arc<dyn Source>,
+pub struct ParquetBytes {
+    pub source: Arc<dyn ByteSource>,
     pub offset: u64,
 }
 
-impl Window {
-    pub fn whole(source: Arc<dyn Source>) -> Self {
+impl ParquetBytes {
+    pub fn whole(source: Arc<dyn ByteSource>) -> Self {
         Self { source, offset: 0 }
     }
 
@@ -106,13 +106,13 @@ impl Window {
     }
 }
 
-impl Length for Window {
+impl Length for ParquetBytes {
     fn len(&self) -> u64 {
         self.offset + self.source.size()
     }
 }
 
-impl ChunkReader for Window {
+impl ChunkReader for ParquetBytes {
     type T = SourceReader;
 
     fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {

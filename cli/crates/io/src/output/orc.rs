@@ -13,7 +13,7 @@ use prost::Message;
 
 use super::{GROUP_BYTES, write_failed};
 use crate::store::Sink;
-use crate::work::lock;
+use crate::context::lock;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum OrcCodec {

@@ -7,7 +7,7 @@ use lalian_core::{Result, error};
 use serde::{Deserialize, Serialize};
 
 use crate::store::{Location, if_found, unique_id};
-use crate::work::lock;
+use crate::context::lock;
 
 const SUFFIX: &str = ".staged";
 const PLAN: &str = "_plan.json";
@@ -22,7 +22,7 @@ pub struct Staging {
 
 /// What is left to do once the files in a staging folder are safe.
 #[derive(Serialize, Deserialize)]
-struct Plan {
+struct Exchange {
     remove: Vec<String>,
     /// Staged names, and the names that they get.
     publish: Vec<(String, String)>,
@@ -120,7 +120,7 @@ impl Staging {
     /// Removes files from the destination, and then moves staged files in under new names. If this is interrupted,
     /// the job's next run finishes it.
     pub fn exchange_files(mut self, remove: Vec<String>, publish: Vec<(String, String)>) -> Result<()> {
-        let plan = serde_json::to_vec(&Plan { remove, publish })
+        let plan = serde_json::to_vec(&Exchange { remove, publish })
             .map_err(|why| error!(Internal, "cannot write a plan: {why}"))?;
         self.staged(PLAN).write(&plan)?;
         self.folder.sync_folder()?;
@@ -151,7 +151,7 @@ fn sweep(parent: &Location, destination: &Location, tag: &str) -> Result<()> {
 fn carry_out(folder: &Location, destination: &Location) -> Result<()> {
     if let Some(bytes) = if_found(folder.join(PLAN).read())? {
         let damaged = |why: &dyn std::fmt::Display| error!(Damaged, "{folder} is damaged ({why}); remove it");
-        let plan: Plan = serde_json::from_slice(&bytes).map_err(|why| damaged(&why))?;
+        let plan: Exchange = serde_json::from_slice(&bytes).map_err(|why| damaged(&why))?;
         let names = plan.publish.iter().flat_map(|(staged, name)| [staged, name]).chain(&plan.remove);
         if names.flat_map(|name| name.split(std::path::is_separator)).any(|part| part == "..") {
             return Err(damaged(&"its plan names a file in another folder"));

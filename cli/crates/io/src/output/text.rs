@@ -24,7 +24,7 @@ lalian_core::choice! {
 
 /// What becomes of a delimiter or a line break inside a value.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Clash {
+pub enum DelimiterConflict {
     Refuse,
     /// Hive's `ESCAPED BY`, with line breaks as `\n` and `\r`.
     Escape(char),
@@ -35,7 +35,7 @@ pub enum Clash {
     Ignore,
 }
 
-impl Clash {
+impl DelimiterConflict {
     /// What `--escaped-by` or `--replace-delimiters` asks for, if either is given.
     pub fn from_flags(escaped_by: Option<&str>, replacement: Option<&str>) -> Result<Option<Self>> {
         let escape = escaped_by.map(|text| parse_character("--escaped-by", text)).transpose()?;
@@ -55,7 +55,7 @@ pub struct TextOutput {
     pub delimiter: String,
     /// What stands for NULL in each column. The last serves all further ones.
     pub nulls: Vec<String>,
-    pub clash: Clash,
+    pub conflict: DelimiterConflict,
     pub enclosure: Option<Enclosure>,
     pub header: Vec<String>,
     pub encoding: &'static Encoding,
@@ -63,11 +63,11 @@ pub struct TextOutput {
 }
 
 impl TextOutput {
-    pub fn hive(delimiter: char, clash: Clash) -> Self {
+    pub fn hive(delimiter: char, conflict: DelimiterConflict) -> Self {
         Self {
             delimiter: delimiter.into(),
             nulls: vec!["\\N".into()],
-            clash,
+            conflict,
             enclosure: None,
             header: Vec::new(),
             encoding: encoding_rs::UTF_8,
@@ -79,32 +79,32 @@ impl TextOutput {
         self.codec.map_or("", |codec| [".gz", ".bz2", ".snappy"][codec as usize])
     }
 
-    fn clashes(&self, text: &str) -> bool {
+    fn conflicts(&self, text: &str) -> bool {
         text.contains(['\n', '\r']) || text.contains(&self.delimiter)
     }
 
     /// Adds a value's text, or says why it cannot stand in a line, and which other way out there is than escaping.
     fn field(&self, text: &str, null: &str, line: &mut String) -> Result<(), (&'static str, &'static str)> {
-        let text = match &self.clash {
-            Clash::Replace(with) if self.clashes(text) => {
+        let text = match &self.conflict {
+            DelimiterConflict::Replace(with) if self.conflicts(text) => {
                 &text.replace("\r\n", "\n").replace(['\n', '\r'], with).replace(&self.delimiter, with)
             }
             _ => text,
         };
         let quote =
-            self.enclosure.filter(|it| it.always || self.clashes(text) || text.contains(it.quote)).map(|it| it.quote);
+            self.enclosure.filter(|it| it.always || self.conflicts(text) || text.contains(it.quote)).map(|it| it.quote);
         let reads_as_null = quote.is_none() && text == null && null == "\\N";
         line.extend(quote);
-        match (&self.clash, quote) {
-            (&Clash::Escape(escape), _) if reads_as_null => line.extend([escape, '\\', 'N']),
-            (&Clash::Escape(escape) | &Clash::EscapeAsSqoop(escape), _) => self.escape(text, escape, quote, line),
-            (Clash::Ignore, _) if self.enclosure.is_none_or(|it| it.always) => line.push_str(text),
+        match (&self.conflict, quote) {
+            (&DelimiterConflict::Escape(escape), _) if reads_as_null => line.extend([escape, '\\', 'N']),
+            (&DelimiterConflict::Escape(escape) | &DelimiterConflict::EscapeAsSqoop(escape), _) => self.escape(text, escape, quote, line),
+            (DelimiterConflict::Ignore, _) if self.enclosure.is_none_or(|it| it.always) => line.push_str(text),
             (_, Some(quote)) => line.push_str(&text.replace(quote, &format!("{quote}{quote}"))),
-            (Clash::Refuse, _) if self.clashes(text) => {
+            (DelimiterConflict::Refuse, _) if self.conflicts(text) => {
                 let cause = "holds the delimiter or a line break, which would shift columns or split the row";
                 return Err((cause, ", or pass --replace-delimiters ' '"));
             }
-            (Clash::Refuse | Clash::Replace(_), _) if reads_as_null => {
+            (DelimiterConflict::Refuse | DelimiterConflict::Replace(_), _) if reads_as_null => {
                 return Err(("is the text \\N, which would be read as NULL", ""));
             }
             _ => line.push_str(text),
@@ -114,7 +114,7 @@ impl TextOutput {
     }
 
     fn escape(&self, text: &str, escape: char, quote: Option<char>, line: &mut String) {
-        let spells_breaks = matches!(self.clash, Clash::Escape(_));
+        let spells_breaks = matches!(self.conflict, DelimiterConflict::Escape(_));
         for character in text.chars() {
             match character {
                 '\n' if spells_breaks => line.extend([escape, 'n']),
@@ -145,7 +145,7 @@ pub struct TextWriter {
 
 impl TextWriter {
     pub fn new(sink: Box<dyn Sink>, format: &TextOutput, schema: &Schema) -> Result<Self> {
-        if matches!(&format.clash, Clash::Replace(with) if format.clashes(with)) {
+        if matches!(&format.conflict, DelimiterConflict::Replace(with) if format.conflicts(with)) {
             refuse!(Options, "--replace-delimiters cannot hold the delimiter or a line break itself");
         }
         let stream = match format.codec {

@@ -11,7 +11,7 @@ use hdfs_native::sync::{Client, ClientBuilder, FileReader, FileWriter};
 use hdfs_native::{HdfsError, WriteOptions};
 use lalian_core::{Result, error};
 
-use super::{Entry, Sink, Source, Store};
+use super::{Entry, Sink, ByteSource, Store};
 
 /// What a job adds to the Hadoop configuration of the machine.
 #[derive(Debug, Clone, Default)]
@@ -116,7 +116,7 @@ fn to_io(error: HdfsError) -> io::Error {
     }
 }
 
-impl Source for FileReader {
+impl ByteSource for FileReader {
     fn size(&self) -> u64 {
         self.file_length() as u64
     }
@@ -155,7 +155,7 @@ impl Store for Hdfs {
         Ok(self.client.get_file_info(path).map_err(to_io)?.isdir)
     }
 
-    fn open(&self, path: &str) -> io::Result<Arc<dyn Source>> {
+    fn open(&self, path: &str) -> io::Result<Arc<dyn ByteSource>> {
         for tries in 0.. {
             // While a file is open for appending, the client sees none of its last block, old bytes included.
             let (length, reader) =

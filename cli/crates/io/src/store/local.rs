@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 
-use super::{Entry, Lock, Sink, Source, Store};
-use crate::work::lock;
+use super::{Entry, Lock, Sink, ByteSource, Store};
+use crate::context::lock;
 
 pub struct Local;
 
@@ -19,19 +19,19 @@ pub struct LocalFile {
 }
 
 impl LocalFile {
-    pub fn source(file: File) -> io::Result<Arc<dyn Source>> {
+    pub fn source(file: File) -> io::Result<Arc<dyn ByteSource>> {
         Ok(Arc::new(Self { size: file.metadata()?.len(), file: Mutex::new(file) }))
     }
 
     /// All of a stream, kept in a temporary file so that it can be read more than once.
-    pub fn spool(mut stream: impl Read) -> io::Result<Arc<dyn Source>> {
+    pub fn spool(mut stream: impl Read) -> io::Result<Arc<dyn ByteSource>> {
         let mut file = tempfile::tempfile()?;
         io::copy(&mut stream, &mut file)?;
         Self::source(file)
     }
 }
 
-impl Source for LocalFile {
+impl ByteSource for LocalFile {
     fn size(&self) -> u64 {
         self.size
     }
@@ -91,7 +91,7 @@ impl Store for Local {
         Ok(fs::metadata(path)?.is_dir())
     }
 
-    fn open(&self, path: &str) -> io::Result<Arc<dyn Source>> {
+    fn open(&self, path: &str) -> io::Result<Arc<dyn ByteSource>> {
         let file = File::open(path)?;
         // A pipe, as in `<(zcat day.gz)`, has no size and no way back.
         if file.metadata()?.is_file() { LocalFile::source(file) } else { LocalFile::spool(file) }

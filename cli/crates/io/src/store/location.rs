@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use lalian_core::{Code, Error, Result, error, refuse};
 
-use super::{Entry, HdfsSettings, Lock, Sink, Source, SourceReader, Store, hdfs, local};
+use super::{Entry, HdfsSettings, Lock, Sink, ByteSource, SourceReader, Store, hdfs, local};
 
 #[derive(Clone)]
 pub struct Location {
@@ -148,7 +148,7 @@ impl Location {
         Ok(if_found(self.is_folder())?.is_some())
     }
 
-    pub fn open(&self) -> Result<Arc<dyn Source>> {
+    pub fn open(&self) -> Result<Arc<dyn ByteSource>> {
         self.store.open(&self.path).map_err(self.failure("read"))
     }
 
@@ -168,7 +168,7 @@ impl Location {
     }
 
     /// Creates the file with all of a source's bytes, which may be another store's, and makes them durable.
-    pub fn write_from(&self, source: &Arc<dyn Source>) -> Result<()> {
+    pub fn write_from(&self, source: &Arc<dyn ByteSource>) -> Result<()> {
         let mut sink = self.create()?;
         io::copy(&mut SourceReader::whole(source), &mut sink).and_then(|_| sink.finish()).map_err(self.failure("write"))
     }
@@ -212,16 +212,16 @@ impl Location {
     }
 
     /// Takes the lock of this name, waiting for its holder to finish or die.
-    pub fn lock(&self, work: &crate::work::Work, of: &dyn fmt::Display) -> Result<Lock> {
+    pub fn lock(&self, context: &crate::context::Context, of: &dyn fmt::Display) -> Result<Lock> {
         let mut has_told = false;
         loop {
             if let Some(lock) = self.store.try_lock(&self.path).map_err(self.failure("lock"))? {
                 return Ok(lock);
             }
             if !std::mem::replace(&mut has_told, true) {
-                work.notice(&format!("waiting for another lalian that is writing {of}"));
+                context.notice(&format!("waiting for another lalian that is writing {of}"));
             }
-            work.sleep(std::time::Duration::from_millis(50))?;
+            context.sleep(std::time::Duration::from_millis(50))?;
         }
     }
 }

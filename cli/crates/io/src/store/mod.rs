@@ -12,7 +12,7 @@ use std::sync::Arc;
 pub use self::hdfs::HdfsSettings;
 pub use self::local::LocalFile;
 pub use self::location::{Location, if_found};
-pub use self::source::{Source, SourceReader};
+pub use self::source::{ByteSource, SourceReader};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Entry {
@@ -55,7 +55,7 @@ pub trait Store: Send + Sync {
 
     fn is_folder(&self, path: &str) -> io::Result<bool>;
 
-    fn open(&self, path: &str) -> io::Result<Arc<dyn Source>>;
+    fn open(&self, path: &str) -> io::Result<Arc<dyn ByteSource>>;
 
     /// A new file. An existing one is an error.
     fn create(&self, path: &str) -> io::Result<Box<dyn Sink>>;

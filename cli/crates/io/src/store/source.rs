@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-pub trait Source: Send + Sync {
+pub trait ByteSource: Send + Sync {
     fn size(&self) -> u64;
 
     /// Exactly these bytes, or an error.
@@ -15,18 +15,18 @@ pub trait Source: Send + Sync {
 
 /// Reads a range of a source from its front.
 pub struct SourceReader {
-    source: Arc<dyn Source>,
+    source: Arc<dyn ByteSource>,
     unread: Range<u64>,
     buffer: Bytes,
     step: u64,
 }
 
 impl SourceReader {
-    pub fn new(source: Arc<dyn Source>, range: Range<u64>) -> Self {
+    pub fn new(source: Arc<dyn ByteSource>, range: Range<u64>) -> Self {
         Self { source, unread: range, buffer: Bytes::new(), step: 2 << 10 }
     }
 
-    pub fn whole(source: &Arc<dyn Source>) -> Self {
+    pub fn whole(source: &Arc<dyn ByteSource>) -> Self {
         Self::new(source.clone(), 0..source.size())
     }
 }
@@ -46,7 +46,7 @@ impl Read for SourceReader {
     }
 }
 
-impl Source for Bytes {
+impl ByteSource for Bytes {
     fn size(&self) -> u64 {
         self.len() as u64
     }

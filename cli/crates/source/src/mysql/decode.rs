@@ -12,7 +12,7 @@ use super::column::{SourceColumn, SourceKind};
 use lalian_io::zone::{Zone, midnight};
 
 /// Collects rows of either protocol into batches.
-pub struct Decoder {
+pub struct RowDecoder {
     columns: Vec<ColumnDecoder>,
     schema: SchemaRef,
     pub rows: usize,
@@ -27,7 +27,7 @@ struct ColumnDecoder {
     zero_dates: u64,
 }
 
-impl Decoder {
+impl RowDecoder {
     pub fn new(columns: &[SourceColumn], zones: Option<(Zone, Zone)>) -> Self {
         let decoders = columns.iter().map(|column| ColumnDecoder {
             column: column.clone(),

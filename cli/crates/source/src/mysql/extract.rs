@@ -14,10 +14,10 @@ use mysql::QueryResult;
 use mysql::prelude::{Protocol, Queryable};
 
 use super::column::{Decoding, SourceColumn};
-use super::decode::Decoder;
+use super::decode::RowDecoder;
 use super::server::{Server, Session};
 use lalian_io::output::RowSink;
-use lalian_io::work::{Work, into_inner, lock};
+use lalian_io::context::{Context, into_inner, lock};
 
 const BATCH_BYTES: usize = 1 << 20;
 const TICK: Duration = Duration::from_millis(50);
@@ -50,7 +50,7 @@ pub struct Extracted {
     pub zero_dates: u64,
 }
 
-enum Message {
+enum Received {
     Connected(u32),
     Columns(Vec<SourceColumn>),
     Rows(RecordBatch),
@@ -58,7 +58,7 @@ enum Message {
 }
 
 struct Shared<'a> {
-    work: &'a Work,
+    context: &'a Context,
     began: Instant,
     total: Mutex<Extracted>,
     has_failed: AtomicBool,
@@ -68,12 +68,12 @@ impl Extraction {
     /// `open` is given each query's position and columns.
     pub fn run<'a>(
         &self,
-        work: &Work,
+        context: &Context,
         open: impl Fn(usize, &[SourceColumn]) -> Result<Box<dyn RowSink + 'a>> + Sync,
     ) -> Result<Extracted> {
-        work.stage("extracting", "rows", None);
+        context.stage("extracting", "rows", None);
         let shared =
-            Shared { work, began: Instant::now(), total: Mutex::default(), has_failed: AtomicBool::new(false) };
+            Shared { context, began: Instant::now(), total: Mutex::default(), has_failed: AtomicBool::new(false) };
         let (next, failure) = (AtomicUsize::new(0), Mutex::new(None));
         let channel = || {
             while let at = next.fetch_add(1, Ordering::Relaxed)
@@ -113,14 +113,14 @@ impl Extraction {
     /// `connection` holds the id of the connection for as long as it may be busy.
     fn receive<'a>(
         &self,
-        receiver: &Receiver<Result<Message>>,
+        receiver: &Receiver<Result<Received>>,
         shared: &Shared,
         connection: &mut Option<u32>,
         open: impl Fn(&[SourceColumn]) -> Result<Box<dyn RowSink + 'a>>,
     ) -> Result<()> {
         let (began, mut sink) = (Instant::now(), None);
         loop {
-            shared.work.go_on()?;
+            shared.context.go_on()?;
             if shared.has_failed.load(Ordering::Relaxed) {
                 refuse!(Aborted, "another connection failed");
             }
@@ -141,17 +141,17 @@ impl Extraction {
                     refuse!(Source, "the driver could not read what the server sent")
                 }
                 Ok(Err(error)) => return Err(error),
-                Ok(Ok(Message::Connected(id))) => *connection = Some(id),
-                Ok(Ok(Message::Columns(columns))) => sink = Some(open(&columns)?),
-                Ok(Ok(Message::Rows(rows))) => {
+                Ok(Ok(Received::Connected(id))) => *connection = Some(id),
+                Ok(Ok(Received::Columns(columns))) => sink = Some(open(&columns)?),
+                Ok(Ok(Received::Rows(rows))) => {
                     let mut total = lock(&shared.total);
                     total.rows += rows.num_rows() as u64;
                     total.bytes += lalian_core::engine::table::byte_size(&rows) as u64;
                     drop(total);
-                    shared.work.advance(rows.num_rows())?;
+                    shared.context.advance(rows.num_rows())?;
                     sink.iter_mut().try_for_each(|sink| sink.write(rows.clone()))?;
                 }
-                Ok(Ok(Message::Done { zero_dates })) => {
+                Ok(Ok(Received::Done { zero_dates })) => {
                     *connection = None;
                     lock(&shared.total).zero_dates += zero_dates;
                     return sink.map_or(Ok(()), RowSink::finish);
@@ -170,11 +170,11 @@ impl Extraction {
             .unwrap_or_default()
     }
 
-    fn read(&self, sender: &SyncSender<Result<Message>>) -> Result<()> {
+    fn read(&self, sender: &SyncSender<Result<Received>>) -> Result<()> {
         let send = |message| sender.send(Ok(message)).map_err(|_| error!(Aborted, "no one takes the rows"));
         let Query { server, sql } = &self.queries[0];
         let mut session = server.connect()?;
-        send(Message::Connected(session.connection.connection_id()))?;
+        send(Received::Connected(session.connection.connection_id()))?;
         self.setup.iter().try_for_each(|statement| session.execute(statement))?;
         let Session { mut connection, stand_in_zone, .. } = session;
         let (failed, zones) = (|why| server.failure(&why, false), stand_in_zone.zip(server.zone));
@@ -183,14 +183,14 @@ impl Extraction {
             false => self.stream(connection.exec_iter(sql, ()).map_err(failed)?, zones, &send, &failed)?,
         };
         drop(connection);
-        send(Message::Done { zero_dates })
+        send(Received::Done { zero_dates })
     }
 
     fn stream(
         &self,
         result: QueryResult<impl Protocol>,
         zones: Option<(lalian_io::zone::Zone, lalian_io::zone::Zone)>,
-        send: &dyn Fn(Message) -> Result<()>,
+        send: &dyn Fn(Received) -> Result<()>,
         failed: &dyn Fn(mysql::Error) -> lalian_core::Error,
     ) -> Result<u64> {
         let columns: Vec<_> =
@@ -198,18 +198,18 @@ impl Extraction {
         if columns.is_empty() {
             refuse!(Source, "the query gives no rows and no columns; it must be a SELECT");
         }
-        let mut decoder = Decoder::new(&columns, zones);
-        send(Message::Columns(columns))?;
+        let mut decoder = RowDecoder::new(&columns, zones);
+        send(Received::Columns(columns))?;
         // Under a rate limit, batches are a tenth of a second's rows.
         let most_rows = self.rows_per_second.map_or(usize::MAX, |rate| rate as usize / 10);
         for row in result {
             decoder.push(&row.map_err(failed)?)?;
             if decoder.bytes >= BATCH_BYTES || decoder.rows > most_rows {
-                send(Message::Rows(decoder.batch()?))?;
+                send(Received::Rows(decoder.batch()?))?;
             }
         }
         if decoder.rows > 0 {
-            send(Message::Rows(decoder.batch()?))?;
+            send(Received::Rows(decoder.batch()?))?;
         }
         Ok(decoder.zero_dates())
     }

@@ -6,7 +6,7 @@ use lalian_core::engine::day::MICROS_PER_SECOND;
 use lalian_core::{Code, Day, Result, refuse};
 
 use super::server::Session;
-use lalian_io::work::Work;
+use lalian_io::context::Context;
 use lalian_io::zone::{Zone, midnight};
 
 pub enum Replication {
@@ -56,7 +56,7 @@ impl Session {
     }
 
     /// Waits until the server has passed the end of the day, and refuses if that takes longer than `patience`.
-    pub fn wait_until_past(&mut self, day: Day, zone: Zone, patience: Duration, work: &Work) -> Result<()> {
+    pub fn wait_until_past(&mut self, day: Day, zone: Zone, patience: Duration, context: &Context) -> Result<()> {
         let (end, began, mut has_told) = (zone.utc(midnight(day.next())) / MICROS_PER_SECOND, Instant::now(), false);
         loop {
             let now: i64 = self.row("select unix_timestamp()")?;
@@ -73,9 +73,9 @@ impl Session {
                 refuse!(Source, "{finding}; let it catch up, raise replica_wait, or read from the primary");
             }
             if !std::mem::replace(&mut has_told, true) {
-                work.notice(&format!("{finding}; waiting for up to {patience:?}"));
+                context.notice(&format!("{finding}; waiting for up to {patience:?}"));
             }
-            work.sleep(Duration::from_millis(500))?;
+            context.sleep(Duration::from_millis(500))?;
         }
     }
 }

@@ -12,7 +12,7 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use lalian_io::settings::read_settings;
-use lalian_io::work::Work;
+use lalian_io::context::Context;
 use lalian_io::zone::{Zone, now};
 
 lalian_core::choice! {
@@ -221,12 +221,12 @@ pub struct Session {
 impl Session {
     /// Has the connection ended if the job is told to stop, since a statement can wait long for a lock.
     #[must_use]
-    pub fn stoppable(self, work: &Work) -> Self {
-        let (server, id, alive, work) =
-            (self.server.clone(), self.connection.connection_id(), Arc::downgrade(&self.alive), work.clone());
+    pub fn stoppable(self, context: &Context) -> Self {
+        let (server, id, alive, context) =
+            (self.server.clone(), self.connection.connection_id(), Arc::downgrade(&self.alive), context.clone());
         std::thread::spawn(move || {
             while alive.strong_count() > 0 {
-                if work.sleep(Duration::from_millis(50)).is_err() {
+                if context.sleep(Duration::from_millis(50)).is_err() {
                     return server.kill(id);
                 }
             }

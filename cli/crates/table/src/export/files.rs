@@ -15,20 +15,20 @@ use lalian_io::output::staging::Staging;
 use lalian_io::output::{FileFormat, FileWriter, GROUP_BYTES};
 use lalian_io::sorter::{Sorted, Sorter};
 use crate::Scan;
-use lalian_io::work::Work;
+use lalian_io::context::Context;
 
 pub const PARTITION: &str = "dt";
 /// With the default memory, these make a file of about an HDFS block or two.
 const RANGES_PER_SHARE: usize = 20;
 
-pub struct Files<'a> {
+pub struct ExportFiles<'a> {
     pub staging: &'a Staging,
     pub format: &'a FileFormat,
     pub suffix: &'a str,
     pub partition_by_end: bool,
     /// Turns versions into the files' rows.
     pub shape: &'a (dyn Fn(&RecordBatch) -> Result<RecordBatch> + Sync),
-    pub work: &'a Work,
+    pub context: &'a Context,
 }
 
 /// A file, by its partition's value.
@@ -42,15 +42,15 @@ pub fn partition_folder(value: &str) -> String {
     format!("{PARTITION}={}", utf8_percent_encode(value, ESCAPED))
 }
 
-impl Files<'_> {
+impl ExportFiles<'_> {
     /// The files come back in the order of their partitions and keys.
     pub fn write(&self, scan: Scan) -> Result<Vec<Written>> {
-        let sorted = if self.partition_by_end { by_end(scan, self.work)? } else { scan.versions };
+        let sorted = if self.partition_by_end { by_end(scan, self.context)? } else { scan.versions };
         let ranges = sorted.ranges();
         let shares = Vec::from_iter(ranges.chunks(RANGES_PER_SHARE).enumerate());
-        let mut writers = self.work.clone();
+        let mut writers = self.context.clone();
         // A writer's buffers do not shrink with the budget, as its ranges do.
-        writers.lanes = (writers.memory / (4 * GROUP_BYTES)).clamp(1, writers.lanes);
+        writers.workers = (writers.memory / (4 * GROUP_BYTES)).clamp(1, writers.workers);
         let written = writers.each_large(&shares, |&(number, ranges)| {
             self.write_share(number, ranges.iter().map(|range| sorted.read(range)))
         })?;
@@ -71,7 +71,7 @@ impl Files<'_> {
                 };
                 slices(&rows, 8192).try_for_each(|rows| file.write(&rows))?;
                 written.rows += rows.num_rows();
-                self.work.advance(rows.num_rows())?;
+                self.context.advance(rows.num_rows())?;
             }
         }
         open.map(close).transpose()?;
@@ -99,19 +99,19 @@ impl Files<'_> {
 }
 
 /// The versions after a first column with their partition, ordered by it, so that a writer has one file open at a time.
-fn by_end(Scan { layout, versions, .. }: Scan, work: &Work) -> Result<Sorted> {
-    let order = layout.version_order();
+fn by_end(Scan { spec, versions, .. }: Scan, context: &Context) -> Result<Sorted> {
+    let order = spec.version_order();
     let fields =
         [Arc::new(Field::new("", DataType::Utf8, false))].into_iter().chain(order.schema.fields().iter().cloned());
     let (schema, key) = (
         Arc::new(Schema::new(fields.collect::<Vec<_>>())),
         [0].into_iter().chain(order.key.iter().map(|column| column + 1)),
     );
-    let sorter = Sorter::new(Order { schema: schema.clone(), key: key.collect(), then_by: order.then_by.map(|column| column + 1) }, work);
+    let sorter = Sorter::new(Order { schema: schema.clone(), key: key.collect(), then_by: order.then_by.map(|column| column + 1) }, context);
     let with_partition = |rows: RecordBatch| {
         let ends = closes(&rows)
             .iter()
-            .map(|close| layout.convention.spell_end(close.and_then(|close| Day::from_epoch(close.into()))));
+            .map(|close| spec.convention.spell_end(close.and_then(|close| Day::from_epoch(close.into()))));
         let ends: ArrayRef = Arc::new(StringArray::from_iter_values(
             ends.map(|end| end.unwrap_or_else(|| HIVE_NULL_PARTITION.to_owned())),
         ));

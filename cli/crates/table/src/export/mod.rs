@@ -1,25 +1,25 @@
-//! A copy of a table in another layout, published whole or not at all.
+//! A copy of a table in another format, published whole or not at all.
 
 mod files;
 
 use arrow_array::RecordBatch;
 use arrow_schema::DataType;
 use lalian_core::engine::column::ColumnType;
-use lalian_core::engine::read::Days;
-use lalian_core::engine::table::{Column, Layout};
+use lalian_core::engine::read::DayFilter;
+use lalian_core::engine::table::{Column, TableSpec};
 use lalian_core::{Day, Result, error, refuse};
 use serde::{Deserialize, Serialize};
 
-use self::files::{Files, PARTITION, partition_folder};
+use self::files::{ExportFiles, PARTITION, partition_folder};
 use lalian_io::formats::parquet::{as_strings, stored_columns, with_stored_times};
 use lalian_io::output::staging::Staging;
-use lalian_io::output::text::{Clash, Codec, TextOutput};
+use lalian_io::output::text::{DelimiterConflict, Codec, TextOutput};
 use lalian_io::output::{FileFormat, OrcCodec, ParquetOutput};
 use lalian_io::settings::parse_character;
-use crate::sql::ddl::{Comments, External, Stored};
+use crate::sql::ddl::{Comments, External, StorageFormat};
 use lalian_io::store::{Location, if_found};
 use crate::Table;
-use lalian_io::work::Work;
+use lalian_io::context::Context;
 
 const DESCRIPTION: &str = "_lalian_export.json";
 
@@ -51,10 +51,11 @@ pub struct Export {
 /// What an export's folder says of itself, so that `lalian sql` can describe it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Description {
-    pub layout: Layout,
+    #[serde(rename = "layout")]
+    pub spec: TableSpec,
     pub last_day: Option<Day>,
     columns: Vec<Column>,
-    stored: Stored,
+    stored: StorageFormat,
     /// Each partition's value and folder, if there are partitions.
     pub partitions: Option<Vec<(String, String)>>,
 }
@@ -65,7 +66,7 @@ impl Description {
         let parse = |bytes: bytes::Bytes| {
             let damaged = |why: &str| error!(Damaged, "{location} is damaged ({why}); export again");
             let description: Self = serde_json::from_slice(&bytes).map_err(|why| damaged(&why.to_string()))?;
-            description.layout.check().map(|()| description).map_err(|why| damaged(why.cause()))
+            description.spec.check().map(|()| description).map_err(|why| damaged(why.cause()))
         };
         if_found(location.read())?.map(parse).transpose()
     }
@@ -90,7 +91,7 @@ pub struct Exported {
 }
 
 impl Export {
-    fn file_format(&self) -> Result<(FileFormat, Stored, &'static str)> {
+    fn file_format(&self) -> Result<(FileFormat, StorageFormat, &'static str)> {
         let is_for_text = self.delimiter.is_some()
             || self.escaped_by.is_some()
             || self.replace_delimiters.is_some()
@@ -99,19 +100,19 @@ impl Export {
             ExportFormat::Orc | ExportFormat::Parquet if is_for_text => {
                 refuse!(Options, "--delimiter, --escaped-by, --replace-delimiters and --compress are for --format text")
             }
-            ExportFormat::Orc => (FileFormat::Orc(OrcCodec::Zlib), Stored::Orc, ".orc"),
+            ExportFormat::Orc => (FileFormat::Orc(OrcCodec::Zlib), StorageFormat::Orc, ".orc"),
             ExportFormat::Parquet => (
                 FileFormat::Parquet(ParquetOutput { int96: true, ..ParquetOutput::default() }),
-                Stored::HiveParquet,
+                StorageFormat::HiveParquet,
                 ".parquet",
             ),
             ExportFormat::Text => {
                 let delimiter = parse_character("--delimiter", self.delimiter.as_deref().unwrap_or("\t"))?;
-                let clash = Clash::from_flags(self.escaped_by.as_deref(), self.replace_delimiters.as_deref())?
-                    .unwrap_or(Clash::Refuse);
-                let escape = if let Clash::Escape(escape) = clash { Some(escape) } else { None };
-                let text = TextOutput { codec: self.compress, ..TextOutput::hive(delimiter, clash) };
-                (FileFormat::Text(text.clone()), Stored::Text { delimiter, escape }, text.suffix())
+                let conflict = DelimiterConflict::from_flags(self.escaped_by.as_deref(), self.replace_delimiters.as_deref())?
+                    .unwrap_or(DelimiterConflict::Refuse);
+                let escape = if let DelimiterConflict::Escape(escape) = conflict { Some(escape) } else { None };
+                let text = TextOutput { codec: self.compress, ..TextOutput::hive(delimiter, conflict) };
+                (FileFormat::Text(text.clone()), StorageFormat::Text { delimiter, escape }, text.suffix())
             }
         })
     }
@@ -131,24 +132,24 @@ impl Export {
         Ok(())
     }
 
-    pub fn run(&self, table: &Table, destination: &Location, work: &Work, dry_run: bool) -> Result<Exported> {
-        let ((format, stored, suffix), scan) = (self.file_format()?, table.scan(Days::All, None)?);
+    pub fn run(&self, table: &Table, destination: &Location, context: &Context, dry_run: bool) -> Result<Exported> {
+        let ((format, stored, suffix), scan) = (self.file_format()?, table.scan(DayFilter::All, None)?);
         self.refuse_to_destroy(table, destination)?;
-        let (layout, last_day) = (scan.layout.clone(), scan.last_day);
+        let (spec, last_day) = (scan.spec.clone(), scan.last_day);
         let as_string = |ty: &DataType| self.decimals_as_strings && matches!(ty, DataType::Decimal128(..));
         let shape = |versions: &RecordBatch| {
-            as_strings(&with_stored_times(&layout.show(versions)?, layout.timestamps)?, as_string)
+            as_strings(&with_stored_times(&spec.show(versions)?, spec.timestamps)?, as_string)
         };
 
-        format.check(shape(&RecordBatch::new_empty(layout.version_order().schema))?.schema_ref())?;
+        format.check(shape(&RecordBatch::new_empty(spec.version_order().schema))?.schema_ref())?;
         if dry_run {
             return Ok(Exported { rows: scan.versions.map(|rows| Ok(rows.num_rows())).sum::<Result<_>>()?, files: 0 });
         }
 
         let (staging, partition_by_end) = (Staging::beside(destination)?, self.partition_by_end);
-        work.stage("exporting", "rows", None);
+        context.stage("exporting", "rows", None);
         let written =
-            Files { staging: &staging, format: &format, suffix, partition_by_end, shape: &shape, work }.write(scan)?;
+            ExportFiles { staging: &staging, format: &format, suffix, partition_by_end, shape: &shape, context }.write(scan)?;
         let exported = Exported { rows: written.iter().map(|file| file.rows).sum(), files: written.len() };
         let values = written.iter().filter_map(|file| file.partition.as_ref());
         let mut partitions = Vec::from_iter(values.map(|value| (value.clone(), partition_folder(value))));
@@ -157,9 +158,9 @@ impl Export {
         let retype = |column: Column| {
             if as_string(&column.ty.arrow()) { Column { ty: ColumnType::String, ..column } } else { column }
         };
-        let columns = stored_columns(&layout).into_iter().map(retype).collect();
+        let columns = stored_columns(&spec).into_iter().map(retype).collect();
         let description =
-            Description { layout, last_day, columns, stored, partitions: partition_by_end.then_some(partitions) };
+            Description { spec, last_day, columns, stored, partitions: partition_by_end.then_some(partitions) };
         staging
             .file(DESCRIPTION)?
             .write(&serde_json::to_vec(&description).map_err(|why| error!(Internal, "{why}"))?)?;

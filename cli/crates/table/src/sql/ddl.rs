@@ -11,7 +11,7 @@ use super::{Dialect, Statement};
 /// The format of a folder's files.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Stored {
+pub enum StorageFormat {
     Parquet,
     /// Parquet with INT96 timestamps.
     HiveParquet,
@@ -35,7 +35,7 @@ pub struct External {
     pub columns: Vec<Column>,
     pub comments: Comments,
     pub address: String,
-    pub stored: Stored,
+    pub stored: StorageFormat,
     /// The column by which subfolders are named, as in `dt=2026-03-01`.
     pub partitioned_by: Option<String>,
 }
@@ -47,7 +47,7 @@ impl External {
 
     /// What keeps this engine from reading the files, if anything does.
     pub fn warning(&self, dialect: Dialect) -> Option<String> {
-        let is_parquet = matches!(self.stored, Stored::Parquet | Stored::HiveParquet) && dialect == Dialect::Hive;
+        let is_parquet = matches!(self.stored, StorageFormat::Parquet | StorageFormat::HiveParquet) && dialect == Dialect::Hive;
         if let Some(column) = self
             .columns
             .iter()
@@ -59,7 +59,7 @@ impl External {
             ));
         }
         let native =
-            self.columns.iter().find(|column| column.ty == ColumnType::Timestamp && self.stored == Stored::Parquet)?;
+            self.columns.iter().find(|column| column.ty == ColumnType::Timestamp && self.stored == StorageFormat::Parquet)?;
         (dialect == Dialect::Hive).then(|| {
             format!("Hive before 4.0 cannot read the native timestamps of {}.{}; build the table with --timestamps string, or export it", self.name, native.name)
         })
@@ -67,9 +67,9 @@ impl External {
 
     fn column_type(&self, column: &Column, dialect: Dialect) -> String {
         match (column.ty, self.stored) {
-            (ColumnType::Timestamp, Stored::Parquet) if dialect == Dialect::Spark => "timestamp_ntz".to_owned(),
+            (ColumnType::Timestamp, StorageFormat::Parquet) if dialect == Dialect::Spark => "timestamp_ntz".to_owned(),
             // Text holds bytes as hexadecimal digits.
-            (ColumnType::Binary, Stored::Text { .. }) => dialect.column_type(ColumnType::String),
+            (ColumnType::Binary, StorageFormat::Text { .. }) => dialect.column_type(ColumnType::String),
             (ty, _) => dialect.column_type(ty),
         }
     }
@@ -82,7 +82,7 @@ impl External {
             .map(|text| comment(" ", text, dialect))
             .unwrap_or_default();
         // ORC files have their names in lower case, and Spark would ask Hive's reader for them as they stand here.
-        let name = if self.stored == Stored::Orc { column.name.to_lowercase() } else { column.name.clone() };
+        let name = if self.stored == StorageFormat::Orc { column.name.to_lowercase() } else { column.name.clone() };
         format!("{} {}{comment}", dialect.name(&name), self.column_type(column, dialect))
     }
 
@@ -120,7 +120,7 @@ impl External {
                     .unwrap_or_default();
                 // Spark's own reader is the one that knows native timestamps.
                 let (using, storage) = match (dialect, self.stored) {
-                    (Dialect::Spark, Stored::Parquet) => ("\nusing parquet", format!("location {address}")),
+                    (Dialect::Spark, StorageFormat::Parquet) => ("\nusing parquet", format!("location {address}")),
                     _ => ("", self.hive_storage(dialect, &address)),
                 };
                 format!(
@@ -133,9 +133,9 @@ impl External {
 
     fn hive_storage(&self, dialect: Dialect, address: &str) -> String {
         let format = match self.stored {
-            Stored::Parquet | Stored::HiveParquet => "stored as parquet".to_owned(),
-            Stored::Orc => "stored as orc".to_owned(),
-            Stored::Text { delimiter, escape } => {
+            StorageFormat::Parquet | StorageFormat::HiveParquet => "stored as parquet".to_owned(),
+            StorageFormat::Orc => "stored as orc".to_owned(),
+            StorageFormat::Text { delimiter, escape } => {
                 let escaped = escape
                     .map(|escape| format!(" escaped by {}", dialect.text(&escape.to_string())))
                     .unwrap_or_default();
@@ -145,7 +145,7 @@ impl External {
                 )
             }
         };
-        let breaks = matches!(self.stored, Stored::Text { escape: Some(_), .. })
+        let breaks = matches!(self.stored, StorageFormat::Text { escape: Some(_), .. })
             .then_some("\ntblproperties ('serialization.escape.crlf' = 'true')");
         format!("{format}\nlocation {address}{}", breaks.unwrap_or_default())
     }
@@ -153,9 +153,9 @@ impl External {
     fn trino_format(&self) -> String {
         let character = |character: char| format!("U&'\\{:04X}'", u32::from(character));
         match self.stored {
-            Stored::Parquet | Stored::HiveParquet => "format = 'PARQUET'".to_owned(),
-            Stored::Orc => "format = 'ORC'".to_owned(),
-            Stored::Text { delimiter, escape } => {
+            StorageFormat::Parquet | StorageFormat::HiveParquet => "format = 'PARQUET'".to_owned(),
+            StorageFormat::Orc => "format = 'ORC'".to_owned(),
+            StorageFormat::Text { delimiter, escape } => {
                 let escape = escape
                     .map(|escape| format!(", textfile_field_separator_escape = {}", character(escape)))
                     .unwrap_or_default();
@@ -176,7 +176,7 @@ impl External {
             Some(name) => (format!("/{name}=*"), "hive_partitioning = true, hive_types_autocast = false"),
             None => (String::new(), "hive_partitioning = false"),
         };
-        let Stored::Text { delimiter, .. } = self.stored else {
+        let StorageFormat::Text { delimiter, .. } = self.stored else {
             return format!(
                 "read_parquet({}, union_by_name = true, {partitions})",
                 text(&format!("{folder}{folders}/*.parquet"))

@@ -1,23 +1,23 @@
 //! The usual queries on a zipper table. The conditions on its intervals are the core's.
 
 use lalian_core::engine::column::ColumnType;
-use lalian_core::engine::table::Layout;
+use lalian_core::engine::table::TableSpec;
 use lalian_core::{Day, Result};
 
 use super::{Dialect, Statement};
 
 /// Open rows, the slice of `day`, the history of `key` or of an example, and a point-in-time join.
-pub fn usual(name: &str, layout: &Layout, day: Day, key: &[String], dialect: Dialect) -> Result<Vec<Statement>> {
-    let (convention, table, text) = (&layout.convention, dialect.table(name), |text: &str| dialect.text(text));
+pub fn usual(name: &str, spec: &TableSpec, day: Day, key: &[String], dialect: Dialect) -> Result<Vec<Statement>> {
+    let (convention, table, text) = (&spec.convention, dialect.table(name), |text: &str| dialect.text(text));
     let [start, end] = [&convention.start_column, &convention.end_column].map(|name| dialect.name(name));
-    let key_names: Vec<String> = layout.names(&layout.key).iter().map(|name| dialect.name(name)).collect();
+    let key_names: Vec<String> = spec.names(&spec.key).iter().map(|name| dialect.name(name)).collect();
 
     if !key.is_empty() {
-        layout.parse_key(key)?;
+        spec.parse_key(key)?;
     }
-    let is_key = layout.key.iter().zip(&key_names).enumerate().map(|(at, (&column, name))| {
+    let is_key = spec.key.iter().zip(&key_names).enumerate().map(|(at, (&column, name))| {
         // A number has passed the check above, so it is safe without quotes.
-        match (key.get(at), layout.columns[column].ty) {
+        match (key.get(at), spec.columns[column].ty) {
             (None, ty) if ty.arrow().is_numeric() => format!("{name} = 1"),
             (None, ColumnType::String) => format!("{name} = 'KEY'"),
             (None, _) => format!("{name} = null"),
@@ -36,9 +36,9 @@ pub fn usual(name: &str, layout: &Layout, day: Day, key: &[String], dialect: Dia
     let event_day = dialect.day_of("e.event_time", convention.day_format);
     let holds = convention.sql_holds_on([&format!("z.{start}"), &format!("z.{end}")], &event_day, &text);
     let same_key = key_names.iter().map(|name| format!("z.{name} = e.{name}")).collect::<Vec<_>>().join(" and ");
-    let values = (0..layout.columns.len())
-        .filter(|column| !layout.key.contains(column))
-        .map(|column| dialect.name(&layout.columns[column].name));
+    let values = (0..spec.columns.len())
+        .filter(|column| !spec.key.contains(column))
+        .map(|column| dialect.name(&spec.columns[column].name));
     let values: String = values.chain([start.clone(), end.clone()]).map(|name| format!(", z.{name}")).collect();
 
     let queries = [

@@ -16,15 +16,15 @@ pub fn in_place(table: &Table) -> Table {
 }
 
 /// Two days in several files, with notes, and with files that the last commit retired.
-pub fn two_days(work: &Work) -> FaultyStore {
+pub fn two_days(context: &Context) -> FaultyStore {
     let store = FaultyStore::default();
-    merge(&table_in(&store, work), 1, "id,v 1,a 2,a 3,a 4,a 5,a 6,a").unwrap();
-    merge(&table_in(&store, work), 3, "id,v 1,a 2,c 7,c").unwrap();
+    merge(&table_in(&store, context), 1, "id,v 1,a 2,a 3,a 4,a 5,a 6,a").unwrap();
+    merge(&table_in(&store, context), 3, "id,v 1,a 2,c 7,c").unwrap();
     store
 }
 
 struct Trial<'a> {
-    work: &'a Work,
+    context: &'a Context,
     command: &'a dyn Fn(&Table) -> Result<()>,
     before: Option<String>,
     after: Option<String>,
@@ -33,7 +33,7 @@ struct Trial<'a> {
 impl Trial<'_> {
     /// What a fault left is the old table or the new, and the command, run again, gives the new.
     fn judge(&self, store: &FaultyStore, was_acknowledged: bool, story: &str) {
-        let table = table_in(store, self.work);
+        let table = table_in(store, self.context);
         let found = state(&table);
         assert!(found == self.after || found == self.before && !was_acknowledged, "{story}: {found:?}");
         let seen = seen_from_outside(&table).unwrap_or_default();
@@ -55,23 +55,23 @@ impl Trial<'_> {
     }
 }
 
-fn is_all_or_nothing(start: impl Fn(&Work) -> FaultyStore, command: impl Fn(&Table) -> Result<()>) {
-    let (work, mut random) = (narrow_work(200), Rng::with_seed(3));
-    let start = start(&work);
+fn is_all_or_nothing(start: impl Fn(&Context) -> FaultyStore, command: impl Fn(&Table) -> Result<()>) {
+    let (context, mut random) = (narrow_context(200), Rng::with_seed(3));
+    let start = start(&context);
     let clean = start.copy(None);
-    command(&table_in(&clean, &work)).unwrap();
+    command(&table_in(&clean, &context)).unwrap();
     let steps = clean.steps();
     let trial = Trial {
-        work: &work,
+        context: &context,
         command: &command,
-        before: state(&table_in(&start, &work)),
-        after: state(&table_in(&clean, &work)),
+        before: state(&table_in(&start, &context)),
+        after: state(&table_in(&clean, &context)),
     };
     let mut interrupted = 0;
     for step in 1..=steps + 1 {
         for fault in [Fault::Fails, Fault::LosesAnswer, Fault::Stops] {
             let (store, story) = (start.copy(Some((step, fault))), format!("{fault:?} at step {step} of {steps}"));
-            let was_acknowledged = command(&table_in(&store, &work)).is_ok();
+            let was_acknowledged = command(&table_in(&store, &context)).is_ok();
             interrupted += usize::from(!was_acknowledged);
             trial.judge(&store.copy(None), was_acknowledged, &story);
             if fault == Fault::Stops {
@@ -84,14 +84,14 @@ fn is_all_or_nothing(start: impl Fn(&Work) -> FaultyStore, command: impl Fn(&Tab
 }
 
 fn dies_again_in_recovery(trial: &Trial, store: &FaultyStore, was_acknowledged: bool, random: &mut Rng, story: &str) {
-    let (clean, table) = (store.copy(None), table_in(&store.copy(None), trial.work));
+    let (clean, table) = (store.copy(None), table_in(&store.copy(None), trial.context));
     if state(&table).is_none() || table.check().unwrap().warnings.is_empty() {
         return;
     }
-    table_in(&clean, trial.work).recover().unwrap();
+    table_in(&clean, trial.context).recover().unwrap();
     for step in 1..=clean.steps() {
         let again = store.copy(Some((step, Fault::Stops)));
-        _ = table_in(&again, trial.work).recover();
+        _ = table_in(&again, trial.context).recover();
         trial.judge(&again.after_power_cut(random), was_acknowledged, &format!("{story}, recovery stops at {step}"));
     }
 }

@@ -2,7 +2,7 @@
 
 use lalian_core::{Merge, Options};
 
-use super::{all_rows, merge_csv, narrow_work, table_on_disk};
+use super::{all_rows, merge_csv, narrow_context, table_on_disk};
 use crate::export::{Description, Export};
 use lalian_io::store::Location;
 
@@ -16,8 +16,8 @@ fn files_in(folder: &Location) -> Vec<Vec<String>> {
 
 #[test]
 fn shares_of_an_export_add_up_to_the_table() {
-    let work = narrow_work(1000);
-    let (_folder, table) = table_on_disk(&work);
+    let context = narrow_context(1000);
+    let (_folder, table) = table_on_disk(&context);
     for (day, step) in [("2026-03-01", 1), ("2026-03-02", 2), ("2026-03-03", 300)] {
         let rows: String = (0..900).step_by(step).map(|id| format!("{id:03},as of {day}\n")).collect();
         let (options, merge) = (Options::with_key(["id"]), Merge::delta(day.parse().unwrap()));
@@ -27,13 +27,13 @@ fn shares_of_an_export_add_up_to_the_table() {
     let out = table.location().parent().join("out");
     let export = |partition_by_end| {
         let export = Export { partition_by_end, delimiter: Some(",".into()), ..Export::default() };
-        let exported = export.run(&table, &out, &work, false).unwrap();
+        let exported = export.run(&table, &out, &context, false).unwrap();
         assert_eq!(exported.rows, 900 + 450 + 3);
         exported.files
     };
 
     let (count, files) = (export(false), files_in(&out));
-    assert!(count > work.lanes && count == files.len(), "{count}");
+    assert!(count > context.workers && count == files.len(), "{count}");
     assert_eq!(files.concat(), versions);
 
     let (count, partitions) = (export(true), Description::read(&out).unwrap().unwrap().partitions.unwrap());

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use bytes::Bytes;
 use fastrand::Rng;
 
-use lalian_io::store::{Entry, Sink, Source, Store};
+use lalian_io::store::{Entry, Sink, ByteSource, Store};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Fault {
@@ -173,7 +173,7 @@ impl Store for FaultyStore {
         })
     }
 
-    fn open(&self, path: &str) -> io::Result<Arc<dyn Source>> {
+    fn open(&self, path: &str) -> io::Result<Arc<dyn ByteSource>> {
         self.step(|disk| Ok(Arc::new(Bytes::from(disk.contents[disk.content(path)?].bytes.clone())) as _))
     }
 

@@ -49,14 +49,14 @@ fn run(seed: u64, table: Table) {
 
 #[test]
 fn any_history_over_many_small_files_gives_the_clean_build() {
-    let works = [400, 1500, 1 << 20].map(narrow_work);
-    (0..60).for_each(|seed| run(seed, table_in(&FaultyStore::default(), &works[seed as usize % 3])));
+    let contexts = [400, 1500, 1 << 20].map(narrow_context);
+    (0..60).for_each(|seed| run(seed, table_in(&FaultyStore::default(), &contexts[seed as usize % 3])));
 }
 
 #[test]
 fn any_history_on_a_real_disk_gives_the_clean_build() {
     for seed in 100..106 {
-        let (_folder, table) = table_on_disk(&narrow_work(1500));
+        let (_folder, table) = table_on_disk(&narrow_context(1500));
         run(seed, table);
     }
 }
@@ -64,8 +64,8 @@ fn any_history_on_a_real_disk_gives_the_clean_build() {
 #[test]
 fn any_history_on_a_cluster_gives_the_clean_build() {
     for seed in 200..212 {
-        let (_folder, mut table) = table_on_disk(&narrow_work([400, 1500, 1 << 20][seed as usize % 3]));
-        table.cluster = spread::Unruly::cluster(seed, &table.work, |_| ());
+        let (_folder, mut table) = table_on_disk(&narrow_context([400, 1500, 1 << 20][seed as usize % 3]));
+        table.cluster = distributed::Unruly::cluster(seed, &table.context, |_| ());
         run(seed, table);
     }
 }
@@ -73,7 +73,7 @@ fn any_history_on_a_cluster_gives_the_clean_build() {
 #[test]
 fn compaction_runs_by_itself_and_keeps_the_files_few() {
     let (store, options) = (FaultyStore::default(), Options::with_key(["id"]));
-    let (table, mut plain) = (table_in(&store, &narrow_work(1 << 20)), lalian_core::MemoryTable::new(options.clone()));
+    let (table, mut plain) = (table_in(&store, &narrow_context(1 << 20)), lalian_core::MemoryTable::new(options.clone()));
     for number in 0..120 {
         let merge = Merge::delta(Day::from_epoch(20_000 + number).unwrap());
         let csv = format!("id,status\n{number},new\n{},seen on {number}\n", (number * 7) % 50 + 1000);

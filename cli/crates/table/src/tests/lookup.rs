@@ -1,25 +1,25 @@
 //! One key's versions, or any few rows, are found wherever the pages of their files begin.
 
 use lalian_core::engine::key::KeyRange;
-use lalian_core::engine::read::Days;
+use lalian_core::engine::read::DayFilter;
 use lalian_core::engine::sort::pick_rows;
 use lalian_core::engine::table::{Storage, parse_types, read_rows};
 use lalian_core::engine::text::CsvWriter;
 use lalian_core::{Code, MemoryTable, Merge, Options, Rows, to_csv};
 
-use super::{all_rows, merge_csv, narrow_work, table_on_disk};
+use super::{all_rows, merge_csv, narrow_context, table_on_disk};
 use lalian_io::formats::parquet::ROWS_PER_PAGE;
 use crate::Table;
 use crate::pages::extent;
 use crate::part_file::byte_range;
-use crate::record::Record;
-use lalian_io::work::{DEFAULT_MEMORY, Work};
+use crate::commit::Commit;
+use lalian_io::context::{DEFAULT_MEMORY, Context};
 
 const ROWS: u32 = 3 * ROWS_PER_PAGE as u32 + 100;
 
 #[test]
 fn a_key_is_found_from_its_pages_alone() {
-    let (_folder, table) = table_on_disk(&Work::new(DEFAULT_MEMORY).unwrap());
+    let (_folder, table) = table_on_disk(&Context::new(DEFAULT_MEMORY).unwrap());
     let options = Options::with_key(["id"]);
     let id = |number: usize| format!("{number:06}");
     let days = [("2026-03-01", "a"), ("2026-03-02", "b"), ("2026-03-03", "c"), ("2026-03-04", "d")];
@@ -27,23 +27,23 @@ fn a_key_is_found_from_its_pages_alone() {
         let rows: String = (0..=ROWS_PER_PAGE + 9).map(|number| format!("{},{status}\n", id(2 * number))).collect();
         merge_csv(&table, &format!("id,status\n{rows}"), &options, &Merge::delta(day.parse().unwrap())).unwrap();
     }
-    // Three closed rows of each key now share a file, so some keys lie across a fence. The other file gets a new tail.
+    // Three closed rows of each key now share a file, so some keys lie across two pages. The other file gets a new tail.
     table.compact(true, false).unwrap();
     merge_csv(&table, "id,status\n000002,e\n", &options, &Merge::delta("2026-03-05".parse().unwrap())).unwrap();
 
     let statuses = |number: usize| {
         let mut csv = String::new();
-        let scan = table.scan(Days::All, Some(&[id(number)])).unwrap();
+        let scan = table.scan(DayFilter::All, Some(&[id(number)])).unwrap();
         scan.map(Ok).for_each(|rows| CsvWriter::default().rows(&rows.unwrap(), &mut csv).unwrap());
         csv.lines().map(|line| line.split(',').nth(1).unwrap().to_owned()).collect::<String>()
     };
-    let at_fences = [ROWS_PER_PAGE / 3, 2 * ROWS_PER_PAGE / 3, ROWS_PER_PAGE];
-    for number in at_fences.into_iter().flat_map(|at| at - 1..=at + 1).chain([0, ROWS_PER_PAGE + 9]) {
+    let at_pages = [ROWS_PER_PAGE / 3, 2 * ROWS_PER_PAGE / 3, ROWS_PER_PAGE];
+    for number in at_pages.into_iter().flat_map(|at| at - 1..=at + 1).chain([0, ROWS_PER_PAGE + 9]) {
         assert_eq!((statuses(2 * number).as_str(), statuses(2 * number + 1).as_str()), ("abcd", ""), "{number}");
     }
 
-    let files = table.files_of(&Record::current(&table.folder).unwrap()).unwrap();
-    let key = files.layout().parse_key(&[id(2)]).unwrap();
+    let files = table.files_of(&Commit::current(&table.folder).unwrap()).unwrap();
+    let key = files.spec().parse_key(&[id(2)]).unwrap();
     let range = KeyRange::through(key.as_ref(), key.as_ref());
     let mut read = Vec::from_iter((0..files.parts().len()).map(|part| files.rows_around(part, &range).unwrap().len()));
     read.sort_unstable();
@@ -51,10 +51,10 @@ fn a_key_is_found_from_its_pages_alone() {
 }
 
 #[test]
-fn narrow_ranges_of_a_merge_miss_no_row_of_files_with_fences() {
+fn narrow_ranges_of_a_merge_miss_no_row_of_files_with_a_key_index() {
     for types in ["id=bigint", "id=string"] {
-        let (_folder, wide) = table_on_disk(&Work::new(DEFAULT_MEMORY).unwrap());
-        let narrow = Table::new(wide.location().clone(), &narrow_work(200_000));
+        let (_folder, wide) = table_on_disk(&Context::new(DEFAULT_MEMORY).unwrap());
+        let narrow = Table::new(wide.location().clone(), &narrow_context(200_000));
         let mut options = Options::with_key(["id"]);
         options.types = parse_types(types).unwrap();
         let (mut random, mut plain) = (fastrand::Rng::with_seed(5), MemoryTable::new(options.clone()));
@@ -77,7 +77,7 @@ fn narrow_ranges_of_a_merge_miss_no_row_of_files_with_fences() {
 
 /// One file, whose columns have no dictionary, keep theirs, outgrow it at once or late, and hold NULL.
 fn table_of_several_pages() -> (tempfile::TempDir, Table) {
-    let (folder, table) = table_on_disk(&Work::new(DEFAULT_MEMORY).unwrap());
+    let (folder, table) = table_on_disk(&Context::new(DEFAULT_MEMORY).unwrap());
     let mut options = Options::with_key(["id"]);
     options.types = parse_types("id=bigint,price=decimal(9,2),paid=boolean").unwrap();
     let row = |id: u32| {
@@ -92,21 +92,21 @@ fn table_of_several_pages() -> (tempfile::TempDir, Table) {
 #[test]
 fn some_rows_are_those_of_the_whole_file() {
     let (_folder, table) = table_of_several_pages();
-    let files = table.files_of(&Record::current(&table.folder).unwrap()).unwrap();
+    let files = table.files_of(&Commit::current(&table.folder).unwrap()).unwrap();
     let whole = read_rows(&*files, 0, None).unwrap();
     assert_eq!(whole.num_rows(), ROWS as usize);
 
     let mut random = fastrand::Rng::with_seed(3);
     let file = files.file(0).unwrap();
-    let columns = Vec::from_iter((0..5).map(|column| file.stretches(column).unwrap()));
-    assert_eq!(Vec::from_iter(columns.iter().map(|stretches| stretches.len() > 1)), [true, false, true, true, true]);
+    let columns = Vec::from_iter((0..5).map(|column| file.page_runs(column).unwrap()));
+    assert_eq!(Vec::from_iter(columns.iter().map(|page_runs| page_runs.len() > 1)), [true, false, true, true, true]);
     let seams = columns.iter().flat_map(|column| (1..column.len()).map(|count| extent(&column[..count]).0 as u32));
     let at_seams = seams.flat_map(|row| [vec![row - 1], vec![row], vec![row - 1, row]]);
-    let spread = (0..12).map(|_| {
+    let scattered = (0..12).map(|_| {
         let (first, one_in) = (random.u32(..ROWS), [1, 2, 500][random.usize(..3)]);
         (first..random.u32(first..=ROWS)).filter(|_| random.u32(..one_in) == 0).collect()
     });
-    for rows in at_seams.chain(spread).chain([vec![0], vec![ROWS - 1], vec![0, ROWS - 1]]) {
+    for rows in at_seams.chain(scattered).chain([vec![0], vec![ROWS - 1], vec![0, ROWS - 1]]) {
         let (read, story) = (read_rows(&*files, 0, Some(&rows)).unwrap(), (rows.first(), rows.last()));
         assert!(read == pick_rows(&whole, &rows).unwrap(), "{story:?}");
     }
@@ -115,7 +115,7 @@ fn some_rows_are_those_of_the_whole_file() {
 #[test]
 fn a_changed_byte_fails_the_rows_of_its_page_alone() {
     let (_folder, table) = table_of_several_pages();
-    let files = table.files_of(&Record::current(&table.folder).unwrap()).unwrap();
+    let files = table.files_of(&Commit::current(&table.folder).unwrap()).unwrap();
     let (file, note) = (files.file(0).unwrap(), 2);
     let (path, range) = (file.location().to_string(), byte_range(file.metadata().row_group(0).column(note)));
     let sound = std::fs::read(&path).unwrap();

@@ -6,12 +6,12 @@ mod faulty;
 mod law;
 mod lookup;
 mod sharing;
-mod spread;
+mod distributed;
 
 use std::sync::Arc;
 
 use bytes::Bytes;
-use lalian_core::engine::read::Days;
+use lalian_core::engine::read::DayFilter;
 use lalian_core::engine::text::CsvWriter;
 use lalian_core::{Code, Merge, Options, Result, Summary};
 
@@ -19,22 +19,22 @@ use super::Table;
 use lalian_io::formats::{InputFile, InputOptions, Opener};
 use lalian_io::store::Location;
 use crate::tests::faulty::FaultyStore;
-use lalian_io::work::{DEFAULT_MEMORY, Work};
+use lalian_io::context::{DEFAULT_MEMORY, Context};
 
-/// Work so narrow that a few rows make many files, ranges and spills.
-fn narrow_work(unit: usize) -> Work {
-    let mut work = Work::new(DEFAULT_MEMORY).unwrap();
-    work.unit = unit;
-    work
+/// A context so narrow that a few rows make many files, ranges and spills.
+fn narrow_context(batch_budget: usize) -> Context {
+    let mut context = Context::new(DEFAULT_MEMORY).unwrap();
+    context.batch_budget = batch_budget;
+    context
 }
 
-fn table_in(store: &FaultyStore, work: &Work) -> Table {
-    Table::new(Location::new(Arc::new(store.clone()), "table"), work)
+fn table_in(store: &FaultyStore, context: &Context) -> Table {
+    Table::new(Location::new(Arc::new(store.clone()), "table"), context)
 }
 
-fn table_on_disk(work: &Work) -> (tempfile::TempDir, Table) {
+fn table_on_disk(context: &Context) -> (tempfile::TempDir, Table) {
     let folder = tempfile::tempdir().unwrap();
-    let table = Table::new(Location::parse(folder.path().join("table").to_str().unwrap()).unwrap(), work);
+    let table = Table::new(Location::parse(folder.path().join("table").to_str().unwrap()).unwrap(), context);
     (folder, table)
 }
 
@@ -57,8 +57,8 @@ fn merge_csv(table: &Table, csv: &str, options: &Options, merge: &Merge) -> Resu
 }
 
 fn all_rows(table: &Table) -> Result<String> {
-    let (scan, mut csv) = (table.scan(Days::All, None)?, String::new());
-    CsvWriter::default().header(&scan.layout.shown_schema(), &mut csv);
+    let (scan, mut csv) = (table.scan(DayFilter::All, None)?, String::new());
+    CsvWriter::default().header(&scan.spec.shown_schema(), &mut csv);
     scan.map(Ok).try_for_each(|rows| CsvWriter::default().rows(&rows?, &mut csv))?;
     Ok(csv)
 }

@@ -12,33 +12,33 @@ fn interleave<A, B: Send + 'static>(
     second: fn(&Table) -> B,
     judge: impl Fn(&Table, A, B),
 ) {
-    let work = narrow_work(200);
-    let start = two_days(&work);
+    let context = narrow_context(200);
+    let start = two_days(&context);
     let alone = start.copy(None);
-    first(&table_in(&alone, &work));
+    first(&table_in(&alone, &context));
     for step in 0..alone.steps() {
         let (store, outcome, steps) = (start.copy(None), Arc::new(Mutex::new(None)), AtomicUsize::new(0));
-        let (other, slot) = (table_in(&store, &narrow_work(200)), outcome.clone());
+        let (other, slot) = (table_in(&store, &narrow_context(200)), outcome.clone());
         let watched = store.watched(move || {
             if steps.fetch_add(1, Ordering::SeqCst) == step {
                 *slot.lock().unwrap() =
                     Some(std::thread::scope(|scope| scope.spawn(|| second(&other)).join().unwrap()));
             }
         });
-        let result = first(&table_in(&watched, &work));
+        let result = first(&table_in(&watched, &context));
         let outcome = outcome.lock().unwrap().take();
         outcome
             .into_iter()
             .zip([result])
-            .for_each(|(outcome, result)| judge(&table_in(&store, &work), result, outcome));
+            .for_each(|(outcome, result)| judge(&table_in(&store, &context), result, outcome));
     }
 }
 
 const FOURTH: &str = "id,v 1,d 2,d 6,d";
 
 fn rows_after(days: &[(u32, &str)]) -> String {
-    let work = narrow_work(200);
-    let table = table_in(&two_days(&work), &work);
+    let context = narrow_context(200);
+    let table = table_in(&two_days(&context), &context);
     days.iter().for_each(|(day, rows)| merge(&table, *day, rows).unwrap());
     all_rows(&table).unwrap()
 }

@@ -14,9 +14,9 @@ use arrow_select::take::take_record_batch;
 
 use crate::memory::admit_all;
 use crate::merge::{Merge, Plan};
-use crate::read::select::Days;
+use crate::read::select::DayFilter;
 use crate::sort::{concat, pick_rows, rows_where};
-use crate::table::layout::Layout;
+use crate::table::spec::TableSpec;
 use crate::table::ledger::Ledger;
 use crate::table::versions::{Span, conform, with_spans};
 use crate::{Day, Options, Result, Rows, error};
@@ -24,7 +24,7 @@ use crate::{Day, Options, Result, Rows, error};
 /// A table that only the statement writes.
 pub struct Classic {
     options: Options,
-    stored: Option<(Layout, RecordBatch)>,
+    stored: Option<(TableSpec, RecordBatch)>,
 }
 
 impl Classic {
@@ -35,37 +35,37 @@ impl Classic {
     pub fn merge(&mut self, rows: &Rows, day: Day) -> Result<()> {
         // The statement knows nothing of earlier loads, so only the columns are judged.
         let ledger =
-            self.stored.as_ref().map(|(layout, _)| Ledger { layout: layout.clone(), loads: Default::default() });
+            self.stored.as_ref().map(|(spec, _)| Ledger { spec: spec.clone(), loads: Default::default() });
         let plan = Plan::new(
             ledger.as_ref(),
             &self.options,
             &Merge { drop_null_keys: true, ..Merge::delta(day) },
             &rows.headers,
         )?;
-        let layout = plan.layout();
-        let delta = concat(&layout.load_order().schema, &admit_all(&plan, &rows.batches)?.0)?;
+        let spec = plan.spec();
+        let delta = concat(&spec.load_order().schema, &admit_all(&plan, &rows.batches)?.0)?;
         let (old, spans) = self
             .stored
             .as_ref()
             .map_or((&[][..], Vec::new()), |(old, rows)| (&rows.columns()[..old.columns.len()], Span::of(rows)));
-        let columns = (0..layout.columns.len()).map(|column| conform(layout, column, old.get(column), spans.len()));
-        let versions = with_spans(layout, columns.collect::<Result<_>>()?, &spans)?;
-        self.stored = Some((layout.clone(), classic_merge(layout, &versions, &delta, day)?));
+        let columns = (0..spec.columns.len()).map(|column| conform(spec, column, old.get(column), spans.len()));
+        let versions = with_spans(spec, columns.collect::<Result<_>>()?, &spans)?;
+        self.stored = Some((spec.clone(), classic_merge(spec, &versions, &delta, day)?));
         Ok(())
     }
 
-    pub fn versions(&self, days: Days) -> Result<(&Layout, RecordBatch)> {
-        let (layout, versions) =
+    pub fn versions(&self, days: DayFilter) -> Result<(&TableSpec, RecordBatch)> {
+        let (spec, versions) =
             self.stored.as_ref().ok_or_else(|| error!(NotFound, "the table has no columns yet; merge a load first"))?;
         let spans = Span::of(versions);
-        Ok((layout, pick_rows(versions, &rows_where(spans.len(), |row| days.takes(spans[row])))?))
+        Ok((spec, pick_rows(versions, &rows_where(spans.len(), |row| days.takes(spans[row])))?))
     }
 }
 
 /// The sorted versions that the statement leaves, given sorted versions and a day's rows in the table's columns.
-fn classic_merge(layout: &Layout, versions: &RecordBatch, delta: &RecordBatch, day: Day) -> Result<RecordBatch> {
-    let delta = layout.load_order().sort(vec![delta.clone()])?;
-    let (keys, delta_keys) = (layout.version_order().keys(versions)?, layout.load_order().keys(&delta)?);
+fn classic_merge(spec: &TableSpec, versions: &RecordBatch, delta: &RecordBatch, day: Day) -> Result<RecordBatch> {
+    let delta = spec.load_order().sort(vec![delta.clone()])?;
+    let (keys, delta_keys) = (spec.version_order().keys(versions)?, spec.load_order().keys(&delta)?);
     let (mut rows, mut spans) = (Vec::new(), Vec::new());
     for (row, span) in Span::of(versions).into_iter().enumerate() {
         let first_match = delta_keys.seek(0, keys.get(row));
@@ -77,8 +77,8 @@ fn classic_merge(layout: &Layout, versions: &RecordBatch, delta: &RecordBatch, d
             spans.push(Span { close: span.close.or((matches > 0).then_some(day)), ..span });
         }
     }
-    let joined = with_spans(layout, take_record_batch(versions, &UInt32Array::from(rows))?.columns().to_vec(), &spans)?;
+    let joined = with_spans(spec, take_record_batch(versions, &UInt32Array::from(rows))?.columns().to_vec(), &spans)?;
     let added =
-        with_spans(layout, delta.columns().to_vec(), &vec![Span { start: day, close: None }; delta.num_rows()])?;
-    layout.version_order().sort(vec![joined, added])
+        with_spans(spec, delta.columns().to_vec(), &vec![Span { start: day, close: None }; delta.num_rows()])?;
+    spec.version_order().sort(vec![joined, added])
 }

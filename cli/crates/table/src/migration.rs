@@ -3,23 +3,23 @@
 use std::sync::Mutex;
 
 use arrow_array::Array;
-use lalian_core::engine::foreign::{Disagreement, Foreign, Mend, disagreements, repair};
+use lalian_core::engine::migration::{Disagreement, OtherTableReader, Repair, disagreements, repair};
 use lalian_core::engine::key::KeyRange;
 use lalian_core::engine::merge::Origin;
-use lalian_core::engine::read::{Days, Selection, audit};
-use lalian_core::engine::table::{Convention, Header, Shelf, Storage, closes, read_rows};
+use lalian_core::engine::read::{DayFilter, Selection, audit};
+use lalian_core::engine::table::{Convention, Header, FileKind, Storage, closes, read_rows};
 use lalian_core::{Day, Options, Result, refuse};
 use serde::Serialize;
 
 use crate::Table;
 use crate::check::{Check, LISTED};
 use crate::files::Files;
-use crate::record::Record;
+use crate::commit::Commit;
 use crate::rewrite::Rewriter;
 use lalian_io::formats::{Input, InputOptions, Opener, Split};
 use lalian_io::sorter::{Sorted, Sorter};
 use lalian_io::store::Location;
-use lalian_io::work::{Work, into_inner, lock};
+use lalian_io::context::{Context, into_inner, lock};
 
 /// Another tool's zipper files.
 pub struct OtherTable<'a> {
@@ -35,9 +35,9 @@ impl OtherTable<'_> {
     }
 
     /// One of lalian's own tables is read through its record, which has its convention and a whole commit.
-    fn as_lalian_table(&self, work: &Work) -> Result<Option<Table>> {
+    fn as_lalian_table(&self, context: &Context) -> Result<Option<Table>> {
         let [path] = self.paths else { return Ok(None) };
-        let table = Table::new(Location::parse(path)?, work);
+        let table = Table::new(Location::parse(path)?, context);
         Ok((path != "-" && table.location().is_folder()? && table.folder.commits().exists()?).then_some(table))
     }
 }
@@ -48,7 +48,8 @@ pub struct Adoption {
     pub read: u64,
     pub rows: u64,
     pub open_rows: u64,
-    pub mends: Vec<Mend>,
+    #[serde(rename = "mends")]
+    pub repairs: Vec<Repair>,
     pub warnings: Vec<String>,
 }
 
@@ -61,73 +62,73 @@ pub struct Comparison {
 
 impl Table {
     /// Creates the table from another's rows, with history frozen through `day`. Broken chains are refused.
-    pub fn adopt(&self, other: &OtherTable, day: Day, mend: bool, dry_run: bool) -> Result<Adoption> {
+    pub fn adopt(&self, other: &OtherTable, day: Day, should_repair: bool, dry_run: bool) -> Result<Adoption> {
         let mut transaction = self.transaction(dry_run)?;
         if transaction.base.is_some() {
             refuse!(Options, "{} is a table already; adopt into a new folder", self.folder);
         }
         let input = other.open(&other.options.key, &Convention::default())?;
-        let foreign = Foreign::to_adopt(other.options, day, &input.headers)?;
-        let (layout, sorted) = (foreign.layout(), self.sort_foreign(&foreign, &input)?);
+        let reader = OtherTableReader::to_adopt(other.options, day, &input.headers)?;
+        let (spec, sorted) = (reader.spec(), self.sort_other(&reader, &input)?);
 
-        let files = Files::new(&self.folder, None, layout, &self.work)?;
+        let files = Files::new(&self.folder, None, spec, &self.context)?;
         let rewriter = Rewriter::new(&transaction, &files, false);
-        let collector = rewriter.collector(Shelf::Versions);
+        let collector = rewriter.collector(FileKind::Versions);
         let found = Mutex::new((
-            Adoption { day, read: 0, rows: 0, open_rows: 0, mends: Vec::new(), warnings: input.warnings },
+            Adoption { day, read: 0, rows: 0, open_rows: 0, repairs: Vec::new(), warnings: input.warnings },
             Check::default(),
         ));
-        self.work.each_large(&sorted.ranges(), |range| {
+        self.context.each_large(&sorted.ranges(), |range| {
             let read = sorted.read(range)?;
-            let (rows, mends) = if mend { repair(layout, &read)? } else { (read.clone(), Vec::new()) };
-            let problems = audit(layout, &rows)?;
+            let (rows, repairs) = if should_repair { repair(spec, &read)? } else { (read.clone(), Vec::new()) };
+            let problems = audit(spec, &rows)?;
             let mut found = lock(&found);
             let (adoption, faults) = &mut *found;
             adoption.read += read.num_rows() as u64;
             adoption.rows += rows.num_rows() as u64;
             adoption.open_rows += closes(&rows).null_count() as u64;
-            adoption.mends.extend(mends);
+            adoption.repairs.extend(repairs);
             faults.add(problems.into_iter().map(|(problem, _)| problem));
             let is_wanted = !dry_run && faults.problem_count == 0;
             drop(found);
             if is_wanted { collector.add(rows) } else { Ok(()) }
         })?;
         let (adoption, faults) = into_inner(found);
-        refuse_broken_chains(&faults, mend)?;
+        refuse_broken_chains(&faults, should_repair)?;
         if !dry_run {
             collector.flush()?;
-            transaction.commit(foreign.ledger(day, adoption.read, adoption.open_rows))?;
+            transaction.commit(reader.ledger(day, adoption.read, adoption.open_rows))?;
         }
         Ok(adoption)
     }
 
     /// The keys for which some day's slice of the other differs from the table's, in a tracked column.
     pub fn compare(&self, other: &OtherTable) -> Result<Comparison> {
-        let record = Record::current(&self.folder)?;
-        let layout = &record.ledger.layout;
-        let (input, convention) = match other.as_lalian_table(&self.work)? {
+        let commit = Commit::current(&self.folder)?;
+        let spec = &commit.ledger.spec;
+        let (input, convention) = match other.as_lalian_table(&self.context)? {
             Some(table) => table.as_input()?,
             None => {
-                (other.open(&layout.names(&layout.key), &layout.convention)?, layout.convention.with(other.options)?)
+                (other.open(&spec.names(&spec.key), &spec.convention)?, spec.convention.with(other.options)?)
             }
         };
-        let foreign = Foreign::to_compare(layout, convention, &input.headers)?;
-        let theirs = self.sort_foreign(&foreign, &input)?;
-        let ours = self.files_of(&record)?.select(Selection::of(Days::All))?;
+        let reader = OtherTableReader::to_compare(spec, convention, &input.headers)?;
+        let theirs = self.sort_other(&reader, &input)?;
+        let ours = self.files_of(&commit)?.select(Selection::of(DayFilter::All))?;
 
         let mut comparison = Comparison {
-            warnings: [input.warnings, foreign.uncompared(&input.headers)].concat(),
+            warnings: [input.warnings, reader.uncompared(&input.headers)].concat(),
             ..Comparison::default()
         };
-        let ranges = KeyRange::ALL.cut([ours.pieces(), theirs.pieces()].concat(), self.work.unit);
-        self.work.stage("comparing", "key ranges", Some(ranges.len() as u64));
-        for wave in ranges.chunks(self.work.lanes) {
+        let ranges = KeyRange::ALL.cut([ours.pieces(), theirs.pieces()].concat(), self.context.batch_budget);
+        self.context.stage("comparing", "key ranges", Some(ranges.len() as u64));
+        for wave in ranges.chunks(self.context.workers) {
             for found in
-                self.work.each_large(wave, |range| disagreements(layout, &ours.read(range)?, &theirs.read(range)?))?
+                self.context.each_large(wave, |range| disagreements(spec, &ours.read(range)?, &theirs.read(range)?))?
             {
                 comparison.differing_keys += found.len();
                 comparison.differences.extend(found.into_iter().take(LISTED - comparison.differences.len()));
-                self.work.advance(1)?;
+                self.context.advance(1)?;
             }
         }
         Ok(comparison)
@@ -135,26 +136,26 @@ impl Table {
 
     /// Every version as users see it, with the convention of its days.
     fn as_input(&self) -> Result<(Input, Convention)> {
-        let (record, name) = (Record::current(&self.folder)?, self.folder.to_string());
-        let (files, layout) = (self.files_of(&record)?, record.ledger.layout);
-        let splits = Selection::of(Days::All).parts(&*files).into_iter().map(|part| -> Split {
+        let (commit, name) = (Commit::current(&self.folder)?, self.folder.to_string());
+        let (files, spec) = (self.files_of(&commit)?, commit.ledger.spec);
+        let splits = Selection::of(DayFilter::All).parts(&*files).into_iter().map(|part| -> Split {
             let (files, name) = (files.clone(), name.clone());
             Box::new(move |take| {
-                take(files.layout().show(&read_rows(&*files, part, None)?)?, Origin::rows_after(&name, 0))
+                take(files.spec().show(&read_rows(&*files, part, None)?)?, Origin::rows_after(&name, 0))
             })
         });
-        let input = Input::new(vec![Header::of_arrow(&name, &layout.shown_schema())?], splits.collect());
-        Ok((input, layout.convention))
+        let input = Input::new(vec![Header::of_arrow(&name, &spec.shown_schema())?], splits.collect());
+        Ok((input, spec.convention))
     }
 
-    fn sort_foreign(&self, foreign: &Foreign, input: &Input) -> Result<Sorted> {
-        let sorter = Sorter::new(foreign.layout().version_order(), &self.work);
-        input.read(&self.work, |batch, origin| sorter.push(foreign.admit(&batch, &origin)?))?;
+    fn sort_other(&self, reader: &OtherTableReader, input: &Input) -> Result<Sorted> {
+        let sorter = Sorter::new(reader.spec().version_order(), &self.context);
+        input.read(&self.context, |batch, origin| sorter.push(reader.admit(&batch, &origin)?))?;
         sorter.finish()
     }
 }
 
-fn refuse_broken_chains(faults: &Check, was_mended: bool) -> Result<()> {
+fn refuse_broken_chains(faults: &Check, was_repaired: bool) -> Result<()> {
     const SHOWN: usize = 50;
     if faults.problem_count == 0 {
         return Ok(());
@@ -164,7 +165,7 @@ fn refuse_broken_chains(faults: &Check, was_mended: bool) -> Result<()> {
     if faults.problem_count > SHOWN {
         report += &format!("\n  and {} more", faults.problem_count - SHOWN);
     }
-    let way_out = if was_mended {
+    let way_out = if was_repaired {
         "These have no single right answer; mend them at the source"
     } else {
         "Check --interval and --open-end, or pass --repair to mend those that have one right answer"

@@ -1,6 +1,6 @@
 //! What follows a table's commits: old ODS days go, the export is written, and `after_commit` is told.
 //!
-//! What was last announced is kept, so a run that failed or was killed at this point is made up for by the next.
+//! What the hook was last told is kept, so a run that failed or was killed at this point is made up for by the next.
 
 use std::io::{Seek, Write};
 use std::process::Command;
@@ -9,7 +9,7 @@ use lalian_core::engine::table::{Column, Ledger};
 use lalian_core::{Day, Result, error, refuse};
 use serde::{Deserialize, Serialize};
 
-use crate::Flow;
+use crate::TableJob;
 use crate::definitions::{Definitions, partitions};
 use lalian_table::sql::ddl::External;
 use lalian_table::sql::{Statement, script};
@@ -18,7 +18,7 @@ use lalian_io::store::{if_found, unique_id};
 const STATE: &str = "_lalian_announced.json";
 
 #[derive(Default, Serialize, Deserialize)]
-struct Announced {
+struct HookState {
     commit: u64,
     /// A table that is built anew has the same numbers again.
     #[serde(default)]
@@ -28,24 +28,24 @@ struct Announced {
     zipper_columns: Vec<Column>,
 }
 
-impl Flow<'_> {
+impl TableJob<'_> {
     /// `merged` are the days of this run.
-    pub(crate) fn announce(&self, merged: &[Day]) -> Result<()> {
+    pub(crate) fn run_post_commit_hook(&self, merged: &[Day]) -> Result<()> {
         let Some(ledger) = self.zipper.ledger_if_any()? else { return Ok(()) };
         let (commit, writer) = self.zipper.recover()?;
         let days = self.expire(&ledger)?;
         if self.config.after_commit.is_none() && self.table.export.is_none() {
             return Ok(());
         }
-        // State that cannot be read only makes all be announced again.
+        // State that cannot be read only makes the hook hear everything again.
         let state = if_found(self.ods.root.join(STATE).read())?;
-        let before: Announced = state.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
+        let before: HookState = state.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
         let is_same_commit = (before.commit, &before.writer) == (commit, &writer);
-        let mut now = Announced { commit, writer, days, ..Announced::default() };
+        let mut now = HookState { commit, writer, days, ..HookState::default() };
         if let Some(export) = &self.table.export {
             let destination = self.config.locate(&export.path)?;
             if !is_same_commit || !destination.exists()? {
-                export.run(&self.zipper, &destination, self.work, false).map_err(|error| error.at("export"))?;
+                export.run(&self.zipper, &destination, self.context, false).map_err(|error| error.at("export"))?;
             }
         }
         if let Some(command) = &self.config.after_commit {
@@ -53,7 +53,7 @@ impl Flow<'_> {
                 return Ok(());
             }
             let definitions = self.definitions()?;
-            definitions.warnings.iter().for_each(|warning| self.work.notice(&format!("warning: {warning}")));
+            definitions.warnings.iter().for_each(|warning| self.context.notice(&format!("warning: {warning}")));
             self.call(
                 command,
                 &script(&self.statements(&definitions, &before, &now.days, merged)),
@@ -83,7 +83,7 @@ impl Flow<'_> {
     fn statements(
         &self,
         Definitions { ods, zipper, .. }: &Definitions,
-        before: &Announced,
+        before: &HookState,
         days: &[Day],
         merged: &[Day],
     ) -> Vec<Statement> {

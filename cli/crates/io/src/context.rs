@@ -28,19 +28,19 @@ pub enum Event<'a> {
 pub type Listener = Arc<dyn Fn(Event<'_>) + Send + Sync>;
 
 #[derive(Clone)]
-pub struct Work {
+pub struct Context {
     pub memory: usize,
     /// The bytes of rows that one task holds at a time, and so the size of a file in memory.
-    pub unit: usize,
+    pub batch_budget: usize,
     /// How many such tasks fit into the memory budget at once.
-    pub lanes: usize,
+    pub workers: usize,
     pub stop: Arc<AtomicBool>,
     pub listener: Listener,
     pool: Arc<ThreadPool>,
     waiting_pool: Arc<OnceLock<Result<ThreadPool>>>,
 }
 
-impl Work {
+impl Context {
     pub fn new(memory: usize) -> Result<Self> {
         Self::on_cores(memory, std::thread::available_parallelism().map_or(1, usize::from))
     }
@@ -49,15 +49,15 @@ impl Work {
         if memory < LEAST_MEMORY {
             refuse!(Options, "lalian needs at least {} MB of memory; raise --memory", LEAST_MEMORY >> 20);
         }
-        let unit = (memory / 20).min(32 << 20);
+        let batch_budget = (memory / 20).min(32 << 20);
         // Two threads more than cores keep them busy while others wait for the disk.
-        let pool = Arc::new(start_threads((cores + 2).min(memory / unit))?);
+        let pool = Arc::new(start_threads((cores + 2).min(memory / batch_budget))?);
         // A task holds its rows, a sorted copy, those that it adds, and their encoded bytes; the allocator keeps more.
-        let lanes = (memory / (6 * unit)).min(cores + 1);
+        let workers = (memory / (6 * batch_budget)).min(cores + 1);
         Ok(Self {
             memory,
-            unit,
-            lanes,
+            batch_budget,
+            workers,
             stop: Arc::default(),
             listener: Arc::new(|_| ()),
             pool,
@@ -145,10 +145,10 @@ impl Work {
         Ok((a?, b?))
     }
 
-    /// Runs tasks that each hold a unit of rows, in order, as many at once as fit. The first item's error wins.
+    /// Runs tasks that each hold a batch budget of rows, in order, as many at once as fit. The first item's error wins.
     pub fn each_large<I: Sync, T: Send>(&self, items: &[I], task: impl Fn(&I) -> Result<T> + Sync) -> Result<Vec<T>> {
         let (next, results) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
-        let lane = |_| {
+        let worker = |_| {
             while let at = next.fetch_add(1, Ordering::Relaxed)
                 && let Some(item) = items.get(at)
             {
@@ -159,7 +159,7 @@ impl Work {
                 lock(&results).push((at, result));
             }
         };
-        self.pool.install(|| (0..self.lanes.min(items.len())).into_par_iter().with_max_len(1).for_each(lane));
+        self.pool.install(|| (0..self.workers.min(items.len())).into_par_iter().with_max_len(1).for_each(worker));
         let mut results = into_inner(results);
         results.sort_by_key(|(at, _)| *at);
         results.into_iter().map(|(_, result)| result).collect()

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::column::cells::Cells;
 use crate::error::quoted;
-use crate::table::layout::Layout;
+use crate::table::spec::TableSpec;
 use crate::table::versions::Span;
 use crate::{Day, Result};
 
@@ -23,11 +23,11 @@ pub struct Disagreement {
 }
 
 /// The keys on which two sorted batches of versions disagree.
-pub fn disagreements(layout: &Layout, ours: &RecordBatch, theirs: &RecordBatch) -> Result<Vec<Disagreement>> {
-    let (our_keys, their_keys) = (layout.version_order().keys(ours)?, layout.version_order().keys(theirs)?);
+pub fn disagreements(spec: &TableSpec, ours: &RecordBatch, theirs: &RecordBatch) -> Result<Vec<Disagreement>> {
+    let (our_keys, their_keys) = (spec.version_order().keys(ours)?, spec.version_order().keys(theirs)?);
     let sides = [Side::of(ours)?, Side::of(theirs)?];
     let (mut our_groups, mut their_groups) = (our_keys.groups().peekable(), their_keys.groups().peekable());
-    let (tracked, mut found) = (layout.tracked(), Vec::new());
+    let (tracked, mut found) = (spec.tracked(), Vec::new());
     loop {
         let heads = [
             our_groups.peek().map(|rows| our_keys.get(rows.start)),
@@ -37,15 +37,15 @@ pub fn disagreements(layout: &Layout, ours: &RecordBatch, theirs: &RecordBatch) 
         let our_rows = our_groups.next_if(|_| heads[0] == Some(least)).unwrap_or_default();
         let their_rows = their_groups.next_if(|_| heads[1] == Some(least)).unwrap_or_default();
         if let Some((day, columns, what)) =
-            first_difference(layout, &tracked, &sides, [our_rows.clone(), their_rows.clone()])
+            first_difference(spec, &tracked, &sides, [our_rows.clone(), their_rows.clone()])
         {
             let key = if our_rows.is_empty() {
-                layout.key_text(theirs, their_rows.start)
+                spec.key_text(theirs, their_rows.start)
             } else {
-                layout.key_text(ours, our_rows.start)
+                spec.key_text(ours, our_rows.start)
             }?;
-            let message = format!("{} on {day}: {what}", layout.describe_key(&key));
-            found.push(Disagreement { key, day, columns: layout.names(&columns), message });
+            let message = format!("{} on {day}: {what}", spec.describe_key(&key));
+            found.push(Disagreement { key, day, columns: spec.names(&columns), message });
         }
     }
 }
@@ -63,7 +63,7 @@ impl<'a> Side<'a> {
 
 /// Walks the days on which either side changes, with the rows that hold on each.
 fn first_difference(
-    layout: &Layout,
+    spec: &TableSpec,
     tracked: &[usize],
     sides: &[Side; 2],
     mut waiting: [Range<usize>; 2],
@@ -88,12 +88,12 @@ fn first_difference(
                 let [here, there] =
                     [values(first).0, values(first).1].map(|value| value.to_text().map_or("NULL".into(), quoted));
                 let others = if columns.len() > 1 {
-                    format!("; also {}", layout.names(&columns[1..]).join(", "))
+                    format!("; also {}", spec.names(&columns[1..]).join(", "))
                 } else {
                     String::new()
                 };
                 let what =
-                    format!("{} is {here} in the table and {there} in the other{others}", layout.columns[first].name);
+                    format!("{} is {here} in the table and {there} in the other{others}", spec.columns[first].name);
                 return Some((day, columns, what));
             }
             (_, []) => "only the table has a row".to_owned(),

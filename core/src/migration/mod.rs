@@ -1,4 +1,4 @@
-//! Zipper tables that other tools built: reading them, mending them, and comparing them with a table.
+//! Zipper tables that other tools built: reading them, repairing them, and comparing them with a table.
 
 pub mod classic;
 pub mod compare;
@@ -13,63 +13,63 @@ use crate::merge::intake::{Intake, Origin};
 use crate::table::convention::Convention;
 use crate::table::evolve::evolve;
 use crate::table::header::Header;
-use crate::table::layout::Layout;
+use crate::table::spec::TableSpec;
 use crate::table::ledger::{Counts, Kind, Ledger, LoadRecord};
 use crate::table::options::{Options, folded};
 use crate::table::versions::Span;
 use crate::{Day, Result, refuse};
 
 /// Reads the batches of another tool's zipper table as versions.
-pub struct Foreign {
+pub struct OtherTableReader {
     /// The columns to read, with the other table's convention.
-    layout: Layout,
+    spec: TableSpec,
     intake: Intake,
     /// For an adoption, the last day that the rows may speak of.
     through: Option<Day>,
 }
 
-impl Foreign {
+impl OtherTableReader {
     /// For a new table that takes the rows over, with history through `day`.
     pub fn to_adopt(options: &Options, day: Day, headers: &[Header]) -> Result<Self> {
         let convention = Convention::default().with(options)?;
         convention.admit(day)?;
-        let layout = evolve(None, options, &without_interval(&convention, headers)?)?;
-        Self::new(layout, Some(day), headers)
+        let spec = evolve(None, options, &without_interval(&convention, headers)?)?;
+        Self::new(spec, Some(day), headers)
     }
 
     /// For a comparison with a table.
-    pub fn to_compare(table: &Layout, convention: Convention, headers: &[Header]) -> Result<Self> {
-        let layout = Layout { convention, ..table.clone() };
-        without_interval(&layout.convention, headers)?;
-        Self::new(layout, None, headers)
+    pub fn to_compare(table: &TableSpec, convention: Convention, headers: &[Header]) -> Result<Self> {
+        let spec = TableSpec { convention, ..table.clone() };
+        without_interval(&spec.convention, headers)?;
+        Self::new(spec, None, headers)
     }
 
-    fn new(layout: Layout, through: Option<Day>, headers: &[Header]) -> Result<Self> {
-        let intake = Intake::new(&layout, false);
+    fn new(spec: TableSpec, through: Option<Day>, headers: &[Header]) -> Result<Self> {
+        let intake = Intake::new(&spec, false);
         for header in headers.iter().filter(|header| !header.columns.is_empty()) {
             let present = intake.positions(header)?;
-            let missing: Vec<_> = layout.tracked().into_iter().filter(|column| !present.contains(column)).collect();
+            let missing: Vec<_> = spec.tracked().into_iter().filter(|column| !present.contains(column)).collect();
             if through.is_none() && !missing.is_empty() {
                 refuse!(
                     Columns,
                     "{} lacks {}, so its slices cannot equal the table's",
                     header.source,
-                    layout.names(&missing).join(", ")
+                    spec.names(&missing).join(", ")
                 );
             }
         }
-        Ok(Self { layout, intake, through })
+        Ok(Self { spec, intake, through })
     }
 
-    pub fn layout(&self) -> &Layout {
-        &self.layout
+    pub fn spec(&self) -> &TableSpec {
+        &self.spec
     }
 
     /// A warning that names the other table's columns which a comparison leaves out, if there are any.
     pub fn uncompared(&self, headers: &[Header]) -> Vec<String> {
-        let headers = without_interval(&self.layout.convention, headers).unwrap_or_default();
+        let headers = without_interval(&self.spec.convention, headers).unwrap_or_default();
         let is_left_out =
-            |name: &&str| self.layout.position(name).is_none_or(|column| self.layout.ignore.contains(&column));
+            |name: &&str| self.spec.position(name).is_none_or(|column| self.spec.ignore.contains(&column));
         let names =
             headers.iter().flat_map(|header| &header.columns).map(|(name, _)| name.as_str()).filter(is_left_out);
         let names = Vec::from_iter(names.collect::<std::collections::BTreeSet<_>>());
@@ -81,7 +81,7 @@ impl Foreign {
 
     /// A batch from one of the headers' sources, as versions.
     pub fn admit(&self, batch: &RecordBatch, origin: &Origin) -> Result<RecordBatch> {
-        let convention = &self.layout.convention;
+        let convention = &self.spec.convention;
         let column = |name: &str| match batch
             .schema_ref()
             .fields()
@@ -108,9 +108,9 @@ impl Foreign {
             }
         }
         let mut columns: Vec<ArrayRef> =
-            self.intake.typed(batch, origin)?.0.columns()[..self.layout.columns.len()].to_vec();
+            self.intake.typed(batch, origin)?.0.columns()[..self.spec.columns.len()].to_vec();
         columns.extend([Arc::new(starts) as ArrayRef, Arc::new(closes)]);
-        Ok(RecordBatch::try_new(self.layout.version_order().schema, columns)?)
+        Ok(RecordBatch::try_new(self.spec.version_order().schema, columns)?)
     }
 
     /// The ledger of a table that adopted `read` rows through `day`, of which `open` are open.
@@ -121,9 +121,9 @@ impl Foreign {
             counts: Counts { new: open, ..Counts::default() },
             approximate: false,
             partial: false,
-            columns: (0..self.layout.columns.len()).collect(),
+            columns: (0..self.spec.columns.len()).collect(),
         };
-        Ledger { layout: self.layout.clone(), loads: BTreeMap::from([(day, load)]) }
+        Ledger { spec: self.spec.clone(), loads: BTreeMap::from([(day, load)]) }
     }
 }
 

@@ -3,20 +3,20 @@
 use arrow_array::RecordBatch;
 use bytes::Bytes;
 use lalian_core::engine::key::{Key, KeyRange};
-use lalian_core::engine::merge::{Edits, Plan, Survey, Tally};
-use lalian_core::engine::table::{Layout, Shelf};
+use lalian_core::engine::merge::{Edits, Plan, InputStatistics, MergeCounts};
+use lalian_core::engine::table::{TableSpec, FileKind};
 use lalian_core::{Error, Result, error};
 use serde::{Deserialize, Serialize};
 
-use crate::cluster::Parcel;
+use crate::cluster::ShuffleMessage;
 use lalian_io::formats::Recipe;
 use lalian_io::spill::{pack, unpack};
-use crate::record::Record;
+use crate::commit::Commit;
 use crate::transaction::Changed;
 
 /// What every task of a stage is told.
 #[derive(Serialize, Deserialize)]
-pub struct Job {
+pub struct StageJob {
     pub site: Site,
     pub step: Step,
 }
@@ -27,7 +27,7 @@ pub struct Site {
     pub address: String,
     /// A file of the table's that a task must find, since another machine may have another folder at that address.
     pub witness: Option<String>,
-    pub base: Option<Record>,
+    pub base: Option<Commit>,
     pub writer: String,
     pub in_place: bool,
 }
@@ -35,43 +35,43 @@ pub struct Site {
 #[derive(Serialize, Deserialize)]
 pub enum Step {
     /// Reads a share of the load, and samples its keys.
-    Survey(Plan),
-    /// Reads that share again, sorts it, and sends each span its rows.
-    Route { plan: Plan, spans: Vec<KeyRange> },
-    /// Merges a span's rows, and sends on what the span cannot finish alone.
-    Detect { plan: Plan, survey: Survey, spans: Vec<KeyRange>, finishers: usize },
-    /// Rewrites files that several spans share, and gathers their spare rows into files.
-    Finish(Layout),
-    /// Gathers a span of some files' rows into new files.
-    Compact(Layout),
+    Sample(Plan),
+    /// Reads that share again, sorts it, and sends each partition its rows.
+    Route { plan: Plan, partitions: Vec<KeyRange> },
+    /// Merges a partition's rows, and sends on what the partition cannot finish alone.
+    Detect { plan: Plan, input_statistics: InputStatistics, partitions: Vec<KeyRange>, finishers: usize },
+    /// Rewrites files that several partitions share, and gathers their spare rows into files.
+    Finish(TableSpec),
+    /// Gathers a partition of some files' rows into new files.
+    Compact(TableSpec),
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Message {
+pub enum Payload {
     Read(Vec<Recipe>),
     /// Each key stands for so many bytes of rows.
-    Surveyed(Survey, Vec<(Key, usize)>),
+    Sampled(InputStatistics, Vec<(Key, usize)>),
     Edit(usize, Edits),
-    Gather(Shelf, Vec<usize>, KeyRange),
-    Done(Report),
-    /// The parcel has rows of the load.
+    Gather(FileKind, Vec<usize>, KeyRange),
+    Done(TaskReport),
+    /// The message has rows of the load.
     Load,
-    /// The parcel has new rows for this shelf.
-    Add(Shelf),
+    /// The message has new rows for this kind.
+    Add(FileKind),
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Report {
+pub struct TaskReport {
     /// How many of the load's rows arrived.
     pub rows: u64,
-    pub tally: Tally,
+    pub counts: MergeCounts,
     pub changed: Changed,
 }
 
-impl Report {
+impl TaskReport {
     pub fn absorb(&mut self, other: Self) {
         self.rows += other.rows;
-        self.tally.absorb(other.tally);
+        self.counts.absorb(other.counts);
         self.changed.extend(other.changed);
     }
 }
@@ -80,17 +80,17 @@ pub fn garbled(why: impl std::fmt::Display) -> Error {
     error!(Internal, "a message between lalian's tasks is garbled: {why}")
 }
 
-impl Message {
+impl Payload {
     /// A line of JSON, and then any rows as Arrow IPC.
-    pub fn parcel(&self, to: usize, rows: Option<&RecordBatch>) -> Result<Parcel> {
+    pub fn message(&self, to: usize, rows: Option<&RecordBatch>) -> Result<ShuffleMessage> {
         let mut bytes = serde_json::to_vec(self).map_err(garbled)?;
         bytes.push(b'\n');
         bytes.extend(rows.map(pack).transpose()?.unwrap_or_default());
-        Ok(Parcel { to, bytes })
+        Ok(ShuffleMessage { to, bytes })
     }
 
-    pub fn open(parcel: Parcel) -> Result<(Self, Option<RecordBatch>)> {
-        let mut bytes = Bytes::from(parcel.bytes);
+    pub fn open(message: ShuffleMessage) -> Result<(Self, Option<RecordBatch>)> {
+        let mut bytes = Bytes::from(message.bytes);
         let line = bytes.split_to(memchr::memchr(b'\n', &bytes).map_or(0, |end| end + 1));
         Ok((serde_json::from_slice(&line).map_err(garbled)?, unpack(bytes)?))
     }

@@ -8,7 +8,7 @@ use lalian_core::Result;
 use super::flags::{ConventionFlags, InputFlags, TableFlags};
 use super::inspect::findings;
 use super::write::dry_run_note;
-use super::{Context, verdict};
+use super::{Invocation, verdict};
 use lalian_table::OtherTable;
 
 /// Copy a zipper table that Hive, Spark or dbt built into a new folder
@@ -29,10 +29,10 @@ pub struct AdoptArgs {
     /// The day of the old table's last load
     #[arg(long, value_name = "DAY")]
     date: String,
-    /// Mend the faults that have one right answer, and list each mend
+    /// Repair the faults that have one right answer, and list each repair
     #[arg(long)]
     repair: bool,
-    /// Print what would be adopted and mended, and write nothing
+    /// Print what would be adopted and repaired, and write nothing
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
@@ -42,16 +42,16 @@ pub struct AdoptArgs {
 }
 
 impl AdoptArgs {
-    pub fn run(self, context: &Context) -> Result<()> {
-        context.stop_on_signals()?;
+    pub fn run(self, invocation: &Invocation) -> Result<()> {
+        invocation.stop_on_signals()?;
         let other = OtherTable { paths: &self.files, input: &self.input.options(), options: &self.options.options()? };
-        let report = context.table(&self.table)?.adopt(&other, self.date.parse()?, self.repair, self.dry_run)?;
-        context.console.warn(&report.warnings);
-        context.report(&report, || {
-            let mends: String = report.mends.iter().map(|mend| format!("mended {}\n", mend.message)).collect();
+        let report = invocation.table(&self.table)?.adopt(&other, self.date.parse()?, self.repair, self.dry_run)?;
+        invocation.console.warn(&report.warnings);
+        invocation.report(&report, || {
+            let repairs: String = report.repairs.iter().map(|mend| format!("mended {}\n", mend.message)).collect();
             let (rows, open, day) = (report.rows, report.open_rows, report.day);
             format!(
-                "{mends}adopted {rows} rows, {open} of them open, with history through {day}{}",
+                "{repairs}adopted {rows} rows, {open} of them open, with history through {day}{}",
                 dry_run_note(self.dry_run)
             )
         })
@@ -77,11 +77,11 @@ pub struct CompareArgs {
 }
 
 impl CompareArgs {
-    pub fn run(self, context: &Context) -> Result<ExitCode> {
+    pub fn run(self, invocation: &Invocation) -> Result<ExitCode> {
         let other = OtherTable { paths: &self.other, input: &self.input.options(), options: &self.convention.options() };
-        let report = context.table(&self.table)?.compare(&other)?;
-        context.console.warn(&report.warnings);
-        context.report(&report, || match report.differing_keys {
+        let report = invocation.table(&self.table)?.compare(&other)?;
+        invocation.console.warn(&report.warnings);
+        invocation.report(&report, || match report.differing_keys {
             0 => "all slices are equal".to_owned(),
             count => findings(report.differences.iter().map(|difference| &difference.message), count, "key(s) differ"),
         })?;

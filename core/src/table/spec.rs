@@ -37,7 +37,7 @@ pub fn schema_of(columns: &[Column]) -> SchemaRef {
 
 /// Columns are only ever added at the end, so roles name them by position.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Layout {
+pub struct TableSpec {
     pub columns: Vec<Column>,
     pub key: Vec<usize>,
     pub order_by: Vec<usize>,
@@ -48,7 +48,7 @@ pub struct Layout {
     pub timestamps: Timestamps,
 }
 
-impl Layout {
+impl TableSpec {
     pub fn position(&self, name: &str) -> Option<usize> {
         let name = folded(name);
         self.columns.iter().position(|column| folded(&column.name) == name)
@@ -68,7 +68,7 @@ impl Layout {
         [&self.key[..], &self.ignore].concat()
     }
 
-    /// The layout of a table that has only this one's key columns.
+    /// The spec of a table that has only this one's key columns.
     pub fn key_only(&self) -> Self {
         Self {
             columns: self.key.iter().map(|&column| self.columns[column].clone()).collect(),
@@ -81,13 +81,13 @@ impl Layout {
     /// The same columns, each as wide as it can be made for one of that name.
     #[must_use]
     pub fn widened_for(&self, incoming: &[Column]) -> Self {
-        let mut layout = self.clone();
+        let mut spec = self.clone();
         for Column { name, ty } in incoming {
-            if let Some(stored) = self.position(name).map(|position| &mut layout.columns[position].ty) {
+            if let Some(stored) = self.position(name).map(|position| &mut spec.columns[position].ty) {
                 *stored = stored.widened(*ty).unwrap_or(*stored);
             }
         }
-        layout
+        spec
     }
 
     /// Where versions have their start. Their close follows it.

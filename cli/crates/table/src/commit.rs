@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use lalian_core::engine::table::{Ledger, Outline, Shelf, require};
+use lalian_core::engine::table::{Ledger, FileStatistics, FileKind, require};
 use lalian_core::{Error, Result, error, refuse};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -13,7 +13,7 @@ use crate::folder::{Folder, Purpose, commit_of};
 pub const FORMAT: u32 = 1;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Record {
+pub struct Commit {
     pub number: u64,
     /// Tells a writer whether a record is its own when the answer to its commit was lost.
     pub writer: String,
@@ -32,7 +32,8 @@ pub struct FileEntry {
     /// About how many bytes the rows take in memory.
     pub weight: usize,
     /// A table with no rows keeps one empty file, so that other engines find its columns.
-    pub outline: Option<Outline>,
+    #[serde(rename = "outline")]
+    pub statistics: Option<FileStatistics>,
     /// Bytes that this commit appends to the file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tail: Option<StagedTail>,
@@ -40,11 +41,11 @@ pub struct FileEntry {
 
 impl FileEntry {
     pub fn rows(&self) -> usize {
-        self.outline.as_ref().map_or(0, |outline| outline.rows)
+        self.statistics.as_ref().map_or(0, |statistics| statistics.rows)
     }
 
-    fn shelf(&self) -> Shelf {
-        self.outline.as_ref().map_or(Shelf::Versions, |outline| outline.shelf)
+    fn kind(&self) -> FileKind {
+        self.statistics.as_ref().map_or(FileKind::Versions, |statistics| statistics.kind)
     }
 }
 
@@ -66,7 +67,7 @@ struct Envelope<'a> {
     commit: &'a RawValue,
 }
 
-impl Record {
+impl Commit {
     pub fn encode(&self) -> Result<Vec<u8>> {
         let failed = |why| error!(Internal, "cannot write a commit's record: {why}");
         let commit = serde_json::value::to_raw_value(self).map_err(failed)?;
@@ -83,7 +84,7 @@ impl Record {
         struct Version {
             format: u32,
         }
-        let location = folder.record(number);
+        let location = folder.commit(number);
         let damaged = |why: &dyn std::fmt::Display| -> Error {
             error!(Damaged, "the record {location} is damaged ({why}); restore the table's folder from a backup")
         };
@@ -100,12 +101,12 @@ impl Record {
         if crc32fast::hash(envelope.commit.get().as_bytes()) != envelope.checksum {
             return Err(damaged(&"its checksum differs"));
         }
-        let record: Self = serde_json::from_str(envelope.commit.get()).map_err(|why| damaged(&why))?;
-        if record.number != number {
-            return Err(damaged(&format_args!("it is the record of commit {}", record.number)));
+        let commit: Self = serde_json::from_str(envelope.commit.get()).map_err(|why| damaged(&why))?;
+        if commit.number != number {
+            return Err(damaged(&format_args!("it is the record of commit {}", commit.number)));
         }
-        record.check().map_err(|why| damaged(&why.cause()))?;
-        Ok(record)
+        commit.check().map_err(|why| damaged(&why.cause()))?;
+        Ok(commit)
     }
 
     /// Writers move the files that a record names, and every command sizes its work by the record's numbers.
@@ -119,16 +120,16 @@ impl Record {
         for name in self.files.iter().map(|entry| &entry.name).chain(&self.retired) {
             require(is_own(name) && names.insert(name), "it names a file twice, or one that is not the table's")?;
         }
-        for entry @ FileEntry { name, bytes, weight, outline, tail, .. } in &self.files {
-            require(name.starts_with(Purpose::Rows(entry.shelf()).prefix()), "a file is on the wrong shelf")?;
-            outline.iter().try_for_each(|outline| outline.check(&self.ledger.layout))?;
+        for entry @ FileEntry { name, bytes, weight, statistics, tail, .. } in &self.files {
+            require(name.starts_with(Purpose::Rows(entry.kind()).prefix()), "a file is on the wrong shelf")?;
+            statistics.iter().try_for_each(|statistics| statistics.check(&self.ledger.spec))?;
             let has_size = entry.rows() <= *weight && (*weight as u64).max(*bytes) < LARGEST;
             require(has_size, "a file's size is impossible")?;
             let fits =
                 |tail: &StagedTail| is_own(&tail.staged) && (1..*bytes).contains(&tail.offset) && tail.at < LARGEST;
             require(tail.iter().all(fits), "a file's staged tail is impossible")?;
         }
-        let versions = Vec::from_iter(self.files.iter().filter(|entry| entry.shelf() == Shelf::Versions));
+        let versions = Vec::from_iter(self.files.iter().filter(|entry| entry.kind() == FileKind::Versions));
         let is_whole = versions.len() == 1 || !versions.is_empty() && versions.iter().all(|entry| entry.rows() > 0);
         require(is_whole, "it has no file of versions, or an empty one beside others")
     }

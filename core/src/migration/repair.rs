@@ -1,4 +1,4 @@
-//! Mends the faults of a zipper table that have one right answer, and leaves the others for the audit to report.
+//! Repairs the faults of a zipper table that have one right answer, and leaves the others for the audit to report.
 
 use arrow_array::RecordBatch;
 use serde::Serialize;
@@ -7,23 +7,23 @@ use crate::Result;
 use crate::column::cells::Cells;
 use crate::merge::changes::{Edit, Edits};
 use crate::read::audit::describe;
-use crate::table::layout::Layout;
+use crate::table::spec::TableSpec;
 use crate::table::versions::Span;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Mend {
+pub struct Repair {
     pub key: Vec<String>,
     pub message: String,
 }
 
-/// Sorted versions after the mends, and a line for each mend.
-pub fn repair(layout: &Layout, versions: &RecordBatch) -> Result<(RecordBatch, Vec<Mend>)> {
-    let (keys, spans) = (layout.version_order().keys(versions)?, Span::of(versions));
+/// Sorted versions after the repairs, and a line for each repair.
+pub fn repair(spec: &TableSpec, versions: &RecordBatch) -> Result<(RecordBatch, Vec<Repair>)> {
+    let (keys, spans) = (spec.version_order().keys(versions)?, Span::of(versions));
     let cells = Cells::of_batch(versions)?;
-    let (mut edits, mut mends) = (Edits::default(), Vec::new());
+    let (mut edits, mut repairs) = (Edits::default(), Vec::new());
     for rows in keys.groups().filter(|rows| rows.len() > 1 || spans[rows.start].is_empty()) {
         let kept = rows.clone().map(|row| (row, spans[row])).collect();
-        let mut chain = Chain { layout, values: &cells[..layout.columns.len()], kept, mended: Vec::new() };
+        let mut chain = Chain { spec, values: &cells[..spec.columns.len()], kept, repaired: Vec::new() };
         chain.drop_doubles();
         chain.drop_rows_of_no_day();
         chain.undo_reruns_of_old_days();
@@ -33,20 +33,20 @@ pub fn repair(layout: &Layout, versions: &RecordBatch) -> Result<(RecordBatch, V
             Some((_, span)) => (*span != spans[row]).then_some((row as u32, Edit::Close(span.close))),
             None => Some((row as u32, Edit::Remove)),
         }));
-        for what in chain.mended {
-            let key = layout.key_text(versions, rows.start)?;
-            mends.push(Mend { message: format!("{}: {what}", layout.describe_key(&key)), key });
+        for what in chain.repaired {
+            let key = spec.key_text(versions, rows.start)?;
+            repairs.push(Repair { message: format!("{}: {what}", spec.describe_key(&key)), key });
         }
     }
-    Ok((edits.apply(versions)?, mends))
+    Ok((edits.apply(versions)?, repairs))
 }
 
 /// One key's rows, in the order of their starts.
 struct Chain<'a, 'rows> {
-    layout: &'a Layout,
+    spec: &'a TableSpec,
     values: &'a [Cells<'rows>],
     kept: Vec<(usize, Span)>,
-    mended: Vec<String>,
+    repaired: Vec<String>,
 }
 
 impl Chain<'_, '_> {
@@ -58,7 +58,7 @@ impl Chain<'_, '_> {
         for (row, span) in std::mem::take(&mut self.kept) {
             let mut same_start = self.kept.iter().rev().take_while(|(_, other)| other.start == span.start);
             if same_start.any(|&(other_row, other)| other == span && self.same_values(row, other_row)) {
-                self.mended.push(format!("dropped a second copy of the row {}", describe(self.layout, span)));
+                self.repaired.push(format!("dropped a second copy of the row {}", describe(self.spec, span)));
             } else {
                 self.kept.push((row, span));
             }
@@ -68,8 +68,8 @@ impl Chain<'_, '_> {
     /// A rerun of the latest day closes the rows that the day itself had added. They hold on no day.
     fn drop_rows_of_no_day(&mut self) {
         for (_, span) in self.kept.extract_if(.., |(_, span)| span.close == Some(span.start)) {
-            self.mended
-                .push(format!("dropped the reversed row {}, which holds on no day", describe(self.layout, span)));
+            self.repaired
+                .push(format!("dropped the reversed row {}, which holds on no day", describe(self.spec, span)));
         }
     }
 
@@ -85,8 +85,8 @@ impl Chain<'_, '_> {
                 let restored = Span { close: stray.1.close, ..span };
                 self.kept.retain(|kept| *kept != stray);
                 self.kept.iter_mut().filter(|kept| kept.0 == row).for_each(|kept| kept.1 = restored);
-                let [stray, span, restored] = [stray.1, span, restored].map(|span| describe(self.layout, span));
-                self.mended
+                let [stray, span, restored] = [stray.1, span, restored].map(|span| describe(self.spec, span));
+                self.repaired
                     .push(format!("dropped the row {stray} that a rerun added, and restored {span} to {restored}"));
             }
         }
@@ -97,9 +97,9 @@ impl Chain<'_, '_> {
             let (span, next) = (self.kept[at - 1].1, self.kept[at].1);
             if span.close.is_none() && span.start < next.start && !next.is_empty() {
                 self.kept[at - 1].1.close = Some(next.start);
-                let closed = describe(self.layout, self.kept[at - 1].1);
-                self.mended
-                    .push(format!("closed the old row {} that was left open: {closed}", describe(self.layout, span)));
+                let closed = describe(self.spec, self.kept[at - 1].1);
+                self.repaired
+                    .push(format!("closed the old row {} that was left open: {closed}", describe(self.spec, span)));
             }
         }
     }
