@@ -68,7 +68,7 @@ pub fn to_chunk(rows: &RecordBatch) -> Result<(Schema, Chunk<Box<dyn Array>>)> {
                 Ok((field, array))
             })
         };
-        imported.map_err(|why| error!(Columns, "arrow2 cannot take the rows: {why}"))
+        imported.map_err(|why| error!(Columns, "arrow2 cannot take the rows: {why}", why))
     });
     let (fields, arrays): (Vec<_>, Vec<_>) = columns.collect::<Result<_>>()?;
     Ok((fields.into(), Chunk::new(arrays)))

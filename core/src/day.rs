@@ -105,7 +105,7 @@ impl FromStr for Day {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        parse_day(text.trim()).map_err(|why| crate::error!(Day, "{} is not a day: {why}", quoted(text)))
+        parse_day(text.trim()).map_err(|why| crate::error!(Day, "{text} is not a day: {why}", text = quoted(text), why))
     }
 }
 

@@ -2,9 +2,10 @@
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
-use crate::{Merge, Options, Result, error};
+use crate::terms::Terms;
+use crate::{Error, Merge, Options, Result, error};
 
 /// The options of a merge. `Input` says how to read text.
 #[derive(Default, Deserialize)]
@@ -23,11 +24,11 @@ pub struct MergeOptions<Input: Default> {
 }
 
 impl<Input: Default> MergeOptions<Input> {
-    pub fn merge(&self) -> Result<Merge> {
+    pub fn merge(&self, terms: Terms) -> Result<Merge> {
         let date = self
             .date
             .as_ref()
-            .ok_or_else(|| error!(Options, "a merge needs its day, as in {{ date: \"2026-03-01\" }}"))?;
+            .ok_or_else(|| error!(Options, "a merge needs its day, as in {example}", example = r#"{ date: "2026-03-01" }"#))?;
         let Self { snapshot, append, allow_mass_delete, allow_missing_columns, drop_null_keys, dry_run, .. } = *self;
         Ok(Merge {
             snapshot,
@@ -36,6 +37,7 @@ impl<Input: Default> MergeOptions<Input> {
             allow_missing_columns,
             drop_null_keys,
             dry_run,
+            terms,
             ..Merge::delta(date.parse()?)
         })
     }
@@ -43,12 +45,22 @@ impl<Input: Default> MergeOptions<Input> {
 
 pub fn parse_options<T: DeserializeOwned>(json: &str) -> Result<T> {
     let options = serde_json::from_str(json).and_then(serde_json::from_value);
-    options.map_err(|why| error!(Options, "the options are wrong: {why}"))
+    options.map_err(|why| error!(Options, "the options are wrong: {why}", why))
 }
 
 /// A result as JSON whose field names are in camel case. Column names stay as they are.
 pub fn to_json(result: &impl Serialize) -> Result<String> {
-    serde_json::to_value(result).map(|json| camel_case(json).to_string()).map_err(|why| error!(Internal, "{why}"))
+    serde_json::to_value(result).map(|json| camel_case(json).to_string()).map_err(|why| error!(Internal, "{why}", why))
+}
+
+/// An error as JavaScript gets it: its code and its message, and the message's parts.
+pub fn error_to_json(error: &Error, terms: Terms) -> Json {
+    json!({
+        "code": error.code().as_str(),
+        "message": error.worded(terms),
+        "fault": error.fault(terms),
+        "hints": error.hints(terms),
+    })
 }
 
 fn camel_case(json: Json) -> Json {

@@ -43,6 +43,7 @@ mod read;
 mod rows;
 mod sort;
 mod table;
+mod terms;
 mod text;
 
 pub use day::Day;
@@ -82,7 +83,7 @@ pub mod engine {
     }
 
     pub mod error {
-        pub use crate::error::quoted;
+        pub use crate::error::{Details, Fill, Hint, quoted};
     }
 
     pub mod migration {
@@ -124,10 +125,15 @@ pub mod engine {
         pub use crate::table::header::Header;
         pub use crate::table::spec::{Column, TableSpec, schema_of};
         pub use crate::table::ledger::Ledger;
+        pub use crate::table::option_list::{COLUMN_OPTIONS, CONVENTION_OPTIONS, Slot, TableOption, table_options};
         pub use crate::table::options::{DayFormat, Interval, Timestamps, folded, parse_types};
         pub use crate::table::soundness::require;
         pub use crate::table::storage::{FileStatistics, Part, FileKind, Storage, read_closes, read_rows, read_rows_in};
         pub use crate::table::versions::{Span, byte_size, closes, conform, starts, weight};
+    }
+
+    pub mod terms {
+        pub use crate::terms::{Control, Terms};
     }
 
     pub mod text {

@@ -114,7 +114,7 @@ impl MemoryTable {
 
     #[doc(hidden)]
     pub fn ledger(&self) -> Result<&Ledger> {
-        self.ledger.as_ref().ok_or_else(|| error!(NotFound, "the table has no columns yet; merge a load first"))
+        self.ledger.as_ref().ok_or_else(|| error!(NotFound, "the table has no columns yet", hints = ["merge a load first"]))
     }
 
     #[doc(hidden)]

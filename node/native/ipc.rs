@@ -21,7 +21,7 @@ pub fn read(bytes: Buffer) -> Result<Vec<RecordBatch>> {
     match batches.unwrap_or_else(|_| Err("their contents are not valid".into())) {
         Ok(batches) if batches.iter().all(|batch| batch.num_rows() <= most_rows) => Ok(batches),
         Ok(_) => Err(error!(Input, "the Arrow bytes claim more rows than they can hold")),
-        Err(why) => Err(error!(Input, "the bytes are no uncompressed Arrow IPC stream or file: {why}")),
+        Err(why) => Err(error!(Input, "the bytes are no uncompressed Arrow IPC stream or file: {why}", why)),
     }
 }
 

@@ -26,7 +26,7 @@ struct RunOptions {
 /// Gives a report for each table and day, those that failed included.
 #[napi(catch_unwind)]
 pub fn run_pipeline(config: String, options: String, job: &Job) -> Promised<String> {
-    job.spawn(move |context| {
+    job.spawn_pipeline(move |context| {
         let RunOptions {
             date,
             from,

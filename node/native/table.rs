@@ -6,6 +6,7 @@ use lalian_io::formats::{Input, InputOptions, Opener};
 use lalian_io::store::Location;
 use lalian_io::context::{Context, lock};
 use lalian_table::Table;
+use lalian_core::engine::terms::Terms;
 use lalian_core::engine::js::{MergeOptions, parse_options, to_json};
 use lalian_core::engine::read::{DayFilter, Selection};
 use lalian_core::engine::table::{Ledger, evolve};
@@ -102,7 +103,7 @@ pub fn memory_table(options: String) -> napi::Result<NativeTable> {
 /// Refuses a merge's options before its rows are read.
 #[napi(catch_unwind)]
 pub fn check_merge(options: String) -> napi::Result<()> {
-    parse_options::<MergeOptions<InputOptions>>(&options).and_then(|options| options.merge()).map(drop).map_err(thrown)
+    parse_options::<MergeOptions<InputOptions>>(&options).and_then(|options| options.merge(Terms::Node)).map(drop).map_err(thrown)
 }
 
 #[napi]
@@ -113,7 +114,7 @@ impl NativeTable {
         let (place, base, collected) = (self.place.clone(), self.options.clone(), source.take());
         job.spawn(move |context| {
             let given: MergeOptions<InputOptions> = parse_options(&options)?;
-            let (merge, table) = (given.merge()?, place.open(context));
+            let (merge, table) = (given.merge(Terms::Node)?, place.open(context));
             let (mut options, spec) =
                 (given.table.unwrap_or_default().over(&base), table.ledger()?.map(|ledger| ledger.spec));
             let key = options.key_in(spec.as_ref());

@@ -20,7 +20,7 @@ enum Cell {
 }
 
 fn unreadable(why: napi::Error) -> Error {
-    error!(Value, "the value cannot be read: {}", why.reason)
+    error!(Value, "the value cannot be read: {reason}", reason = why.reason)
 }
 
 /// A value, and the type that it suggests for a column that has none yet.
@@ -29,7 +29,7 @@ fn cell(value: Unknown, zone: Option<Zone>) -> Result<(Cell, ColumnType)> {
         ValueType::Null | ValueType::Undefined => (Cell::Null, ColumnType::Void),
         ValueType::String => match String::from_unknown(value).map_err(unreadable)? {
             text if text.len() > ROW_BYTES => {
-                refuse!(Limit, "the text is longer than the limit of {} MiB", ROW_BYTES >> 20)
+                refuse!(Limit, "the text is longer than the limit of {limit} MiB", limit = ROW_BYTES >> 20)
             }
             text => (Cell::Text(text), ColumnType::String),
         },
@@ -39,10 +39,7 @@ fn cell(value: Unknown, zone: Option<Zone>) -> Result<(Cell, ColumnType)> {
         ValueType::Number => match f64::from_unknown(value).map_err(unreadable)? {
             number if number.fract() != 0.0 => (Cell::Text(Value::Double(number).to_string()), ColumnType::Double),
             number if number.abs() > MAX_SAFE_INTEGER => {
-                refuse!(
-                    Value,
-                    "{number} is an unsafe integer, whose last digits may be lost already; pass a BigInt or a string, as mysql2Options makes mysql2 do"
-                )
+                refuse!(Value, "{number} is an unsafe integer, whose last digits may be lost already", hints = ["pass a BigInt or a string, as mysql2Options makes mysql2 do"], number)
             }
             number => (
                 Cell::Int(number as i64),
@@ -52,24 +49,18 @@ fn cell(value: Unknown, zone: Option<Zone>) -> Result<(Cell, ColumnType)> {
         ValueType::BigInt => big_integer(&BigInt::from_unknown(value).map_err(unreadable)?)?,
         ValueType::Object if value.is_date().map_err(unreadable)? => {
             let Some(zone) = zone else {
-                refuse!(
-                    Value,
-                    "a Date is a moment, whose day depends on a time zone; pass the timeZone option, or a string, as mysql2Options makes mysql2 do"
-                );
+                refuse!(Value, "a Date is a moment, whose day depends on a time zone", hints = ["pass the timeZone option, or a string, as mysql2Options makes mysql2 do"]);
             };
             let millis = napi::JsDate::from_unknown(value).and_then(|date| date.value_of()).map_err(unreadable)?;
             if millis.is_nan() {
-                refuse!(Value, "the Date is invalid; pass null for a missing time");
+                refuse!(Value, "the Date is invalid", hints = ["pass null for a missing time"]);
             }
             (Cell::Text(Value::Timestamp(zone.local(millis as i64 * 1000)).to_string()), ColumnType::Timestamp)
         }
         ValueType::Object if let Ok(bytes) = Uint8Array::from_unknown(value) => {
             (Cell::Bytes(bytes.to_vec()), ColumnType::Binary)
         }
-        _ => refuse!(
-            Value,
-            "a column holds strings, numbers, BigInts, booleans, Buffers, Dates or null; turn an object or array into text with JSON.stringify"
-        ),
+        _ => refuse!(Value, "a column holds strings, numbers, BigInts, booleans, Buffers, Dates or null", hints = ["turn an object or array into text with JSON.stringify"]),
     })
 }
 
@@ -81,7 +72,7 @@ fn big_integer(big: &BigInt) -> Result<(Cell, ColumnType)> {
         .try_fold(0_u128, |size, &word| size.checked_mul(1 << 64).map(|size| size | u128::from(word)));
     let size = size
         .filter(|&size| size < 10_u128.pow(38))
-        .ok_or_else(|| error!(Value, "the BigInt has more than 38 digits; pass it as a string"))?;
+        .ok_or_else(|| error!(Value, "the BigInt has more than 38 digits", hints = ["pass it as a string"]))?;
     let number = if big.sign_bit { -(size as i128) } else { size as i128 };
     Ok(match i64::try_from(number) {
         Ok(number) => (Cell::Int(number), ColumnType::BigInt),

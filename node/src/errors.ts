@@ -1,6 +1,6 @@
 import type { ErrorCode, PipelineReport } from "./types.js";
 
-/** A refusal or a failure. The message is the command line's: it names the cause and the way out. */
+/** A refusal or a failure. The message names the cause and the way out, by this package's options. */
 export class LalianError extends Error {
   /** What kind of thing went wrong. Unlike the message, it is stable. */
   readonly code: ErrorCode;

@@ -56,11 +56,15 @@ function load(): Addon {
 
 export const addon = load();
 
-/** The addon puts an error's code on the first line of its message. */
+/** The addon's own errors come as JSON. Any other is Node-API's. */
 function coded(error: unknown): LalianError {
   const text = error instanceof Error ? error.message : String(error);
-  const [, code = "INTERNAL", message = text] = /^([A-Z_]+)\n(.*)$/s.exec(text) ?? [];
-  return new LalianError(code as ErrorCode, message);
+  try {
+    const { code, message } = JSON.parse(text) as { code: ErrorCode; message: string };
+    return new LalianError(code, message);
+  } catch {
+    return new LalianError("INTERNAL", text);
+  }
 }
 
 /** Calls the addon. `action` must run none of the caller's code, whose errors are to stay as they are. */

@@ -162,13 +162,14 @@ test("the command line and Node continue each other's table", async () => {
   cli("check", path);
 });
 
-test("a refusal has the command line's message", async () => {
+test("a refusal has the command line's message, with options in place of flags", async () => {
   const [path, load] = [join(newFolder(), "zip"), newFile("load.csv", "id,a\n1,x\n1,y\n")];
   const { code, message } = await (await Table.open(path, KEY)).merge(load, FIRST).catch((error) => error);
   assert.equal(code, "DUPLICATE_KEY");
+  assert.doesNotMatch(message, /--/);
   assert.throws(
     () => cli("merge", path, load, "--date", FIRST.date, "--key", "id"),
-    ({ stderr }) => stderr.includes(message),
+    ({ stderr }) => stderr.includes(message.replace("`orderBy`", "--order-by")),
   );
 });
 

@@ -13,8 +13,9 @@ export function readCases(parseToml) {
   return files.map((file) => {
     const { options, step: steps, expect } = parseToml(readFileSync(new URL(file, CASES), "utf8"));
     const [columns, ...rows] = csvRows(expect.all);
-    const withOptions = ({ merge, flags = [], ...step }) => ({
+    const withOptions = ({ merge, flags = [], refused, ...step }) => ({
       ...step,
+      refused: refused?.map((text) => (text.startsWith("--") ? `\`${optionName(text)}\`` : text)),
       options: { date: merge, ...mergeOptions([...options, ...flags]) },
     });
     return { file, steps: steps.map(withOptions), columns, rows };
@@ -31,12 +32,15 @@ export function csvRows(csv) {
   return rows.slice(0, -1);
 }
 
+function optionName(flag) {
+  return flag.slice("--".length).replace(/-(.)/g, (_, letter) => letter.toUpperCase());
+}
+
 /** The corpus gives options as command-line arguments. */
 function mergeOptions([...words]) {
   const options = { table: {} };
   while (words.length > 0) {
-    const flag = words.shift().slice("--".length);
-    const name = flag.replace(/-(.)/g, (_, letter) => letter.toUpperCase());
+    const name = optionName(words.shift());
     if (SWITCHES.includes(name)) options[name] = true;
     else if (LISTS.includes(name)) options.table[name] = words.shift().split(",");
     else if (name === "types") options.table.types = types(words.shift());

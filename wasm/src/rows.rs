@@ -38,11 +38,7 @@ impl TextOptions {
     pub fn read(self, text: &str, key: Vec<String>) -> Result<lalian_core::Rows> {
         let name = self.name.as_deref().unwrap_or("the text");
         if text.len() > MAX_TEXT_BYTES {
-            refuse!(
-                Limit,
-                "{name} is larger than the {} MiB that lalian takes in a browser; `lalian merge` has no such limit",
-                MAX_TEXT_BYTES >> 20
-            );
+            refuse!(Limit, "{name} is larger than the {limit} MiB that lalian takes in a browser", hints = ["`lalian merge` has no such limit"], name, limit = MAX_TEXT_BYTES >> 20);
         }
         let key = if key.is_empty() { self.key } else { key };
         let format = TextFormat {

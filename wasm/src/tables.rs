@@ -1,6 +1,7 @@
 //! lalian's table in memory, and beside it the table that the classic SQL would leave.
 
 use arrow_array::RecordBatch;
+use lalian_core::engine::terms::Terms;
 use lalian_core::engine::js::MergeOptions;
 use lalian_core::engine::column::Cells;
 use lalian_core::engine::migration::Classic;
@@ -51,7 +52,7 @@ impl Table {
         #[wasm_bindgen(unchecked_param_type = "MergeOptions")] options: JsValue,
     ) -> Result<JsValue, Thrown> {
         let options: MergeOptions<TextOptions> = from_js(&options)?;
-        let (merge, table) = (options.merge()?, options.table.unwrap_or_default());
+        let (merge, table) = (options.merge(Terms::Browser)?, options.table.unwrap_or_default());
         let rows = options.text.read(csv, self.0.key_with(&table))?;
         to_js(&self.0.merge_with(&rows, &merge, &table)?)
     }

@@ -113,7 +113,17 @@ export interface Version {
   close: string | null;
 }
 
-/** What every function throws when it refuses. The message is the command line's. */
+/** What every function throws when it refuses. The message is the fault, followed by the hints. */
 export interface LalianError extends Error {
   code: string;
+  /** What went wrong, and where. */
+  fault: string;
+  /** Ways out, any one of which may do. */
+  hints: Hint[];
+}
+
+export interface Hint {
+  text: string;
+  /** The options that the text names, such as `orderBy`, so that a page can point at its own controls instead. */
+  controls: string[];
 }

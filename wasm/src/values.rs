@@ -1,12 +1,13 @@
 //! Options in, results and errors out.
 
-use lalian_core::engine::js::{parse_options, to_json};
+use lalian_core::engine::terms::Terms;
+use lalian_core::engine::js::{error_to_json, parse_options, to_json};
 use lalian_core::{Error, error};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use wasm_bindgen::JsValue;
 
-/// Becomes an `Error` with a `code`.
+/// Becomes an `Error` with a `code`, and the parts of its message.
 pub struct Thrown(Error);
 
 impl From<Error> for Thrown {
@@ -17,9 +18,10 @@ impl From<Error> for Thrown {
 
 impl From<Thrown> for JsValue {
     fn from(Thrown(error): Thrown) -> Self {
-        let thrown = js_sys::Error::new(&error.to_string());
-        // A new object takes any property.
-        _ = js_sys::Reflect::set(&thrown, &"code".into(), &error.code().as_str().into());
+        let thrown = js_sys::Error::new(&error.worded(Terms::Browser));
+        if let Ok(parts) = js_sys::JSON::parse(&error_to_json(&error, Terms::Browser).to_string()) {
+            js_sys::Object::assign(&thrown, &parts.into());
+        }
         thrown.into()
     }
 }
@@ -35,5 +37,5 @@ pub fn from_js<T: DeserializeOwned + Default>(value: &JsValue) -> Result<T, Erro
 
 pub fn to_js(result: &impl Serialize) -> Result<JsValue, Thrown> {
     Ok(js_sys::JSON::parse(&to_json(result)?)
-        .map_err(|_| error!(Limit, "the result is too large; ask for a part of it"))?)
+        .map_err(|_| error!(Limit, "the result is too large", hints = ["ask for a part of it"]))?)
 }

@@ -63,15 +63,15 @@ impl DataxArgs {
             return Ok(ExitCode::from(255));
         };
         if path.starts_with("http://") || path.starts_with("https://") {
-            refuse!(Options, "a job at an http address is not supported; download it first");
+            refuse!(Options, "a job at an http address is not supported", hints = ["download it first"]);
         }
         if self.mode != "standalone" {
-            refuse!(Options, "the mode {} is not supported; use standalone", self.mode);
+            refuse!(Options, "the mode {mode} is not supported", hints = ["use standalone"], mode = self.mode);
         }
         invocation.stop_on_signals()?;
         let variables = datax::parse_variables(&[self.jvm, self.params].map(Option::unwrap_or_default).join(" "))?;
         let conflict = DelimiterConflict::from_flags(self.escaped_by.as_deref(), self.replace_delimiters.as_deref())?;
-        let text = read_settings(path.as_ref(), |why| error!(NotFound, "cannot read the job {path}: {why}"))?;
+        let text = read_settings(path.as_ref(), |why| error!(NotFound, "cannot read the job {path}: {why}", path, why))?;
         let job = datax::Job::parse(&text, &variables, conflict, self.legacy).map_err(|error| error.at(path))?;
 
         let began = Local::now();
@@ -124,10 +124,7 @@ fn template(reader: &str, writer: &str) -> Result<serde_json::Value> {
         ("mysqlreader", "txtfilewriter") => {
             json!({ "path": "", "fileName": "", "writeMode": "truncate", "fieldDelimiter": ",", "dateFormat": "" })
         }
-        _ => refuse!(
-            Options,
-            "{reader} to {writer} is not supported; lalian has mysqlreader, hdfswriter and txtfilewriter"
-        ),
+        _ => refuse!(Options, "{reader} to {writer} is not supported", hints = ["lalian has mysqlreader, hdfswriter and txtfilewriter"], reader, writer),
     };
     let reading = json!({ "username": "", "password": "", "column": [], "where": "", "connection": [{ "jdbcUrl": [], "table": [] }] });
     let content = json!({ "reader": { "name": reader, "parameter": reading }, "writer": { "name": writer, "parameter": writing } });

@@ -71,7 +71,7 @@ impl Console {
             if out.is_terminal() { out.write_all(printable(text).as_bytes()) } else { out.write_all(text.as_bytes()) };
         match written.and_then(|()| out.flush()) {
             Err(why) if why.kind() == ErrorKind::BrokenPipe => self.is_closed.store(true, Ordering::Relaxed),
-            Err(why) => refuse!(Io, "cannot write the output: {why}"),
+            Err(why) => refuse!(Io, "cannot write the output: {why}", why),
             Ok(()) => {}
         }
         Ok(())

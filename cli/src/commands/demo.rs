@@ -115,10 +115,7 @@ fn clear(folder: &Location, table: &Table) -> Result<()> {
     let is_ours = folder.join(MARK).exists()?;
     let made = [folder.join("ods/orders"), table.location().clone()];
     if !is_ours && (made[0].exists()? || made[1].exists()?) {
-        refuse!(
-            Options,
-            "{folder} holds orders that are not the demo's; name a new folder, as in `lalian demo my-demo`"
-        );
+        refuse!(Options, "{folder} holds orders that are not the demo's", hints = ["name a new folder, as in `lalian demo my-demo`"], folder);
     }
     folder.create_folder()?;
     if is_ours { made.iter().try_for_each(Location::remove_folder) } else { folder.join(MARK).write(&[]) }

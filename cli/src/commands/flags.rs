@@ -1,9 +1,10 @@
 //! Flags that several commands share: a table's options, and how to read files.
 
-use clap::Args;
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use lalian_core::engine::terms::Terms;
 use lalian_core::engine::choice::Choice;
-use lalian_core::engine::table::{DayFormat, Interval, Timestamps, parse_types};
+use lalian_core::engine::table::{COLUMN_OPTIONS, CONVENTION_OPTIONS, Slot, TableOption, parse_types};
 use lalian_core::{Options, Result};
 
 use lalian_io::formats::{Format, InputOptions};
@@ -12,70 +13,67 @@ pub fn one_of<T: Choice>() -> impl TypedValueParser<Value = T> {
     PossibleValuesParser::new(T::WORDS).try_map(|word| T::of_word(&word).ok_or("there is no such choice"))
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Options of the table (stored by the command that creates it)")]
-pub struct TableFlags {
-    /// The columns of the business key
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    key: Vec<String>,
-    /// Among one load's rows for a key, the greatest by these columns wins
-    #[arg(long, value_name = "C,D", value_delimiter = ',')]
-    order_by: Vec<String>,
-    /// A change in these columns alone makes no version
-    #[arg(long, value_name = "C,D", value_delimiter = ',')]
-    ignore: Vec<String>,
-    /// Such a row deletes its key, as in op=D
-    #[arg(long, value_name = "COLUMN=VALUE")]
-    deleted_when: Option<String>,
-    /// In the first load, a row starts on the day of the first of these columns that is not NULL
-    #[arg(long, value_name = "C,D", value_delimiter = ',')]
-    start_from: Vec<String>,
-    /// Types for text input in Hive's names, as in price=decimal(11,2),day=date [default: string]
-    #[arg(long, value_name = "C=TYPE,...")]
-    types: Vec<String>,
-    /// How files store times. Hive 2 and 3 need string [default: native]
-    #[arg(long, value_name = "HOW", ignore_case = true, value_parser = PossibleValuesParser::new(Timestamps::WORDS))]
-    timestamps: Option<String>,
-    #[command(flatten)]
-    convention: ConventionFlags,
+/// A flag for each of a table's options, or for those of its convention alone. The core judges their values.
+pub struct OptionFlags<const ALL: bool>(ArgMatches);
+
+pub type TableFlags = OptionFlags<true>;
+pub type ConventionFlags = OptionFlags<false>;
+
+fn long_name(option: &TableOption) -> &'static str {
+    let flag = Terms::CommandLine.name(option.control).unwrap_or_default();
+    flag.trim_start_matches('-')
 }
 
-#[derive(Args)]
-pub struct ConventionFlags {
-    /// The column with a row's first day [a new table's default: start_time]
-    #[arg(long, value_name = "NAME")]
-    start_column: Option<String>,
-    /// The column with a row's end [a new table's default: end_time]
-    #[arg(long, value_name = "NAME")]
-    end_column: Option<String>,
-    /// The end of an open row: a day, null, or a token such as 9999-99-99 [a new table's default: 9999-12-31]
-    #[arg(long, value_name = "TOKEN")]
-    open_end: Option<String>,
-    /// With half-open, a row ends on the day that replaces it [a new table's default: closed]
-    #[arg(long, value_name = "KIND", ignore_case = true, value_parser = PossibleValuesParser::new(Interval::WORDS))]
-    interval: Option<String>,
-    /// Days as strings in one of two spellings, or as DATE columns [a new table's default: yyyy-MM-dd]
-    #[arg(long, value_name = "FORMAT", ignore_case = true, value_parser = PossibleValuesParser::new(DayFormat::WORDS))]
-    day_format: Option<String>,
-}
+impl<const ALL: bool> OptionFlags<ALL> {
+    fn list() -> impl Iterator<Item = &'static TableOption> {
+        let of_columns = if ALL { COLUMN_OPTIONS } else { &[] };
+        of_columns.iter().chain(CONVENTION_OPTIONS)
+    }
 
-impl ConventionFlags {
-    pub fn options(self) -> Options {
+    pub fn options(&self) -> Result<Options> {
         let mut options = Options::default();
-        (options.start_column, options.end_column) = (self.start_column, self.end_column);
-        (options.open_end, options.interval, options.day_format) = (self.open_end, self.interval, self.day_format);
-        options
+        for option in Self::list() {
+            let given = self.0.get_many::<String>(long_name(option));
+            let mut given: Vec<String> = given.into_iter().flatten().cloned().collect();
+            match (option.slot)(&mut options) {
+                Slot::Columns(columns) => *columns = given,
+                Slot::Word(word) => *word = given.pop(),
+                Slot::Types(types) => *types = parse_types(&given.join(","))?,
+            }
+        }
+        Ok(options)
     }
 }
 
-impl TableFlags {
-    pub fn options(self) -> Result<Options> {
-        let mut options = self.convention.options();
-        (options.key, options.order_by, options.ignore, options.start_from) =
-            (self.key, self.order_by, self.ignore, self.start_from);
-        (options.deleted_when, options.timestamps) = (self.deleted_when, self.timestamps);
-        options.types = parse_types(&self.types.join(","))?;
-        Ok(options)
+impl<const ALL: bool> Args for OptionFlags<ALL> {
+    fn augment_args(command: Command) -> Command {
+        let heading = if ALL { "Options of the table (stored by the command that creates it)" } else { "The other's convention" };
+        let flags = Self::list().map(|option| {
+            let name = long_name(option);
+            let flag = Arg::new(name).long(name).value_name(option.value_name).help(option.help).help_heading(heading);
+            match (option.slot)(&mut Options::default()) {
+                Slot::Columns(_) => flag.action(ArgAction::Append).value_delimiter(','),
+                Slot::Types(_) => flag.action(ArgAction::Append),
+                Slot::Word(_) if option.words.is_empty() => flag,
+                Slot::Word(_) => flag.ignore_case(true).value_parser(PossibleValuesParser::new(option.words)),
+            }
+        });
+        command.args(flags)
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl<const ALL: bool> FromArgMatches for OptionFlags<ALL> {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        Ok(Self(matches.clone()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        self.0 = matches.clone();
+        Ok(())
     }
 }
 

@@ -70,7 +70,7 @@ pub struct CompareArgs {
     /// Another lalian table, or anyone's zipper files or their folder
     #[arg(required = true)]
     other: Vec<String>,
-    #[command(flatten, next_help_heading = "The other's convention")]
+    #[command(flatten)]
     convention: ConventionFlags,
     #[command(flatten)]
     input: InputFlags,
@@ -78,7 +78,7 @@ pub struct CompareArgs {
 
 impl CompareArgs {
     pub fn run(self, invocation: &Invocation) -> Result<ExitCode> {
-        let other = OtherTable { paths: &self.other, input: &self.input.options(), options: &self.convention.options() };
+        let other = OtherTable { paths: &self.other, input: &self.input.options(), options: &self.convention.options()? };
         let report = invocation.table(&self.table)?.compare(&other)?;
         invocation.console.warn(&report.warnings);
         invocation.report(&report, || match report.differing_keys {

@@ -18,6 +18,7 @@ use std::process::ExitCode;
 use std::sync::Mutex;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use lalian_core::engine::terms::Terms;
 use lalian_core::{Result, error};
 
 use self::console::Console;
@@ -96,7 +97,7 @@ impl Invocation {
 
     /// Prints a summary: as JSON for a program, or as `text` for a person.
     fn report(&self, summary: &impl serde::Serialize, text: impl FnOnce() -> String) -> Result<()> {
-        let json = || serde_json::to_string(summary).map_err(|why| error!(Internal, "cannot print JSON: {why}"));
+        let json = || serde_json::to_string(summary).map_err(|why| error!(Internal, "cannot print JSON: {why}", why));
         self.console.print(&(if self.json { json()? } else { console::printable(&text()) } + "\n"))
     }
 
@@ -104,7 +105,7 @@ impl Invocation {
     fn stop_on_signals(&self) -> Result<()> {
         use signal_hook::consts::TERM_SIGNALS;
         use signal_hook::flag::{register, register_conditional_default};
-        let failed = |why| error!(Io, "cannot handle signals: {why}");
+        let failed = |why| error!(Io, "cannot handle signals: {why}", why);
         for &signal in TERM_SIGNALS {
             // A second signal ends the process at once, which a commit survives too.
             register_conditional_default(signal, self.context.stop.clone()).map_err(failed)?;
@@ -126,6 +127,15 @@ fn help_of(command: &str) -> String {
 /// Whether a command that ran to its end found all well.
 fn verdict(is_well: bool) -> Result<ExitCode> {
     Ok(if is_well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+impl Command {
+    fn terms(&self) -> Terms {
+        match self {
+            Self::Run(_) | Self::Verify(_) | Self::Status(_) => Terms::Pipeline,
+            _ => Terms::CommandLine,
+        }
+    }
 }
 
 fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> {
@@ -164,21 +174,19 @@ pub fn main() -> ExitCode {
     std::panic::set_hook(Box::new(|panic| *lock(&LAST_PANIC) = panic.to_string()));
 
     let (Arguments { command, json, memory }, console) = (Arguments::parse(), Console::new());
+    let terms = command.terms();
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         let mut context = Context::new(memory)?;
         context.listener = console.listener();
+        context.terms = terms;
         run(command, &Invocation { console: console.clone(), context, json })
     }));
     console.end_progress();
     let fault = |_| {
-        Err(error!(
-            Internal,
-            "lalian has a fault, which is worth reporting; no table is left half changed: {}",
-            lock(&LAST_PANIC)
-        ))
+        Err(error!(Internal, "lalian has a fault, which is worth reporting", hints = ["no table is left half changed: {lock}"], lock = lock(&LAST_PANIC)))
     };
     outcome.unwrap_or_else(fault).unwrap_or_else(|error| {
-        console.error(&error.to_string());
+        console.error(&error.worded(terms));
         ExitCode::FAILURE
     })
 }

@@ -49,7 +49,7 @@ impl InitArgs {
     pub fn run(self, invocation: &Invocation) -> Result<()> {
         let name = self.config.display();
         if self.config.exists() {
-            refuse!(Options, "{name} exists already; move it away, or name another file with --config");
+            refuse!(Options, "{name} exists already", hints = ["move it away, or name another file with --config"], name);
         }
         // The file's paths count from its own folder, which need not be this one.
         let is_here = self.config.parent().is_none_or(|folder| folder.as_os_str().is_empty());
@@ -58,7 +58,7 @@ impl InitArgs {
         };
         let ((mut server, parameters), password_file) = (Server::parse(&self.url)?, anchored(self.password_file));
         if !parameters.is_empty() {
-            refuse!(Options, "the address takes no parameters after a ?; use --tls, --tls-ca and --time-zone");
+            refuse!(Options, "the address takes no parameters after a ?", hints = ["use --tls, --tls-ca and --time-zone"]);
         }
         let reminder = server
             .password
@@ -77,7 +77,7 @@ impl InitArgs {
         draft.warnings.extend(reminder);
         let written =
             std::fs::File::create_new(&self.config).and_then(|mut file| file.write_all(draft.text.as_bytes()));
-        written.map_err(|why| error!(Io, "cannot write {name}: {why}"))?;
+        written.map_err(|why| error!(Io, "cannot write {name}: {why}", name, why))?;
         invocation.console.warn(&draft.warnings);
         invocation
             .report(&json!({ "config": name.to_string(), "tables": draft.tables, "warnings": draft.warnings }), || {
@@ -225,7 +225,7 @@ impl VerifyArgs {
             let name = &job.table.name;
             let outcome = job
                 .verify(self.fix, self.allow_mass_delete)
-                .inspect_err(|error| invocation.console.error(&format!("{name}: {error}")));
+                .inspect_err(|error| invocation.console.error(&format!("{name}: {}", error.worded(invocation.context.terms))));
             is_well &= outcome.as_ref().is_ok_and(|report| report.differing_keys == 0 || report.fixed);
             let Ok(report) = outcome else { continue };
             invocation.console.warn(&report.warnings);

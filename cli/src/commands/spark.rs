@@ -34,7 +34,7 @@ impl EngineFlags {
     pub fn cluster(&self, context: &Context) -> Result<Option<Arc<dyn Cluster>>> {
         if self.engine == Engine::Local {
             if self.master.is_some() || !self.spark_options.is_empty() {
-                refuse!(Options, "--master and --spark-options are for Spark; add --engine spark, or leave them out");
+                refuse!(Options, "--master and --spark-options are for Spark", hints = ["add --engine spark, or leave them out"]);
             }
             return Ok(None);
         }
@@ -59,16 +59,16 @@ pub struct TaskArgs {
 }
 
 impl TaskArgs {
-    /// An error goes to stderr as its code and its message, a line each, for the driver to pass on.
+    /// An error goes to stderr as a line of JSON, for the driver to pass on.
     pub fn run(self, invocation: &Invocation) -> ExitCode {
         let Err(error) = self.serve(invocation.context.memory) else { return ExitCode::SUCCESS };
-        invocation.console.say(&format!("{}\n{error}", error.code().as_str()));
+        invocation.console.say(&serde_json::json!(error.details()).to_string());
         ExitCode::FAILURE
     }
 
     fn serve(&self, memory: usize) -> Result<()> {
         let context = Context::on_cores(memory, self.cores)?;
-        let broken = |why| error!(Io, "the task {} lost its link to Spark: {why}", quoted(&self.stage));
+        let broken = |why| error!(Io, "the task {stage} lost its link to Spark: {why}", stage = quoted(&self.stage), why);
         let mut messages = std::iter::from_fn(|| match ShuffleMessage::read(&mut io::stdin().lock()) {
             Ok(None) => {
                 // The input stays open for as long as the task is wanted.

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use clap::Args;
+use lalian_core::engine::terms::Terms;
 use lalian_core::engine::table::TableSpec;
 use lalian_core::{Day, Result, refuse};
 use serde_json::json;
@@ -116,8 +117,13 @@ pub struct SqlArgs {
 
 impl SqlArgs {
     pub fn run(self, invocation: &Invocation) -> Result<()> {
-        let statements =
-            if Path::new(&self.subject).is_file() { self.of_pipeline(invocation)? } else { self.of_folder(invocation)? };
+        let statements = if Path::new(&self.subject).is_file() {
+            let mut invocation = invocation.clone();
+            invocation.context.terms = Terms::Pipeline;
+            self.of_pipeline(&invocation)?
+        } else {
+            self.of_folder(invocation)?
+        };
         invocation.report(&json!({ "statements": statements }), || script(&statements).trim_end().to_owned())
     }
 
@@ -182,8 +188,8 @@ fn define(
     dialect: Dialect,
 ) -> Result<Vec<Statement>> {
     if dialect == Dialect::Duckdb && matches!(table.stored, StorageFormat::Orc | StorageFormat::Text { escape: Some(_), .. }) {
-        refuse!(Options, "DuckDB reads neither ORC nor escaped text, so it cannot read {}; use Parquet", table.address);
+        refuse!(Options, "DuckDB reads neither ORC nor escaped text, so it cannot read {address}", hints = ["use Parquet"], address = table.address);
     }
-    invocation.console.warn(table.warning(dialect).as_slice());
+    invocation.console.warn(table.warning(dialect, invocation.context.terms).as_slice());
     Ok([vec![table.create(dialect)], table.partitions(partitions, &[], dialect)].concat())
 }

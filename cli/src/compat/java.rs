@@ -44,11 +44,7 @@ pub fn date_pattern(pattern: &str) -> Result<String> {
                     Some((_, letter)) if run.len() <= 2 => {
                         format!("%{}{letter}", if run.len() == 1 { "-" } else { "" })
                     }
-                    _ => refuse!(
-                        Options,
-                        "dateFormat {} is not supported, because of its {run}; use y, M, d, H, h, m, s and SSS",
-                        quoted(pattern)
-                    ),
+                    _ => refuse!(Options, "dateFormat {pattern} is not supported, because of its {run}", hints = ["use y, M, d, H, h, m, s and SSS"], pattern = quoted(pattern), run),
                 },
             };
         }
@@ -91,7 +87,7 @@ pub fn jdbc(url: &str, user: Option<&str>, password: Option<&str>) -> Result<Jdb
             .chars()
             .take_while(|c| c.is_alphanumeric() || *c == ':')
             .collect();
-        refuse!(Options, "{kind} addresses are not supported; lalian reads jdbc:mysql://host:port/database");
+        refuse!(Options, "{kind} addresses are not supported", hints = ["lalian reads jdbc:mysql://host:port/database"], kind);
     };
     let (mut server, parameters) = Server::parse(address)?;
     let parameter = |name: &str| parameters.iter().rfind(|(other, _)| other == name).map(|(_, value)| value.as_str());

@@ -66,7 +66,7 @@ def task(arguments: list[str], job: Any, user: str) -> Callable[[int, Iterable[A
             child: Any = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=env)
         except OSError as why:
             way_out = "executors need the system and processor that this lalian was built for"
-            raise failure(f"IO\nlalian cannot start {place}: {why}; {way_out}".encode()) from None
+            raise failure(own_error(f"lalian cannot start {place}: {why}", way_out)) from None
         try:
             # Its input stays open, so that it stops if this worker dies.
             with suppress(BrokenPipeError):
@@ -74,15 +74,22 @@ def task(arguments: list[str], job: Any, user: str) -> Callable[[int, Iterable[A
             yield from read_messages(child.stdout)
         except EOFError:
             said = child.stderr.read()
-            if child.wait() != 1 or not re.match(rb"[A-Z_]+\n", said):
+            if child.wait() != 1 or not said.startswith(b'{"code":'):
                 way_out = "if it was killed for its memory, raise spark.executor.memoryOverhead"
-                said = f"IO\nlalian ended with {child.returncode} {place}; {way_out}\n".encode() + said
+                ending = f"lalian ended with {child.returncode} {place} {said.decode(errors='replace')}"
+                said = own_error(ending.strip(), way_out)
             raise failure(said) from None
         finally:
             child.kill()
             child.wait()
 
     return run
+
+
+def own_error(fault: str, hint: str) -> bytes:
+    """An error in the form in which a task gives its own."""
+    details = {"code": "IO", "template": "{fault}", "hints": [[hint, None]], "values": [["fault", {"text": fault}]]}
+    return json.dumps(details).encode()
 
 
 def run_stages(spark: SparkContext, stages: list[dict[str, Any]], messages: list[tuple[int, bytes]]) -> list[Any]:
@@ -109,10 +116,10 @@ def start_spark() -> SparkContext:
     return spark
 
 
-def explain(error: Exception) -> dict[str, str]:
+def explain(error: Exception) -> dict[str, Any]:
     said = re.search(MARK + "([0-9a-f]+)", str(error))
     if said:
-        return {"refused": bytes.fromhex(said[1]).decode(errors="replace")}
+        return {"refused": json.loads(bytes.fromhex(said[1]))}
     java: Any = getattr(error, "java_exception", None)
     return {"failed": str(java.getMessage() if java else error).strip().partition("\n")[0]}
 

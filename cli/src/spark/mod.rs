@@ -22,10 +22,7 @@ impl Spark {
     /// `options` are further arguments of `spark-submit`.
     pub fn cluster(master: Option<&str>, options: &[String], context: &Context) -> Result<Arc<dyn Cluster>> {
         if options.join("=").replace("deployMode", "deploy-mode").contains("deploy-mode=cluster") {
-            refuse!(
-                Options,
-                "Spark's driver runs beside lalian, which makes the commit; leave out --deploy-mode cluster"
-            );
+            refuse!(Options, "Spark's driver runs beside lalian, which makes the commit", hints = ["leave out --deploy-mode cluster"]);
         }
         let master = master.into_iter().flat_map(|master| ["--master", master]).map(str::to_owned);
         let arguments = master.chain(options.iter().cloned()).collect();

@@ -7,7 +7,8 @@ use std::io::{self, BufReader, BufWriter, ErrorKind, Read};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::time::Duration;
 
-use lalian_core::{Code, Error, Result, error};
+use lalian_core::engine::error::Details;
+use lalian_core::{Error, Result, error};
 use serde::Deserialize;
 
 use super::submit::Submit;
@@ -24,8 +25,8 @@ enum Answer {
         application: String,
         slots: usize,
     },
-    /// A task's own error: its code on one line, and then its message.
-    Refused(String),
+    /// A task's own error.
+    Refused(Details),
     Failed(String),
 }
 
@@ -58,7 +59,7 @@ impl Read for Link {
 impl SparkSession {
     pub fn start(arguments: &[String], context: &Context) -> Result<Self> {
         context.stage("starting Spark", "", None);
-        let deaf = |why| error!(Io, "cannot listen on loopback for Spark's driver: {why}");
+        let deaf = |why| error!(Io, "cannot listen on loopback for Spark's driver: {why}", why);
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(deaf)?;
         let (port, token) = (listener.local_addr().map_err(deaf)?.port(), unique_id() + &unique_id());
         listener.set_nonblocking(true).map_err(deaf)?;
@@ -107,10 +108,7 @@ impl SparkSession {
         let mut messages = messages.map_err(|_| self.lost())?.into_iter();
         match messages.next().and_then(|first| serde_json::from_slice(&first.bytes).ok()).ok_or_else(|| self.lost())? {
             Answer::Ready { application, slots } => (self.application, self.slots) = (application, slots),
-            Answer::Refused(said) => {
-                let (code, message) = said.split_once('\n').unwrap_or_default();
-                return Err(Error::new(Code::named(code), message.trim_end()));
-            }
+            Answer::Refused(details) => return Err(Error::of_details(details)),
             Answer::Failed(cause) => return Err(self.submit.failure(&cause)),
         }
         Ok(messages.collect())

@@ -23,7 +23,7 @@ pub struct Submit {
 impl Submit {
     /// `variables` tell the driver what to do.
     pub fn start(arguments: &[String], variables: &[(&str, String)]) -> Result<Self> {
-        let unprepared = |why: io::Error| error!(Io, "cannot put Spark's driver into TMPDIR: {why}");
+        let unprepared = |why: io::Error| error!(Io, "cannot put Spark's driver into TMPDIR: {why}", why);
         let files = tempfile::Builder::new().prefix("lalian-").tempdir().map_err(unprepared)?;
         let (driver, program) = (files.path().join("lalian_driver.py"), files.path().join("lalian"));
         fs::write(&driver, DRIVER).map_err(unprepared)?;
@@ -47,11 +47,7 @@ impl Submit {
             .spawn()
             .map_err(|why| {
                 let cause = if why.kind() == ErrorKind::NotFound { "it is not there".to_owned() } else { why.to_string() };
-                error!(
-                    NotFound,
-                    "the Spark engine cannot run {}: {cause}; set SPARK_HOME to Spark's folder, or put spark-submit on PATH",
-                    submit.display()
-                )
+                error!(NotFound, "the Spark engine cannot run {submit}: {cause}", hints = ["set SPARK_HOME to Spark's folder, or put spark-submit on PATH"], submit = submit.display(), cause)
             })?;
         Ok(Self { child, log: log.into_temp_path(), _files: files })
     }
@@ -67,7 +63,7 @@ impl Submit {
     /// A failure of Spark's own, whose log then stays.
     pub fn failure(&mut self, cause: &str) -> Error {
         self.log.disable_cleanup(true);
-        error!(Io, "Spark failed: {}; its log is {}", cause.trim_end_matches(['.', ':']), self.log.display())
+        error!(Io, "Spark failed: {cause}", hints = ["its log is {log}"], cause = cause.trim_end_matches(['.', ':']), log = self.log.display())
     }
 
     /// Why it ended before the driver called: the log's first complaint, or else its last line.

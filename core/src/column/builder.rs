@@ -5,9 +5,11 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use arrow_array::builder::*;
 
+use crate::Error;
 use super::number::{Numeral, shift, short_decimal};
 use super::types::ColumnType;
 use super::value::Value;
+use crate::terms::Control;
 use crate::day::{MICROS_PER_DAY, parse_timestamp};
 use crate::error::quoted;
 use crate::{Day, Result, error};
@@ -43,9 +45,25 @@ macro_rules! with_builder {
 }
 
 /// Why a value does not fit.
-type Misfit = &'static str;
-const WRONG_KIND: Misfit = "it is another kind of value";
-const TOO_BIG: Misfit = "it has too many digits, and lalian never rounds; give the column a wider type with --types";
+enum Misfit {
+    TooBig,
+    NotANumber,
+    Other(&'static str),
+}
+
+const WRONG_KIND: Misfit = Misfit::Other("it is another kind of value");
+
+impl Misfit {
+    #[cold]
+    fn error(self, value: Value<'_>, ty: ColumnType) -> Error {
+        let value = quoted(value);
+        match self {
+            Self::TooBig => error!(Value, "{value} does not fit {ty}: it has too many digits, and lalian never rounds", hints = ["give the column a wider type with {types}"], value, ty, types = Control::Types),
+            Self::NotANumber => error!(Value, "{value} does not fit {ty}: it is not a number", hints = ["if it stands for NULL, say so with {null}"], value, ty, null = Control::Null),
+            Self::Other(why) => error!(Value, "{value} does not fit {ty}: {why}", value, ty, why),
+        }
+    }
+}
 
 impl ColumnBuilder {
     pub fn new(ty: ColumnType, rows: usize) -> Self {
@@ -94,7 +112,7 @@ impl ColumnBuilder {
     }
 
     fn push_converted(&mut self, value: Value<'_>) -> Result<()> {
-        self.try_push(value).map_err(|why| error!(Value, "{} does not fit {}: {why}", quoted(value), self.ty))
+        self.try_push(value).map_err(|misfit| misfit.error(value, self.ty))
     }
 
     #[inline]
@@ -108,7 +126,7 @@ impl ColumnBuilder {
         };
         match (&mut self.values, value) {
             (values, Value::Null) => with_builder!(values, builder => builder.append_null()),
-            (Values::String(_), Value::Bytes(_)) => return Err("it is bytes, and the column holds text"),
+            (Values::String(_), Value::Bytes(_)) => return Err(Misfit::Other("it is bytes, and the column holds text")),
             (Values::String(builder), _) => {
                 value.write(builder).map_err(|_| WRONG_KIND)?;
                 builder.append_value("");
@@ -119,7 +137,7 @@ impl ColumnBuilder {
             (Values::Int(builder), _) => builder.append_value(integer(value)?),
             (Values::BigInt(builder), _) => builder.append_value(integer(value)?),
             (Values::Decimal(builder, scale, limit), _) => {
-                builder.append_value(Some(exact(value, *scale)?).filter(|v| v.unsigned_abs() < *limit).ok_or(TOO_BIG)?);
+                builder.append_value(Some(exact(value, *scale)?).filter(|v| v.unsigned_abs() < *limit).ok_or(Misfit::TooBig)?);
             }
             (Values::Float(builder), Value::Float(value)) => builder.append_value(value),
             (Values::Float(builder), Value::Text(text)) => builder.append_value(float(text, f32::is_finite)?),
@@ -131,11 +149,11 @@ impl ColumnBuilder {
             (Values::Binary(builder), Value::Bytes(bytes)) => builder.append_value(bytes),
             (Values::Binary(builder), Value::Text(text)) => {
                 let bytes = base16ct::mixed::decode_vec(text.replace(' ', ""));
-                builder.append_value(bytes.map_err(|_| "write bytes as pairs of hexadecimal digits")?);
+                builder.append_value(bytes.map_err(|_| Misfit::Other("write bytes as pairs of hexadecimal digits"))?);
             }
             (Values::Date(builder), _) => match timestamp(value)? {
                 micros if micros % MICROS_PER_DAY == 0 => builder.append_value(Day::of_timestamp(micros).0),
-                _ => return Err("it has a time of day; give the column the type timestamp"),
+                _ => return Err(Misfit::Other("it has a time of day; give the column the type timestamp")),
             },
             (Values::Timestamp(builder), _) => builder.append_value(timestamp(value)?),
             _ => return Err(WRONG_KIND),
@@ -154,7 +172,7 @@ fn boolean(value: Value<'_>) -> Result<bool, Misfit> {
         Value::Boolean(value) => Ok(value),
         Value::Text(text) if text == "1" || text.eq_ignore_ascii_case("true") => Ok(true),
         Value::Text(text) if text == "0" || text.eq_ignore_ascii_case("false") => Ok(false),
-        _ => Err("write true, false, 1 or 0"),
+        _ => Err(Misfit::Other("write true, false, 1 or 0")),
     }
 }
 
@@ -165,7 +183,7 @@ fn integer<T: TryFrom<i128> + TryFrom<i64>>(value: Value<'_>) -> Result<T, Misfi
         Value::Text(text) if let Ok(value) = text.parse::<i64>() => T::try_from(value).ok(),
         _ => T::try_from(exact(value, 0)?).ok(),
     }
-    .ok_or(TOO_BIG)
+    .ok_or(Misfit::TooBig)
 }
 
 #[inline]
@@ -178,29 +196,29 @@ fn exact(value: Value<'_>, scale: u8) -> Result<i128, Misfit> {
         Value::Decimal(digits, from) => shift(digits, i64::from(scale) - i64::from(from)),
         Value::Text(text) => match Numeral::parse(text).ok_or_else(|| not_a_number(text))? {
             numeral if text.contains("E+") && numeral.is_cut_by_excel() => {
-                return Err("Excel writes long numbers so, and their last digits are lost; export the column as text");
+                return Err(Misfit::Other("Excel writes long numbers so, and their last digits are lost; export the column as text"));
             }
             numeral => numeral.scaled(scale),
         },
         _ => return Err(WRONG_KIND),
     }
-    .ok_or(TOO_BIG)
+    .ok_or(Misfit::TooBig)
 }
 
 fn float<T: std::str::FromStr + Copy + Into<f64>>(text: &str, is_finite: fn(T) -> bool) -> Result<T, Misfit> {
     let value: T = text.parse().map_err(|_| not_a_number(text))?;
     // A fraction is expected to be near, but a whole number may be an id or a count.
     if text.parse::<i128>().is_ok_and(|whole| value.into() as i128 != whole) {
-        return Err("it has more digits than the type keeps; give the column the type bigint or decimal");
+        return Err(Misfit::Other("it has more digits than the type keeps; give the column the type bigint or decimal"));
     }
-    if is_finite(value) || Numeral::parse(text).is_none() { Ok(value) } else { Err("it is too large") }
+    if is_finite(value) || Numeral::parse(text).is_none() { Ok(value) } else { Err(Misfit::Other("it is too large")) }
 }
 
 fn not_a_number(text: &str) -> Misfit {
     if text.contains(',') && Numeral::parse(&text.replace([',', '.'], "")).is_some() {
-        "a comma may mark decimals or thousands; save numbers with a decimal point and no thousands separator"
+        Misfit::Other("a comma may mark decimals or thousands; save numbers with a decimal point and no thousands separator")
     } else {
-        "it is not a number; if it stands for NULL, say so with --null"
+        Misfit::NotANumber
     }
 }
 
@@ -208,10 +226,10 @@ fn timestamp(value: Value<'_>) -> Result<i64, Misfit> {
     let micros = match value {
         Value::Timestamp(micros) => micros,
         Value::Date(day) => i64::from(day.0).saturating_mul(MICROS_PER_DAY),
-        Value::Text(text) => parse_timestamp(text)?,
+        Value::Text(text) => parse_timestamp(text).map_err(Misfit::Other)?,
         _ => return Err(WRONG_KIND),
     };
-    Some(micros).filter(|&micros| is_in_calendar(micros)).ok_or("it is outside the years 0 to 9999")
+    Some(micros).filter(|&micros| is_in_calendar(micros)).ok_or(Misfit::Other("it is outside the years 0 to 9999"))
 }
 
 #[inline]

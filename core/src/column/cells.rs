@@ -88,7 +88,7 @@ impl<'a> Cells<'a> {
                 let (keys, values) = (dictionary.normalized_keys(), Self::of(dictionary.values())?);
                 Box::new(move |row| values.get(keys[row]))
             }
-            ref other => refuse!(Columns, "lalian cannot store the type {other}"),
+            ref other => refuse!(Columns, "lalian cannot store the type {other}", other),
         };
         Ok(Self { nulls: array.nulls().cloned(), get })
     }
@@ -109,10 +109,7 @@ fn whole_micros<'a, T: ArrowPrimitiveType<Native = i64>>(
     value: fn(i64) -> Value<'a>,
 ) -> Result<Getter<'a>> {
     if array.as_primitive::<T>().iter().flatten().any(|nanos| nanos % 1000 != 0) {
-        refuse!(
-            Value,
-            "it has times finer than a microsecond, which lalian does not round; round them or make them strings"
-        );
+        refuse!(Value, "it has times finer than a microsecond, which lalian does not round", hints = ["round them or make them strings"]);
     }
     Ok(primitive::<T>(array, move |nanos| value(nanos / 1000)))
 }

@@ -15,7 +15,7 @@ pub fn equal_pairs(
     pairs: impl Iterator<Item = (usize, usize)>,
 ) -> Result<Vec<bool>> {
     if left.data_type() != right.data_type() {
-        refuse!(Internal, "compared {} with {}", left.data_type(), right.data_type());
+        refuse!(Internal, "compared {data_type} with {other_data_type}", data_type = left.data_type(), other_data_type = right.data_type());
     }
     let sides = Sides { left, right, pairs };
     Ok(match left.data_type() {
@@ -40,7 +40,7 @@ pub fn equal_pairs(
             let (left, right) = (left.as_binary::<i32>(), right.as_binary::<i32>());
             sides.each(|l, r| left.value(l) == right.value(r))
         }
-        other => refuse!(Internal, "compared values of {other}, which is no column type"),
+        other => refuse!(Internal, "compared values of {other}, which is no column type", other),
     })
 }
 

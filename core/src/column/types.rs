@@ -162,20 +162,10 @@ impl FromStr for ColumnType {
                 let (precision, scale) = size.split_once(',').unwrap_or((size, "0"));
                 match precision.parse().ok().zip(scale.parse().ok()).and_then(|(p, s)| Self::decimal(p, s)) {
                     Some(decimal) => decimal,
-                    None => refuse!(
-                        Options,
-                        "{} is not a decimal type: it takes 1 to {MAX_DECIMAL_DIGITS} digits, then how many of them \
-                         follow the point, as in decimal(11,2)",
-                        quoted(text)
-                    ),
+                    None => refuse!(Options, "{text} is not a decimal type: it takes 1 to {max_decimal_digits} digits, then how many of them follow the point, as in decimal(11,2)", text = quoted(text), max_decimal_digits = MAX_DECIMAL_DIGITS),
                 }
             }
-            _ => refuse!(
-                Options,
-                "{} is not a type; use string, boolean, tinyint, smallint, int, bigint, float, double, decimal(p,s), \
-                 date, timestamp or binary",
-                quoted(text)
-            ),
+            _ => refuse!(Options, "{text} is not a type", hints = ["use string, boolean, tinyint, smallint, int, bigint, float, double, decimal(p,s), date, timestamp or binary"], text = quoted(text)),
         })
     }
 }

@@ -7,8 +7,9 @@ use serde::Serialize;
 use super::Plan;
 use super::changes::MergeCounts;
 use super::intake::InputStatistics;
+use crate::terms::Control;
 use crate::table::ledger::{Counts, Kind, Ledger, LoadRecord};
-use crate::{Day, Result, refuse};
+use crate::{Day, Result, error, refuse};
 
 /// Below this many keys, losing over half of them may well be meant.
 const GUARDED_KEYS: u64 = 100;
@@ -103,12 +104,7 @@ impl Plan {
             } else {
                 "that were live the day before"
             };
-            refuse!(
-                MassDelete,
-                "the snapshot of {} leaves out {left_out} of the {live} keys {against}; if the extract is whole and \
-                 they are really gone, pass --allow-mass-delete",
-                self.merge.day
-            );
+            refuse!(MassDelete, "the snapshot of {day} leaves out {left_out} of the {live} keys {against}", hints = ["if the extract is whole and they are really gone, pass {allow_mass_delete}"], day = self.merge.day, left_out, live, against, allow_mass_delete = Control::AllowMassDelete);
         }
         Ok(())
     }
@@ -119,13 +115,11 @@ impl Plan {
         if lost * 2 <= had || self.was_snapshot() && !self.is_first_day_again() {
             return Ok(None);
         }
-        let finding = format!(
-            "this load lacks {lost} of the {had} keys of the load that it replaces for {}; if it is a second batch, use --append",
-            self.merge.day
-        );
+        let day = self.merge.day;
+        let finding = error!(MassDelete, "this load lacks {lost} of the {had} keys of the load that it replaces for {day}", hints = ["if it is a second batch, use {append}"], lost, had, day, append = Control::Append);
         if had >= GUARDED_KEYS && !self.merge.allow_mass_delete {
-            refuse!(MassDelete, "{finding}, and if it is a correction, pass --allow-mass-delete");
+            return Err(finding.with_hint("if it is a correction, pass {control}", Some(Control::AllowMassDelete)));
         }
-        Ok(Some(finding))
+        Ok(Some(finding.worded(self.merge.terms)))
     }
 }

@@ -7,6 +7,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, Int16Array, RecordBatch, new_null_array};
 use serde::{Deserialize, Serialize};
 
+use crate::terms::Control;
 use crate::column::cells::convert;
 use crate::column::number::Numeral;
 use crate::column::types::ColumnType;
@@ -78,13 +79,7 @@ impl Intake {
         let present: BTreeSet<_> =
             header.columns.iter().filter_map(|(name, _)| self.positions.get(&folded(name)).copied()).collect();
         match self.spec.key.iter().find(|column| !present.contains(column)) {
-            Some(&column) => refuse!(
-                Columns,
-                "{} lacks the key column {}; for a file with no header or an unusual separator, give --columns or \
-                 --delimiter",
-                header.source,
-                self.spec.columns[column].name
-            ),
+            Some(&column) => refuse!(Columns, "{source} lacks the key column {name}", hints = ["for a file with no header or an unusual separator, give {columns} or {delimiter}"], source = header.source, name = self.spec.columns[column].name, columns = Control::Columns, delimiter = Control::Delimiter),
             None => Ok(present),
         }
     }
@@ -99,7 +94,7 @@ impl Intake {
                 if ty == ColumnType::Void && array.logical_null_count() < array.len() {
                     return Err(locate(
                         None,
-                        error!(Value, "a column of type void holds only NULL; give it another with --types"),
+                        error!(Value, "a column of type void holds only NULL", hints = ["give it another with {types}"], types = Control::Types),
                     ));
                 }
                 columns[at] = Some(convert(array, ty, &locate)?);
@@ -120,12 +115,7 @@ impl Intake {
         if !self.drop_null_keys
             && let Some((row, &column)) = (0..rows.num_rows()).find_map(|row| Some((row, null_in(row)?)))
         {
-            refuse!(
-                NullKey,
-                "{}: the key column {} is NULL; mend the row, or merge with --drop-null-keys to drop such rows",
-                origin.place(row),
-                self.spec.columns[column].name
-            );
+            refuse!(NullKey, "{place}: the key column {name} is NULL", hints = ["mend the row", "merge with {drop_null_keys} to drop such rows"], place = origin.place(row), name = self.spec.columns[column].name, drop_null_keys = Control::DropNullKeys);
         }
         let kept = rows_where(rows.num_rows(), |row| null_in(row).is_none());
         Ok((pick_rows(&rows, &kept)?, rows.num_rows() - kept.len()))

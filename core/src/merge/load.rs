@@ -9,6 +9,7 @@ use arrow_array::types::Int16Type;
 
 use super::Plan;
 use super::intake::InputStatistics;
+use crate::terms::Control;
 use crate::column::cells::Cells;
 use crate::column::equal::equal_pairs;
 use crate::column::number::Numeral;
@@ -18,7 +19,7 @@ use crate::key::Keys;
 use crate::sort::pick_rows;
 use crate::table::convention::day_of;
 use crate::table::spec::TableSpec;
-use crate::{Day, Result, refuse};
+use crate::{Day, Result, error, refuse};
 
 /// A load's rows in key order, one for each key.
 pub struct Load {
@@ -68,7 +69,8 @@ fn own_starts(spec: &TableSpec, rows: &RecordBatch, latest: Day) -> Result<Vec<D
                 Ok(Some(day)) => return Ok(day.min(latest)),
                 Err(error) => {
                     let key = spec.describe_key(&spec.key_text(rows, row)?);
-                    return Err(error.at(format_args!("--start-from {}, key {key}", spec.columns[column].name)));
+                    let name = &spec.columns[column].name;
+                    return Err(error!(Value, "{start_from} {name}, key {key}", start_from = Control::StartFrom, name, key).caused_by(error));
                 }
             }
         }
@@ -100,17 +102,9 @@ impl Deduplication<'_> {
         let Some(column) = self.cells.iter().position(differs) else { return Ok(leaders[0] as u32) };
         let (key, column) = (self.key(leaders[0])?, &self.spec.columns[column].name);
         if self.spec.order_by.is_empty() {
-            refuse!(
-                DuplicateKey,
-                "the load has rows for {key} that differ in {column}; keep one, or create the table with --order-by \
-                 so that the greatest wins"
-            );
+            refuse!(DuplicateKey, "the load has rows for {key} that differ in {column}", hints = ["keep one", "create the table with {order_by} so that the greatest wins"], key, column, order_by = Control::OrderBy);
         }
-        refuse!(
-            DuplicateKey,
-            "the load has rows for {key} that tie for first place by --order-by {} but differ in {column}; keep one",
-            self.spec.names(&self.spec.order_by).join(",")
-        )
+        refuse!(DuplicateKey, "the load has rows for {key} that tie for first place by {order_by} {names} but differ in {column}", hints = ["keep one"], key, names = self.spec.names(&self.spec.order_by).join(","), column, order_by = Control::OrderBy)
     }
 
     fn keep_greatest(&self, leaders: &mut Vec<usize>, column: usize) -> Result<()> {
@@ -121,15 +115,7 @@ impl Deduplication<'_> {
             if let Some(first) = values.next()
                 && let Some(other) = values.find(|value| value.compare(first).is_ne())
             {
-                refuse!(
-                    DuplicateKey,
-                    "--order-by {} mixes numbers with other text, so it cannot decide between {} and {} for {}; mend \
-                     the values, or name the NULL marker with --null",
-                    self.spec.columns[column].name,
-                    quoted(first),
-                    quoted(other),
-                    self.key(leaders[0])?
-                );
+                refuse!(DuplicateKey, "{order_by} {name} mixes numbers with other text, so it cannot decide between {first} and {other} for {key}", hints = ["mend the values", "name the NULL marker with {null}"], name = self.spec.columns[column].name, first = quoted(first), other = quoted(other), key = self.key(leaders[0])?, order_by = Control::OrderBy, null = Control::Null);
             }
         }
         let compare = |left: usize, right: usize| order(cells.get(left), cells.get(right), has_numbers);

@@ -25,6 +25,7 @@ use self::changes::Changes;
 pub use self::conclude::{Summary, is_mass_delete};
 use self::intake::{Intake, Origin, InputStatistics};
 use self::load::Load;
+use crate::terms::{Control, Terms};
 use crate::key::KeyRange;
 use crate::table::evolve::evolve;
 use crate::table::header::Header;
@@ -32,7 +33,7 @@ use crate::table::spec::TableSpec;
 use crate::table::ledger::{Kind, Ledger, LoadRecord};
 use crate::table::options::Options;
 use crate::table::storage::{Part, FileKind, Storage};
-use crate::{Day, Result, refuse};
+use crate::{Day, Result, error, refuse};
 
 /// Which day a load is for, and how to take it.
 #[derive(Debug, Clone, PartialEq)]
@@ -61,6 +62,9 @@ pub struct Merge {
     /// The share of the live keys that a snapshot may delete, in place of the usual guard.
     #[doc(hidden)]
     pub max_delete: Option<f64>,
+    /// The words for warnings.
+    #[doc(hidden)]
+    pub terms: Terms,
 }
 
 impl Merge {
@@ -77,6 +81,7 @@ impl Merge {
             approximate: false,
             partial: false,
             max_delete: None,
+            terms: Terms::default(),
         }
     }
 
@@ -100,6 +105,7 @@ struct SentMerge {
     approximate: bool,
     partial: bool,
     max_delete: Option<f64>,
+    terms: Terms,
 }
 
 /// All that is decided about a merge before a row is read.
@@ -156,7 +162,7 @@ impl Plan {
         let tracked =
             spec.names(&Vec::from_iter(spec.tracked().into_iter().filter(|&column| column >= stored_columns)));
         doubts.extend(tracked.iter().filter(|name| name.starts_with("__index_level_")).map(|name| {
-            format!("{name} is pandas' row number, which makes a version whenever a row moves; save with index=False, or create the table with --ignore {name}")
+            error!(Columns, "{name} is pandas' row number, which makes a version whenever a row moves", hints = ["save with index=False", "create the table with {ignore} {name}"], name, ignore = Control::Ignore).worded(self.merge.terms)
         }));
         doubts
     }
@@ -168,13 +174,7 @@ impl Plan {
         for (earlier_day, load) in earlier.rev().filter(|_| !self.merge.allow_missing_columns) {
             let missing: Vec<usize> = load.columns.iter().copied().filter(|column| !present.contains(column)).collect();
             if !missing.is_empty() {
-                refuse!(
-                    Columns,
-                    "{} lacks {}, which the load of {earlier_day} has; add it, or count it as NULL with \
-                     --allow-missing-columns (in a pipeline, allow_missing_columns = true)",
-                    header.source,
-                    self.spec().names(&missing).join(", ")
-                );
+                refuse!(Columns, "{source} lacks {names}, which the load of {earlier_day} has", hints = ["add it", "count it as NULL with {allow_missing_columns}", "do so always with {always}"], always = Control::AlwaysAllowMissingColumns, source = header.source, names = self.spec().names(&missing).join(", "), earlier_day, allow_missing_columns = Control::AllowMissingColumns);
             }
         }
         self.present.extend(present);

@@ -56,7 +56,7 @@ impl Classic {
 
     pub fn versions(&self, days: DayFilter) -> Result<(&TableSpec, RecordBatch)> {
         let (spec, versions) =
-            self.stored.as_ref().ok_or_else(|| error!(NotFound, "the table has no columns yet; merge a load first"))?;
+            self.stored.as_ref().ok_or_else(|| error!(NotFound, "the table has no columns yet", hints = ["merge a load first"]))?;
         let spans = Span::of(versions);
         Ok((spec, pick_rows(versions, &rows_where(spans.len(), |row| days.takes(spans[row])))?))
     }

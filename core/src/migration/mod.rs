@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
 
+use crate::terms::Control;
 use crate::merge::intake::{Intake, Origin};
 use crate::table::convention::Convention;
 use crate::table::evolve::evolve;
@@ -50,12 +51,7 @@ impl OtherTableReader {
             let present = intake.positions(header)?;
             let missing: Vec<_> = spec.tracked().into_iter().filter(|column| !present.contains(column)).collect();
             if through.is_none() && !missing.is_empty() {
-                refuse!(
-                    Columns,
-                    "{} lacks {}, so its slices cannot equal the table's",
-                    header.source,
-                    spec.names(&missing).join(", ")
-                );
+                refuse!(Columns, "{source} lacks {names}, so its slices cannot equal the table's", source = header.source, names = spec.names(&missing).join(", "));
             }
         }
         Ok(Self { spec, intake, through })
@@ -89,7 +85,7 @@ impl OtherTableReader {
             .position(|field| folded(field.name()) == folded(name))
         {
             Some(position) => Ok(batch.column(position)),
-            None => refuse!(Columns, "{} lacks the column {name}", origin.source),
+            None => refuse!(Columns, "{source} lacks the column {name}", source = origin.source, name),
         };
         let starts =
             convention.read_starts(column(&convention.start_column)?, &origin.locator(&convention.start_column))?;
@@ -99,12 +95,7 @@ impl OtherTableReader {
             let last_days =
                 Span::zip(&starts, &closes).into_iter().map(|span| span.close.unwrap_or(span.start).max(span.start));
             if let Some((row, later)) = last_days.enumerate().find(|(_, last)| *last > day) {
-                refuse!(
-                    Day,
-                    "{}: the row speaks of a change on {later}, after --date {day}; give the day of the table's last \
-                     load, and check --open-end and --interval",
-                    origin.place(row)
-                );
+                refuse!(Day, "{place}: the row speaks of a change on {later}, after {date} {day}", hints = ["give the day of the table's last load, and check {open_end} and {interval}"], place = origin.place(row), later, day, date = Control::Date, open_end = Control::OpenEnd, interval = Control::Interval);
             }
         }
         let mut columns: Vec<ArrayRef> =
@@ -131,10 +122,10 @@ fn without_interval(convention: &Convention, headers: &[Header]) -> Result<Vec<H
     let strip = |header: &Header| {
         header.check()?;
         let mut header = header.clone();
-        for (name, flag) in [(&convention.start_column, "--start-column"), (&convention.end_column, "--end-column")] {
+        for (name, flag) in [(&convention.start_column, Control::StartColumn), (&convention.end_column, Control::EndColumn)] {
             match header.columns.iter().position(|(other, _)| folded(other) == folded(name)) {
                 Some(position) => drop(header.columns.remove(position)),
-                None => refuse!(Columns, "{} has no column {name}; name its own with {flag}", header.source),
+                None => refuse!(Columns, "{source} has no column {name}", hints = ["name its own with {flag}"], source = header.source, name, flag),
             }
         }
         Ok(header)

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::day_runs::{DayRuns, runs};
 use super::options::{DayFormat, Interval, Options, chosen, folded};
+use crate::terms::Control;
 use crate::column::cells::Cells;
 use crate::column::types::ColumnType;
 use crate::column::value::Value;
@@ -75,15 +76,15 @@ impl Convention {
                 Some(text) if text.eq_ignore_ascii_case("null") => OpenEnd::Null,
                 Some(text) => parse_day(text).map_or_else(|_| OpenEnd::Token(text.to_owned()), OpenEnd::Day),
             },
-            interval: chosen("--interval", options.interval.as_deref(), self.interval)?,
-            day_format: chosen("--day-format", options.day_format.as_deref(), self.day_format)?,
+            interval: chosen(Control::Interval, options.interval.as_deref(), self.interval)?,
+            day_format: chosen(Control::DayFormat, options.day_format.as_deref(), self.day_format)?,
         };
         let [start, end] = [&convention.start_column, &convention.end_column].map(|name| folded(name));
         if start.is_empty() || end.is_empty() || start == end {
-            refuse!(Options, "--start-column and --end-column need two different names");
+            refuse!(Options, "{start_column} and {end_column} need two different names", start_column = Control::StartColumn, end_column = Control::EndColumn);
         }
         if let (OpenEnd::Token(token), DayFormat::Date) = (&convention.open_end, convention.day_format) {
-            refuse!(Options, "a DATE column cannot hold --open-end {}; use a real day or null", quoted(token));
+            refuse!(Options, "a DATE column cannot hold {open_end} {token}", hints = ["use a real day or null"], token = quoted(token), open_end = Control::OpenEnd);
         }
         Ok(convention)
     }
@@ -92,7 +93,7 @@ impl Convention {
     pub fn admit(&self, day: Day) -> Result<()> {
         let limit = if let OpenEnd::Day(open_end) = self.open_end { open_end } else { Day::LAST };
         if day >= limit || day == Day::FIRST {
-            refuse!(Day, "{day} is not a day before the table's open end, {limit}; check --date");
+            refuse!(Day, "{day} is not a day before the table's open end, {limit}", hints = ["check {date}"], day, limit, date = Control::Date);
         }
         Ok(())
     }
@@ -167,10 +168,7 @@ impl Convention {
         locate: &dyn Fn(Option<usize>, Error) -> Error,
     ) -> Result<Date32Array> {
         let wrong = |end: &dyn fmt::Display| {
-            error!(
-                Value,
-                "{end} is no end of a row while open rows end on {}; set --open-end if it marks them", self.open_end
-            )
+            error!(Value, "{end} is no end of a row while open rows end on {open_end}", hints = ["set {open_end_option} if it marks them"], end, open_end = self.open_end, open_end_option = Control::OpenEnd)
         };
         let close = |value| match (value, &self.open_end) {
             (Value::Text(text), OpenEnd::Token(token)) if text.trim() == token => Ok(None),
@@ -195,7 +193,7 @@ pub fn day_of(value: Value<'_>) -> Result<Option<Day>> {
         Value::Text(text) => Day::of_text(text),
         other => Day::of_text(&other.to_string()),
     };
-    day.map(Some).map_err(|why| error!(Value, "{} is not a day or a time: {why}", quoted(value)))
+    day.map(Some).map_err(|why| error!(Value, "{value} is not a day or a time: {why}", value = quoted(value), why))
 }
 
 fn read_days<'a>(

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use arrow_schema::Schema;
 
 use super::options::folded;
+use crate::terms::Control;
 use crate::column::types::ColumnType;
 use crate::error::quoted;
 use crate::{Result, limits, refuse};
@@ -31,12 +32,7 @@ impl Header {
     pub fn of_arrow(source: &str, schema: &Schema) -> Result<Self> {
         let columns = schema.fields().iter().map(|field| match ColumnType::of_arrow(field.data_type()) {
             Some(ty) => Ok((field.name().clone(), Some(ty))),
-            None => refuse!(
-                Columns,
-                "{source}: column {} has the type {}, which a table cannot hold; flatten it, or make it a string",
-                quoted(field.name()),
-                field.data_type()
-            ),
+            None => refuse!(Columns, "{source}: column {name} has the type {data_type}, which a table cannot hold", hints = ["flatten it, or make it a string"], source, name = quoted(field.name()), data_type = field.data_type()),
         });
         Ok(Self { source: source.to_owned(), columns: columns.collect::<Result<_>>()?, has_one_number_type: false })
     }
@@ -45,29 +41,21 @@ impl Header {
     pub fn check(&self) -> Result<()> {
         let source = &self.source;
         if self.columns.len() > limits::COLUMNS {
-            refuse!(Limit, "{source} has {} columns, and a table can have {}", self.columns.len(), limits::COLUMNS);
+            refuse!(Limit, "{source} has {count} columns, and a table can have {limit}", source, count = self.columns.len(), limit = limits::COLUMNS);
         }
         let mut seen = HashMap::new();
         for (position, (name, _)) in (1..).zip(&self.columns) {
             if name.trim().is_empty() {
-                refuse!(Columns, "{source}: column {position} has no name; name it or remove it");
+                refuse!(Columns, "{source}: column {position} has no name", hints = ["name it or remove it"], source, position);
             }
             if name.contains('\0') {
-                refuse!(Input, "{source}: the header holds NUL bytes; if it is UTF-16 text, pass --encoding utf-16le");
+                refuse!(Input, "{source}: the header holds NUL bytes", hints = ["if it is UTF-16 text, pass {encoding} utf-16le"], source, encoding = Control::Encoding);
             }
             if name.chars().count() > limits::NAME_CHARS {
-                refuse!(
-                    Limit,
-                    "{source}: the name of column {position} is over {} characters long",
-                    limits::NAME_CHARS
-                );
+                refuse!(Limit, "{source}: the name of column {position} is over {limit} characters long", source, position, limit = limits::NAME_CHARS);
             }
             if let Some(first) = seen.insert(folded(name), position) {
-                refuse!(
-                    Columns,
-                    "{source}: columns {first} and {position} are both named {}; rename one",
-                    quoted(name)
-                );
+                refuse!(Columns, "{source}: columns {first} and {position} are both named {name}", hints = ["rename one"], source, first, position, name = quoted(name));
             }
         }
         Ok(())

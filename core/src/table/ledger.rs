@@ -7,6 +7,7 @@ use std::ops::Bound;
 use serde::{Deserialize, Serialize};
 
 use super::spec::TableSpec;
+use crate::terms::Control;
 use crate::{Day, Result, refuse};
 
 /// What a load says of the keys that it leaves out.
@@ -134,13 +135,9 @@ impl Ledger {
     pub(crate) fn admit_change(&self, day: Day, is_merge: bool) -> Result<()> {
         match self.loads.first_key_value() {
             Some((&first, load)) if load.kind == Kind::Adopted && (day < first || is_merge && day == first) => {
-                refuse!(Day, "history through {first} was adopted and is frozen; only later days can change")
+                refuse!(Day, "history through {first} was adopted and is frozen", hints = ["only later days can change"], first)
             }
-            Some((&first, _)) if day < first && !self.spec.start_from.is_empty() => refuse!(
-                Day,
-                "the first load, of {first}, took its start days from its rows (--start-from), so the table cannot \
-                 go back to {day}; build a new table to begin earlier"
-            ),
+            Some((&first, _)) if day < first && !self.spec.start_from.is_empty() => refuse!(Day, "the first load, of {first}, took its start days from its rows ({start_from}), so the table cannot go back to {day}", hints = ["build a new table to begin earlier"], first, day, start_from = Control::StartFrom),
             _ => Ok(()),
         }
     }

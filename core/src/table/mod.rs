@@ -6,6 +6,7 @@ pub mod evolve;
 pub mod header;
 pub mod spec;
 pub mod ledger;
+pub mod option_list;
 pub mod options;
 pub mod soundness;
 mod sql;

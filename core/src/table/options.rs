@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::spec::TableSpec;
+use crate::terms::Control;
 use crate::choice::Choice;
 use crate::error::quoted;
 use crate::{Result, choice, error, refuse};
@@ -58,39 +59,11 @@ impl Options {
     #[doc(hidden)]
     pub fn check(&self) -> Result<()> {
         super::convention::Convention::default().with(self)?;
-        chosen("--timestamps", self.timestamps.as_deref(), Timestamps::default())?;
+        chosen(Control::Timestamps, self.timestamps.as_deref(), Timestamps::default())?;
         self.types.values().try_for_each(|ty| ty.parse::<crate::column::types::ColumnType>().map(drop))
     }
 
-    /// These options, with `base`'s wherever these say nothing.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn over(&self, base: &Self) -> Self {
-        let list = |own: &Vec<String>, base: &Vec<String>| if own.is_empty() { base.clone() } else { own.clone() };
-        let has_type = |name: &str| self.types.keys().any(|own| folded(own) == folded(name));
-        let word = |own: &Option<String>, base: &Option<String>| own.as_ref().or(base.as_ref()).cloned();
-        Self {
-            key: list(&self.key, &base.key),
-            order_by: list(&self.order_by, &base.order_by),
-            ignore: list(&self.ignore, &base.ignore),
-            deleted_when: word(&self.deleted_when, &base.deleted_when),
-            start_from: list(&self.start_from, &base.start_from),
-            types: base
-                .types
-                .clone()
-                .into_iter()
-                .filter(|(name, _)| !has_type(name))
-                .chain(self.types.clone())
-                .collect(),
-            start_column: word(&self.start_column, &base.start_column),
-            end_column: word(&self.end_column, &base.end_column),
-            open_end: word(&self.open_end, &base.open_end),
-            interval: word(&self.interval, &base.interval),
-            day_format: word(&self.day_format, &base.day_format),
-            timestamps: word(&self.timestamps, &base.timestamps),
-        }
     }
-}
 
 /// Reads `price=decimal(11,2),day=date`, where a comma in brackets belongs to its type.
 pub fn parse_types(list: &str) -> Result<BTreeMap<String, String>> {
@@ -102,10 +75,10 @@ pub fn parse_types(list: &str) -> Result<BTreeMap<String, String>> {
     let mut types = BTreeMap::new();
     for item in items.filter(|item| !item.trim().is_empty()) {
         let Some((column, ty)) = item.rsplit_once('=') else {
-            refuse!(Options, "--types: {} should be COLUMN=TYPE, as in price=decimal(11,2)", quoted(item));
+            refuse!(Options, "{types}: {item} should be COLUMN=TYPE, as in price=decimal(11,2)", item = quoted(item), types = Control::Types);
         };
         if types.insert(column.trim().to_owned(), ty.trim().to_owned()).is_some() {
-            refuse!(Options, "--types names {} twice; keep one", quoted(column.trim()));
+            refuse!(Options, "{types} names {name} twice", hints = ["keep one"], name = quoted(column.trim()), types = Control::Types);
         }
     }
     Ok(types)
@@ -140,9 +113,9 @@ choice! {
 }
 
 /// The choice that an option gives, or else `otherwise`.
-pub(crate) fn chosen<T: Choice>(flag: &str, word: Option<&str>, otherwise: T) -> Result<T> {
+pub(crate) fn chosen<T: Choice>(option: Control, word: Option<&str>, otherwise: T) -> Result<T> {
     let Some(word) = word else { return Ok(otherwise) };
-    T::of_word(word).ok_or_else(|| error!(Options, "{flag} takes {}, not {}", T::WORDS.join(" or "), quoted(word)))
+    T::of_word(word).ok_or_else(|| error!(Options, "{option} takes {names}, not {word}", option, names = T::WORDS.join(" or "), word = quoted(word)))
 }
 
 /// The form in which column names are matched: letter case and outer spaces do not count.

@@ -10,7 +10,7 @@ use crate::{Result, refuse};
 /// Refuses, saying what is wrong, unless all is well.
 pub fn require(is_well: bool, fault: &str) -> Result<()> {
     if !is_well {
-        refuse!(Damaged, "{fault}");
+        refuse!(Damaged, "{fault}", fault);
     }
     Ok(())
 }

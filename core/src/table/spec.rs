@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::convention::Convention;
 use super::options::{Timestamps, folded};
 use super::versions::{closes, starts};
+use crate::terms::Control;
 use crate::column::builder::ColumnBuilder;
 use crate::column::cells::Cells;
 use crate::column::types::ColumnType;
@@ -156,11 +157,11 @@ impl TableSpec {
     pub fn parse_key(&self, values: &[String]) -> Result<Key> {
         if values.len() != self.key.len() {
             let names = self.names(&self.key).join(", ");
-            refuse!(Options, "the key is ({names}), so give one --key for each of those columns, in that order");
+            refuse!(Options, "the key is ({names}), so give one {key} for each of those columns, in that order", names, key = Control::Key);
         }
         let columns = self.key.iter().zip(values).map(|(&column, value)| match self.parse_value(column, value)? {
             array if array.null_count() > 0 => {
-                refuse!(Options, "--key needs a value for {}", self.columns[column].name)
+                refuse!(Options, "{key} needs a value for {name}", name = self.columns[column].name, key = Control::Key)
             }
             array => Ok(array),
         });

@@ -10,12 +10,13 @@ use arrow_schema::{DataType, Schema, SchemaRef};
 use super::format::TextFormat;
 use super::header::{Opening, find_opening};
 use super::records::{Field, Records, Stop};
+use crate::terms::Control;
 use crate::error::quoted;
 use crate::limits::ROW_BYTES;
 use crate::merge::intake::Origin;
 use crate::table::header::Header;
 use crate::table::options::folded;
-use crate::{Result, refuse};
+use crate::{Error, Result, error, refuse};
 
 pub struct TextReader {
     source: String,
@@ -70,7 +71,7 @@ impl TextReader {
 
     fn refuse_long_row<T>(&self, line: u64) -> Result<T> {
         let (source, limit) = (&self.source, ROW_BYTES >> 20);
-        refuse!(Limit, "{source}, line {line}: the row is longer than the limit of {limit} MiB; is a quote left open?")
+        refuse!(Limit, "{source}, line {line}: the row is longer than the limit of {limit} MiB", hints = ["is a quote left open?"], source, line, limit)
     }
 
     fn read_rows(&mut self, is_last: bool) -> Result<Option<(RecordBatch, Origin)>> {
@@ -86,9 +87,9 @@ impl TextReader {
                 Ok(_) if records.offset - offset > ROW_BYTES => return self.refuse_long_row(line),
                 Ok(count) => count,
                 Err(Stop::End) => break,
-                Err(Stop::UnclosedQuote) => refuse!(Input, "{source}, line {line}: a quote is never closed; {QUOTES}"),
+                Err(Stop::UnclosedQuote) => return Err(with_quoting_hints(error!(Input, "{source}, line {line}: a quote is never closed", source, line))),
                 Err(Stop::TextAfterQuote) => {
-                    refuse!(Input, "{source}, line {line}: text follows a closing quote; {QUOTES}")
+                    return Err(with_quoting_hints(error!(Input, "{source}, line {line}: text follows a closing quote", source, line)))
                 }
             };
             let is_empty_row = count == 1 || opening.syntax.quotes;
@@ -121,23 +122,18 @@ impl TextReader {
         let (source, names) = (&self.source, named(&opening.names));
         if count != opening.names.len() && count != names.len() || !fields[names.len()..].iter().all(Field::is_blank) {
             let (expected, delimiter) = (names.len(), quoted(opening.syntax.delimiter));
-            let by = if self.format.columns.is_some() { "--columns names" } else { "the header has" };
-            refuse!(
-                Input,
-                "{source}, line {line}: the row has {count} field(s) but {by} {expected}, separated by {delimiter}; \
-                 mend the line, or give the right --delimiter"
-            );
+            let by = if self.format.columns.is_some() { "the given columns are" } else { "the header has" };
+            refuse!(Input, "{source}, line {line}: the row has {count} field(s) but {by} {expected}, separated by {delimiter}", hints = ["mend the line", "give the right {delimiter_option}"], source, line, count, by, expected, delimiter, delimiter_option = Control::Delimiter);
         }
         let is_name = |(field, name): (&Field, &String)| {
             field.text.trim().len() == name.len() && folded(&field.text) == folded(name)
         };
         if fields.iter().zip(names).all(is_name) {
-            let way_out = if self.format.columns.is_some() {
-                "leave out --columns"
-            } else {
-                "remove it, or pass the files one by one"
-            };
-            refuse!(Input, "{source}, line {line}: the row repeats the header; {way_out}");
+            let error = error!(Input, "{source}, line {line}: the row repeats the header", source, line);
+            return Err(match self.format.columns {
+                Some(_) => error.with_hint("leave out {control}", Some(Control::Columns)),
+                None => error.with_hint("remove it, or pass the files one by one", None),
+            });
         }
         Ok(())
     }
@@ -149,7 +145,11 @@ pub fn string_schema<'a>(names: impl IntoIterator<Item = &'a String>) -> SchemaR
     ))
 }
 
-const QUOTES: &str = "double the quotes inside a quoted value, or read text that has no quoting with --format hive";
+fn with_quoting_hints(error: Error) -> Error {
+    error
+        .with_hint("double the quotes inside a quoted value", None)
+        .with_hint("read text that has no quoting with {control} hive", Some(Control::Format))
+}
 
 /// The names without the empty ones that spreadsheets leave at the end of a header.
 fn named(names: &[String]) -> &[String] {

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
+use lalian_core::engine::terms::{Control, Terms};
 use lalian_core::{Result, error, refuse};
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -36,6 +37,8 @@ pub struct Context {
     pub workers: usize,
     pub stop: Arc<AtomicBool>,
     pub listener: Listener,
+    /// The words for messages.
+    pub terms: Terms,
     pool: Arc<ThreadPool>,
     waiting_pool: Arc<OnceLock<Result<ThreadPool>>>,
 }
@@ -47,7 +50,7 @@ impl Context {
 
     pub fn on_cores(memory: usize, cores: usize) -> Result<Self> {
         if memory < LEAST_MEMORY {
-            refuse!(Options, "lalian needs at least {} MB of memory; raise --memory", LEAST_MEMORY >> 20);
+            refuse!(Options, "lalian needs at least {limit} MB of memory", hints = ["raise {memory}"], limit = LEAST_MEMORY >> 20, memory = Control::Memory);
         }
         let batch_budget = (memory / 20).min(32 << 20);
         // Two threads more than cores keep them busy while others wait for the disk.
@@ -60,6 +63,7 @@ impl Context {
             workers,
             stop: Arc::default(),
             listener: Arc::new(|_| ()),
+            terms: Terms::default(),
             pool,
             waiting_pool: Arc::default(),
         })
@@ -87,7 +91,7 @@ impl Context {
 
     pub fn go_on(&self) -> Result<()> {
         if self.stop.load(Ordering::Relaxed) {
-            refuse!(Aborted, "stopped on request; nothing unfinished was kept");
+            refuse!(Aborted, "stopped on request", hints = ["nothing unfinished was kept"]);
         }
         Ok(())
     }
@@ -167,7 +171,7 @@ impl Context {
 }
 
 fn start_threads(count: usize) -> Result<ThreadPool> {
-    ThreadPoolBuilder::new().num_threads(count).build().map_err(|why| error!(Io, "cannot start threads: {why}"))
+    ThreadPoolBuilder::new().num_threads(count).build().map_err(|why| error!(Io, "cannot start threads: {why}", why))
 }
 
 /// A poisoned lock means a panic that is already on its way to the caller, and needs no second one.
@@ -190,5 +194,5 @@ pub fn parse_size(text: &str) -> Result<usize> {
     };
     let bytes =
         number.trim().parse::<usize>().ok().zip(shift).and_then(|(number, shift)| number.checked_mul(1 << shift));
-    bytes.ok_or_else(|| error!(Options, "{text:?} is not a size; write it as 512MB or 2GB"))
+    bytes.ok_or_else(|| error!(Options, "{text} is not a size", hints = ["write it as 512MB or 2GB"], text = format_args!("{text:?}")))
 }

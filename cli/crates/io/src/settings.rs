@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::Path;
 
 use encoding_rs::Encoding;
+use lalian_core::engine::terms::Control;
 use lalian_core::engine::error::quoted;
 use lalian_core::{Error, Result, error, refuse};
 
@@ -15,19 +16,25 @@ pub fn read_settings(path: &Path, unreadable: impl FnOnce(std::io::Error) -> Err
     if File::open(path).and_then(|file| file.take(LONGEST + 1).read_to_end(&mut bytes)).map_err(unreadable)? as u64
         > LONGEST
     {
-        refuse!(Limit, "{name}: the file is larger than the limit of {} MiB for settings", LONGEST >> 20);
+        refuse!(Limit, "{name}: the file is larger than the limit of {limit} MiB for settings", name, limit = LONGEST >> 20);
     }
     match encoding_rs::UTF_8.decode(&bytes) {
         (text, _, false) => Ok(text.into_owned()),
-        _ => refuse!(Input, "{name}: the file is not UTF-8; save it as UTF-8"),
+        _ => refuse!(Input, "{name}: the file is not UTF-8", hints = ["save it as UTF-8"], name),
     }
 }
 
+pub fn parse_character(option: Control, text: &str) -> Result<char> {
+    character_of(text).ok_or_else(|| {
+        error!(Options, "{option} takes one character, such as ';', '\\t' or '\\001', not {text}", option, text = quoted(text))
+    })
+}
+
 /// One character as people and Hadoop's tools spell it: itself, `\t`, `\001`, `\u0001` or `\0x01`.
-pub fn parse_character(flag: &str, text: &str) -> Result<char> {
+pub fn character_of(text: &str) -> Option<char> {
     let number = |digits: &str, radix| u32::from_str_radix(digits, radix).ok().and_then(char::from_u32);
     let hexadecimal = ["\\u", "\\x", "\\0x", "\\0X"].iter().find_map(|prefix| text.strip_prefix(prefix));
-    let character = match text {
+    match text {
         "\\t" | "tab" => Some('\t'),
         "\\n" => Some('\n'),
         "\\r" => Some('\r'),
@@ -37,13 +44,10 @@ pub fn parse_character(flag: &str, text: &str) -> Result<char> {
         _ if let Ok(character) = text.parse() => Some(character),
         _ if let Some(digits) = hexadecimal => number(digits, 16),
         _ => text.strip_prefix('\\').and_then(|digits| number(digits, 8)),
-    };
-    character.ok_or_else(|| {
-        error!(Options, "{flag} takes one character, such as ';', '\\t' or '\\001', not {}", quoted(text))
-    })
+    }
 }
 
 pub fn parse_encoding(label: &str) -> Result<&'static Encoding> {
     Encoding::for_label_no_replacement(label.as_bytes())
-        .ok_or_else(|| error!(Options, "{} is no encoding; try utf-8, gbk, gb18030, big5 or utf-16le", quoted(label)))
+        .ok_or_else(|| error!(Options, "{label} is no encoding", hints = ["try utf-8, gbk, gb18030, big5 or utf-16le"], label = quoted(label)))
 }

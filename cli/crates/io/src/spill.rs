@@ -36,7 +36,7 @@ pub struct Spill {
 
 fn spill_failed(error: io::Error) -> Error {
     let folder = std::env::temp_dir();
-    error!(Io, "cannot keep rows in {} for sorting: {error}; point TMPDIR at a disk with more room", folder.display())
+    error!(Io, "cannot keep rows in {folder} for sorting: {error}", hints = ["point TMPDIR at a disk with more room"], folder = folder.display(), error)
 }
 
 impl Spill {

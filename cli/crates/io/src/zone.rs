@@ -76,11 +76,7 @@ impl FromStr for Zone {
         let fixed = padded.and_then(|padded| padded.parse().ok()).map(Self::Fixed);
         let zone = fixed.or_else(|| text.parse().ok().map(Self::Named));
         zone.ok_or_else(|| {
-            error!(
-                Options,
-                "{} is no time zone; write a name such as Asia/Shanghai, or an offset such as +08:00",
-                quoted(text)
-            )
+            error!(Options, "{text} is no time zone", hints = ["write a name such as Asia/Shanghai, or an offset such as +08:00"], text = quoted(text))
         })
     }
 }

@@ -31,14 +31,14 @@ impl TableJob<'_> {
         let (spec, comments) = match (&ledger, source) {
             (Some(ledger), Ok(source)) => (ledger.spec.clone(), source.comments),
             (Some(ledger), Err(why)) => {
-                warnings.push(format!("{}: the DDL has no comments, since {why}", self.table.name));
+                warnings.push(format!("{}: the DDL has no comments, since {}", self.table.name, why.worded(self.context.terms)));
                 (ledger.spec.clone(), Comments::default())
             }
             (None, source) => {
                 let source = source?;
                 let header = Header::of_arrow(&self.table.name, &schema_of(&source.table_columns()))?;
                 (
-                    Plan::new(None, &self.table.options(), &self.merge_of(self.config.time_zone.today()?), &[header])?
+                    Plan::new(None, &self.table.options, &self.merge_of(self.config.time_zone.today()?), &[header])?
                         .spec()
                         .clone(),
                     source.comments,

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use lalian_core::engine::terms::Control;
 use lalian_core::engine::table::{Ledger, folded, schema_of};
 use lalian_core::{Day, Result};
 
@@ -41,7 +42,7 @@ impl TableJob<'_> {
             false => (source.window.touched_on(day, lookback), source.window.changed_after(day)),
         };
         let parts = if is_full { self.config.source.connections.div_ceil(source.shards.len()) } else { 1 };
-        let (queries, shards) = source.queries(&condition, &is_later, &self.table.key[0], parts)?;
+        let (queries, shards) = source.queries(&condition, &is_later, &self.table.options.key[0], parts)?;
 
         let (columns, finish_rows) = (source.table_columns(), source.finish_rows());
         let (schema, staging, later_rows) = (schema_of(&columns), ods.begin(day)?, AtomicU64::new(0));
@@ -64,7 +65,7 @@ impl TableJob<'_> {
         }
         if (scans || self.table.is_daily_snapshot()) && day < self.config.time_zone.today()?.previous() {
             warnings.push(format!(
-                "what MySQL holds now was taken for {day}; to fill in past days, run them in one go with --from"
+                "what MySQL holds now was taken for {day}; to fill in past days, run them in one go with {}", self.context.terms.spell(Control::From)
             ));
         }
         let (later_rows, zero_dates) = (later_rows.into_inner(), extracted.zero_dates);

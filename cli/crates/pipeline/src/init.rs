@@ -24,7 +24,7 @@ fn string(text: &str) -> String {
 
 pub fn draft(server: &Server, names: &[String], zone: Option<Zone>, password_file: Option<&Path>) -> Result<ConfigDraft> {
     let Some(database) = &server.database else {
-        refuse!(Options, "the address names no database; write it as mysql://user@host:3306/database")
+        refuse!(Options, "the address names no database", hints = ["write it as mysql://user@host:3306/database"])
     };
     let mut session = server.connect()?;
     let zone = zone.map_or_else(|| zone_of(&mut session), Ok)?;
@@ -38,7 +38,7 @@ pub fn draft(server: &Server, names: &[String], zone: Option<Zone>, password_fil
     }
     if draft.tables.is_empty() {
         let why = draft.warnings.last().map_or("the user sees no table", String::as_str);
-        refuse!(Source, "{database} has no table that lalian can load: {why}");
+        refuse!(Source, "{database} has no table that lalian can load: {why}", database, why);
     }
     Ok(draft)
 }
@@ -97,12 +97,7 @@ fn add_table(draft: &mut ConfigDraft, session: &mut Session, pattern: &str, zone
     let table = TableName::parse(&expand(pattern)?[0]);
     let (columns, indexes) = (session.columns(&table)?, session.indexes(&table)?);
     if columns.is_empty() {
-        refuse!(
-            Source,
-            "there is no table {} at {}, or the user may not read it; check its name and the grants",
-            table.table,
-            session.server.url()
-        );
+        refuse!(Source, "there is no table {table} at {url}, or the user may not read it", hints = ["check its name and the grants"], table = table.table, url = session.server.url());
     }
     let plain = pattern.rsplit('.').next().and_then(|name| name.split('[').next()).unwrap_or(pattern);
     let plain = if pattern.contains('[') { plain.trim_end_matches('_') } else { plain };

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int32Array, RecordBatch};
+use lalian_core::engine::terms::Control;
 use lalian_core::engine::column::{Cells, ColumnType, Value, convert};
 use lalian_core::engine::error::quoted;
 use lalian_core::engine::key::KeyRange;
@@ -30,7 +31,7 @@ impl TableJob<'_> {
     /// The source's key columns, in the key's order.
     fn key_columns(&self, source: &SourceTable) -> Vec<Column> {
         let columns = source.table_columns();
-        self.table
+        self.table.options
             .key
             .iter()
             .filter_map(|name| columns.iter().find(|column| folded(&column.name) == folded(name)))
@@ -40,11 +41,11 @@ impl TableJob<'_> {
 
     /// Every key with no NULL in it, as the types of `key`. The source is left with its key columns alone.
     fn read_keys(&self, source: &mut SourceTable, decoding: Decoding, key: &[Column]) -> Result<Sorted> {
-        source.keep_only(&self.table.key);
+        source.keep_only(&self.table.options.key);
         let (queries, shards) = source.queries(
             "1 = 1",
             "0",
-            &self.table.key[0],
+            &self.table.options.key[0],
             self.config.source.connections.div_ceil(source.shards.len()),
         )?;
         let (order, finish_rows, columns) = (key_order(key), source.finish_rows(), source.table_columns());
@@ -83,7 +84,7 @@ impl TableJob<'_> {
             let label = |row| if let Value::Int(shard) = cells[key.len()].get(row) { shards[shard as usize].label.as_str() } else { "" };
             let Some(row) = (1..keys.len()).find(|&row| keys.get(row - 1) == keys.get(row) && label(row - 1) != label(row)) else { return Ok(()) };
             let values = cells[..key.len()].iter().map(|column| quoted(column.get(row))).collect::<Vec<_>>().join(", ");
-            refuse!(DuplicateKey, "the key {values} is in both {} and {}; if shards number their rows apart, set shard_column and add it to key", label(row - 1), label(row))
+            refuse!(DuplicateKey, "the key {values} is in both {label} and {other_label}", hints = ["if shards number their rows apart, set shard_column and add it to key"], values, label = label(row - 1), other_label = label(row))
         })
     }
 
@@ -114,10 +115,7 @@ impl TableJob<'_> {
     pub(crate) fn guard_deletes(&self, gone: u64, live: u64, is_allowed: bool) -> Result<()> {
         if !is_allowed && is_mass_delete(gone, live, self.table.max_delete) {
             let limit = if self.table.max_delete.is_some() { "max_delete allows" } else { "is likely" };
-            refuse!(
-                MassDelete,
-                "{gone} of the {live} live keys are gone from MySQL, which is more than {limit}; if they were really deleted, pass --allow-mass-delete"
-            );
+            refuse!(MassDelete, "{gone} of the {live} live keys are gone from MySQL, which is more than {limit}", hints = ["if they were really deleted, pass {allow_mass_delete}"], gone, live, limit, allow_mass_delete = Control::AllowMassDelete);
         }
         Ok(())
     }

@@ -70,12 +70,13 @@ impl<'a> TableJob<'a> {
         let mut merge = Merge::delta(day);
         (merge.drop_null_keys, merge.allow_missing_columns, merge.max_delete) =
             (true, self.table.allow_missing_columns, self.table.max_delete);
+        merge.terms = self.context.terms;
         merge
     }
 
     fn decoding(&self, ledger: Option<&Ledger>) -> Decoding {
         let is_configured =
-            self.table.timestamps.as_deref().is_some_and(|how| how.trim().eq_ignore_ascii_case("string"));
+            self.table.options.timestamps.as_deref().is_some_and(|how| how.trim().eq_ignore_ascii_case("string"));
         Decoding {
             times_as_strings: ledger.map_or(is_configured, |ledger| ledger.spec.timestamps == Timestamps::String),
             floats_as_strings: false,
@@ -108,7 +109,7 @@ impl<'a> TableJob<'a> {
                 Err(error) if error.code() == Code::Unavailable && tries < source.retries => {
                     let wait = source.retry_wait.0.saturating_mul(1 << tries.min(10));
                     tries += 1;
-                    let cause = error.cause();
+                    let cause = error.fault(self.context.terms);
                     self.context.notice(&format!(
                         "{}: retry {tries} of {} in {wait:?}, since {cause}",
                         self.table.name, source.retries
@@ -123,7 +124,7 @@ impl<'a> TableJob<'a> {
 
 /// A local folder that lasts as long as the first value.
 fn scratch_folder() -> Result<(tempfile::TempDir, Location)> {
-    let folder = tempfile::tempdir().map_err(|why| error!(Io, "cannot make a folder in TMPDIR: {why}"))?;
+    let folder = tempfile::tempdir().map_err(|why| error!(Io, "cannot make a folder in TMPDIR: {why}", why))?;
     let location = Location::parse(&folder.path().to_string_lossy())?;
     Ok((folder, location))
 }

@@ -4,6 +4,7 @@
 //! merging the day again gives the same load.
 
 use arrow_schema::SchemaRef;
+use lalian_core::engine::terms::Control;
 use lalian_core::engine::table::{Column, Header, schema_of};
 use lalian_core::{Day, Result, error, refuse};
 use serde::{Deserialize, Serialize};
@@ -90,14 +91,11 @@ impl Ods {
             return Ok(None);
         }
         if entries.iter().all(|entry| entry.name != "_SUCCESS") {
-            refuse!(
-                Input,
-                "{folder} has no _SUCCESS, so it may not be whole; add that file if it is, or pass --re-extract to replace the day"
-            );
+            refuse!(Input, "{folder} has no _SUCCESS, so it may not be whole", hints = ["add that file if it is, or pass {re_extract} to replace the day"], folder, re_extract = Control::ReExtract);
         }
         let parse = |bytes: bytes::Bytes| {
             serde_json::from_slice(&bytes)
-                .map_err(|why| error!(Damaged, "{folder}/{MANIFEST} is damaged ({why}); pass --re-extract"))
+                .map_err(|why| error!(Damaged, "{folder}/{manifest} is damaged ({why})", hints = ["pass {re_extract}"], folder, manifest = MANIFEST, why, re_extract = Control::ReExtract))
         };
         Ok(Some(OdsDay { manifest: if_found(folder.join(MANIFEST).read())?.map(parse).transpose()?, folder }))
     }
@@ -118,7 +116,7 @@ impl Ods {
     }
 
     pub fn publish(&self, day: Day, staging: Staging, manifest: Manifest) -> Result<OdsDay> {
-        staging.file(MANIFEST)?.write(&serde_json::to_vec(&manifest).map_err(|why| error!(Internal, "{why}"))?)?;
+        staging.file(MANIFEST)?.write(&serde_json::to_vec(&manifest).map_err(|why| error!(Internal, "{why}", why))?)?;
         staging.replace_folder()?;
         Ok(OdsDay { folder: self.folder(day), manifest: Some(manifest) })
     }
@@ -169,7 +167,7 @@ impl OdsDay {
 
     pub fn next_fix(&self) -> Result<Location> {
         match layers(&self.folder)?.len() {
-            MOST_LAYERS.. => refuse!(Limit, "{} has {MOST_LAYERS} fixes already; run the next day first", self.folder),
+            MOST_LAYERS.. => refuse!(Limit, "{folder} has {most_layers} fixes already", hints = ["run the next day first"], folder = self.folder, most_layers = MOST_LAYERS),
             number => Ok(self.folder.join(&format!("{FIX}{number:04}"))),
         }
     }

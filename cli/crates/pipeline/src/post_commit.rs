@@ -62,7 +62,7 @@ impl TableJob<'_> {
             (now.ods_columns, now.zipper_columns) = (definitions.ods.columns, definitions.zipper.columns);
         }
         let draft = self.ods.root.join(&format!("{STATE}.{}", unique_id()));
-        draft.write(&serde_json::to_vec(&now).map_err(|why| error!(Internal, "{why}"))?)?;
+        draft.write(&serde_json::to_vec(&now).map_err(|why| error!(Internal, "{why}", why))?)?;
         draft.rename(&self.ods.root.join(STATE))
     }
 
@@ -106,7 +106,7 @@ impl TableJob<'_> {
 
     /// The SQL goes as data, never into the command's text.
     fn call(&self, command: &str, sql: &str, day: Option<Day>) -> Result<()> {
-        let failed = |why| error!(Io, "cannot run after_commit: {why}");
+        let failed = |why| error!(Io, "cannot run after_commit: {why}", why);
         let mut file = tempfile::Builder::new().suffix(".sql").tempfile().map_err(failed)?;
         file.write_all(sql.as_bytes()).and_then(|()| file.rewind()).map_err(failed)?;
         let status = shell(command)
@@ -120,10 +120,7 @@ impl TableJob<'_> {
             .status()
             .map_err(failed)?;
         if !status.success() {
-            refuse!(
-                Io,
-                "the days are merged, but after_commit failed ({status}); the next run gives it the same SQL again"
-            );
+            refuse!(Io, "the days are merged, but after_commit failed ({status})", hints = ["the next run gives it the same SQL again"], status);
         }
         Ok(())
     }

@@ -1,7 +1,8 @@
 //! Runs a pipeline: for each table and day, extract unless ODS has it, then merge.
 
+use lalian_core::engine::terms::Control;
 use lalian_core::engine::table::Ledger;
-use lalian_core::{Code, Day, Error, Result, Summary, refuse};
+use lalian_core::{Code, Day, Result, Summary, refuse};
 use serde::Serialize;
 
 use crate::config::Config;
@@ -67,7 +68,7 @@ impl Run {
             let (mut report, mut day) = (|outcome| report(Report { table: job.table.name.clone(), outcome }), None);
             if let Err(error) = self.run_table(&job, last, today, &mut day, &mut report) {
                 is_well = false;
-                report(Outcome::Failed { day, code: error.code().as_str(), error: error.to_string() })?;
+                report(Outcome::Failed { day, code: error.code().as_str(), error: error.worded(context.terms) })?;
                 if error.code() == Code::Aborted {
                     break;
                 }
@@ -115,7 +116,7 @@ impl Run {
         let is_stopped = outcome.as_ref().is_err_and(|error| error.code() == Code::Aborted);
         let hooked = if self.dry_run || is_stopped { Ok(()) } else { job.run_post_commit_hook(&merged) };
         if let (Err(_), Err(also)) = (&outcome, &hooked) {
-            job.context.notice(&format!("warning: {}: {also}", job.table.name));
+            job.context.notice(&format!("warning: {}: {}", job.table.name, also.worded(job.context.terms)));
         }
         outcome.and(hooked)
     }
@@ -135,17 +136,13 @@ impl Run {
                 return skip("the table has no time column, so MySQL cannot say what it held on a day before the last");
             }
             None if is_loaded && !is_in_ods && !self.re_extract => {
-                return skip(
-                    "the day is in the table and no longer in ODS; --re-extract reads it again as MySQL has it now",
-                );
+                let again = job.context.terms.spell(Control::ReExtract);
+                return skip(&format!("the day is in the table and no longer in ODS; {again} reads it again as MySQL has it now"));
             }
             Some(OdsDay { manifest: Some(Manifest { snapshot: false, .. }), .. })
                 if ledger.as_ref().is_none_or(|ledger| ledger.loads.is_empty()) =>
             {
-                refuse!(
-                    Day,
-                    "the table has no loads, and ODS has only the changes of {day}; rebuild it with --from and the day of a full load, or pass --re-extract to begin anew from MySQL"
-                );
+                refuse!(Day, "the table has no loads, and ODS has only the changes of {day}", hints = ["rebuild it with {from} and the day of a full load, or pass {re_extract} to begin anew from MySQL"], day, from = Control::From, re_extract = Control::ReExtract);
             }
             _ => {}
         }
@@ -157,17 +154,16 @@ impl Run {
         let stored = stored
             .map_or_else(|| job.with_retries(|| job.extract(task, ledger.as_ref(), &ods, &mut warnings)), Ok)?;
         let mut summary = self.merge(job, day, &stored).map_err(|error| match error.code() {
-            Code::MassDelete | Code::DuplicateKey | Code::Columns | Code::Value if !self.dry_run => Error::new(
-                error.code(),
-                format!("{error}. The day's rows stay in ODS; if MySQL's were wrong, mend them and pass --re-extract"),
-            ),
+            Code::MassDelete | Code::DuplicateKey | Code::Columns | Code::Value if !self.dry_run => {
+                error.with_hint("if MySQL's rows were wrong, mend them and pass {control}, since the day's rows stay in ODS", Some(Control::ReExtract))
+            }
             _ => error,
         })?;
 
         let before =
             ledger.as_ref().and_then(|ledger| ledger.loads.range(..day).next_back()).map(|(before, _)| before.next());
         if let Some(first) = before.filter(|&first| first < day && !job.table.is_daily_snapshot()) {
-            warnings.push(format!("{first} to {} have no load, so changes of those days are missing; `lalian run` with no date fills them in", day.previous()));
+            warnings.push(format!("{first} to {} have no load, so changes of those days are missing; {} with no date fills them in", day.previous(), job.context.terms.spell(Control::Run)));
         }
         summary.warnings.extend(warnings);
         let (later_rows, zero_dates, partial) =
@@ -186,6 +182,6 @@ impl Run {
         let mut zipper = job.zipper.clone();
         // A dry run extracts into a folder of this machine's.
         zipper.cluster.take_if(|_| self.dry_run);
-        zipper.merge(|key| stored.open(key), &job.table.options(), &merge)
+        zipper.merge(|key| stored.open(key), &job.table.options, &merge)
     }
 }

@@ -56,10 +56,7 @@ impl SourceTable {
                 .or(other.iter().find(|column| !columns.contains(column)))
             {
                 let (first, label, name) = (&shards[0].label, &shard.label, &column.name);
-                refuse!(
-                    Columns,
-                    "the shards {first} and {label} differ in column {name}; run again once all shards have the same schema"
-                );
+                refuse!(Columns, "the shards {first} and {label} differ in column {name}", hints = ["run again once all shards have the same schema"], first, label, name);
             }
         }
         let (session, first) = (&mut sessions[shards[0].server], shards[0].table.sql());
@@ -76,15 +73,12 @@ impl SourceTable {
             shard_column: table.shard_column.clone(),
             filter: table.filter.clone(),
         };
-        match table
+        match table.options
             .key
             .iter()
             .find(|name| source.table_columns().iter().all(|column| folded(&column.name) != folded(name)))
         {
-            Some(name) => refuse!(
-                Columns,
-                "the key column {name} is not among the columns that are read; correct key, columns or exclude"
-            ),
+            Some(name) => refuse!(Columns, "the key column {name} is not among the columns that are read", hints = ["correct key, columns or exclude"], name),
             None => Ok(source),
         }
     }
@@ -149,7 +143,7 @@ impl SourceTable {
                 .map(|_| Arc::new(StringArray::new_repeated(&labels[shard], rows.num_rows())) as ArrayRef);
             let Ok(finished) = RecordBatch::try_new(schema.clone(), label.chain(values.iter().cloned()).collect())
             else {
-                refuse!(Unavailable, "a column's type changed while the table was read; run the command again");
+                refuse!(Unavailable, "a column's type changed while the table was read", hints = ["run the command again"]);
             };
             let flags = Cells::of(&flag[0])?;
             Ok((finished, (0..rows.num_rows()).map(|row| matches!(flags.get(row), Value::Int(1..))).collect()))
@@ -177,15 +171,11 @@ fn find_shards(sessions: &mut [Session], names: &[String]) -> Result<Vec<Shard>>
             .filter(|(at, _)| !holders.contains(at))
             .map(|(_, session)| session.server.url());
         if holders.is_empty() || is_on_all && holders.len() < sessions.len() {
-            refuse!(
-                Source,
-                "there is no table {name} at {}, or the user may not read it; check its name and the grants",
-                lacking.collect::<Vec<_>>().join(" or ")
-            );
+            refuse!(Source, "there is no table {name} at {names}, or the user may not read it", hints = ["check its name and the grants"], name, names = lacking.collect::<Vec<_>>().join(" or "));
         }
     }
     if let Some(idle) = (0..sessions.len()).find(|&server| found.iter().all(|shard| shard.server != server)) {
-        refuse!(Source, "{} has none of the shards; check servers and source", sessions[idle].server.url());
+        refuse!(Source, "{url} has none of the shards", hints = ["check servers and source"], url = sessions[idle].server.url());
     }
     found
         .iter_mut()
@@ -205,18 +195,10 @@ fn wanted_columns(
     // A misspelt exclusion would let the column out, so every name must exist.
     let times = table.created.iter().chain(&table.modified);
     if let Some(name) = table.columns.iter().chain(&table.exclude).chain(times).find(|name| find(name).is_none()) {
-        refuse!(
-            Columns,
-            "{} has no column {name}, or the user may not read it; correct the name in the pipeline's file",
-            shard.label
-        );
+        refuse!(Columns, "{label} has no column {name}, or the user may not read it", hints = ["correct the name in the pipeline's file"], label = shard.label, name);
     }
     if let Some(name) = table.shard_column.as_ref().filter(|name| find(name).is_some()) {
-        refuse!(
-            Columns,
-            "{} has a column {name} already; give shard_column a new name, or make that column part of key",
-            shard.label
-        );
+        refuse!(Columns, "{label} has a column {name} already", hints = ["give shard_column a new name, or make that column part of key"], label = shard.label, name);
     }
     let listed: Vec<_> = if table.columns.is_empty() {
         all.iter().collect()

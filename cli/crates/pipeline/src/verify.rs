@@ -51,7 +51,7 @@ impl TableJob<'_> {
         let ledger = self.zipper.ledger()?;
         let day = ledger
             .last_day()
-            .ok_or_else(|| error!(NotFound, "{} has no loads; `lalian run` makes the first", self.zipper.location()))?;
+            .ok_or_else(|| error!(NotFound, "{location} has no loads", hints = ["`lalian run` makes the first"], location = self.zipper.location()))?;
         let Present { plan, settled, aside, input_statistics, set_aside, warnings } =
             self.with_retries(|| self.read_present(&ledger, day))?;
         let (spec, open) = (plan.spec(), self.zipper.scan_as(DayFilter::Open, plan.spec())?);
@@ -97,7 +97,7 @@ impl TableJob<'_> {
             rows.finish().and_then(|()| deletes.finish()).and_then(|()| staging.replace_folder())?;
             let mut merge = self.merge_of(day);
             merge.append = true;
-            zipper.merge(|_| open_layer(&folder, 0), &self.table.options(), &merge)?;
+            zipper.merge(|_| open_layer(&folder, 0), &self.table.options, &merge)?;
             self.run_post_commit_hook(&[])?;
             report.fixed = true;
         }
@@ -122,10 +122,10 @@ impl TableJob<'_> {
         source.keep_only(&known);
 
         let header = Header::of_arrow("MySQL", &schema_of(&source.table_columns()))?;
-        let plan = Plan::new(Some(ledger), &self.table.options(), &self.merge_of(day.next()), &[header])?;
+        let plan = Plan::new(Some(ledger), &self.table.options, &self.merge_of(day.next()), &[header])?;
         let parts = self.config.source.connections.div_ceil(source.shards.len());
         let (queries, shards) =
-            source.queries("1 = 1", &source.window.changed_after(day), &self.table.key[0], parts)?;
+            source.queries("1 = 1", &source.window.changed_after(day), &self.table.options.key[0], parts)?;
         let (sorters, finish_rows) =
             ([(); 2].map(|()| Sorter::new(plan.spec().load_order(), self.context)), source.finish_rows());
         let counted = Mutex::new((InputStatistics::default(), 0));

@@ -58,10 +58,7 @@ impl TimeColumn {
                         .parse()
                         .is_ok_and(|value: i64| (100_000_000..100 * LEAST_MILLISECONDS).contains(&value)) =>
                 {
-                    refuse!(
-                        Options,
-                        "the time column {name} holds {value}, which is neither seconds nor milliseconds since 1970"
-                    )
+                    refuse!(Options, "the time column {name} holds {value}, which is neither seconds nor milliseconds since 1970", name, value)
                 }
                 _ => Clock::Epoch,
             },
@@ -70,19 +67,12 @@ impl TimeColumn {
                     if value.get(..10).is_none_or(|day| day.parse::<Day>().map(String::from).as_deref() != Ok(day))
                         || value.contains('T') =>
                 {
-                    refuse!(
-                        Options,
-                        "the time column {name} holds {}; text must be spelled like 2026-03-01 09:30:00",
-                        quoted(value)
-                    )
+                    refuse!(Options, "the time column {name} holds {value}", hints = ["text must be spelled like 2026-03-01 09:30:00"], name, value = quoted(value))
                 }
                 Some(value) if value.len() == 10 => Clock::Date,
                 _ => Clock::Wall,
             },
-            _ => refuse!(
-                Options,
-                "{name} cannot be a time column; use a DATETIME, TIMESTAMP or DATE, or seconds or milliseconds since 1970"
-            ),
+            _ => refuse!(Options, "{name} cannot be a time column", hints = ["use a DATETIME, TIMESTAMP or DATE, or seconds or milliseconds since 1970"], name),
         };
         Ok(Self { sql, clock, zone })
     }

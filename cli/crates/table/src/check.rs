@@ -84,7 +84,7 @@ impl Table {
             Ok(None) => {
                 return problem(ProblemKind::MissingFile, format!("{live} is missing; restore it from a backup"));
             }
-            Err(error) if error.code() == Code::Damaged => return problem(ProblemKind::ChangedFile, error.to_string()),
+            Err(error) if error.code() == Code::Damaged => return problem(ProblemKind::ChangedFile, error.worded(self.context.terms)),
             Err(error) => return Err(error),
         };
         let size = found.source.size();
@@ -92,7 +92,7 @@ impl Table {
             Err(error) if error.code() != Code::Damaged => Err(error),
             Err(error) => problem(
                 if size < entry.bytes { ProblemKind::CutFile } else { ProblemKind::ChangedFile },
-                error.to_string(),
+                error.worded(self.context.terms),
             ),
             Ok(()) if size > entry.bytes => problem(
                 ProblemKind::ChangedFile,

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use lalian_core::engine::terms::Control;
 use lalian_core::engine::table::{Ledger, FileStatistics, FileKind, require};
 use lalian_core::{Error, Result, error, refuse};
 use serde::{Deserialize, Serialize};
@@ -69,7 +70,7 @@ struct Envelope<'a> {
 
 impl Commit {
     pub fn encode(&self) -> Result<Vec<u8>> {
-        let failed = |why| error!(Internal, "cannot write a commit's record: {why}");
+        let failed = |why: serde_json::Error| error!(Internal, "cannot write a commit's record: {why}", why);
         let commit = serde_json::value::to_raw_value(self).map_err(failed)?;
         serde_json::to_vec(&Envelope {
             format: FORMAT,
@@ -86,16 +87,13 @@ impl Commit {
         }
         let location = folder.commit(number);
         let damaged = |why: &dyn std::fmt::Display| -> Error {
-            error!(Damaged, "the record {location} is damaged ({why}); restore the table's folder from a backup")
+            error!(Damaged, "the record {location} is damaged ({why})", hints = ["restore the table's folder from a backup"], location, why)
         };
         let bytes = location.read()?;
         match serde_json::from_slice::<Version>(&bytes).map_err(|why| damaged(&why))?.format {
             FORMAT => {}
             0 => return Err(damaged(&"it has no format version")),
-            newer => refuse!(
-                Damaged,
-                "{folder} has format version {newer}, and this lalian reads up to {FORMAT}; upgrade to a newer lalian"
-            ),
+            newer => refuse!(Damaged, "{folder} has format version {newer}, and this lalian reads up to {format}", hints = ["upgrade to a newer lalian"], folder, newer, format = FORMAT),
         }
         let envelope: Envelope = serde_json::from_slice(&bytes).map_err(|why| damaged(&why))?;
         if crc32fast::hash(envelope.commit.get().as_bytes()) != envelope.checksum {
@@ -105,7 +103,7 @@ impl Commit {
         if commit.number != number {
             return Err(damaged(&format_args!("it is the record of commit {}", commit.number)));
         }
-        commit.check().map_err(|why| damaged(&why.cause()))?;
+        commit.check().map_err(|why| damaged(&why))?;
         Ok(commit)
     }
 
@@ -148,11 +146,7 @@ impl Commit {
         let newest =
             published.iter().map(|entry| entry.name.as_str()).filter(is_later).max_by_key(|name| commit_of(name));
         if let Some(name) = newest.filter(|name| commit_of(name) > latest) {
-            refuse!(
-                Damaged,
-                "{folder} holds {name}, whose commit has no record in {}; restore the record from a backup, or move the file away if it is another table's",
-                folder.commits()
-            );
+            refuse!(Damaged, "{folder} holds {name}, whose commit has no record in {commits}", hints = ["restore the record from a backup, or move the file away if it is another table's"], folder, name, commits = folder.commits());
         }
         latest.map(|number| Self::read(folder, number)).transpose()
     }
@@ -164,8 +158,5 @@ impl Commit {
 }
 
 pub fn no_table(folder: &Folder) -> Error {
-    error!(
-        NotFound,
-        "there is no table at {folder}; create one with `lalian merge`, or take one over with `lalian adopt`"
-    )
+    error!(NotFound, "there is no table at {folder}", hints = ["create one with {merge}", "take one over with {adopt}"], merge = Control::Merge, adopt = Control::Adopt, folder)
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::Array;
-use lalian_core::Result;
+use lalian_core::{Result, error};
 use lalian_core::engine::key::KeyRange;
 use lalian_core::engine::sort::{pick_rows, rows_where};
 use lalian_core::engine::table::{FileStatistics, FileKind, Storage, closes, read_rows_in};
@@ -80,7 +80,7 @@ impl Table {
         };
         compact()
             .err()
-            .map(|why| format!("the load is merged, but compaction failed and will be tried after the next: {why}"))
+            .map(|why| error!(Io, "the load is merged, but compaction failed and will be tried after the next").caused_by(why).worded(self.context.terms))
     }
 
     /// A little under what a collector takes for full, so that a gathered file is not gathered again.

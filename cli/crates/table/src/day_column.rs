@@ -51,7 +51,7 @@ pub fn encode(days: &DayRuns, column: ColumnDescPtr, offset: u64) -> Result<(Byt
     let data = [&(levels.len() as u32).to_le_bytes()[..], &levels, &indices].concat();
 
     let pack = |plain: &[u8]| {
-        snap::raw::Encoder::new().compress_vec(plain).map(Bytes::from).map_err(|why| error!(Internal, "{why}"))
+        snap::raw::Encoder::new().compress_vec(plain).map(Bytes::from).map_err(|why| error!(Internal, "{why}", why))
     };
     let (count, encoding) = (rows as u32, Encoding::RLE_DICTIONARY);
     let pages = [

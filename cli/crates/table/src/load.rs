@@ -126,7 +126,7 @@ fn read_split(plan: &Plan, input: &Input, split: usize, keys: &(Key, Key)) -> Re
         seen.add(plan, &rows).map(|()| batches.push(rows))
     })?;
     if seen.is_disordered || seen.keys.as_ref() != Some(keys) {
-        refuse!(Input, "a file of the load changed while it was read; run the command again once it is whole");
+        refuse!(Input, "a file of the load changed while it was read", hints = ["run the command again once it is whole"]);
     }
     concat(&plan.spec().load_order().schema, &batches)
 }

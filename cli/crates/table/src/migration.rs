@@ -8,7 +8,7 @@ use lalian_core::engine::key::KeyRange;
 use lalian_core::engine::merge::Origin;
 use lalian_core::engine::read::{DayFilter, Selection, audit};
 use lalian_core::engine::table::{Convention, Header, FileKind, Storage, closes, read_rows};
-use lalian_core::{Day, Options, Result, refuse};
+use lalian_core::{Day, Options, Result, error, refuse};
 use serde::Serialize;
 
 use crate::Table;
@@ -65,7 +65,7 @@ impl Table {
     pub fn adopt(&self, other: &OtherTable, day: Day, should_repair: bool, dry_run: bool) -> Result<Adoption> {
         let mut transaction = self.transaction(dry_run)?;
         if transaction.base.is_some() {
-            refuse!(Options, "{} is a table already; adopt into a new folder", self.folder);
+            refuse!(Options, "{folder} is a table already", hints = ["adopt into a new folder"], folder = self.folder);
         }
         let input = other.open(&other.options.key, &Convention::default())?;
         let reader = OtherTableReader::to_adopt(other.options, day, &input.headers)?;
@@ -165,14 +165,11 @@ fn refuse_broken_chains(faults: &Check, was_repaired: bool) -> Result<()> {
     if faults.problem_count > SHOWN {
         report += &format!("\n  and {} more", faults.problem_count - SHOWN);
     }
-    let way_out = if was_repaired {
-        "These have no single right answer; mend them at the source"
+    let count = faults.problem_count;
+    let error = error!(BrokenHistory, "the chains have {count} fault(s):{report}\nso nothing was adopted", count, report);
+    Err(if was_repaired {
+        error.with_hint("these have no single right answer, so mend them at the source", None)
     } else {
-        "Check --interval and --open-end, or pass --repair to mend those that have one right answer"
-    };
-    refuse!(
-        BrokenHistory,
-        "nothing was adopted, since the chains have {} fault(s):{report}\n{way_out}",
-        faults.problem_count
-    )
+        error.with_hint("check --interval and --open-end, or pass --repair to mend those that have one right answer", None)
+    })
 }

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use arrow_array::{ArrayRef, new_empty_array};
 use arrow_schema::{DataType, Field, Schema};
 use bytes::Bytes;
+use lalian_core::engine::terms::Control;
 use lalian_core::{Error, Result, error};
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::arrow::arrow_reader::{
@@ -106,7 +107,7 @@ pub struct PartFile {
 }
 
 fn damaged(location: &Location, why: impl Display) -> Error {
-    error!(Damaged, "{location} is damaged: {why}; restore it from a backup, and run `lalian check`")
+    error!(Damaged, "{location} is damaged: {why}", hints = ["restore it from a backup, and run {check}"], check = Control::Check, location, why)
 }
 
 impl PartFile {
@@ -114,7 +115,7 @@ impl PartFile {
     pub fn open(folder: &Folder, entry: &FileEntry, columns: usize) -> Result<Self> {
         let found = LocatedFile::find(folder, entry)?.ok_or_else(|| {
             let location = folder.live(&entry.name);
-            error!(Damaged, "{location} is missing; run the command again if others were writing the table, or else restore it from a backup")
+            error!(Damaged, "{location} is missing", hints = ["run the command again if others were writing the table, or else restore it from a backup"], location)
         })?;
         Self::of(found, entry, columns)
     }

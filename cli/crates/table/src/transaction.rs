@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use arrow_array::RecordBatch;
+use lalian_core::engine::terms::Control;
 use lalian_core::engine::table::{TableSpec, Ledger, FileStatistics, FileKind, weight};
 use lalian_core::{Code, Error, Result, error, refuse};
 
@@ -63,10 +64,7 @@ impl Transaction {
             }
         };
         if let (None, Some(name)) = (&base, foreign.first()) {
-            refuse!(
-                Options,
-                "{folder} holds {name} but is no lalian table; name a new or empty folder (`lalian adopt NEW_FOLDER FILES` takes over a zipper table)"
-            );
+            refuse!(Options, "{folder} holds {name} but is no lalian table", hints = ["name a new or empty folder", "copy another tool's zipper table into one with {adopt}"], adopt = Control::Adopt, folder, name);
         }
         let warnings = foreign.iter().map(|name| {
             format!("{} is not the table's, but other engines will read it; move it away", folder.root.join(name))
@@ -107,10 +105,7 @@ impl Transaction {
     }
 
     fn conflict(&self) -> Error {
-        error!(
-            Conflict,
-            "another writer changed {} first, so this change was not made; run the command again", self.folder
-        )
+        error!(Conflict, "another writer changed {folder} first, so this change was not made", hints = ["run the command again"], folder = self.folder)
     }
 
     /// Where there are no locks, a file that is gone may only have been replaced by a writer that was faster.
@@ -162,11 +157,7 @@ impl Transaction {
         let mut needed =
             changed.values().flatten().map(|entry| entry.tail.as_ref().map_or(&entry.name, |tail| &tail.staged));
         if let Some(name) = needed.find(|name| !staged.contains(*name)) {
-            refuse!(
-                NotFound,
-                "a task wrote {}, which is not there; does every machine see the same folder?",
-                self.folder.staged(name)
-            );
+            refuse!(NotFound, "a task wrote {staged}, which is not there", hints = ["does every machine see the same folder?"], staged = self.folder.staged(name));
         }
         lock(&self.changed).extend(changed);
         Ok(())
@@ -205,7 +196,7 @@ impl Transaction {
             }
         }
         publish(&self.folder, &commit, &self.context).map_err(|why| {
-            error!(Io, "the change to {} is made, but other engines may miss rows until the next writing command finishes it: {why}", self.folder)
+            error!(Io, "the change to {folder} is made, but other engines may miss rows until the next writing command finishes it", folder = self.folder).caused_by(why)
         })?;
         self.base = Some(commit);
         // This only saves space.

@@ -54,7 +54,7 @@ impl<'a> Parser<'a> {
         let before = &self.text[..self.text.len() - self.rest.len()];
         let (line, column) =
             (before.matches('\n').count() + 1, before.rsplit('\n').next().unwrap_or_default().chars().count() + 1);
-        error!(Input, "line {line}, character {column}: expected {what}")
+        error!(Input, "line {line}, character {column}: expected {what}", line, column, what)
     }
 
     /// The next character after spaces and comments.
@@ -88,7 +88,7 @@ impl<'a> Parser<'a> {
 
     fn value(&mut self, depth: usize) -> Result<Json> {
         if depth > DEEPEST {
-            refuse!(Limit, "the job is nested more than {DEEPEST} levels deep");
+            refuse!(Limit, "the job is nested more than {deepest} levels deep", deepest = DEEPEST);
         }
         if self.take('[')? {
             let mut items = Vec::new();

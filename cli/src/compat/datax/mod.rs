@@ -57,17 +57,13 @@ impl Job {
         let contents = root.at("job.content").items();
         let content = contents.first().ok_or_else(|| error!(Options, "job.content must list a reader and a writer"))?;
         if let Some(transformer) = content.at("transformer").items().first() {
-            refuse!(
-                Options,
-                "the transformer {} is not supported; do its work in the reader's SQL",
-                quoted(transformer.at("name").raw().unwrap_or_default())
-            );
+            refuse!(Options, "the transformer {raw} is not supported", hints = ["do its work in the reader's SQL"], raw = quoted(transformer.at("name").raw().unwrap_or_default()));
         }
         if let Some(handler) = ["job.preHandler", "job.postHandler"]
             .into_iter()
             .find(|handler| root.at(handler).at("pluginName").text().is_some())
         {
-            refuse!(Options, "{handler} is not supported; run that step before or after the job");
+            refuse!(Options, "{handler} is not supported", hints = ["run that step before or after the job"], handler);
         }
         content.at("reader.name").choice(&[("mysqlreader", ())])?;
         let (parameters, conflict) =
@@ -93,16 +89,12 @@ impl Job {
         let Self { reader, writer, conversions, damage, mut warnings } = self;
         let folder = &writer.folder;
         if writer.is_hdfs() && !(folder.exists()? && folder.is_folder()?) {
-            refuse!(NotFound, "the folder {folder} does not exist; create it first, as with `hdfs dfs -mkdir -p`");
+            refuse!(NotFound, "the folder {folder} does not exist", hints = ["create it first, as with `hdfs dfs -mkdir -p`"], folder);
         }
         let staging = Staging::inside(folder, &writer.file_name)?;
         let earlier_files = || match writer.earlier_files()? {
             files if writer.mode == WriteMode::NonConflict && !files.is_empty() => {
-                refuse!(
-                    Conflict,
-                    "{folder} holds {} already, and writeMode is nonConflict; remove it, or use truncate",
-                    files[0]
-                )
+                refuse!(Conflict, "{folder} holds {files} already, and writeMode is nonConflict", hints = ["remove it, or use truncate"], folder, files = files[0])
             }
             files => Ok(files),
         };

@@ -34,10 +34,7 @@ impl Reader {
     pub fn parse(job: &JobSetting, reader: &JobSetting) -> Result<Self> {
         let (user, password) = (reader.at("username").required()?, reader.at("password").required()?);
         if reader.at("mandatoryEncoding").text().is_some() {
-            refuse!(
-                Options,
-                "mandatoryEncoding is not supported; convert the column in the query, as in convert(binary name using gbk)"
-            );
+            refuse!(Options, "mandatoryEncoding is not supported", hints = ["convert the column in the query, as in convert(binary name using gbk)"]);
         }
         let connection = |connection: &JobSetting| {
             let servers = connection
@@ -51,7 +48,7 @@ impl Reader {
             let queries = Vec::from_iter(connection.at("querySql").all_filled()?.into_iter().map(without_semicolon));
             match servers.collect::<Result<Vec<_>>>()? {
                 servers if servers.is_empty() || tables.is_empty() == queries.is_empty() => {
-                    refuse!(Options, "{} needs a jdbcUrl, and either table or querySql", connection.path)
+                    refuse!(Options, "{path} needs a jdbcUrl, and either table or querySql", path = connection.path)
                 }
                 servers => Ok(Connection { servers, tables, queries }),
             }
@@ -59,12 +56,12 @@ impl Reader {
         let connections = reader.at("connection").items().iter().map(connection).collect::<Result<Vec<_>>>()?;
         let has_tables = connections.iter().any(|connection| !connection.tables.is_empty());
         if connections.is_empty() || has_tables && connections.iter().any(|connection| connection.tables.is_empty()) {
-            refuse!(Options, "{}.connection needs entries that all have table, or all have querySql", reader.path);
+            refuse!(Options, "{path}.connection needs entries that all have table, or all have querySql", path = reader.path);
         }
         let of_tables = |name: &str| if has_tables { reader.at(name).all_filled() } else { Ok(Vec::new()) };
         let columns = of_tables("column")?.join(",");
         if has_tables && columns.is_empty() {
-            refuse!(Options, "{}.column must list the columns to read, or \"*\"", reader.path);
+            refuse!(Options, "{path}.column must list the columns to read, or \"*\"", path = reader.path);
         }
         let extraction = Extraction {
             setup: reader.at("session").all_filled()?.into_iter().map(without_semicolon).collect(),
@@ -135,7 +132,7 @@ fn speed(job: &JobSetting) -> Result<Extraction> {
         *limit = positive(&format!("job.setting.speed.{unit}"))?;
         let Some(total) = *limit else { continue };
         let each = positive(&format!("core.transport.channel.speed.{unit}"))?;
-        let each = each.ok_or_else(|| error!(Options, "job.setting.speed.{unit} needs a positive core.transport.channel.speed.{unit}; set that, or use channel alone"))?;
+        let each = each.ok_or_else(|| error!(Options, "job.setting.speed.{unit} needs a positive core.transport.channel.speed.{unit}", hints = ["set that, or use channel alone"], unit))?;
         channels.push((total / each).max(1));
     }
     let channels = channels.into_iter().min().or(positive("job.setting.speed.channel")?);

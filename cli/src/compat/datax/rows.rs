@@ -32,7 +32,7 @@ impl Damage {
     pub fn parse(limit: &JobSetting) -> Result<Self> {
         let (most_rows, share) = (limit.at("record").number()?, limit.at("percentage").number::<f64>()?);
         if share.is_some_and(|share| !(0.0..=1.0).contains(&share)) {
-            refuse!(Options, "{}.percentage must lie between 0 and 1", limit.path);
+            refuse!(Options, "{path}.percentage must lie between 0 and 1", path = limit.path);
         }
         Ok(Self { most_rows, greatest_share: share.filter(|_| most_rows.is_none()), ..Self::default() })
     }
@@ -49,7 +49,7 @@ impl Damage {
         }
         match self.most_rows {
             Some(limit) if *dirty > limit => {
-                refuse!(Value, "there are more dirty rows than errorLimit.record allows ({limit}); nothing was written")
+                refuse!(Value, "there are more dirty rows than errorLimit.record allows ({limit})", hints = ["nothing was written"], limit)
             }
             _ => Ok(()),
         }
@@ -59,10 +59,7 @@ impl Damage {
     pub fn conclude(&self, read: u64) -> Result<Vec<String>> {
         let dirty = self.dirty();
         if let Some(share) = self.greatest_share.filter(|share| dirty as f64 > share * read as f64) {
-            refuse!(
-                Value,
-                "{dirty} of {read} rows are dirty, which is more than errorLimit.percentage allows ({share}); nothing was written"
-            );
+            refuse!(Value, "{dirty} of {read} rows are dirty, which is more than errorLimit.percentage allows ({share})", hints = ["nothing was written"], dirty, read, share);
         }
         let dropped = (dirty > 0).then(|| {
             format!("{dirty} dirty row(s) of {read} were left out; set errorLimit.record to 0 to fail instead")
@@ -122,13 +119,7 @@ impl<'a> Shaper<'a> {
         if let Some(surplus) =
             (self.wanted.len()..rows.num_columns()).find(|&column| rows.column(column).null_count() < rows.num_rows())
         {
-            refuse!(
-                Columns,
-                "the reader gives {} columns and the writer lists {}; add {} to the writer",
-                rows.num_columns(),
-                self.wanted.len(),
-                self.source[surplus].name
-            );
+            refuse!(Columns, "the reader gives {num_columns} columns and the writer lists {count}", hints = ["add {name} to the writer"], num_columns = rows.num_columns(), count = self.wanted.len(), name = self.source[surplus].name);
         }
         let mut builders: Vec<_> =
             self.stored.iter().map(|column| ColumnBuilder::new(column.ty, rows.num_rows())).collect();

@@ -55,18 +55,14 @@ impl<'a> JobSetting<'a> {
     }
 
     pub fn required(&self) -> Result<&'a str> {
-        self.text().ok_or_else(|| error!(Options, "{} must be set to a text that is not blank", self.path))
+        self.text().ok_or_else(|| error!(Options, "{path} must be set to a text that is not blank", path = self.path))
     }
 
     /// Text that becomes SQL or a path, where a variable left unset would silently match nothing.
     pub fn filled(&self) -> Result<&'a str> {
         let text = self.required()?;
         match variables(text).find(|name| self.unset.contains(*name)) {
-            Some(name) => refuse!(
-                Options,
-                "{} uses the variable {name}, which is not set; give it with -p \"-D{name}=...\"",
-                self.path
-            ),
+            Some(name) => refuse!(Options, "{path} uses the variable {name}, which is not set", hints = ["give it with -p \"-D{name}=...\""], path = self.path, name),
             None => Ok(text),
         }
     }
@@ -82,7 +78,7 @@ impl<'a> JobSetting<'a> {
 
     pub fn number<T: FromStr>(&self) -> Result<Option<T>> {
         let parse = |text: &str| {
-            text.trim().parse().map_err(|_| error!(Options, "{} must be a number, not {}", self.path, quoted(text)))
+            text.trim().parse().map_err(|_| error!(Options, "{path} must be a number, not {text}", path = self.path, text = quoted(text)))
         };
         self.text().map(parse).transpose()
     }
@@ -94,7 +90,7 @@ impl<'a> JobSetting<'a> {
             || choices.iter().map(|(word, _)| *word).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(", ");
         let found = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(text)).map(|(_, meaning)| *meaning);
         found.ok_or_else(|| {
-            error!(Options, "{} is {}, which is not supported; use one of {}", self.path, quoted(text), words())
+            error!(Options, "{path} is {text}, which is not supported", hints = ["use one of {words}"], path = self.path, text = quoted(text), words = words())
         })
     }
 }

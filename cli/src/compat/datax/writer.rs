@@ -37,7 +37,7 @@ const CODECS: [(&str, Option<Codec>); 3] = [("", None), ("gzip", Some(Codec::Gzi
 fn one_character(setting: &JobSetting, default: Option<char>) -> Result<char> {
     let character = setting.raw().map_or(default, |text| text.parse().ok());
     character.ok_or_else(|| {
-        error!(Options, "{} must be exactly one character; write Hive's default as \"\\u0001\"", setting.path)
+        error!(Options, "{path} must be exactly one character", hints = ["write Hive's default as \"\\u0001\""], path = setting.path)
     })
 }
 
@@ -45,7 +45,7 @@ impl Writer {
     fn new(writer: &JobSetting, folder: Location, format: FileFormat) -> Result<Self> {
         let file_name = writer.at("fileName").filled()?.to_owned();
         if file_name.contains('/') {
-            refuse!(Options, "{}.fileName cannot hold a /; put the folder into path", writer.path);
+            refuse!(Options, "{path}.fileName cannot hold a /", hints = ["put the folder into path"], path = writer.path);
         }
         let mode = writer.at("writeMode").choice(&[
             ("append", WriteMode::Append),
@@ -76,7 +76,7 @@ impl Writer {
     pub fn hdfs(writer: &JobSetting, conflict: DelimiterConflict, legacy: bool) -> Result<Self> {
         let (path, compress) = (writer.at("path").filled()?, writer.at("compress"));
         if !path.starts_with('/') || path.contains(['*', '?']) {
-            refuse!(Options, "{}.path must be absolute, with no * or ?, and {} is not", writer.path, quoted(path));
+            refuse!(Options, "{path}.path must be absolute, with no * or ?, and {path} is not", path = quoted(path));
         }
         let (format, suffix) = match writer.at("fileType").choice(&[("text", 't'), ("orc", 'o'), ("parquet", 'p')])? {
             't' => {
@@ -121,7 +121,7 @@ impl Writer {
                 .collect::<Result<_>>()?,
         };
         if columns.is_empty() {
-            refuse!(Options, "{}.column must list the columns, each with a name and a type", writer.path);
+            refuse!(Options, "{path}.column must list the columns, each with a name and a type", path = writer.path);
         }
         let kerberos = match writer.at("haveKerberos").choice(&[("", false), ("false", false), ("true", true)])? {
             true => Some((
@@ -182,12 +182,7 @@ fn hive_column(column: &JobSetting, is_parquet: bool) -> Result<Column> {
         }),
     };
     let ty = ty.ok_or_else(|| {
-        error!(
-            Options,
-            "{}: hdfswriter has no type {} for this fileType; write the column {name} as STRING",
-            column.path,
-            quoted(given)
-        )
+        error!(Options, "{path}: hdfswriter has no type {given} for this fileType", hints = ["write the column {name} as STRING"], path = column.path, given = quoted(given), name)
     })?;
     Ok(Column { name, ty })
 }
@@ -201,7 +196,7 @@ fn parquet_columns(schema: &str) -> Result<Vec<Column>> {
         .map(|message| parquet::schema::types::SchemaDescriptor::new(message.into()));
     let schema = parsed
         .and_then(|parsed| parquet::arrow::parquet_to_arrow_schema(&parsed, None))
-        .map_err(|why| error!(Options, "{why}"))?;
+        .map_err(|why| error!(Options, "{why}", why))?;
     let columns = lalian_core::engine::table::Header::of_arrow("the schema", &schema)?.columns.into_iter();
     // Jobs declare text as bare `binary`.
     Ok(columns

@@ -70,7 +70,7 @@ impl Arguments {
         match words.next().as_deref() {
             Some("import") => {}
             Some(tool) if !tool.starts_with('-') => {
-                refuse!(Options, "sqoop {tool} is not supported; lalian has sqoop import")
+                refuse!(Options, "sqoop {tool} is not supported", hints = ["lalian has sqoop import"], tool)
             }
             _ => refuse!(Options, "name the tool first, as in: lalian sqoop import --connect ..."),
         }
@@ -98,14 +98,11 @@ impl Arguments {
                     attached
                         .map(str::to_owned)
                         .or_else(|| words.next())
-                        .ok_or_else(|| error!(Options, "{flag} needs a value"))?,
+                        .ok_or_else(|| error!(Options, "{flag} needs a value", flag))?,
                 ),
                 (_, Some(flag)) => (flag, String::new()),
-                _ if name.starts_with('-') => refuse!(Options, "{name} is not supported{}", way_out(name)),
-                _ => refuse!(
-                    Options,
-                    "there is a stray word after {last} and its value; put a value that has spaces in quotes"
-                ),
+                _ if name.starts_with('-') => refuse!(Options, "{name} is not supported{way_out}", name, way_out = way_out(name)),
+                _ => refuse!(Options, "there is a stray word after {last} and its value", hints = ["put a value that has spaces in quotes"], last),
             };
             let unquoted = value.strip_prefix('"').and_then(|value| value.strip_suffix('"')).unwrap_or(&value);
             arguments.flags.insert(flag, unquoted.to_owned());
@@ -126,7 +123,7 @@ impl Arguments {
     /// Refuses flags that exclude each other.
     pub fn at_most_one(&self, flags: [&str; 2]) -> Result<()> {
         if flags.iter().all(|flag| self.has(flag)) {
-            refuse!(Options, "{} and {} exclude each other; keep one", flags[0], flags[1]);
+            refuse!(Options, "{flags} and {other_flags} exclude each other", hints = ["keep one"], flags = flags[0], other_flags = flags[1]);
         }
         Ok(())
     }
@@ -152,7 +149,7 @@ fn with_options_files(words: &[String]) -> Result<Vec<String>> {
             continue;
         }
         let path = words.next().ok_or_else(|| error!(Options, "--options-file needs a file"))?;
-        let text = read_settings(path.as_ref(), |why| error!(NotFound, "cannot read the options file {path}: {why}"))?;
+        let text = read_settings(path.as_ref(), |why| error!(NotFound, "cannot read the options file {path}: {why}", path, why))?;
         let mut pending = String::new();
         for line in text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')) {
             pending.push_str(line.strip_suffix('\\').unwrap_or(line));

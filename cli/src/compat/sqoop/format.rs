@@ -2,9 +2,9 @@
 
 use arrow_array::RecordBatch;
 use chrono::{DateTime, Local, TimeZone};
+use lalian_core::engine::error::quoted;
 use lalian_core::engine::column::{Cells, ColumnBuilder, ColumnType, Value};
 use lalian_core::engine::day::parse_timestamp;
-use lalian_core::engine::error::quoted;
 use lalian_core::engine::table::{Column, schema_of};
 use lalian_core::{Result, refuse};
 use parquet::basic::Compression;
@@ -14,7 +14,7 @@ use crate::compat::java;
 use lalian_source::mysql::column::{SourceColumn, SourceKind};
 use lalian_io::output::text::{DelimiterConflict, Codec, Enclosure, TextOutput};
 use lalian_io::output::{FileFormat, ParquetOutput};
-use lalian_io::settings::parse_character;
+use lalian_io::settings::character_of;
 use lalian_io::zone::midnight;
 
 pub struct SqoopFormat {
@@ -29,9 +29,11 @@ pub struct SqoopFormat {
 
 /// Of plain text, Sqoop takes the first character.
 fn character(arguments: &Arguments, flag: &str) -> Result<Option<char>> {
-    let parse =
-        |text: &str| text.chars().next().filter(|&first| first != '\\').map_or_else(|| parse_character(flag, text), Ok);
-    arguments.get(flag).map(parse).transpose()
+    let Some(text) = arguments.get(flag) else { return Ok(None) };
+    match text.chars().next().filter(|&first| first != '\\').or_else(|| character_of(text)) {
+        None => refuse!(Options, "{flag} takes one character, such as ';', '\\t' or '\\001', not {text}", flag, text = quoted(text)),
+        character => Ok(character),
+    }
 }
 
 fn codec(arguments: &Arguments) -> Result<Option<Codec>> {
@@ -43,7 +45,7 @@ fn codec(arguments: &Arguments) -> Result<Option<Codec>> {
         "gzip" => Some(Codec::Gzip),
         "bzip2" => Some(Codec::Bzip2),
         "snappy" => Some(Codec::Snappy),
-        _ => refuse!(Options, "the codec {} is not supported; use gzip, bzip2 or snappy", quoted(name)),
+        _ => refuse!(Options, "the codec {name} is not supported", hints = ["use gzip, bzip2 or snappy"], name = quoted(name)),
     })
 }
 
@@ -76,7 +78,7 @@ impl SqoopFormat {
                 codec,
                 ..TextOutput::hive(character(arguments, "--fields-terminated-by")?.unwrap_or(','), conflict)
             }),
-            (true, Some(Codec::Bzip2)) => refuse!(Options, "Parquet has no bzip2; use snappy or gzip"),
+            (true, Some(Codec::Bzip2)) => refuse!(Options, "Parquet has no bzip2", hints = ["use snappy or gzip"]),
             (true, Some(Codec::Gzip)) => {
                 FileFormat::Parquet(ParquetOutput { compression: Compression::GZIP(Default::default()), int96: false })
             }
@@ -150,10 +152,7 @@ impl SqoopFormat {
             (Value::Text(time), false) if kind == SourceKind::Time => {
                 match parse_timestamp(&format!("1970-01-01 {time}")) {
                     Ok(micros) => return builder.push(epoch_millis(micros)),
-                    Err(_) => refuse!(
-                        Value,
-                        "{time} is no time of day, which Sqoop's Parquet needs; select the column as char"
-                    ),
+                    Err(_) => refuse!(Value, "{time} is no time of day, which Sqoop's Parquet needs", hints = ["select the column as char"], time),
                 }
             }
             (Value::Text(text), true) if let Some(with) = &self.hive_delimiters => {

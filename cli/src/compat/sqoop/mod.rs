@@ -41,7 +41,7 @@ fn password(arguments: &Arguments) -> Result<Option<String>> {
     if arguments.has("-P") {
         return rpassword::prompt_password("Enter password: ")
             .map(Some)
-            .map_err(|why| error!(Io, "-P cannot ask for the password: {why}; use --password-file"));
+            .map_err(|why| error!(Io, "-P cannot ask for the password: {why}", hints = ["use --password-file"], why));
     }
     let Some(path) = arguments.get("--password-file") else {
         return Ok(arguments.get("--password").map(str::to_owned));
@@ -65,7 +65,7 @@ fn target(arguments: &Arguments) -> Result<Location> {
         || path.contains('$')
         || path.trim_matches('/').is_empty();
     if is_unfilled && !arguments.has("--legacy") {
-        refuse!(Options, "the target {path:?} looks as if a variable were not set; set it");
+        refuse!(Options, "the target {path} looks as if a variable were not set", hints = ["set it"], path = format_args!("{path:?}"));
     }
     locate(arguments, &path)
 }
@@ -83,10 +83,7 @@ pub fn import(arguments: &Arguments, context: &Context) -> Result<Outcome> {
     let appends = arguments.has("--append") || import.incremental == Some(Incremental::Append);
     let staging = if appends { Staging::inside(&target, "sqoop")? } else { Staging::beside(&target)? };
     if !appends && !arguments.has("--delete-target-dir") && target.exists()? {
-        refuse!(
-            Conflict,
-            "the target {target} exists already; pass --delete-target-dir to replace it, or --append to add to it"
-        );
+        refuse!(Conflict, "the target {target} exists already", hints = ["pass --delete-target-dir to replace it, or --append to add to it"], target);
     }
     let (queries, last_value) = import.plan(&mut source.server.connect()?)?;
     let queries: Vec<_> = queries.into_iter().map(|sql| Query { server: source.server.clone(), sql }).collect();

@@ -46,10 +46,7 @@ impl<'a> Import<'a> {
                 let from = format!("{} where ({}\n)", quote(table), arguments.get("--where").unwrap_or("1 = 1"));
                 (format!("select {} from {from} and {CONDITIONS}", columns.as_deref().unwrap_or("*")), from)
             }
-            (_, Some(query)) if !query.contains(CONDITIONS) => refuse!(
-                Options,
-                "--query must hold {CONDITIONS} in its WHERE; inside double quotes, write \\{CONDITIONS}"
-            ),
+            (_, Some(query)) if !query.contains(CONDITIONS) => refuse!(Options, "--query must hold {conditions} in its WHERE", hints = ["inside double quotes, write \\{conditions}"], conditions = CONDITIONS),
             (_, Some(_)) if !arguments.has("--target-dir") => refuse!(Options, "--query needs --target-dir"),
             (_, Some(_)) if mappers > 1 && !arguments.has("--split-by") => {
                 refuse!(Options, "--query needs --split-by, or -m 1")
@@ -65,7 +62,7 @@ impl<'a> Import<'a> {
             Some(_) if !arguments.has("--check-column") => refuse!(Options, "--incremental needs --check-column"),
             Some("append") => Some(Incremental::Append),
             Some("lastmodified") => Some(Incremental::LastModified),
-            Some(other) => refuse!(Options, "--incremental takes append or lastmodified, not {}", quoted(other)),
+            Some(other) => refuse!(Options, "--incremental takes append or lastmodified, not {other}", other = quoted(other)),
         };
         Ok(Self { arguments, template, from, mappers, incremental })
     }
@@ -108,7 +105,7 @@ impl<'a> Import<'a> {
             .find(|index| index.is_primary);
         match primary.and_then(|index| index.columns.into_iter().next()) {
             None if !self.arguments.has("--autoreset-to-one-mapper") => {
-                refuse!(Options, "{table} has no primary key; give --split-by, or -m 1")
+                refuse!(Options, "{table} has no primary key", hints = ["give --split-by, or -m 1"], table)
             }
             column => Ok(column),
         }
@@ -122,10 +119,7 @@ impl<'a> Import<'a> {
         let kind = session.describe(&format!("select {inner} from {}", self.from), Decoding::default())?[0].kind;
         let is_time = matches!(kind, SourceKind::Date | SourceKind::DateTime | SourceKind::Timestamp);
         if matches!(kind, SourceKind::Text | SourceKind::Bytes) || mode == Incremental::LastModified && !is_time {
-            refuse!(
-                Options,
-                "--check-column {name} cannot tell which rows are new; use a time, or for append a number"
-            );
+            refuse!(Options, "--check-column {name} cannot tell which rows are new", hints = ["use a time, or for append a number"], name);
         }
         let (greatest, above, below) = match mode {
             Incremental::Append => {
@@ -137,7 +131,7 @@ impl<'a> Import<'a> {
         let literal = |value: &str| match is_time {
             true if parse_timestamp(value).is_ok() => Ok(format!("'{value}'")),
             false if Numeral::parse(value).is_some() => Ok(value.to_owned()),
-            _ => refuse!(Options, "--last-value {} is no value of {name}", quoted(value)),
+            _ => refuse!(Options, "--last-value {value} is no value of {name}", value = quoted(value), name),
         };
         let last = self.arguments.get("--last-value");
         let lower = last

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::{ArrowError, DataType, Field, Schema, SchemaRef, TimeUnit};
+use lalian_core::engine::terms::Control;
 use lalian_core::engine::merge::Origin;
 use lalian_core::engine::table::{Header, folded};
 use lalian_core::{Result, refuse};
@@ -178,7 +179,7 @@ pub fn open_orc(file: &InputFile, names: &[String]) -> Result<Input> {
     };
     let mut fields: Vec<Field> = open(file)?.schema().fields().iter().map(|field| Field::clone(field)).collect();
     if !names.is_empty() && names.len() != fields.len() {
-        refuse!(Columns, "{} has {} columns, but --columns names {}", file.name, fields.len(), names.len());
+        refuse!(Columns, "{name} has {count} columns, but {columns} names {other_count}", name = file.name, count = fields.len(), other_count = names.len(), columns = Control::Columns);
     }
     fields.iter_mut().zip(names).for_each(|(field, name)| field.set_name(name));
     let (schema, file) = (Arc::new(Schema::new(fields)), file.clone());

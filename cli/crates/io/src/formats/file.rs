@@ -52,7 +52,7 @@ impl InputFile {
     }
 
     pub fn unreadable(&self, why: impl std::fmt::Display) -> Error {
-        error!(Input, "cannot read {}: {why}; is the file whole?", self.name)
+        error!(Input, "cannot read {name}: {why}", hints = ["is the file whole?"], name = self.name, why)
     }
 
     /// The file's bytes, unpacked if they are gzip, bzip2 or Hadoop's Snappy.
@@ -82,22 +82,14 @@ impl InputFile {
             _ if head.starts_with(b"PAR1") && tail.ends_with(b"PAR1") => Some(Format::Parquet),
             _ if head.starts_with(b"ORC") && tail.starts_with(b"ORC") => Some(Format::Orc),
             _ if head.starts_with(b"PK\x03\x04") || head.starts_with(b"\xd0\xcf\x11\xe0") => {
-                refuse!(
-                    Input,
-                    "{} is an Excel workbook or a zip archive; save the sheet as \"CSV UTF-8\", or unpack it",
-                    self.name
-                )
+                refuse!(Input, "{name} is an Excel workbook or a zip archive", hints = ["save the sheet as \"CSV UTF-8\", or unpack it"], name = self.name)
             }
             Some("parquet") => Some(Format::Parquet),
             Some("orc") => Some(Format::Orc),
             Some("csv") => Some(Format::Csv),
             Some("jsonl" | "ndjson" | "json") => Some(Format::Jsonl),
             Some(codec @ ("lzo" | "lz4" | "zst" | "deflate")) => {
-                refuse!(
-                    Input,
-                    "{} is packed with {codec}, and text may be gzip, bzip2 or snappy; unpack it, as `hadoop fs -text` does",
-                    self.name
-                )
+                refuse!(Input, "{name} is packed with {codec}, and text may be gzip, bzip2 or snappy", hints = ["unpack it, as `hadoop fs -text` does"], name = self.name, codec)
             }
             _ => head.trim_ascii_start().starts_with(b"{\"").then_some(Format::Jsonl),
         })

@@ -57,22 +57,20 @@ fn each_object(
                 continue;
             }
             if number == 1 && line.trim_start().starts_with('[') {
-                refuse!(
-                    Input,
-                    "{name}, line 1: the file is a JSON array, and JSON Lines has one object on each line; convert it with jq -c '.[]'"
-                );
+                refuse!(Input, "{name}, line 1: the file is a JSON array, and JSON Lines has one object on each line", hints = ["convert it with jq -c '.[]'"], name);
             }
             let mut json = serde_json::Deserializer::from_str(line);
             let members = json.deserialize_map(MembersVisitor).and_then(|members| json.end().map(|()| members));
             let members = members.map_err(|why| {
+                // The parser has seen this line alone, so it calls it line 1.
                 let why = why.to_string().replace("line 1 column", "character");
-                error!(Input, "{name}, line {number}: {why}; JSON Lines has one whole object on each line")
+                error!(Input, "{name}, line {number}: {why}", hints = ["JSON Lines has one whole object on each line"], name, number, why)
             })?;
             take(number, line.len(), members)?;
         }
         pending.drain(..whole);
         if pending.len() > ROW_BYTES {
-            refuse!(Limit, "{name}, line {}: the line is longer than the limit of {} MiB", number + 1, ROW_BYTES >> 20);
+            refuse!(Limit, "{name}, line {number}: the line is longer than the limit of {limit} MiB", name, number = number + 1, limit = ROW_BYTES >> 20);
         }
         Ok(ControlFlow::Continue(()))
     })
@@ -104,10 +102,10 @@ pub fn open_lines(file: &InputFile, encoding: &'static Encoding) -> Result<Input
                 columns.add(&name);
             }
             if columns.names.len() > COLUMNS {
-                refuse!(Limit, "{}, line {line}: the objects have more than {COLUMNS} different members", file.name);
+                refuse!(Limit, "{name}, line {line}: the objects have more than {columns} different members", name = file.name, line, columns = COLUMNS);
             }
             if last_seen.insert(columns.find(&name), line) == Some(line) {
-                refuse!(Input, "{}, line {line}: the object has {} twice; keep one", file.name, quoted(name));
+                refuse!(Input, "{name}, line {line}: the object has {name} twice", hints = ["keep one"], name = quoted(name), line);
             }
         }
         Ok(())
@@ -139,7 +137,7 @@ fn read_lines(file: &InputFile, encoding: &'static Encoding, columns: &Columns, 
                 "null" => None,
                 string if string.starts_with('"') => Some(
                     serde_json::from_str::<Text>(string)
-                        .map_err(|why| error!(Input, "{}, line {line}: {why}", file.name))?
+                        .map_err(|why| error!(Input, "{name}, line {line}: {why}", name = file.name, line, why))?
                         .0,
                 ),
                 other => Some(other.into()),

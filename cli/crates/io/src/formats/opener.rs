@@ -2,6 +2,7 @@
 
 use std::io;
 
+use lalian_core::engine::terms::Control;
 use lalian_core::engine::text::TextFormat;
 use lalian_core::{Result, error, refuse};
 
@@ -28,7 +29,7 @@ impl Opener<'_> {
             input.absorb(match path.as_str() {
                 "-" => {
                     let spooled = LocalFile::spool(io::stdin().lock())
-                        .map_err(|why| error!(Io, "cannot keep standard input: {why}"))?;
+                        .map_err(|why| error!(Io, "cannot keep standard input: {why}", why))?;
                     self.open_file(&InputFile::kept("standard input", spooled))?
                 }
                 _ => self.open_location(&Location::parse(path)?)?,
@@ -43,10 +44,7 @@ impl Opener<'_> {
         }
         // A job that failed, or still runs, leaves only hidden files. One that had no rows says so with _SUCCESS.
         if location.list()?.iter().all(|entry| entry.is_hidden() && entry.name != "_SUCCESS") {
-            refuse!(
-                NotFound,
-                "{location} is an empty folder, or holds only hidden files; for a day with no rows, give a file that has only the header"
-            );
+            refuse!(NotFound, "{location} is an empty folder, or holds only hidden files", hints = ["for a day with no rows, give a file that has only the header"], location);
         }
         self.open_folder(location, None, 0)
     }
@@ -57,12 +55,8 @@ impl Opener<'_> {
         for entry in folder.list()?.into_iter().filter(|entry| !entry.is_hidden()) {
             let location = folder.join(&entry.name);
             input.absorb(match (entry.is_folder, self.partition_column) {
-                (true, None) => refuse!(
-                    Input,
-                    "{folder} holds the folder {}; a load is one day, so name that day's folder or files",
-                    entry.name
-                ),
-                (true, _) if depth == DEEPEST => refuse!(Limit, "{location} lies more than {DEEPEST} folders deep"),
+                (true, None) => refuse!(Input, "{folder} holds the folder {name}", hints = ["a load is one day, so name that day's folder or files"], folder, name = entry.name),
+                (true, _) if depth == DEEPEST => refuse!(Limit, "{location} lies more than {deepest} folders deep", location, deepest = DEEPEST),
                 (true, _) => self.open_folder(
                     &location,
                     entry.name.split_once('=').map(|(_, value)| value).or(partition),
@@ -82,10 +76,10 @@ impl Opener<'_> {
         let format = options.format.map_or_else(|| file.format(), |format| Ok(Some(format)))?;
         let encoding = options.encoding.as_deref().map_or(Ok(encoding_rs::UTF_8), parse_encoding)?;
         let character =
-            |flag, text: &Option<String>| text.as_deref().map(|text| parse_character(flag, text)).transpose();
-        let escape = character("--escaped-by", &options.escaped_by)?;
+            |option, text: &Option<String>| text.as_deref().map(|text| parse_character(option, text)).transpose();
+        let escape = character(Control::EscapedBy, &options.escaped_by)?;
         let text_format = TextFormat {
-            delimiter: character("--delimiter", &options.delimiter)?.or((format == Some(Format::Tsv)).then_some('\t')),
+            delimiter: character(Control::Delimiter, &options.delimiter)?.or((format == Some(Format::Tsv)).then_some('\t')),
             quotes: format.map(|format| format != Format::Hive),
             escape: escape.filter(char::is_ascii).map(|escape| escape as u8),
             null: options.null.clone(),
@@ -93,7 +87,7 @@ impl Opener<'_> {
             key: self.key.to_vec(),
         };
         if escape.is_some_and(|escape| !escape.is_ascii()) || matches!(text_format.delimiter, Some('\n' | '\r' | '"')) {
-            refuse!(Options, "--escaped-by takes an ASCII character, and --delimiter any but a quote or a line break");
+            refuse!(Options, "{escaped_by} takes an ASCII character, and {delimiter} any but a quote or a line break", escaped_by = Control::EscapedBy, delimiter = Control::Delimiter);
         }
         let mut input = match format {
             Some(Format::Parquet) => columnar::open_parquet(file),

@@ -21,7 +21,10 @@ use crate::store::{ByteSource, SourceReader};
 pub const ROWS_PER_PAGE: usize = 8 << 10;
 
 pub fn failed(error: ParquetError) -> Error {
-    error!(Io, "cannot write Parquet: {}", error.to_string().trim_start_matches("External: "))
+    match error {
+        ParquetError::External(why) => error!(Io, "cannot write Parquet: {why}", why),
+        why => error!(Io, "cannot write Parquet: {why}", why),
+    }
 }
 
 pub fn properties() -> WriterPropertiesBuilder {

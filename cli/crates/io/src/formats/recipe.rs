@@ -23,7 +23,7 @@ impl Input {
     /// A recipe for each file, or a refusal if some rows are in none that lasts.
     pub fn recipes(&self) -> Result<Vec<Recipe>> {
         let fleeting = |name: &str| {
-            error!(Options, "Spark's executors cannot read {name}; save the rows as a file on HDFS, and name that")
+            error!(Options, "Spark's executors cannot read {name}", hints = ["save the rows as a file on HDFS, and name that"], name)
         };
         if self.files.iter().map(|opened| opened.reading.splits.len()).sum::<usize>() != self.splits.len() {
             return Err(fleeting("rows that are in no file"));
@@ -72,7 +72,7 @@ impl Recipe {
             let Reading { options, key, splits, layer, deletes } = reading;
             let location = Location::parse(address).map_err(|why| Location::out_of_reach(address, &why))?;
             if location.open().map_err(|why| Location::out_of_reach(address, &why))?.size() != *bytes {
-                refuse!(Input, "{name} changed while it was read; run the command again once it is whole");
+                refuse!(Input, "{name} changed while it was read", hints = ["run the command again once it is whole"], name);
             }
             let file = Opener { options, key, partition_column: None }.open_file(&InputFile::named(name, location))?;
             input.splits.extend(file.in_layer(*layer, *deletes).splits.into_iter().take(splits.end).skip(splits.start));

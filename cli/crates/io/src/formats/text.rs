@@ -4,6 +4,7 @@ use std::io::Read;
 use std::ops::ControlFlow;
 
 use encoding_rs::{DecoderResult, Encoding};
+use lalian_core::engine::terms::Control;
 use lalian_core::engine::text::{TextFormat, TextReader};
 use lalian_core::{Result, refuse};
 
@@ -28,10 +29,7 @@ pub fn decode(
         line += memchr::memchr_iter(b'\n', text.as_bytes()).count();
         if result != DecoderResult::InputEmpty {
             let (name, encoding) = (&file.name, decoder.encoding().name());
-            refuse!(
-                Input,
-                "{name}, line {line}: the bytes are not {encoding}; name the file's encoding, as in --encoding gbk"
-            );
+            refuse!(Input, "{name}, line {line}: the bytes are not {encoding}", hints = ["name the file's encoding, as in {encoding_option} gbk"], name, line, encoding, encoding_option = Control::Encoding);
         }
         if take(&text, is_last)?.is_break() || is_last {
             return Ok(());

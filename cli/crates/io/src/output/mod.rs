@@ -116,5 +116,5 @@ impl<F: FnMut(RecordBatch) -> Result<RecordBatch>> RowSink for ShapedFile<F> {
 }
 
 fn write_failed(why: impl std::fmt::Display) -> lalian_core::Error {
-    lalian_core::error!(Io, "cannot write: {why}")
+    lalian_core::error!(Io, "cannot write: {why}", why)
 }

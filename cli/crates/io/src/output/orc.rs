@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use lalian_core::engine::terms::Control;
 use lalian_core::{Result, refuse};
 use orc_rust::compression::CompressionType;
 use orc_rust::proto::{BinaryStatistics, ColumnStatistics, CompressionKind, Footer, PostScript, StringStatistics};
@@ -56,11 +57,7 @@ impl OrcWriter {
     pub fn check(schema: &SchemaRef) -> Result<()> {
         if let Some(field) = schema.fields().iter().find(|field| matches!(field.data_type(), DataType::Decimal128(..)))
         {
-            refuse!(
-                Columns,
-                "lalian cannot write the decimal column {} to ORC; pass --decimals-as-strings, or write Parquet",
-                field.name()
-            );
+            refuse!(Columns, "lalian cannot write the decimal column {name} to ORC", hints = ["pass {decimals_as_strings}, or write Parquet"], name = field.name(), decimals_as_strings = Control::DecimalsAsStrings);
         }
         Ok(())
     }

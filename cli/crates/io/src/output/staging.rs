@@ -121,7 +121,7 @@ impl Staging {
     /// the job's next run finishes it.
     pub fn exchange_files(mut self, remove: Vec<String>, publish: Vec<(String, String)>) -> Result<()> {
         let plan = serde_json::to_vec(&Exchange { remove, publish })
-            .map_err(|why| error!(Internal, "cannot write a plan: {why}"))?;
+            .map_err(|why| error!(Internal, "cannot write a plan: {why}", why))?;
         self.staged(PLAN).write(&plan)?;
         self.folder.sync_folder()?;
         self.staged(PLAN).rename(&self.folder.join(PLAN))?;
@@ -150,7 +150,7 @@ fn sweep(parent: &Location, destination: &Location, tag: &str) -> Result<()> {
 /// Does what a staging folder's plan says, if it has got as far as one, and removes the folder.
 fn carry_out(folder: &Location, destination: &Location) -> Result<()> {
     if let Some(bytes) = if_found(folder.join(PLAN).read())? {
-        let damaged = |why: &dyn std::fmt::Display| error!(Damaged, "{folder} is damaged ({why}); remove it");
+        let damaged = |why: &dyn std::fmt::Display| error!(Damaged, "{folder} is damaged ({why})", hints = ["remove it"], folder, why);
         let plan: Exchange = serde_json::from_slice(&bytes).map_err(|why| damaged(&why))?;
         let names = plan.publish.iter().flat_map(|(staged, name)| [staged, name]).chain(&plan.remove);
         if names.flat_map(|name| name.split(std::path::is_separator)).any(|part| part == "..") {

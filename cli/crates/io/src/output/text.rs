@@ -5,9 +5,10 @@ use std::io::{self, Write};
 use arrow_array::RecordBatch;
 use arrow_schema::Schema;
 use encoding_rs::Encoding;
+use lalian_core::engine::terms::Control;
 use lalian_core::engine::column::{Cells, Value};
 use lalian_core::engine::error::quoted;
-use lalian_core::{Result, refuse};
+use lalian_core::{Error, Result, error, refuse};
 
 use super::write_failed;
 use crate::formats::snappy;
@@ -38,7 +39,7 @@ pub enum DelimiterConflict {
 impl DelimiterConflict {
     /// What `--escaped-by` or `--replace-delimiters` asks for, if either is given.
     pub fn from_flags(escaped_by: Option<&str>, replacement: Option<&str>) -> Result<Option<Self>> {
-        let escape = escaped_by.map(|text| parse_character("--escaped-by", text)).transpose()?;
+        let escape = escaped_by.map(|text| parse_character(Control::ExportEscapedBy, text)).transpose()?;
         Ok(escape.map(Self::Escape).or(replacement.map(|text| Self::Replace(text.to_owned()))))
     }
 }
@@ -83,8 +84,8 @@ impl TextOutput {
         text.contains(['\n', '\r']) || text.contains(&self.delimiter)
     }
 
-    /// Adds a value's text, or says why it cannot stand in a line, and which other way out there is than escaping.
-    fn field(&self, text: &str, null: &str, line: &mut String) -> Result<(), (&'static str, &'static str)> {
+    /// Adds a value's text, or says why it cannot stand in a line.
+    fn field(&self, text: &str, null: &str, line: &mut String) -> Result<(), Unwritable> {
         let text = match &self.conflict {
             DelimiterConflict::Replace(with) if self.conflicts(text) => {
                 &text.replace("\r\n", "\n").replace(['\n', '\r'], with).replace(&self.delimiter, with)
@@ -101,11 +102,10 @@ impl TextOutput {
             (DelimiterConflict::Ignore, _) if self.enclosure.is_none_or(|it| it.always) => line.push_str(text),
             (_, Some(quote)) => line.push_str(&text.replace(quote, &format!("{quote}{quote}"))),
             (DelimiterConflict::Refuse, _) if self.conflicts(text) => {
-                let cause = "holds the delimiter or a line break, which would shift columns or split the row";
-                return Err((cause, ", or pass --replace-delimiters ' '"));
-            }
+                return Err(Unwritable::HoldsDelimiter);
+}
             (DelimiterConflict::Refuse | DelimiterConflict::Replace(_), _) if reads_as_null => {
-                return Err(("is the text \\N, which would be read as NULL", ""));
+                return Err(Unwritable::ReadsAsNull);
             }
             _ => line.push_str(text),
         }
@@ -129,6 +129,22 @@ impl TextOutput {
     }
 }
 
+enum Unwritable {
+    HoldsDelimiter,
+    ReadsAsNull,
+}
+
+impl Unwritable {
+    fn error(self, text: &str) -> Error {
+        let text = quoted(text);
+        let error = match self {
+            Self::HoldsDelimiter => error!(Value, "{text} holds the delimiter or a line break, which would shift columns or split the row", hints = ["pass {replace} ' '"], text, replace = Control::ReplaceDelimiters),
+            Self::ReadsAsNull => error!(Value, "{text} is the text \\N, which would be read as NULL", text),
+        };
+        error.with_hint("pass {control} '\\' and give the Hive table ESCAPED BY", Some(Control::ExportEscapedBy))
+    }
+}
+
 enum Stream {
     Plain(Box<dyn Sink>),
     Gzip(flate2::write::GzEncoder<Box<dyn Sink>>),
@@ -146,7 +162,7 @@ pub struct TextWriter {
 impl TextWriter {
     pub fn new(sink: Box<dyn Sink>, format: &TextOutput, schema: &Schema) -> Result<Self> {
         if matches!(&format.conflict, DelimiterConflict::Replace(with) if format.conflicts(with)) {
-            refuse!(Options, "--replace-delimiters cannot hold the delimiter or a line break itself");
+            refuse!(Options, "{replace_delimiters} cannot hold the delimiter or a line break itself", replace_delimiters = Control::ReplaceDelimiters);
         }
         let stream = match format.codec {
             None => Stream::Plain(sink),
@@ -185,16 +201,11 @@ impl TextWriter {
                         &printed
                     }
                 };
-                if let Err((why, or_else)) = format.field(text, null, &mut lines) {
-                    refuse!(
-                        Value,
-                        "row {} (whose {} is {}), column {}: {} {why}; pass --escaped-by '\\' and give the Hive table ESCAPED BY{or_else}",
-                        self.rows + row + 1,
-                        self.names[0],
-                        quoted(columns[0].get(row)),
-                        self.names[column],
-                        quoted(text)
-                    );
+                if let Err(why) = format.field(text, null, &mut lines) {
+                    let number = self.rows + row + 1;
+                    let first = quoted(columns[0].get(row));
+                    let place = format!("row {number} (whose {} is {first}), column {}", self.names[0], self.names[column]);
+                    return Err(why.error(text).at(place));
                 }
             }
             lines.push('\n');
@@ -206,7 +217,7 @@ impl TextWriter {
     fn emit(&mut self, text: &str) -> Result<()> {
         let (bytes, used, is_lossy) = self.format.encoding.encode(text);
         if is_lossy || used != self.format.encoding {
-            refuse!(Value, "the rows hold text that lalian cannot write as {}; use UTF-8", self.format.encoding.name());
+            refuse!(Value, "the rows hold text that lalian cannot write as {name}", hints = ["use UTF-8"], name = self.format.encoding.name());
         }
         let written: io::Result<()> = match &mut self.stream {
             Stream::Plain(sink) => sink.write_all(&bytes),

@@ -43,7 +43,7 @@ impl Hdfs {
             builder = builder.with_kerberos_principal(principal).with_kerberos_keytab(keytab);
         }
         let client = builder.build().map_err(|why| {
-            error!(Options, "cannot use {prefix}: {why}; give the name node's host and port, or set HADOOP_CONF_DIR")
+            error!(Options, "cannot use {prefix}: {why}", hints = ["give the name node's host and port, or set HADOOP_CONF_DIR"], prefix, why)
         })?;
         Ok(Self { client, prefix })
     }
@@ -83,7 +83,7 @@ pub fn is_default(settings: &HdfsSettings) -> Result<bool> {
         Err(HdfsError::InvalidArgument(why)) if why.contains("fs.defaultFS") || why.contains("must contain a host") => {
             Ok(false)
         }
-        Err(why) => Err(error!(Options, "cannot use Hadoop's configuration: {why}")),
+        Err(why) => Err(error!(Options, "cannot use Hadoop's configuration: {why}", why)),
     }
 }
 

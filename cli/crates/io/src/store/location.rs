@@ -38,7 +38,7 @@ impl Location {
 
     pub fn parse_with(text: &str, hdfs: &HdfsSettings) -> Result<Self> {
         match text.split_once("://") {
-            None if text.is_empty() => refuse!(Options, "a path is empty; is a variable unset?"),
+            None if text.is_empty() => refuse!(Options, "a path is empty", hints = ["is a variable unset?"]),
             None => Ok(Self::local(text)),
             Some(("file", path)) => Ok(Self::local(path)),
             Some((scheme @ ("hdfs" | "viewfs"), rest)) => {
@@ -46,7 +46,7 @@ impl Location {
                 Ok(Self::new(Arc::new(hdfs::Hdfs::connect(scheme, authority, hdfs)?), &format!("/{path}")))
             }
             Some((scheme, _)) => {
-                refuse!(Options, "lalian keeps files on local disks and in hdfs://, not in {scheme}://")
+                refuse!(Options, "lalian keeps files on local disks and in hdfs://, not in {scheme}://", scheme)
             }
         }
     }
@@ -58,7 +58,7 @@ impl Location {
             Some((_, rest)) if rest.starts_with("//") => {
                 Self::parse_with(&format!("{}{}", file_system.trim_end_matches('/'), hdfs::absolute(path)), hdfs)
             }
-            _ => refuse!(Options, "{file_system} is no file system; write it as hdfs://namenode:8020 or file:///"),
+            _ => refuse!(Options, "{file_system} is no file system", hints = ["write it as hdfs://namenode:8020 or file:///"], file_system),
         }
     }
 
@@ -100,11 +100,7 @@ impl Location {
 
     /// What an executor says of an address at which it finds nothing.
     pub fn out_of_reach(address: &str, why: &Error) -> Error {
-        error!(
-            NotFound,
-            "Spark's executors cannot reach {address} ({}); keep it on HDFS or in a folder that every machine mounts, and give the executors Hadoop's configuration, as with --conf spark.executorEnv.HADOOP_CONF_DIR=FOLDER",
-            why.cause()
-        )
+        error!(NotFound, "Spark's executors cannot reach {address}", hints = ["keep it on HDFS or in a folder that every machine mounts, and give the executors Hadoop's configuration, as with --conf spark.executorEnv.HADOOP_CONF_DIR=FOLDER"], address).caused_by(why.clone())
     }
 
     /// Whether the other is this path or lies inside it, however the two are spelled.
@@ -121,15 +117,16 @@ impl Location {
     /// Turns a failure to do something here into an error.
     pub fn failure(&self, verb: &str) -> impl Fn(io::Error) -> Error {
         move |error| {
-            let code = if error.kind() == ErrorKind::NotFound { Code::NotFound } else { Code::Io };
-            let way_out = match error.kind() {
-                ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "; free some space and run the command again",
-                ErrorKind::NotADirectory => {
-                    "; a file stands where a folder should, and a table's folder comes before the input files"
-                }
-                _ => "",
-            };
-            Error::new(code, format!("cannot {verb} {self}: {error}{way_out}"))
+            let place = self;
+            if error.kind() == ErrorKind::NotFound {
+                return error!(NotFound, "cannot {verb} {place}: {error}", verb, place, error);
+            }
+            let failure = error!(Io, "cannot {verb} {place}: {error}", verb, place, error);
+            match error.kind() {
+                ErrorKind::StorageFull | ErrorKind::QuotaExceeded => failure.with_hint("free some space and run the command again", None),
+                ErrorKind::NotADirectory => failure.with_hint("a file stands where a folder should, and a table's folder comes before the input files", None),
+                _ => failure,
+            }
         }
     }
 

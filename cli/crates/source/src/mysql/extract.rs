@@ -125,10 +125,7 @@ impl Extraction {
                 refuse!(Aborted, "another connection failed");
             }
             if let Some(limit) = self.time_limit.filter(|&limit| began.elapsed() > limit) {
-                refuse!(
-                    Source,
-                    "the read was ended at its time limit of {limit:?}, since a long snapshot blocks ALTER TABLE; index the time columns, use more connections, or raise time_limit"
-                );
+                refuse!(Source, "the read was ended at its time limit of {limit}, since a long snapshot blocks ALTER TABLE", hints = ["index the time columns, use more connections, or raise time_limit"], limit = format_args!("{limit:?}"));
             }
             let total = *lock(&shared.total);
             if let Some(early) = self.due(total).checked_sub(shared.began.elapsed()) {
@@ -196,7 +193,7 @@ impl Extraction {
         let columns: Vec<_> =
             result.columns().as_ref().iter().map(|column| SourceColumn::of(column, self.decoding)).collect();
         if columns.is_empty() {
-            refuse!(Source, "the query gives no rows and no columns; it must be a SELECT");
+            refuse!(Source, "the query gives no rows and no columns", hints = ["it must be a SELECT"]);
         }
         let mut decoder = RowDecoder::new(&columns, zones);
         send(Received::Columns(columns))?;

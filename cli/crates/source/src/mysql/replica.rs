@@ -70,7 +70,7 @@ impl Session {
             };
             let finding = format!("MySQL at {} {state}, so it may lack the end of {day}", self.server);
             if began.elapsed() >= patience {
-                refuse!(Source, "{finding}; let it catch up, raise replica_wait, or read from the primary");
+                refuse!(Source, "{finding}", hints = ["let it catch up, raise replica_wait, or read from the primary"], finding);
             }
             if !std::mem::replace(&mut has_told, true) {
                 context.notice(&format!("{finding}; waiting for up to {patience:?}"));

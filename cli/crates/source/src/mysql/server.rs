@@ -1,13 +1,15 @@
 //! A server's address and credentials, and a session on it. The password is in no message and no `Debug` output.
 
 use std::fmt;
+use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use lalian_core::{Code, Error, Result, error, refuse};
+use lalian_core::{Error, Result, error, refuse};
 use mysql::prelude::{FromRow, Queryable};
 use mysql::{Conn, DriverError, OptsBuilder, Params, SslOpts};
+use mysql_common::proto::codec::error::PacketCodecError;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
@@ -61,10 +63,7 @@ impl Server {
             .ok()
             .filter(|url| matches!(url.scheme(), "mysql" | "mariadb") && url.has_host() && url.fragment().is_none());
         let Some(url) = url.filter(|url| !url.path().contains('@')) else {
-            refuse!(
-                Options,
-                "the database's address should look like mysql://user@host:3306/database, with the password in MYSQL_PWD"
-            );
+            refuse!(Options, "the database's address should look like mysql://user@host:3306/database, with the password in MYSQL_PWD");
         };
         let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let server = Self {
@@ -130,7 +129,7 @@ impl Server {
     pub fn connect(&self) -> Result<Session> {
         if let Some(file) = &self.tls_ca {
             std::fs::File::open(file)
-                .map_err(|why| error!(Options, "cannot read the CA file {}: {why}; check tls_ca", file.display()))?;
+                .map_err(|why| error!(Options, "cannot read the CA file {file}: {why}", hints = ["check tls_ca"], file = file.display(), why))?;
         }
         let connection = self.open_in_time().map_err(|why| self.failure(&why, true))?;
         let mut session = Session { connection, server: self.clone(), stand_in_zone: None, alive: Arc::default() };
@@ -162,21 +161,21 @@ impl Server {
         const PASSING: [u16; 11] = [1040, 1053, 1158, 1159, 1160, 1161, 1203, 1205, 1213, 1317, 1927];
         let cause = match why {
             mysql::Error::MySqlError(said) => {
-                let way_out = match said.code {
-                    1045 | 1698 => {
-                        "; check the user, its password (MYSQL_PWD or the password file), and whether it must use TLS"
-                    }
-                    1044 | 1142 | 1143 => "; check the name, and grant the user SELECT",
-                    _ => "",
+                let server = self;
+                let message = &said.message;
+                let number = said.code;
+                if PASSING.contains(&number) {
+                    return error!(Unavailable, "MySQL at {server} says: {message} (error {number})", server, message, number);
+                }
+                let error = error!(Source, "MySQL at {server} says: {message} (error {number})", server, message, number);
+                return match number {
+                    1045 | 1698 => error.with_hint("check the user, its password (MYSQL_PWD or the password file), and whether it must use TLS", None),
+                    1044 | 1142 | 1143 => error.with_hint("check the name, and grant the user SELECT", None),
+                    _ => error,
                 };
-                let code = if PASSING.contains(&said.code) { Code::Unavailable } else { Code::Source };
-                return Error::new(
-                    code,
-                    format!("MySQL at {self} says: {} (error {}){way_out}", said.message, said.code),
-                );
             }
             mysql::Error::DriverError(DriverError::TlsNotSupported) => {
-                return error!(Source, "MySQL at {self} offers no TLS; turn it on there, or set tls to preferred");
+                return error!(Source, "MySQL at {server} offers no TLS", hints = ["turn it on there, or set tls to preferred"], server = self);
             }
             mysql::Error::DriverError(DriverError::CouldNotConnect(Some((_, cause, _)))) => cause.clone(),
             mysql::Error::DriverError(cause) => cause.to_string(),
@@ -184,29 +183,35 @@ impl Server {
             mysql::Error::CodecError(cause) => cause.to_string(),
             other => other.to_string(),
         };
+        let io_failure = io_failure(why);
         match while_connecting {
-            false if cause.contains("temporarily unavailable") || cause.contains("timed out") => {
-                error!(
-                    Unavailable,
-                    "the connection to MySQL at {self} was silent for {:?}; if the server is only slow, raise read_timeout",
-                    self.read_timeout
-                )
+            false if matches!(io_failure.map(io::Error::kind), Some(ErrorKind::WouldBlock | ErrorKind::TimedOut)) => {
+                error!(Unavailable, "the connection to MySQL at {server} was silent for {read_timeout}", hints = ["if the server is only slow, raise read_timeout"], server = self, read_timeout = format_args!("{:?}", self.read_timeout))
             }
-            true if cause.contains("certificate") || matches!(why, mysql::Error::TlsError(_)) => {
-                error!(Source, "TLS with MySQL at {self} failed: {cause}; check the tls mode and the CA file")
+            true if is_tls_failure(why) => {
+                error!(Source, "TLS with MySQL at {server} failed: {cause}", hints = ["check the tls mode and the CA file"], server = self, cause)
             }
-            true => error!(
-                Unavailable,
-                "cannot connect to MySQL at {self}: {cause}; check the host and port, and that the server runs"
-            ),
-            false => error!(Unavailable, "the connection to MySQL at {self} was lost: {cause}; run the command again"),
+            true => error!(Unavailable, "cannot connect to MySQL at {server}: {cause}", hints = ["check the host and port, and that the server runs"], server = self, cause),
+            false => error!(Unavailable, "the connection to MySQL at {server} was lost: {cause}", hints = ["run the command again"], server = self, cause),
         }
     }
 }
 
+fn io_failure(why: &mysql::Error) -> Option<&io::Error> {
+    match why {
+        mysql::Error::IoError(cause) | mysql::Error::CodecError(PacketCodecError::Io(cause)) => Some(cause),
+        _ => None,
+    }
+}
+
+/// The handshake is made with the first write, and rustls then reports its faults as invalid data.
+fn is_tls_failure(why: &mysql::Error) -> bool {
+    matches!(why, mysql::Error::TlsError(_)) || io_failure(why).is_some_and(|cause| cause.kind() == ErrorKind::InvalidData)
+}
+
 /// The password in a file, without the line break that editors add.
 pub fn read_password(path: &std::path::Path) -> Result<String> {
-    let text = read_settings(path, |why| error!(Options, "cannot read the password file {}: {why}", path.display()))?;
+    let text = read_settings(path, |why| error!(Options, "cannot read the password file {path}: {why}", path = path.display(), why))?;
     Ok(text.trim_end_matches(['\r', '\n']).to_owned())
 }
 
@@ -244,10 +249,10 @@ impl Session {
             parameters => self.connection.exec_opt(sql, parameters),
         };
         let rows = rows.map_err(|why| self.server.failure(&why, false))?.into_iter().collect::<Result<_, _>>();
-        rows.map_err(|_| error!(Source, "MySQL at {} gave an unexpected answer to: {sql}", self.server))
+        rows.map_err(|_| error!(Source, "MySQL at {server} gave an unexpected answer to: {sql}", server = self.server, sql))
     }
 
     pub fn row<T: FromRow>(&mut self, sql: &str) -> Result<T> {
-        self.rows(sql, ())?.pop().ok_or_else(|| error!(Source, "MySQL at {} gave no answer to: {sql}", self.server))
+        self.rows(sql, ())?.pop().ok_or_else(|| error!(Source, "MySQL at {server} gave no answer to: {sql}", server = self.server, sql))
     }
 }

@@ -42,7 +42,7 @@ pub fn expand(pattern: &str) -> Result<Vec<String>> {
     };
     let (numbers, tails) = (first.min(last)..=first.max(last), expand(tail)?);
     if (u64::from(first.abs_diff(last)) + 1) * tails.len() as u64 > MOST {
-        refuse!(Limit, "{} names more than {MOST} tables", quoted(pattern));
+        refuse!(Limit, "{pattern} names more than {most} tables", pattern = quoted(pattern), most = MOST);
     }
     Ok(numbers.flat_map(|number| tails.iter().map(move |tail| format!("{head}{number:0width$}{tail}"))).collect())
 }

@@ -79,11 +79,7 @@ impl<'a> Distributed<'a> {
         ];
         let (rows, counts) = self.stage_files(&stages, reads)?;
         if rows != input_statistics.kept() {
-            refuse!(
-                Input,
-                "the load had {} rows and then {rows}; run the command again once its files are whole",
-                input_statistics.kept()
-            );
+            refuse!(Input, "the load had {kept} rows and then {rows}", hints = ["run the command again once its files are whole"], kept = input_statistics.kept(), rows);
         }
         Ok((input_statistics, counts))
     }

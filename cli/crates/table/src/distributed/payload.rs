@@ -77,7 +77,7 @@ impl TaskReport {
 }
 
 pub fn garbled(why: impl std::fmt::Display) -> Error {
-    error!(Internal, "a message between lalian's tasks is garbled: {why}")
+    error!(Internal, "a message between lalian's tasks is garbled: {why}", why)
 }
 
 impl Payload {

@@ -4,6 +4,7 @@ mod files;
 
 use arrow_array::RecordBatch;
 use arrow_schema::DataType;
+use lalian_core::engine::terms::Control;
 use lalian_core::engine::column::ColumnType;
 use lalian_core::engine::read::DayFilter;
 use lalian_core::engine::table::{Column, TableSpec};
@@ -64,9 +65,10 @@ impl Description {
     pub fn read(folder: &Location) -> Result<Option<Self>> {
         let location = folder.join(DESCRIPTION);
         let parse = |bytes: bytes::Bytes| {
-            let damaged = |why: &str| error!(Damaged, "{location} is damaged ({why}); export again");
-            let description: Self = serde_json::from_slice(&bytes).map_err(|why| damaged(&why.to_string()))?;
-            description.spec.check().map(|()| description).map_err(|why| damaged(why.cause()))
+            let damaged = |why| error!(Damaged, "{location} is damaged", hints = ["export again"], location).caused_by(why);
+            let description: Self = serde_json::from_slice(&bytes).map_err(|why| damaged(error!(Damaged, "{why}", why)))?;
+            description.spec.check().map_err(damaged)?;
+            Ok(description)
         };
         if_found(location.read())?.map(parse).transpose()
     }
@@ -98,7 +100,7 @@ impl Export {
             || self.compress.is_some();
         Ok(match self.format {
             ExportFormat::Orc | ExportFormat::Parquet if is_for_text => {
-                refuse!(Options, "--delimiter, --escaped-by, --replace-delimiters and --compress are for --format text")
+                refuse!(Options, "{delimiter}, {escaped_by}, {replace_delimiters} and {compress} are for {format} text", delimiter = Control::ExportDelimiter, escaped_by = Control::ExportEscapedBy, replace_delimiters = Control::ReplaceDelimiters, compress = Control::Compress, format = Control::ExportFormat)
             }
             ExportFormat::Orc => (FileFormat::Orc(OrcCodec::Zlib), StorageFormat::Orc, ".orc"),
             ExportFormat::Parquet => (
@@ -107,7 +109,7 @@ impl Export {
                 ".parquet",
             ),
             ExportFormat::Text => {
-                let delimiter = parse_character("--delimiter", self.delimiter.as_deref().unwrap_or("\t"))?;
+                let delimiter = parse_character(Control::ExportDelimiter, self.delimiter.as_deref().unwrap_or("\t"))?;
                 let conflict = DelimiterConflict::from_flags(self.escaped_by.as_deref(), self.replace_delimiters.as_deref())?
                     .unwrap_or(DelimiterConflict::Refuse);
                 let escape = if let DelimiterConflict::Escape(escape) = conflict { Some(escape) } else { None };
@@ -120,14 +122,11 @@ impl Export {
     fn refuse_to_destroy(&self, table: &Table, destination: &Location) -> Result<()> {
         let ours = table.location();
         if destination.holds(ours)? || ours.holds(destination)? || destination.join("_lalian").exists()? {
-            refuse!(Options, "{destination} is a table, lies in one or holds one; export to a folder of its own");
+            refuse!(Options, "{destination} is a table, lies in one or holds one", hints = ["export to a folder of its own"], destination);
         }
         let entries = destination.list()?;
         if !self.overwrite && !entries.is_empty() && entries.iter().all(|entry| entry.name != DESCRIPTION) {
-            refuse!(
-                Options,
-                "{destination} holds files that are no earlier export; name another folder, or pass --overwrite to replace them"
-            );
+            refuse!(Options, "{destination} holds files that are no earlier export", hints = ["name another folder, or pass {overwrite} to replace them"], destination, overwrite = Control::Overwrite);
         }
         Ok(())
     }
@@ -163,7 +162,7 @@ impl Export {
             Description { spec, last_day, columns, stored, partitions: partition_by_end.then_some(partitions) };
         staging
             .file(DESCRIPTION)?
-            .write(&serde_json::to_vec(&description).map_err(|why| error!(Internal, "{why}"))?)?;
+            .write(&serde_json::to_vec(&description).map_err(|why| error!(Internal, "{why}", why))?)?;
         staging.replace_folder().map(|()| exported)
     }
 }

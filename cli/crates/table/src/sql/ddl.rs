@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use lalian_core::engine::terms::{Control, Terms};
 use lalian_core::engine::column::ColumnType;
 use lalian_core::engine::table::{Column, folded};
 use serde::{Deserialize, Serialize};
@@ -46,7 +47,7 @@ impl External {
     }
 
     /// What keeps this engine from reading the files, if anything does.
-    pub fn warning(&self, dialect: Dialect) -> Option<String> {
+    pub fn warning(&self, dialect: Dialect, terms: Terms) -> Option<String> {
         let is_parquet = matches!(self.stored, StorageFormat::Parquet | StorageFormat::HiveParquet) && dialect == Dialect::Hive;
         if let Some(column) = self
             .columns
@@ -61,7 +62,7 @@ impl External {
         let native =
             self.columns.iter().find(|column| column.ty == ColumnType::Timestamp && self.stored == StorageFormat::Parquet)?;
         (dialect == Dialect::Hive).then(|| {
-            format!("Hive before 4.0 cannot read the native timestamps of {}.{}; build the table with --timestamps string, or export it", self.name, native.name)
+            format!("Hive before 4.0 cannot read the native timestamps of {}.{}; build the table with {} string, or export it", self.name, native.name, terms.spell(Control::Timestamps))
         })
     }
 

@@ -1,12 +1,15 @@
-//! `lalian.toml`. An unknown key is refused with the nearest known one, and no message repeats a line of the file.
+//! The settings of `lalian.toml`.
 
-use std::collections::{BTreeMap, HashSet};
+mod syntax;
+
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use lalian_core::engine::terms::Control;
 use lalian_core::engine::error::quoted;
-use lalian_core::{Error, Options, Result, error, refuse};
+use lalian_core::{Options, Result, error, refuse};
 use serde::Deserialize;
 
 use lalian_table::export::Export;
@@ -139,12 +142,9 @@ pub struct OdsConfig {
 
 impl OdsConfig {
     pub fn stored(&self) -> Result<StorageFormat> {
-        let delimiter = parse_character("ods.delimiter", self.delimiter.as_deref().unwrap_or("\t"))?;
+        let delimiter = parse_character(Control::OdsDelimiter, self.delimiter.as_deref().unwrap_or("\t"))?;
         if !delimiter.is_ascii() || delimiter.is_ascii_alphanumeric() || "\\\"\r\n".contains(delimiter) {
-            refuse!(
-                Options,
-                "ods.delimiter must be an ASCII sign or control character, but no backslash, quote or line break"
-            );
+            refuse!(Options, "ods.delimiter must be an ASCII sign or control character, but no backslash, quote or line break");
         }
         Ok(if self.format == OdsFormat::Text {
             StorageFormat::Text { delimiter, escape: Some('\\') }
@@ -179,33 +179,12 @@ pub struct TableConfig {
     /// If it is not the pipeline's.
     engine: Option<Engine>,
     pub export: Option<Export>,
-    pub key: Vec<String>,
-    order_by: Vec<String>,
-    ignore: Vec<String>,
-    deleted_when: Option<String>,
-    start_from: Vec<String>,
-    types: BTreeMap<String, String>,
-    start_column: Option<String>,
-    end_column: Option<String>,
-    open_end: Option<String>,
-    interval: Option<String>,
-    day_format: Option<String>,
-    pub timestamps: Option<String>,
+    /// Its keys stand among the others, and are read from the core's list.
+    #[serde(skip)]
+    pub options: Options,
 }
 
 impl TableConfig {
-    pub fn options(&self) -> Options {
-        let mut options = Options::with_key(&self.key);
-        (options.order_by, options.ignore, options.start_from) =
-            (self.order_by.clone(), self.ignore.clone(), self.start_from.clone());
-        (options.deleted_when, options.types, options.timestamps) =
-            (self.deleted_when.clone(), self.types.clone(), self.timestamps.clone());
-        (options.start_column, options.end_column) = (self.start_column.clone(), self.end_column.clone());
-        (options.open_end, options.interval, options.day_format) =
-            (self.open_end.clone(), self.interval.clone(), self.day_format.clone());
-        options
-    }
-
     /// With no time column, a table can only be read whole.
     pub fn is_daily_snapshot(&self) -> bool {
         self.created.is_none() && self.modified.is_none()
@@ -218,21 +197,17 @@ impl TableConfig {
             || name.contains(['/', '\\', '['])
             || name.contains(char::is_control)
         {
-            refuse!(
-                Options,
-                "a table's name becomes a folder's, so it cannot be {}; give a plain name, and MySQL's own or a pattern of shards as source",
-                quoted(name)
-            );
+            refuse!(Options, "a table's name becomes a folder's, so it cannot be {name}", hints = ["give a plain name, and MySQL's own or a pattern of shards as source"], name = quoted(name));
         }
-        if self.key.is_empty() {
-            refuse!(Options, "table {name} needs its key, as in key = [\"id\"]");
+        if self.options.key.is_empty() {
+            refuse!(Options, "table {name} needs its key, as in key = [\"id\"]", name);
         }
-        self.options().check().map_err(|error| error.at(format_args!("table {name}")))?;
+        self.options.check().map_err(|error| error.at(format_args!("table {name}")))?;
         if self.max_delete.is_some_and(|share| !(0.0..=1.0).contains(&share)) {
-            refuse!(Options, "table {name}: max_delete is a share between 0 and 1, such as 0.05");
+            refuse!(Options, "table {name}: max_delete is a share between 0 and 1, such as 0.05", name);
         }
         if self.export.as_ref().is_some_and(|export| export.path.is_empty()) {
-            refuse!(Options, "table {name}: export needs a path");
+            refuse!(Options, "table {name}: export needs a path", name);
         }
         Ok(())
     }
@@ -242,9 +217,9 @@ impl Config {
     pub fn read(path: &Path) -> Result<Self> {
         let name = path.display();
         let text = read_settings(path, |why| {
-            error!(NotFound, "cannot read {name}: {why}; `lalian init mysql://...` writes one")
+            error!(NotFound, "cannot read {name}: {why}", hints = ["`lalian init mysql://...` writes one"], name, why)
         })?;
-        let mut config = parse(&text).map_err(|error| error.at(&name))?;
+        let mut config = syntax::parse(&text).map_err(|error| error.at(&name))?;
         config.folder = path.parent().map(Path::to_path_buf).unwrap_or_default();
         config.validate().map_err(|error| error.at(&name))?;
         Ok(config)
@@ -252,17 +227,13 @@ impl Config {
 
     fn validate(&self) -> Result<()> {
         if self.tables.is_empty() {
-            refuse!(Options, "there is no [[table]]; `lalian init` writes one for each table of the database");
+            refuse!(Options, "there is no [[table]]", hints = ["`lalian init` writes one for each table of the database"]);
         }
         let mut names = HashSet::new();
         for table in &self.tables {
             table.validate()?;
             if !names.insert(table.name.to_lowercase()) {
-                refuse!(
-                    Options,
-                    "two tables are named {}; give one another name, and MySQL's own as source",
-                    table.name
-                );
+                refuse!(Options, "two tables are named {name}", hints = ["give one another name, and MySQL's own as source"], name = table.name);
             }
         }
         self.tables
@@ -277,14 +248,14 @@ impl Config {
         match (table.engine.unwrap_or(self.engine), self.spark) {
             (Engine::Local, _) => Ok(None),
             (Engine::Spark, Some(start)) => start(self.master.as_deref(), &self.spark_options, context).map(Some),
-            (Engine::Spark, None) => refuse!(Options, "{} runs on Spark, whose executors need the lalian command; use `lalian run`", table.name),
+            (Engine::Spark, None) => refuse!(Options, "{name} runs on Spark, whose executors need the lalian command", hints = ["use `lalian run`"], name = table.name),
         }
     }
 
     pub fn tables_named(&self, names: &[String]) -> Result<Vec<&TableConfig>> {
         if let Some(unknown) = names.iter().find(|name| self.tables.iter().all(|table| table.name != **name)) {
-            let nearest = nearest(unknown, self.tables.iter().map(|table| table.name.as_str()));
-            refuse!(Options, "the pipeline has no table {}; the nearest is {nearest}", quoted(unknown));
+            let nearest = syntax::nearest(unknown, self.tables.iter().map(|table| table.name.as_str()));
+            refuse!(Options, "the pipeline has no table {unknown}", hints = ["the nearest is {nearest}"], unknown = quoted(unknown), nearest);
         }
         Ok(self.tables.iter().filter(|table| names.is_empty() || names.contains(&table.name)).collect())
     }
@@ -312,40 +283,8 @@ impl Config {
 fn address(url: &str) -> Result<Server> {
     let (server, parameters) = Server::parse(url)?;
     if server.password.is_some() || !parameters.is_empty() {
-        refuse!(
-            Options,
-            "an address takes no password and no parameters; put the password in MYSQL_PWD or in source.password_file"
-        );
+        refuse!(Options, "an address takes no password and no parameters", hints = ["put the password in MYSQL_PWD or in source.password_file"]);
     }
     Ok(server)
 }
 
-fn nearest<'a>(unknown: &str, known: impl Iterator<Item = &'a str>) -> &'a str {
-    known
-        .max_by(|a, b| strsim::jaro_winkler(unknown, a).total_cmp(&strsim::jaro_winkler(unknown, b)))
-        .unwrap_or_default()
-}
-
-fn parse(text: &str) -> Result<Config> {
-    toml::from_str(text).map_err(|why: toml::de::Error| -> Error {
-        let line =
-            why.span().and_then(|span| text.get(..span.start)).map_or(1, |before| before.matches('\n').count() + 1);
-        // serde says: unknown field `x`, expected one of `a`, `b`
-        let mut names = why.message().split('`').skip(1).step_by(2);
-        match names.next().filter(|_| why.message().starts_with("unknown field")) {
-            Some("password") => error!(
-                Options,
-                "line {line}: the password is never kept here; put it in MYSQL_PWD or in source.password_file"
-            ),
-            Some(unknown) => error!(
-                Options,
-                "line {line}: unknown key {unknown}; the nearest known one in this section is {}",
-                nearest(unknown, names)
-            ),
-            None if why.message().contains("escape") || why.message().contains("unicode value") => {
-                error!(Options, "line {line}: {}; write a Windows path in single quotes", why.message())
-            }
-            None => error!(Options, "line {line}: {}", why.message()),
-        }
-    })
-}
