@@ -28,6 +28,14 @@ impl Subject for MemoryTable {
         self.rollback(to).map(drop)
     }
 
+    fn rollback_only(&mut self, day: Day) -> Result<()> {
+        self.rollback_only(day).map(drop)
+    }
+
+    fn undo(&mut self) -> Result<()> {
+        self.undo().map(drop)
+    }
+
     fn all(&self) -> String {
         to_csv(&self.all().unwrap()).unwrap()
     }
@@ -44,7 +52,7 @@ fn run(seeds: std::ops::Range<u64>) {
 }
 
 #[test]
-fn any_order_of_merges_and_rollbacks_gives_the_clean_build() {
+fn any_order_of_merges_rollbacks_and_undos_gives_the_clean_build() {
     run(0..600);
 }
 

@@ -105,6 +105,8 @@ pub mod engine {
         pub use crate::merge::changes::{Changes, Edits, EditsByPart, MergeCounts};
         pub use crate::merge::intake::{Origin, InputStatistics};
         pub use crate::merge::reconcile::{Discrepancy, keys_absent};
+        pub use crate::merge::rollback::DroppedLoad;
+        pub use crate::merge::undo::{Operation, Undo, count_versions};
         pub use crate::merge::{Plan, is_mass_delete};
     }
 
@@ -124,7 +126,8 @@ pub mod engine {
         pub use crate::table::evolve::evolve;
         pub use crate::table::header::Header;
         pub use crate::table::spec::{Column, TableSpec, schema_of};
-        pub use crate::table::ledger::Ledger;
+        pub use crate::table::ledger::{Approximation, Horizon, Ledger, LoadRecord};
+        pub use crate::table::column_ids::{ColumnId, ColumnIds, END_ID};
         pub use crate::table::option_list::{COLUMN_OPTIONS, CONVENTION_OPTIONS, Slot, TableOption, table_options};
         pub use crate::table::options::{DayFormat, Interval, Timestamps, folded, parse_types};
         pub use crate::table::soundness::require;

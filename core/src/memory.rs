@@ -2,10 +2,12 @@
 
 use arrow_array::{ArrayRef, RecordBatch};
 
+use crate::terms::Terms;
 use crate::key::KeyRange;
 use crate::merge::changes::EditsByPart;
 use crate::merge::intake::{Origin, InputStatistics};
-use crate::merge::rollback::Rollback;
+use crate::merge::rollback::{DroppedLoad, Rollback};
+use crate::merge::undo::{Operation, Undo, count_versions};
 use crate::merge::{Merge, Plan, Summary};
 use crate::read::audit::{Problem, audit};
 use crate::read::diff::{Diff, diff};
@@ -17,20 +19,37 @@ use crate::table::ledger::{Ledger, Log};
 use crate::table::options::Options;
 use crate::table::storage::{FileStatistics, Part, FileKind, Storage, read_rows};
 use crate::table::versions::conform;
-use crate::{Day, Result, error};
+use crate::{Day, Result, error, refuse};
 
 /// A zipper table that lives in memory. Cloning one is cheap, and a refused call leaves it as it was.
 #[derive(Debug, Clone)]
 pub struct MemoryTable {
     options: Options,
+        state: State,
+    /// The last change, and the table before it. Most of its rows are shared with the present one.
+    before: Option<(Operation, State)>,
+    /// The words for a rollback's warnings.
+    #[doc(hidden)]
+    pub terms: Terms,
+}
+
+#[derive(Debug, Clone, Default)]
+struct State {
     ledger: Option<Ledger>,
+    /// Each has the columns of the ledger's spec.
     parts: Vec<(FileStatistics, RecordBatch)>,
+}
+
+impl State {
+    fn rows(&self) -> usize {
+        count_versions(self.parts.iter().map(|(statistics, _)| statistics))
+    }
 }
 
 impl MemoryTable {
     /// A table with no loads. Its first merge gives it its columns, and judges the options against them.
     pub fn new(options: Options) -> Self {
-        Self { options, ledger: None, parts: Vec::new() }
+        Self { options, state: State::default(), before: None, terms: Terms::default() }
     }
 
     /// Merges one day's load, in whatever order the days come.
@@ -40,33 +59,61 @@ impl MemoryTable {
 
     /// Merges a load with options of its own, which may widen a type, or type or ignore a new column.
     pub fn merge_with(&mut self, rows: &Rows, merge: &Merge, options: &Options) -> Result<Summary> {
-        let plan = Plan::new(self.ledger.as_ref(), &options.over(&self.options), merge, &rows.headers)?;
+        let plan = Plan::new(self.state.ledger.as_ref(), &options.over(&self.options), merge, &rows.headers)?;
         let (admitted, input_statistics) = admit_all(&plan, &rows.batches)?;
         let sorted = plan.spec().load_order().sort(admitted)?;
         let storage = self.storage(plan.spec())?;
         let changes = plan.detect(&sorted, &input_statistics, &KeyRange::ALL, &storage)?;
         let (ledger, mut summary) = plan.conclude(&input_statistics, &changes.counts)?;
         summary.warnings.extend(rows.warnings.iter().cloned());
-        if !merge.dry_run {
-            let parts =
-                storage.after(&changes.edits, [(FileKind::Versions, changes.versions), (FileKind::Notes, changes.notes)])?;
-            (self.ledger, self.parts) = (Some(ledger), parts);
+        let is_unchanged = changes.is_empty() && self.state.ledger.as_ref() == Some(&ledger);
+        if !merge.dry_run && !is_unchanged {
+            let added = [(FileKind::Versions, changes.versions), (FileKind::Notes, changes.notes)];
+            let parts = storage.after(&changes.edits, added)?;
+            let operation = if merge.drops_load { Operation::Rollback } else { Operation::Merge };
+            self.change(operation, State { ledger: Some(ledger), parts });
         }
         Ok(summary)
     }
 
     /// Drops the loads after a day.
     pub fn rollback(&mut self, to: Day) -> Result<Rollback> {
-        let (ledger, mut report) = Rollback::plan(self.ledger()?, to)?;
-        let (storage, mut edits) = (self.storage(&ledger.spec)?, EditsByPart::default());
+        let (ledger, mut report) = Rollback::plan(self.ledger()?, to, self.terms)?;
+        let storage = self.storage(&ledger.spec)?;
+        let mut edits = EditsByPart::default();
         for part in report.parts(&storage) {
             let of_part = report.edits(&storage, part)?;
-            report.count(self.parts[part].0.kind, &of_part);
+            report.count(storage.parts[part].statistics.kind, &of_part);
             edits.0.insert(part, of_part);
         }
-        self.parts = storage.after(&edits, [])?;
-        self.ledger = Some(ledger);
+        if !report.dropped_days.is_empty() {
+            let parts = storage.after(&edits, [])?;
+            self.change(Operation::Rollback, State { ledger: Some(ledger), parts });
+        }
         Ok(report)
+    }
+
+    #[doc(hidden)]
+    pub fn rollback_only(&mut self, day: Day) -> Result<DroppedLoad> {
+        self.ledger()?;
+        self.merge(&Rows::default(), &Merge::dropping(day, self.terms)).map(DroppedLoad::of)
+    }
+
+    /// Takes the last change back.
+    #[doc(hidden)]
+    pub fn undo(&mut self) -> Result<Undo> {
+        let Some((undone, earlier)) = self.before.take() else {
+            refuse!(NotFound, "nothing has changed the table yet, so there is nothing to undo");
+        };
+        let no_loads = Ledger::without_loads(TableSpec::default());
+        let [before, after] = [&self.state, &earlier].map(|state| (state.ledger.as_ref().unwrap_or(&no_loads), state.rows()));
+        let report = Undo::between(undone, before, after);
+        self.change(Operation::Undo, earlier);
+        Ok(report)
+    }
+
+    fn change(&mut self, operation: Operation, state: State) {
+        self.before = Some((operation, std::mem::replace(&mut self.state, state)));
     }
 
     /// The open rows, in key order.
@@ -96,25 +143,25 @@ impl MemoryTable {
 
     /// Overlaps, doubled open rows and reversed intervals. A table that only lalian wrote has none.
     pub fn check(&self) -> Result<Vec<Problem>> {
-        let Some(ledger) = &self.ledger else { return Ok(Vec::new()) };
+        let Some(ledger) = &self.state.ledger else { return Ok(Vec::new()) };
         let problems = audit(&ledger.spec, &self.versions(&Selection::of(DayFilter::All))?)?;
         Ok(problems.into_iter().map(|(problem, _)| problem).collect())
     }
 
     /// The loads, in day order.
     pub fn log(&self) -> Log {
-        self.ledger.as_ref().map(Ledger::log).unwrap_or_default()
+        self.state.ledger.as_ref().map(Ledger::log).unwrap_or_default()
     }
 
     /// The key's columns, by which a header is told from a title.
     #[doc(hidden)]
     pub fn key_with(&self, options: &Options) -> Vec<String> {
-        options.over(&self.options).key_in(self.ledger.as_ref().map(|ledger| &ledger.spec))
+        options.over(&self.options).key_in(self.state.ledger.as_ref().map(|ledger| &ledger.spec))
     }
 
     #[doc(hidden)]
     pub fn ledger(&self) -> Result<&Ledger> {
-        self.ledger.as_ref().ok_or_else(|| error!(NotFound, "the table has no columns yet", hints = ["merge a load first"]))
+        self.state.ledger.as_ref().ok_or_else(|| error!(NotFound, "the table has no columns yet", hints = ["merge a load first"]))
     }
 
     #[doc(hidden)]
@@ -127,8 +174,9 @@ impl MemoryTable {
     }
 
     fn storage<'a>(&'a self, spec: &'a TableSpec) -> Result<MemoryStorage<'a>> {
-        let parts = self.parts.iter().map(|(statistics, _)| Part::new(spec, statistics.clone())).collect::<Result<_>>()?;
-        Ok(MemoryStorage { spec, parts, stored: &self.parts })
+        let parts = self.state.parts.iter().map(|(statistics, _)| Part::new(spec, statistics.clone())).collect::<Result<_>>()?;
+        let stored_positions = self.state.ledger.as_ref().map(|ledger| spec.positions_in(&ledger.spec));
+        Ok(MemoryStorage { spec, parts, stored: &self.state.parts, stored_positions: stored_positions.unwrap_or_default() })
     }
 }
 
@@ -147,6 +195,8 @@ struct MemoryStorage<'a> {
     spec: &'a TableSpec,
     parts: Vec<Part>,
     stored: &'a [(FileStatistics, RecordBatch)],
+    /// Where the stored rows have each of the spec's columns.
+    stored_positions: Vec<Option<usize>>,
 }
 
 impl MemoryStorage<'_> {
@@ -185,7 +235,7 @@ impl Storage for MemoryStorage<'_> {
         let (values, interval) = stored.columns().split_at(stored.num_columns() - 2);
         let whole = match column.checked_sub(self.spec.start_position()) {
             Some(end) => interval[end].clone(),
-            None => conform(self.spec, column, values.get(column), stored.num_rows())?,
+            None => conform(self.spec, column, self.stored_positions[column].map(|at| &values[at]), stored.num_rows())?,
         };
         rows.map_or_else(|| Ok(whole.clone()), |rows| pick(&whole, rows))
     }

@@ -54,18 +54,20 @@ impl Opened<'_> {
     fn merge(&self, input: Input, options: &Options, merge: &Merge, context: &Context) -> Result<Summary> {
         match self {
             Self::Disk(table) => table.merge(|_| Ok(input), options, merge),
-            Self::Memory(table) => change(table, context, |table| table.merge_with(&input.into_rows()?, merge, options)),
+            Self::Memory(table) => change(table, context, merge.dry_run, |table| table.merge_with(&input.into_rows()?, merge, options)),
         }
     }
 }
 
 /// Changes a copy, which replaces the table only if the job was not stopped meanwhile.
-fn change<T>(table: &Mutex<MemoryTable>, context: &Context, action: impl FnOnce(&mut MemoryTable) -> Result<T>) -> Result<T> {
+fn change<T>(table: &Mutex<MemoryTable>, context: &Context, dry_run: bool, action: impl FnOnce(&mut MemoryTable) -> Result<T>) -> Result<T> {
     let mut table = lock(table);
     let mut copy = table.clone();
     let result = action(&mut copy)?;
     context.go_on()?;
-    *table = copy;
+    if !dry_run {
+        *table = copy;
+    }
     Ok(result)
 }
 
@@ -97,7 +99,9 @@ pub fn open_table(path: String, options: String, in_place: bool, job: &Job) -> P
 pub fn memory_table(options: String) -> napi::Result<NativeTable> {
     let options =
         parse_options::<Options>(&options).and_then(|options| options.check().map(|()| options)).map_err(thrown)?;
-    Ok(NativeTable { place: Place::Memory(Arc::new(Mutex::new(MemoryTable::new(Options::default())))), options })
+    let mut table = MemoryTable::new(Options::default());
+    table.terms = Terms::Node;
+    Ok(NativeTable { place: Place::Memory(Arc::new(Mutex::new(table))), options })
 }
 
 /// Refuses a merge's options before its rows are read.
@@ -165,13 +169,36 @@ impl NativeTable {
     }
 
     #[napi(catch_unwind)]
-    pub fn rollback(&self, to: String, job: &Job) -> Promised<String> {
+    pub fn rollback(&self, to: String, dry_run: bool, job: &Job) -> Promised<String> {
         let place = self.place.clone();
         job.spawn(move |context| {
             let to = to.parse()?;
             to_json(&match place.open(context) {
-                Opened::Disk(table) => table.rollback(to, false)?,
-                Opened::Memory(table) => change(table, context, |table| table.rollback(to))?,
+                Opened::Disk(table) => table.rollback(to, dry_run)?,
+                Opened::Memory(table) => change(table, context, dry_run, |table| table.rollback(to))?,
+            })
+        })
+    }
+
+    #[napi(catch_unwind)]
+    pub fn rollback_only(&self, day: String, dry_run: bool, job: &Job) -> Promised<String> {
+        let place = self.place.clone();
+        job.spawn(move |context| {
+            let day = day.parse()?;
+            to_json(&match place.open(context) {
+                Opened::Disk(table) => table.rollback_only(day, dry_run)?,
+                Opened::Memory(table) => change(table, context, dry_run, |table| table.rollback_only(day))?,
+            })
+        })
+    }
+
+    #[napi(catch_unwind)]
+    pub fn undo(&self, dry_run: bool, job: &Job) -> Promised<String> {
+        let place = self.place.clone();
+        job.spawn(move |context| {
+            to_json(&match place.open(context) {
+                Opened::Disk(table) => table.undo(dry_run)?,
+                Opened::Memory(table) => change(table, context, dry_run, MemoryTable::undo)?,
             })
         })
     }
@@ -196,7 +223,7 @@ impl NativeTable {
         job.spawn(move |context| {
             let ledger = place.open(context).ledger()?;
             let (log, spec) = ledger.map(|ledger| (ledger.log(), ledger.spec)).unwrap_or_default();
-            to_json(&json!({ "log": log, "key": spec.names(&spec.key), "columns": spec.columns }))
+            to_json(&json!({ "log": log, "key": spec.names(&spec.key), "columns": spec.plain_columns() }))
         })
     }
 }

@@ -29,7 +29,9 @@ export interface NativeTable {
   merge(source: Source, paths: string[], options: string, job: Job): Promise<string>;
   scan(days: string, key: string[] | undefined, job: Job): Promise<Cursor>;
   diff(from: string, to: string, job: Job): Promise<Cursor>;
-  rollback(to: string, job: Job): Promise<string>;
+  rollback(to: string, dryRun: boolean, job: Job): Promise<string>;
+  rollbackOnly(day: string, dryRun: boolean, job: Job): Promise<string>;
+  undo(dryRun: boolean, job: Job): Promise<string>;
   check(job: Job): Promise<string>;
   describe(job: Job): Promise<string>;
 }

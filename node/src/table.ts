@@ -2,12 +2,14 @@ import { dayText, fixedPath, keyTexts, noOthers, optionsJson, optionsOf, wrongOp
 import { Call } from "./call.js";
 import { LalianError } from "./errors.js";
 import { abandon, receive } from "./input.js";
-import { addon, nativeSync, type Cursor, type NativeTable } from "./native.js";
+import { addon, nativeSync, type Cursor, type Job, type NativeTable } from "./native.js";
 import { changesOf, gather, rowsOf } from "./output.js";
 import type {
   Abortable,
   Change,
+  ChangeOptions,
   Day,
+  DroppedLoad,
   Key,
   Log,
   MergeOptions,
@@ -20,6 +22,7 @@ import type {
   Selection,
   Summary,
   TableOptions,
+  Undo,
   Watchable,
 } from "./types.js";
 
@@ -30,7 +33,7 @@ import type {
 export class Table<R extends object = Row> {
   readonly #native: NativeTable;
   readonly #megabytes: number | undefined;
-  /** Settles once every merge and rollback called so far has. */
+  /** Settles once every change called so far has. */
   #writes: Promise<unknown> = Promise.resolve();
 
   private constructor(native: NativeTable, megabytes?: number) {
@@ -81,12 +84,20 @@ export class Table<R extends object = Row> {
   }
 
   /** Drops the loads after a day. */
-  async rollback(to: Day, options: Watchable = {}): Promise<Rollback> {
+  async rollback(to: Day, options: ChangeOptions = {}): Promise<Rollback> {
     const day = dayText("to", to);
-    return this.#write(watchable(options), async (call, turn) => {
-      await turn();
-      return call.json<Rollback>((job) => this.#native.rollback(day, job));
-    });
+    return this.#change(options, (dryRun, job) => this.#native.rollback(day, dryRun, job));
+  }
+
+  /** Drops one day's load. Later days stay, as if that one had never been merged. */
+  async rollbackOnly(day: Day, options: ChangeOptions = {}): Promise<DroppedLoad> {
+    const only = dayText("day", day);
+    return this.#change(options, (dryRun, job) => this.#native.rollbackOnly(only, dryRun, job));
+  }
+
+  /** Takes back the last call or command that changed the table. Again, and it is back. */
+  async undo(options: ChangeOptions = {}): Promise<Undo> {
+    return this.#change(options, (dryRun, job) => this.#native.undo(dryRun, job));
   }
 
   /** The open rows: the version of each key that holds now. */
@@ -161,6 +172,15 @@ export class Table<R extends object = Row> {
     let done!: () => void;
     this.#writes = new Promise<void>((resolve) => (done = resolve)).then(() => earlier);
     return this.#during(options, (call) => work(call, () => call.waitFor(() => earlier))).finally(done);
+  }
+
+  #change<T>(options: ChangeOptions, action: (dryRun: boolean, job: Job) => Promise<string>): Promise<T> {
+    const { dryRun = false, ...others } = optionsOf(options);
+    if (typeof dryRun !== "boolean") throw wrongOption("dryRun", "true or false", dryRun);
+    return this.#write(watchable(others), async (call, turn) => {
+      await turn();
+      return call.json<T>((job) => action(dryRun, job));
+    });
   }
 
   #describe(call: Call): Promise<{ log: Log; key: string[] }> {

@@ -67,13 +67,18 @@ export interface MemoryBudget {
 }
 
 export interface Abortable {
-  /** Stops the call, which rejects with the code `ABORTED`. A merge or rollback that rejects so has changed nothing. */
+  /** Stops the call, which rejects with the code `ABORTED`. A change that rejects so has not been made. */
   signal?: AbortSignal;
 }
 
 export interface Watchable extends Abortable {
   /** Called up to ten times a second, and once at the end. If it throws, the call stops and rejects with that error. */
   onProgress?: (progress: Progress) => void;
+}
+
+export interface ChangeOptions extends Watchable {
+  /** Report what would change, and change nothing. */
+  dryRun?: boolean;
 }
 
 export interface Progress {
@@ -170,8 +175,10 @@ export interface Summary extends Counts {
 }
 
 export interface Load extends Counts {
-  /** The pipeline read some rows after they had changed again, so they carry later values. */
+  /** The day's slice may not be what the source held at the end of that day. */
   approximate: boolean;
+  /** There if it is: the reasons, as `lalian log --json` names them. */
+  approximateBecause?: string[];
   /** The pipeline read the rows before the day was over. */
   partial: boolean;
 }
@@ -191,6 +198,25 @@ export interface Rollback {
   rowsRemoved: number;
   /** Rows that had ended after the day. */
   rowsReopened: number;
+  /** There if every load was dropped, or if a pipeline will bring the days back. */
+  warnings?: string[];
+}
+
+export interface DroppedLoad extends Pick<Summary, "rowsAdded" | "rowsEnded" | "rowsRemoved"> {
+  only: Day;
+  /** As those of a rollback. */
+  warnings?: string[];
+}
+
+export interface Undo {
+  /** What the command that was taken back had done. */
+  undone: "merge" | "rollback" | "compact" | "adopt" | "undo";
+  droppedDays: Day[];
+  restoredDays: Day[];
+  /** The table's rows before and after the undo. */
+  rowsBefore: number;
+  rowsAfter: number;
+  warnings: string[];
 }
 
 /** How one key differs between two days, or two sets of rows. */

@@ -21,6 +21,8 @@ COMMANDS = [
     "merge zip third.csv --date 2026-03-02",
     "merge zip third.csv --date 2026-03-03 --snapshot",
     "rollback zip --to 2026-03-01",
+    "rollback zip --only 2026-03-01",
+    "undo zip",
     "compact zip --all",
 ]
 
@@ -28,7 +30,7 @@ COMMANDS = [
 def sealed(commit):
     """A record whose checksum is right, so that only its content can give it away."""
     text = json.dumps(commit).encode()
-    return b'{"format":1,"checksum":%d,"commit":%s}' % (zlib.crc32(text), text)
+    return b'{"format":2,"checksum":%d,"commit":%s}' % (zlib.crc32(text), text)
 
 
 def test_record_with_damaged_bytes_is_refused_or_read_as_before(sandbox, dice):
@@ -85,7 +87,14 @@ DAMAGE = {
     "deleted-when-out-of-range": ((*LAYOUT, "deleted_when", 0), 6),
     "deleted-when-of-another-type": ((*LAYOUT, "deleted_when", 0), 3),
     "start-named-as-the-end": ((*LAYOUT, "convention", "start_column"), "end_time"),
-    "load-column-out-of-range": ((*LOAD, "columns", 5), 6),
+    "load-column-out-of-range": ((*LOAD, "columns", 0, 1), 9),
+    "load-columns-that-run-backwards": ((*LOAD, "columns", 0), [8, 3]),
+    "two-columns-of-one-id": ((*LAYOUT, "columns", 2, "id"), 3),
+    "column-with-the-id-of-the-end": ((*LAYOUT, "columns", 2, "id"), 2),
+    "column-id-never-given-out": ((*LAYOUT, "last_column_id"), 7),
+    "former-name-of-another-column": ((*LAYOUT, "columns", 2, "former_names"), ["id"]),
+    "command-that-follows-itself": (("command", "follows"), 2),
+    "kept-file-outside-the-folder": (("kept",), [{"name": "../beside", "bytes": 1, "at": 0, "for_undo": False}]),
     "load-on-the-open-end": ((*LAYOUT, "convention", "open_end"), {"day": "2026-03-03"}),
     "no-files": (("files",), []),
     "file-listed-twice": (("files",), lambda commit: commit["files"] * 2),
@@ -119,9 +128,13 @@ DAMAGE = {
 def without_last_column(commit):
     ledger = copy.deepcopy(commit["ledger"])
     ledger["layout"]["ignore"] = []
-    for holder in [ledger["layout"], *ledger["loads"].values()]:
-        holder["columns"].pop()
+    ledger["layout"]["columns"].pop()
     return ledger
+
+
+def with_last_id(layout, number):
+    *others, last = layout["columns"]
+    return layout | {"columns": [*others, last | {"id": number}], "last_column_id": number}
 
 
 # These records agree with themselves, so only a command that opens the file can tell.
@@ -133,6 +146,7 @@ CONTRADICTIONS = {
     "another-checksum": ((*NEW, "checksum"), 0),
     "tail-that-starts-early": ((*OLD, "tail", "offset"), 100),
     "tail-that-starts-late": ((*OLD, "tail", "offset"), lambda commit: commit["files"][1]["tail"]["offset"] + 1),
+    "another-column-id": (LAYOUT, lambda commit: with_last_id(commit["ledger"]["layout"], 9)),
     "fewer-columns": (("ledger",), without_last_column),
 }
 

@@ -11,6 +11,8 @@ use lalian_core::{Code, Day, Error, Log, Merge, Options};
 pub trait Subject {
     fn merge(&mut self, csv: &str, merge: &Merge, options: &Options) -> Result<(), Error>;
     fn rollback(&mut self, to: Day) -> Result<(), Error>;
+    fn rollback_only(&mut self, day: Day) -> Result<(), Error>;
+    fn undo(&mut self) -> Result<(), Error>;
     fn all(&self) -> String;
     fn log(&self) -> Log;
 }
@@ -39,14 +41,20 @@ struct Version {
     close: Option<Day>,
 }
 
-pub struct Model {
-    random: Rng,
-    options: Options,
-    keys: usize,
+/// All that an undo brings back.
+#[derive(Clone, Default)]
+struct State {
     loads: BTreeMap<Day, Load>,
     exists: bool,
     has_extra: bool,
     is_wide: bool,
+}
+
+pub struct Model {
+    random: Rng,
+    options: Options,
+    keys: usize,
+    state: State,
 }
 
 fn march(day: u32) -> Day {
@@ -71,28 +79,45 @@ impl Model {
         options.start_from = if random.u8(..4) == 0 { vec!["born".into()] } else { Vec::new() };
         options.types = [("id", "int"), ("amount", "decimal(3,0)")].map(|(name, ty)| (name.into(), ty.into())).into();
         let keys = random.usize(1..=most_keys);
-        Self { random, options, keys, loads: BTreeMap::new(), exists: false, has_extra: false, is_wide: false }
+        Self { random, options, keys, state: State::default() }
     }
 
     /// Takes random steps, and compares the rows and the log with the model's after each.
     pub fn run(&mut self, subject: &mut impl Subject, steps: usize, label: &str) {
         let mut story = format!("{label}, {:?}\n", self.options);
+        // A step that changed no row may or may not count as the last command, so none is undone.
+        let mut undo_to: Option<State> = None;
         for _ in 0..steps {
+            let before = self.state.clone();
+            let rows_before = self.csv(&self.build().0);
             let day = march(self.random.u32(2..10));
-            let is_too_early =
-                !self.options.start_from.is_empty() && self.loads.keys().next().is_some_and(|first| day < *first);
-            let outcome = if self.exists && self.random.u8(..8) == 0 {
-                story += &format!("rollback to {day}\n");
-                self.loads.retain(|other, _| is_too_early || *other <= day);
-                subject.rollback(day)
-            } else {
-                self.merge(subject, day, is_too_early, &mut story)
+            let first_fixed = self.state.loads.keys().next().copied().filter(|_| !self.options.start_from.is_empty());
+            let mut is_refused = first_fixed.is_some_and(|first| day < first);
+            let outcome = match self.random.u8(..12) {
+                0 if self.state.exists => {
+                    story += &format!("rollback to {day}\n");
+                    self.state.loads.retain(|other, _| is_refused || *other <= day);
+                    subject.rollback(day)
+                }
+                1 | 2 if self.state.exists => {
+                    story += &format!("rollback only {day}\n");
+                    is_refused = first_fixed == Some(day) || self.state.loads.remove(&day).is_none();
+                    subject.rollback_only(day)
+                }
+                3 | 4 if let Some(earlier) = undo_to.take() => {
+                    story += "undo\n";
+                    is_refused = false;
+                    self.state = earlier;
+                    subject.undo()
+                }
+                _ => self.merge(subject, day, is_refused, &mut story),
             };
-            assert_eq!(
-                outcome.clone().err().map(|error| error.code()),
-                is_too_early.then_some(Code::Day),
-                "{story}{outcome:?}"
-            );
+            let code = outcome.as_ref().err().map(Error::code);
+            assert_eq!(code, is_refused.then_some(Code::Day), "{story}{outcome:?}");
+            if !is_refused {
+                let has_changed = before.exists && rows_before != self.csv(&self.build().0);
+                undo_to = has_changed.then_some(before);
+            }
             let (versions, counts) = self.build();
             assert_eq!(subject.all(), self.csv(&versions), "{story}");
             let logged = subject.log().loads.into_iter().map(|load| (load.day, load.counts));
@@ -129,13 +154,15 @@ impl Model {
             format!("id,shop,status,amount,seen,born,op{}\n{}", if with_extra { ",extra" } else { "" }, lines.concat());
         *story += &format!("{day} snapshot={} append={} widens={widens}\n{csv}", merge.snapshot, merge.append);
         if !is_refused {
-            let load = self.loads.entry(day).or_default();
+            let load = self.state.loads.entry(day).or_default();
             if !merge.append {
                 *load = Load::default();
             }
             load.is_snapshot |= merge.snapshot;
             load.rows.extend(rows);
-            (self.exists, self.has_extra, self.is_wide) = (true, self.has_extra || with_extra, self.is_wide || widens);
+            self.state.exists = true;
+            self.state.has_extra |= with_extra;
+            self.state.is_wide |= widens;
         }
         subject.merge(&csv, &merge, &options)
     }
@@ -164,7 +191,7 @@ impl Model {
     /// The versions, and each day's new, changed, unchanged and deleted keys.
     fn build(&self) -> (Vec<Version>, Vec<(Day, [u64; 4])>) {
         let (mut closed, mut open, mut log) = (Vec::new(), BTreeMap::<Key, Version>::new(), Vec::new());
-        for (&day, load) in &self.loads {
+        for (&day, load) in &self.state.loads {
             let mut said = load.rows.clone();
             open.keys().filter(|_| load.is_snapshot).for_each(|key| _ = said.entry(*key).or_default());
             let mut counts = [0; 4];
@@ -200,7 +227,7 @@ impl Model {
             |day: Day| day.to_string().replace('-', if is(&self.options.day_format, "yyyyMMdd") { "" } else { "-" });
         let mut csv = format!(
             "id,shop,status,amount,seen,born,op,{}start_time,end_time\n",
-            if self.has_extra { "extra," } else { "" }
+            if self.state.has_extra { "extra," } else { "" }
         );
         for Version { key: (id, shop), row: Row { tracked: [status, amount, extra], seen, born }, start, close } in
             versions
@@ -210,9 +237,9 @@ impl Model {
                 (None, "null") => String::new(),
                 (None, token) => token.parse().map_or(token.to_owned(), spell),
             };
-            let (tenths, cents) = if self.is_wide { (".0", ".00") } else { ("", "") };
+            let (tenths, cents) = if self.state.is_wide { (".0", ".00") } else { ("", "") };
             let amount = text(amount.map(|amount| format!("{amount}{cents}")));
-            let extra = if self.has_extra { format!("{},", text(*extra)) } else { String::new() };
+            let extra = if self.state.has_extra { format!("{},", text(*extra)) } else { String::new() };
             csv += &format!(
                 "{id}{tenths},{shop},{},{amount},{},{},,{extra}{},{end}\n",
                 text(*status),

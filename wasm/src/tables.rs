@@ -41,7 +41,9 @@ impl Table {
     pub fn new(
         #[wasm_bindgen(unchecked_optional_param_type = "TableOptions")] options: JsValue,
     ) -> Result<Self, Thrown> {
-        Ok(Self(MemoryTable::new(from_js(&options)?)))
+        let mut table = MemoryTable::new(from_js(&options)?);
+        table.terms = Terms::Browser;
+        Ok(Self(table))
     }
 
     /// Merges one day's rows, in whatever order the days come.

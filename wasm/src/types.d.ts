@@ -85,6 +85,8 @@ export interface Rollback {
   droppedDays: string[];
   rowsRemoved: number;
   rowsReopened: number;
+  /** There if every load was dropped. */
+  warnings?: string[];
 }
 
 /** How one key differs between two days. */

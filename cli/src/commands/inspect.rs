@@ -26,9 +26,14 @@ impl LogArgs {
 fn describe_log(log: &Log) -> String {
     let numbers = ["read", "new", "changed", "unchanged", "deleted"].map(|name| (name, true));
     let rows = log.loads.iter().map(|load| {
-        let marks = [(load.approximate, ", approximate"), (load.partial, ", partial")];
-        let kind =
-            load.kind.to_string() + &marks.iter().filter(|(is, _)| *is).map(|(_, mark)| *mark).collect::<String>();
+        let mut kind = load.kind.to_string();
+        if load.approximate {
+            let reasons = Vec::from_iter(load.approximate_because.iter().map(ToString::to_string));
+            kind += &format!(", approximate ({})", reasons.join("; "));
+        }
+        if load.partial {
+            kind += ", partial";
+        }
         let numbers = [load.read, load.counts.new, load.counts.changed, load.counts.unchanged, load.counts.deleted];
         [load.day.to_string(), kind].into_iter().chain(numbers.map(|number| number.to_string())).collect()
     });

@@ -1,7 +1,8 @@
-//! The commands that change a table: `merge`, `rollback` and `compact`.
+//! The commands that change a table: `merge`, `rollback`, `undo` and `compact`.
 
-use clap::Args;
-use lalian_core::{Day, Merge, Result, Summary};
+use clap::{ArgGroup, Args};
+use lalian_core::engine::merge::DroppedLoad;
+use lalian_core::{Merge, Result, Rollback, Summary};
 
 use super::Invocation;
 use super::flags::{InputFlags, TableFlags};
@@ -90,7 +91,7 @@ impl MergeArgs {
         // Two days cover every time zone.
         if midnight(merge.day.previous().previous()) > now() {
             summary.warnings.push(format!(
-                "{} lies in the future; if that is a typo, drop the load with `lalian rollback`",
+                "{} lies in the future; if that is a typo, take it back with `lalian undo`, or later with `lalian rollback --only`",
                 merge.day
             ));
         }
@@ -125,15 +126,21 @@ pub fn describe(summary: &Summary) -> String {
     text
 }
 
-/// Drop the loads after a day
+/// Drop the loads after a day, or one day's load
 #[derive(Args)]
-#[command(after_help = "Example:\n  lalian rollback orders_zip --to 2026-03-02")]
+#[command(
+    group = ArgGroup::new("days").required(true),
+    after_help = "Examples:\n  lalian rollback orders_zip --to 2026-03-02\n  lalian rollback orders_zip --only 2026-03-02"
+)]
 pub struct RollbackArgs {
     /// The table's folder
     table: String,
     /// The last day to keep
-    #[arg(long, value_name = "DAY")]
-    to: String,
+    #[arg(long, value_name = "DAY", group = "days")]
+    to: Option<String>,
+    /// The one day to drop. Later days stay, as if that one had never been merged
+    #[arg(long, value_name = "DAY", group = "days")]
+    only: Option<String>,
     #[command(flatten)]
     writing: WritingFlags,
 }
@@ -141,13 +148,50 @@ pub struct RollbackArgs {
 impl RollbackArgs {
     pub fn run(self, invocation: &Invocation) -> Result<()> {
         invocation.stop_on_signals()?;
-        let to: Day = self.to.parse()?;
-        let report = self.writing.table(invocation, &self.table)?.rollback(to, self.writing.dry_run)?;
+        let table = self.writing.table(invocation, &self.table)?;
+        let dry_run = self.writing.dry_run;
+        let note = dry_run_note(dry_run);
+        if let Some(day) = self.only {
+            let report = table.rollback_only(day.parse()?, dry_run)?;
+            let DroppedLoad { only, rows_added, rows_ended, rows_removed, warnings } = &report;
+            invocation.console.warn(warnings);
+            return invocation.report(&report, || format!("without {only}: rows added {rows_added}, rows ended anew {rows_ended}, rows removed {rows_removed}{note}"));
+        }
+        let report = table.rollback(self.to.unwrap_or_default().parse()?, dry_run)?;
+        let Rollback { to, rows_removed, rows_reopened, warnings, .. } = &report;
+        let loads = report.dropped_days.len();
+        invocation.console.warn(warnings);
+        invocation.report(&report, || format!("back to {to}: loads dropped {loads}, rows removed {rows_removed}, rows reopened {rows_reopened}{note}"))
+    }
+}
+
+/// Take back all that the last command did to a table. Again, and it is back
+///
+/// A command that changed nothing does not count. A whole `lalian run` counts as one.
+#[derive(Args)]
+#[command(after_help = "Example:\n  lalian undo orders_zip")]
+pub struct UndoArgs {
+    /// The table's folder
+    table: String,
+    /// Print what would be taken back, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl UndoArgs {
+    pub fn run(self, invocation: &Invocation) -> Result<()> {
+        invocation.stop_on_signals()?;
+        let report = invocation.table(&self.table)?.undo(self.dry_run)?;
+        invocation.console.warn(&report.warnings);
         invocation.report(&report, || {
-            let (loads, removed, reopened) = (report.dropped_days.len(), report.rows_removed, report.rows_reopened);
             format!(
-                "back to {to}: loads dropped {loads}, rows removed {removed}, rows reopened {reopened}{}",
-                dry_run_note(self.writing.dry_run)
+                "undid the last {}: loads dropped {}, loads restored {}, rows {} -> {}{}",
+                report.undone,
+                report.dropped_days.len(),
+                report.restored_days.len(),
+                report.rows_before,
+                report.rows_after,
+                dry_run_note(self.dry_run)
             )
         })
     }

@@ -86,6 +86,12 @@ pub struct Changes {
     pub counts: MergeCounts,
 }
 
+impl Changes {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.edits.0.is_empty() && self.versions.num_rows() + self.notes.num_rows() == 0
+    }
+}
+
 /// What one observation of a key did to it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Effect {

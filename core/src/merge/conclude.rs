@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use crate::table::column_ids::ColumnIds;
+use super::rollback::nothing_left;
 use super::Plan;
 use super::changes::MergeCounts;
 use super::intake::InputStatistics;
@@ -56,29 +58,23 @@ impl Plan {
         let day = self.merge.day;
         let mut warnings = self.warnings.clone();
         match self.kind {
+            _ if self.merge.drops_load => warnings.clear(),
             Kind::Snapshot => self.guard_snapshot(counts)?,
             _ => warnings.extend(self.guard_second_batch(counts)?),
         }
-        let joined = self.earlier_load().filter(|_| self.merge.append);
-        let mut columns = self.present.clone();
-        columns.extend(joined.iter().flat_map(|load| &load.columns));
-        let record = LoadRecord {
-            kind: self.kind,
-            read: input_statistics.read + joined.map_or(0, |load| load.read),
-            counts: self.earlier_load().map(|load| load.counts).unwrap_or_default(),
-            approximate: self.merge.approximate || joined.is_some_and(|load| load.approximate),
-            partial: self.merge.partial || joined.is_some_and(|load| load.partial),
-            columns: columns.into_iter().collect(),
-        };
         let mut ledger = self.ledger.clone();
-        ledger.loads.insert(day, record);
+        ledger.loads.insert(day, self.load_record(input_statistics));
         for (day, load) in &mut ledger.loads {
+            let Some(moves) = counts.effects.get(day) else { continue };
             let Counts { new, changed, unchanged, deleted } = &mut load.counts;
-            for (count, &moved) in
-                [new, changed, unchanged, deleted].into_iter().zip(counts.effects.get(day).into_iter().flatten())
-            {
+            for (count, &moved) in [new, changed, unchanged, deleted].into_iter().zip(moves) {
                 *count = count.saturating_add_signed(moved);
             }
+        }
+        let of_the_day = ledger.loads[&day].counts;
+        if self.merge.drops_load {
+            ledger.loads.remove(&day);
+            warnings.extend(nothing_left(&ledger, self.merge.terms));
         }
         let by_column =
             counts.by_column.iter().map(|(&column, &keys)| (self.spec().columns[column].name.clone(), keys));
@@ -86,7 +82,7 @@ impl Plan {
             day,
             kind: self.kind,
             read: input_statistics.read,
-            counts: ledger.loads[&day].counts,
+            counts: of_the_day,
             dropped_null_keys: input_statistics.dropped_null_keys,
             rows_added: counts.rows_added,
             rows_ended: counts.rows_ended,
@@ -95,6 +91,29 @@ impl Plan {
             warnings,
         };
         Ok((ledger, summary))
+    }
+
+    /// The day's entry in the ledger, with the counts that it had before this merge.
+    fn load_record(&self, input_statistics: &InputStatistics) -> LoadRecord {
+        let mut columns = self.present.clone();
+        let mut record = LoadRecord {
+            kind: self.kind,
+            read: input_statistics.read,
+            counts: self.earlier_load().map(|load| load.counts).unwrap_or_default(),
+            approximate: self.merge.approximate.clone(),
+            partial: self.merge.partial,
+            columns: ColumnIds::default(),
+        };
+        if self.merge.append
+            && let Some(joined) = self.earlier_load()
+        {
+            record.read += joined.read;
+            record.approximate.extend(&joined.approximate);
+            record.partial |= joined.partial;
+            columns.extend(self.spec().positions_of(&joined.columns));
+        }
+        record.columns = self.spec().ids(columns);
+        record
     }
 
     fn guard_snapshot(&self, &MergeCounts { live, left_out, .. }: &MergeCounts) -> Result<()> {

@@ -70,14 +70,20 @@ pub(crate) struct Intake {
 
 impl Intake {
     pub fn new(spec: &TableSpec, drop_null_keys: bool) -> Self {
-        let positions = spec.columns.iter().enumerate().map(|(at, column)| (folded(&column.name), at)).collect();
+        let positions = spec.positions_by_name();
         Self { spec: spec.clone(), positions, drop_null_keys }
     }
 
     /// The table's columns that a source has, which must include the key.
     pub fn positions(&self, header: &Header) -> Result<BTreeSet<usize>> {
-        let present: BTreeSet<_> =
-            header.columns.iter().filter_map(|(name, _)| self.positions.get(&folded(name)).copied()).collect();
+        let mut present = BTreeSet::new();
+        for (name, _) in &header.columns {
+            if let Some(&column) = self.positions.get(&folded(name))
+                && !present.insert(column)
+            {
+                refuse!(Columns, "{source} has the column {name} under two of its names", hints = ["keep one"], source = header.source, name = self.spec.columns[column].name);
+            }
+        }
         match self.spec.key.iter().find(|column| !present.contains(column)) {
             Some(&column) => refuse!(Columns, "{source} lacks the key column {name}", hints = ["for a file with no header or an unusual separator, give {columns} or {delimiter}"], source = header.source, name = self.spec.columns[column].name, columns = Control::Columns, delimiter = Control::Delimiter),
             None => Ok(present),

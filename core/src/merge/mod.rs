@@ -15,6 +15,7 @@ mod load;
 mod next_day;
 pub mod reconcile;
 pub mod rollback;
+pub mod undo;
 
 use std::collections::BTreeSet;
 
@@ -30,7 +31,7 @@ use crate::key::KeyRange;
 use crate::table::evolve::evolve;
 use crate::table::header::Header;
 use crate::table::spec::TableSpec;
-use crate::table::ledger::{Kind, Ledger, LoadRecord};
+use crate::table::ledger::{Approximation, Kind, Ledger, LoadRecord};
 use crate::table::options::Options;
 use crate::table::storage::{Part, FileKind, Storage};
 use crate::{Day, Result, error, refuse};
@@ -53,9 +54,9 @@ pub struct Merge {
     pub drop_null_keys: bool,
     /// Change nothing, and count the changes by column too.
     pub dry_run: bool,
-    /// Mark the day in the log: some of its rows carry values from after it.
+    /// Mark the day in the log as approximate, for these reasons.
     #[doc(hidden)]
-    pub approximate: bool,
+    pub approximate: BTreeSet<Approximation>,
     /// Mark the day in the log: it was not over when its rows were read.
     #[doc(hidden)]
     pub partial: bool,
@@ -65,6 +66,9 @@ pub struct Merge {
     /// The words for warnings.
     #[doc(hidden)]
     pub terms: Terms,
+    /// The day is left with no load at all.
+    #[doc(hidden)]
+    pub drops_load: bool,
 }
 
 impl Merge {
@@ -78,16 +82,23 @@ impl Merge {
             allow_missing_columns: false,
             drop_null_keys: false,
             dry_run: false,
-            approximate: false,
+            approximate: BTreeSet::new(),
             partial: false,
             max_delete: None,
             terms: Terms::default(),
+            drops_load: false,
         }
     }
 
     /// A snapshot for the day.
     pub fn snapshot(day: Day) -> Self {
         Self { snapshot: true, ..Self::delta(day) }
+    }
+
+    /// Drops the day's load. A day with an empty delta has the rows of a day with no load, so this merges no rows.
+    #[doc(hidden)]
+    pub fn dropping(day: Day, terms: Terms) -> Self {
+        Self { drops_load: true, terms, ..Self::delta(day) }
     }
 }
 
@@ -102,10 +113,11 @@ struct SentMerge {
     allow_missing_columns: bool,
     drop_null_keys: bool,
     dry_run: bool,
-    approximate: bool,
+    approximate: BTreeSet<Approximation>,
     partial: bool,
     max_delete: Option<f64>,
     terms: Terms,
+    drops_load: bool,
 }
 
 /// All that is decided about a merge before a row is read.
@@ -126,10 +138,16 @@ pub struct Plan {
 impl Plan {
     /// Judges the day, the options and the columns against the table, if there is one yet.
     pub fn new(stored: Option<&Ledger>, options: &Options, merge: &Merge, headers: &[Header]) -> Result<Self> {
+        if merge.drops_load {
+            rollback::admit_only(stored, merge.day)?;
+        }
         let spec = evolve(stored.map(|ledger| &ledger.spec), options, headers)?;
-        let ledger = Ledger { spec, loads: stored.map(|ledger| ledger.loads.clone()).unwrap_or_default() };
+        let ledger = match stored {
+            Some(stored) => Ledger { spec, ..stored.clone() },
+            None => Ledger::without_loads(spec),
+        };
         ledger.spec.convention.admit(merge.day)?;
-        ledger.admit_change(merge.day, true)?;
+        ledger.admit_merge(merge.day)?;
         let was = ledger.loads.get(&merge.day).map(|load| load.kind);
         let is_snapshot = merge.snapshot || merge.append && was == Some(Kind::Snapshot);
         let mut plan = Self {
@@ -169,15 +187,25 @@ impl Plan {
 
     fn take_header(&mut self, header: &Header) -> Result<()> {
         let present = self.intake.positions(header)?;
-        let day = self.merge.day;
-        let earlier = self.ledger.loads.range(..if self.merge.append { day.next() } else { day });
-        for (earlier_day, load) in earlier.rev().filter(|_| !self.merge.allow_missing_columns) {
-            let missing: Vec<usize> = load.columns.iter().copied().filter(|column| !present.contains(column)).collect();
-            if !missing.is_empty() {
-                refuse!(Columns, "{source} lacks {names}, which the load of {earlier_day} has", hints = ["add it", "count it as NULL with {allow_missing_columns}", "do so always with {always}"], always = Control::AlwaysAllowMissingColumns, source = header.source, names = self.spec().names(&missing).join(", "), earlier_day, allow_missing_columns = Control::AllowMissingColumns);
-            }
+        if !self.merge.allow_missing_columns {
+            self.refuse_missing_columns(header, &present)?;
         }
         self.present.extend(present);
+        Ok(())
+    }
+
+    fn refuse_missing_columns(&self, header: &Header, present: &BTreeSet<usize>) -> Result<()> {
+        let spec = self.spec();
+        let day = self.merge.day;
+        let absent = Vec::from_iter((0..spec.columns.len()).filter(|column| !present.contains(column)));
+        let before = if self.merge.append { day.next() } else { day };
+        for (earlier_day, load) in self.ledger.loads.range(..before).rev() {
+            let mut missing = absent.clone();
+            missing.retain(|&column| load.columns.contains(spec.columns[column].id));
+            if !missing.is_empty() {
+                refuse!(Columns, "{source} lacks {names}, which the load of {earlier_day} has", hints = ["add it", "count it as NULL with {allow}", "do so always with {always}"], source = header.source, names = spec.names(&missing).join(", "), earlier_day, allow = Control::AllowMissingColumns, always = Control::AlwaysAllowMissingColumns);
+            }
+        }
         Ok(())
     }
 

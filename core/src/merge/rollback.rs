@@ -1,11 +1,13 @@
-//! Drops the loads after a day. No key needs matching: what started later goes, and what closed later is open again.
+//! Drops loads. For all those after a day, no key needs matching: what started later goes, and what closed later is
+//! open again. One load alone is dropped by [a merge](super::Merge::dropping).
 
 use serde::Serialize;
 
 use super::changes::{Edit, Edits};
+use crate::terms::{Control, Terms};
 use crate::table::ledger::Ledger;
 use crate::table::storage::{FileKind, Storage, parts_where, read_spans};
-use crate::{Day, Result};
+use crate::{Day, Result, Summary, error, refuse};
 
 /// What a rollback did, or in a dry run would do.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -19,16 +21,58 @@ pub struct Rollback {
     pub rows_removed: u64,
     /// Rows that had ended after the day.
     pub rows_reopened: u64,
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+/// What dropping one load did, or in a dry run would do.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct DroppedLoad {
+    pub only: Day,
+    pub rows_added: u64,
+    pub rows_ended: u64,
+    pub rows_removed: u64,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+impl DroppedLoad {
+    pub fn of(summary: Summary) -> Self {
+        let Summary { day, rows_added, rows_ended, rows_removed, warnings, .. } = summary;
+        Self { only: day, rows_added, rows_ended, rows_removed, warnings }
+    }
+}
+
+pub(super) fn admit_only(stored: Option<&Ledger>, day: Day) -> Result<()> {
+    let Some(ledger) = stored.filter(|ledger| ledger.loads.contains_key(&day)) else {
+        refuse!(Day, "the table has no load for {day}", hints = ["its log lists those that it has"], day);
+    };
+    let admitted = ledger.admit_rollback(day.previous());
+    admitted.map_err(|why| error!(Day, "the load of {day} cannot be dropped", day).caused_by(why))
+}
+
+/// A warning, if dropping loads has left none. A mistyped year is all that it takes.
+pub(super) fn nothing_left(ledger: &Ledger, terms: Terms) -> Option<String> {
+    if !ledger.loads.is_empty() {
+        return None;
+    }
+    let warning = error!(Day, "this drops every load, and leaves the table with no history", hints = ["if that is a mistake, {undo} brings it all back, until another command changes the table"], undo = Control::Undo);
+    Some(warning.worded(terms))
 }
 
 impl Rollback {
     /// The ledger without the loads after `to`, and a report with no rows counted yet.
     #[doc(hidden)]
-    pub fn plan(stored: &Ledger, to: Day) -> Result<(Ledger, Self)> {
-        stored.admit_change(to, false)?;
+    pub fn plan(stored: &Ledger, to: Day, terms: Terms) -> Result<(Ledger, Self)> {
+        stored.admit_rollback(to)?;
         let mut ledger = stored.clone();
-        let dropped_days = ledger.loads.split_off(&to.next()).into_keys().collect();
-        Ok((ledger, Self { to, dropped_days, rows_removed: 0, rows_reopened: 0 }))
+        let dropped_days = Vec::from_iter(ledger.loads.split_off(&to.next()).into_keys());
+        let mut warnings = Vec::new();
+        if !dropped_days.is_empty() {
+            warnings.extend(nothing_left(&ledger, terms));
+        }
+        Ok((ledger, Self { to, dropped_days, rows_removed: 0, rows_reopened: 0, warnings }))
     }
 
     /// The parts that change.

@@ -35,7 +35,7 @@ impl Classic {
     pub fn merge(&mut self, rows: &Rows, day: Day) -> Result<()> {
         // The statement knows nothing of earlier loads, so only the columns are judged.
         let ledger =
-            self.stored.as_ref().map(|(spec, _)| Ledger { spec: spec.clone(), loads: Default::default() });
+            self.stored.as_ref().map(|(spec, _)| Ledger::without_loads(spec.clone()));
         let plan = Plan::new(
             ledger.as_ref(),
             &self.options,

@@ -4,7 +4,7 @@ pub mod classic;
 pub mod compare;
 pub mod repair;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
@@ -15,7 +15,7 @@ use crate::table::convention::Convention;
 use crate::table::evolve::evolve;
 use crate::table::header::Header;
 use crate::table::spec::TableSpec;
-use crate::table::ledger::{Counts, Kind, Ledger, LoadRecord};
+use crate::table::ledger::{Counts, Horizon, Kind, Ledger, LoadRecord};
 use crate::table::options::{Options, folded};
 use crate::table::versions::Span;
 use crate::{Day, Result, refuse};
@@ -68,7 +68,7 @@ impl OtherTableReader {
             |name: &&str| self.spec.position(name).is_none_or(|column| self.spec.ignore.contains(&column));
         let names =
             headers.iter().flat_map(|header| &header.columns).map(|(name, _)| name.as_str()).filter(is_left_out);
-        let names = Vec::from_iter(names.collect::<std::collections::BTreeSet<_>>());
+        let names = Vec::from_iter(names.collect::<BTreeSet<_>>());
         Vec::from_iter(
             (!names.is_empty())
                 .then(|| format!("not compared, since the table lacks or ignores them: {}", names.join(", "))),
@@ -110,11 +110,11 @@ impl OtherTableReader {
             kind: Kind::Adopted,
             read,
             counts: Counts { new: open, ..Counts::default() },
-            approximate: false,
+            approximate: BTreeSet::new(),
             partial: false,
-            columns: (0..self.spec.columns.len()).collect(),
+            columns: self.spec.ids(0..self.spec.columns.len()),
         };
-        Ledger { spec: self.spec.clone(), loads: BTreeMap::from([(day, load)]) }
+        Ledger { spec: self.spec.clone(), loads: BTreeMap::from([(day, load)]), horizon: Some(Horizon::Adopted { through: day }) }
     }
 }
 

@@ -19,7 +19,7 @@ use crate::column::types::ColumnType;
 use crate::column::value::Value;
 use crate::day::parse_day;
 use crate::error::quoted;
-use crate::{Day, Error, Result, error, refuse};
+use crate::{Day, Error, Result, choice, error, refuse};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Convention {
@@ -28,6 +28,16 @@ pub struct Convention {
     pub open_end: OpenEnd,
     pub interval: Interval,
     pub day_format: DayFormat,
+    pub resolution: Resolution,
+}
+
+choice! {
+    /// How fine the bounds of a version are.
+    #[derive(Default)]
+    pub enum Resolution {
+        #[default]
+        Day = "day",
+    }
 }
 
 /// What the end column of an open row holds.
@@ -57,6 +67,7 @@ impl Default for Convention {
             open_end: OpenEnd::Day(Day::LAST),
             interval: Interval::default(),
             day_format: DayFormat::default(),
+            resolution: Resolution::default(),
         }
     }
 }
@@ -78,6 +89,7 @@ impl Convention {
             },
             interval: chosen(Control::Interval, options.interval.as_deref(), self.interval)?,
             day_format: chosen(Control::DayFormat, options.day_format.as_deref(), self.day_format)?,
+            resolution: self.resolution,
         };
         let [start, end] = [&convention.start_column, &convention.end_column].map(|name| folded(name));
         if start.is_empty() || end.is_empty() || start == end {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::option_list::table_options;
 use super::header::Header;
-use super::spec::{Column, TableSpec};
+use super::spec::TableSpec;
 use super::options::{Options, Timestamps, chosen, folded};
 use crate::terms::Control;
 use crate::column::types::ColumnType;
@@ -45,7 +45,7 @@ fn take_columns(spec: &mut TableSpec, options: &Options, headers: &[Header]) -> 
         }
     }
     let reserved = [&spec.convention.start_column, &spec.convention.end_column].map(|name| folded(name));
-    let mut positions: HashMap<_, _> = spec.columns.iter().enumerate().map(|(at, c)| (folded(&c.name), at)).collect();
+    let mut positions = spec.positions_by_name();
     for header in headers {
         header.check()?;
         for (name, own_type) in &header.columns {
@@ -54,10 +54,7 @@ fn take_columns(spec: &mut TableSpec, options: &Options, headers: &[Header]) -> 
                 refuse!(Columns, "{source}: column {name} has the name of an interval column", hints = ["rename it", "create the table with {start_column} and {end_column}", "take a zipper table over with {adopt}"], adopt = Control::Adopt, source = header.source, name, start_column = Control::StartColumn, end_column = Control::EndColumn);
             }
             let declared = declared.get(&folded).copied();
-            let position = *positions.entry(folded).or_insert_with(|| {
-                spec.columns.push(Column { name: name.to_owned(), ty: ColumnType::Void });
-                spec.columns.len() - 1
-            });
+            let position = *positions.entry(folded).or_insert_with(|| spec.add_column(name));
             let column = &mut spec.columns[position];
             let incoming = match (*own_type, declared) {
                 (None | Some(ColumnType::String | ColumnType::Void), Some(declared)) => declared,

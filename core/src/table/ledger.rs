@@ -1,11 +1,12 @@
 //! A table's spec and the list of its loads: all that is known of it without reading a row.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::ops::Bound;
 
 use serde::{Deserialize, Serialize};
 
+use super::column_ids::ColumnIds;
 use super::spec::TableSpec;
 use crate::terms::Control;
 use crate::{Day, Result, refuse};
@@ -47,6 +48,22 @@ pub struct Counts {
     pub deleted: u64,
 }
 
+/// Why a day's slice may not be what the source held at the end of that day.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Approximation {
+    /// Some of the day's rows had changed again when they were read, and carry later values.
+    ChangedAgain,
+}
+
+impl fmt::Display for Approximation {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::ChangedAgain => "rows had changed again",
+        })
+    }
+}
+
 /// One line of a table's log.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -60,8 +77,11 @@ pub struct LogEntry {
     /// The load's effect. It is kept true when an earlier day changes.
     #[serde(flatten)]
     pub counts: Counts,
-    /// Some rows were read after they had changed again, so they carry later values.
+    /// The day's slice may not be what the source held at the end of that day.
     pub approximate: bool,
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub approximate_because: BTreeSet<Approximation>,
     /// The rows were read before the day was over.
     pub partial: bool,
 }
@@ -90,10 +110,17 @@ pub struct LoadRecord {
     pub kind: Kind,
     pub read: u64,
     pub counts: Counts,
-    pub approximate: bool,
+    pub approximate: BTreeSet<Approximation>,
     pub partial: bool,
-    /// The table's columns that the load had, by position.
-    pub columns: Vec<usize>,
+    /// The table's columns that the load had.
+    pub columns: ColumnIds,
+}
+
+/// The last day whose history is fixed, because the loads that made it are not known.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "reason", rename_all = "snake_case")]
+pub enum Horizon {
+    Adopted { through: Day },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -101,12 +128,28 @@ pub struct Ledger {
     #[serde(rename = "layout")]
     pub spec: TableSpec,
     pub loads: BTreeMap<Day, LoadRecord>,
+    pub horizon: Option<Horizon>,
 }
 
 impl Ledger {
+    pub fn without_loads(spec: TableSpec) -> Self {
+        Self { spec, loads: BTreeMap::new(), horizon: None }
+    }
+
+    /// The days that have a load here and none in the other.
+    pub fn days_not_in(&self, other: &Self) -> Vec<Day> {
+        self.loads.keys().copied().filter(|day| !other.loads.contains_key(day)).collect()
+    }
+
     pub fn log(&self) -> Log {
-        let loads = self.loads.iter().map(|(&day, &LoadRecord { kind, read, counts, approximate, partial, .. })| {
-            LogEntry { day, kind, read, counts, approximate, partial }
+        let loads = self.loads.iter().map(|(&day, load)| LogEntry {
+            day,
+            kind: load.kind,
+            read: load.read,
+            counts: load.counts,
+            approximate: !load.approximate.is_empty(),
+            approximate_because: load.approximate.clone(),
+            partial: load.partial,
         });
         let gaps =
             self.loads.keys().zip(self.loads.keys().skip(1)).map(|(a, b)| Gap { from: a.next(), to: b.previous() });
@@ -131,13 +174,29 @@ impl Ledger {
         later.filter(|(_, load)| load.kind == Kind::Snapshot).map(|(&day, _)| day).collect()
     }
 
-    /// Refuses to change history from `day` on where a first load has rows that reach back before it.
-    pub(crate) fn admit_change(&self, day: Day, is_merge: bool) -> Result<()> {
-        match self.loads.first_key_value() {
-            Some((&first, load)) if load.kind == Kind::Adopted && (day < first || is_merge && day == first) => {
-                refuse!(Day, "history through {first} was adopted and is frozen", hints = ["only later days can change"], first)
-            }
-            Some((&first, _)) if day < first && !self.spec.start_from.is_empty() => refuse!(Day, "the first load, of {first}, took its start days from its rows ({start_from}), so the table cannot go back to {day}", hints = ["build a new table to begin earlier"], first, day, start_from = Control::StartFrom),
+    /// Refuses a load for a day whose history is fixed.
+    pub(crate) fn admit_merge(&self, day: Day) -> Result<()> {
+        self.admit_horizon(day)?;
+        self.admit_start_from(day)
+    }
+
+    /// Refuses to drop the load of the day after this one.
+    pub(crate) fn admit_rollback(&self, to: Day) -> Result<()> {
+        self.admit_horizon(to.next())?;
+        self.admit_start_from(to)
+    }
+
+    fn admit_horizon(&self, changed: Day) -> Result<()> {
+        match self.horizon {
+            Some(Horizon::Adopted { through }) if changed <= through => refuse!(Day, "history through {through} was adopted and is frozen", hints = ["only later days can change"], through),
+            _ => Ok(()),
+        }
+    }
+
+    /// A first load whose rows reach back before it must stay the first.
+    fn admit_start_from(&self, day: Day) -> Result<()> {
+        match self.first_day() {
+            Some(first) if day < first && !self.spec.start_from.is_empty() => refuse!(Day, "the first load, of {first}, took its start days from its rows ({start_from}), so the table cannot go back to {day}", hints = ["build a new table to begin earlier"], first, day, start_from = Control::StartFrom),
             _ => Ok(()),
         }
     }

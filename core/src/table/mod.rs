@@ -1,5 +1,6 @@
 //! What a table is: its options, its columns, its loads, and the parts in which its rows are kept.
 
+pub mod column_ids;
 pub mod convention;
 pub mod day_runs;
 pub mod evolve;

@@ -1,11 +1,17 @@
 //! Judges a stored description of a table before anything rests on it. A checksum says only that it is as written.
 
+use std::collections::HashSet;
+
+use super::column_ids::{ColumnId, END_ID};
 use super::header::Header;
 use super::spec::TableSpec;
 use super::ledger::Ledger;
 use super::options::{Options, folded};
 use super::storage::{FileStatistics, Part};
 use crate::{Result, refuse};
+
+/// Field ids are signed, and a merge adds to the last.
+const MOST_IDS: ColumnId = 1 << 30;
 
 /// Refuses, saying what is wrong, unless all is well.
 pub fn require(is_well: bool, fault: &str) -> Result<()> {
@@ -18,7 +24,13 @@ pub fn require(is_well: bool, fault: &str) -> Result<()> {
 impl TableSpec {
     pub fn check(&self) -> Result<()> {
         let Self { columns, key, order_by, ignore, deleted_when, start_from, convention, .. } = self;
-        Header::of_text("the layout", columns.iter().map(|column| column.name.clone())).check()?;
+        Header::of_text("the list of columns", columns.iter().map(|column| column.name.clone())).check()?;
+        let names = columns.iter().flat_map(|column| column.every_name());
+        require(names.count() == self.positions_by_name().len(), "two columns share a name")?;
+        let ids: HashSet<_> = columns.iter().map(|column| column.id).collect();
+        let given_out = END_ID + 1..=self.last_column_id;
+        let has_sound_ids = ids.len() == columns.len() && ids.iter().all(|id| given_out.contains(id));
+        require(has_sound_ids && self.last_column_id <= MOST_IDS, "a column's id is impossible")?;
         convention.with(&Options::default())?;
         let days = [&convention.start_column, &convention.end_column].map(|name| folded(name));
         require(columns.iter().all(|column| !days.contains(&folded(&column.name))), "a column has an interval's name")?;
@@ -40,9 +52,11 @@ impl TableSpec {
 impl Ledger {
     pub fn check(&self) -> Result<()> {
         self.spec.check()?;
-        self.loads.iter().try_for_each(|(&day, load)| {
-            self.spec.convention.admit(day).and_then(|()| self.spec.check_positions(&load.columns))
-        })
+        for (&day, load) in &self.loads {
+            self.spec.convention.admit(day)?;
+            require(load.columns.is_sound(self.spec.last_column_id), "a load has a column that is not there")?;
+        }
+        Ok(())
     }
 }
 

@@ -1,11 +1,13 @@
 //! A table's columns and the roles that its options gave them.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
+use super::column_ids::{ColumnId, ColumnIds, END_ID, START_ID};
 use super::convention::Convention;
 use super::options::{Timestamps, folded};
 use super::versions::{closes, starts};
@@ -36,10 +38,36 @@ pub fn schema_of(columns: &[Column]) -> SchemaRef {
     Arc::new(Schema::new(columns.iter().map(Column::field).collect::<Vec<_>>()))
 }
 
-/// Columns are only ever added at the end, so roles name them by position.
+/// One of a table's columns, which is the same one whatever it is called.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TableColumn {
+    pub id: ColumnId,
+    pub name: String,
+    #[serde(rename = "type")]
+    pub ty: ColumnType,
+    /// Input may still use these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub former_names: Vec<String>,
+}
+
+impl TableColumn {
+    pub fn plain(&self) -> Column {
+        Column { name: self.name.clone(), ty: self.ty }
+    }
+
+    pub(crate) fn every_name(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.name).chain(&self.former_names)
+    }
+}
+
+/// A table's columns, their roles, and how it writes its intervals.
+///
+/// Roles name columns by their position in this list. Whatever outlives the list, as files and loads do, goes by ids.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TableSpec {
-    pub columns: Vec<Column>,
+    pub columns: Vec<TableColumn>,
+    /// The highest id that any column ever had.
+    pub last_column_id: ColumnId,
     pub key: Vec<usize>,
     pub order_by: Vec<usize>,
     pub ignore: Vec<usize>,
@@ -50,9 +78,49 @@ pub struct TableSpec {
 }
 
 impl TableSpec {
+    /// The column that has this name, or had it.
     pub fn position(&self, name: &str) -> Option<usize> {
         let name = folded(name);
-        self.columns.iter().position(|column| folded(&column.name) == name)
+        self.columns.iter().position(|column| column.every_name().any(|known| folded(known) == name))
+    }
+
+    /// As [`Self::position`] for many names, which are folded.
+    pub(crate) fn positions_by_name(&self) -> HashMap<String, usize> {
+        let mut positions = HashMap::new();
+        for (position, column) in self.columns.iter().enumerate() {
+            positions.extend(column.every_name().map(|name| (folded(name), position)));
+        }
+        positions
+    }
+
+    /// Where each of these columns is in another spec of the same table, if it is there.
+    pub fn positions_in(&self, other: &Self) -> Vec<Option<usize>> {
+        let positions: HashMap<ColumnId, usize> = other.columns.iter().map(|column| column.id).zip(0..).collect();
+        self.columns.iter().map(|column| positions.get(&column.id).copied()).collect()
+    }
+
+    pub fn positions_of(&self, ids: &ColumnIds) -> Vec<usize> {
+        (0..self.columns.len()).filter(|&column| ids.contains(self.columns[column].id)).collect()
+    }
+
+    pub(crate) fn ids(&self, columns: impl IntoIterator<Item = usize>) -> ColumnIds {
+        columns.into_iter().map(|column| self.columns[column].id).collect()
+    }
+
+    /// The id of each column of the table's files.
+    pub fn field_ids(&self) -> Vec<ColumnId> {
+        self.columns.iter().map(|column| column.id).chain([START_ID, END_ID]).collect()
+    }
+
+    /// Adds a column that has no type yet, and returns its position.
+    pub(crate) fn add_column(&mut self, name: &str) -> usize {
+        self.last_column_id = self.last_column_id.max(END_ID) + 1;
+        self.columns.push(TableColumn { id: self.last_column_id, name: name.to_owned(), ty: ColumnType::Void, former_names: Vec::new() });
+        self.columns.len() - 1
+    }
+
+    pub fn plain_columns(&self) -> Vec<Column> {
+        self.columns.iter().map(TableColumn::plain).collect()
     }
 
     pub fn names(&self, columns: &[usize]) -> Vec<String> {
@@ -101,7 +169,7 @@ impl TableSpec {
     }
 
     fn schema_with(&self, last: impl IntoIterator<Item = Field>) -> SchemaRef {
-        let values = self.columns.iter().map(Column::field);
+        let values = self.columns.iter().map(|column| Field::new(&column.name, column.ty.arrow(), true));
         Arc::new(Schema::new(values.chain(last).collect::<Vec<_>>()))
     }
 
@@ -170,7 +238,7 @@ impl TableSpec {
 
     /// One value of a column, from its text.
     pub(crate) fn parse_value(&self, column: usize, text: &str) -> Result<ArrayRef> {
-        let Column { name, ty } = &self.columns[column];
+        let TableColumn { name, ty, .. } = &self.columns[column];
         let mut builder = ColumnBuilder::new(*ty, 1);
         builder.push(Value::Text(text)).map_err(|error| error.at(format_args!("column {name}")))?;
         Ok(builder.finish())

@@ -1,5 +1,7 @@
 //! Which days a run is for.
 
+use std::collections::BTreeSet;
+
 use lalian_core::engine::terms::Control;
 use lalian_core::engine::table::Ledger;
 use lalian_core::{Day, Result, refuse};
@@ -31,23 +33,20 @@ impl RunDays {
         }
     }
 
-    /// The days to run, in order. With no first day: those that the table lacks or has only in part.
-    pub fn list(self, last: Day, ledger: Option<&Ledger>, fills_gaps: bool) -> Vec<Day> {
+    /// The days to run, in order. With no first day: those that the table lacks or has only in part, and those that
+    /// were `dropped` from it.
+    pub fn list(self, last: Day, ledger: Option<&Ledger>, dropped: &BTreeSet<Day>, fills_gaps: bool) -> Vec<Day> {
         if let Some(from) = self.from {
             return between(from, last).collect();
         }
-        let Some((ledger, (first, latest))) =
-            ledger.and_then(|ledger| Some((ledger, ledger.first_day().zip(ledger.last_day())?)))
-        else {
-            return vec![last];
+        let mut known = dropped.clone();
+        known.extend(ledger.iter().flat_map(|ledger| ledger.loads.keys()));
+        let (Some(&first), Some(&latest)) = (known.first(), known.last()) else { return vec![last] };
+        let is_wanted = |day: &Day| match ledger.and_then(|ledger| ledger.loads.get(day)) {
+            _ if dropped.contains(day) => true,
+            Some(load) => load.partial && (fills_gaps || *day == last),
+            None => fills_gaps || *day > latest,
         };
-        between(first, last)
-            .filter(|day| {
-                ledger
-                    .loads
-                    .get(day)
-                    .map_or(fills_gaps || *day > latest, |load| load.partial && (fills_gaps || *day == last))
-            })
-            .collect()
+        between(first, last).filter(is_wanted).collect()
     }
 }

@@ -92,7 +92,7 @@ impl TableJob<'_> {
         let names = |columns: &[usize]| ledger.spec.names(columns);
         source.order_like(&names(&Vec::from_iter(0..ledger.spec.columns.len())));
         let Some((_, load)) = ledger.loads.range(..=task.day).next_back() else { return true };
-        let known = names(&load.columns);
+        let known = names(&ledger.spec.positions_of(&load.columns));
         let has_new_column =
             source.columns.iter().any(|column| known.iter().all(|name| folded(name) != folded(&column.name)));
         if !task.is_latest {

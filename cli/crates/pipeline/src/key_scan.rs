@@ -97,7 +97,8 @@ impl TableJob<'_> {
         staging: &Staging,
     ) -> Result<()> {
         let live = self.zipper.scan_keys(DayFilter::AsOf(task.day.previous()), &self.key_columns(source))?;
-        let (key, order) = (&live.spec.columns, key_order(&live.spec.columns));
+        let key = &live.spec.plain_columns();
+        let order = key_order(key);
         let (present, mut file) =
             (self.read_keys(source, decoding, key)?, create_own_file(&staging.file(DELETES)?, &schema_of(key))?);
         let (mut gone, mut all) = (0, 0);

@@ -42,7 +42,7 @@ impl<'a> TableJob<'a> {
             Some(path) => config.locate(path),
             None => Ok(config.locate(&config.warehouse)?.join(&usual)),
         };
-        let mut zipper = Table::new(place(&table.zipper, format!("dws/{}_zip", table.name))?, context);
+        let mut zipper = Table::new(place(&table.zipper, format!("dws/{}_zip", table.name))?, context).in_pipeline();
         zipper.in_place = table.in_place;
         zipper.cluster = config.cluster_of(table, context)?;
         Ok(Self {
@@ -60,7 +60,7 @@ impl<'a> TableJob<'a> {
     }
 
     /// Keeps two runs from extracting one table at once.
-    fn lock(&self) -> Result<Lock> {
+    fn lock(&self) -> Result<Option<Lock>> {
         self.ods.root.create_folder()?;
         self.ods.root.join("_lalian_lock").lock(self.context, &self.table.name)
     }

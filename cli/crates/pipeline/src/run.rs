@@ -1,5 +1,6 @@
 //! Runs a pipeline: for each table and day, extract unless ODS has it, then merge.
 
+use lalian_core::engine::table::Approximation;
 use lalian_core::engine::terms::Control;
 use lalian_core::engine::table::Ledger;
 use lalian_core::{Code, Day, Result, Summary, refuse};
@@ -88,7 +89,10 @@ impl Run {
     ) -> Result<()> {
         let _lock = (!self.dry_run).then(|| job.lock()).transpose()?;
         let ledger = job.zipper.ledger_if_any()?;
-        let days = self.days.list(last, ledger.as_ref(), !job.table.is_daily_snapshot());
+        let mut dropped = job.zipper.dropped_days()?;
+        let in_ods = job.ods.days()?;
+        dropped.retain(|day| in_ods.contains(day));
+        let days = self.days.list(last, ledger.as_ref(), &dropped, !job.table.is_daily_snapshot());
         if days.is_empty() {
             report(Outcome::UpToDate { day: ledger.as_ref().and_then(Ledger::last_day) })?;
         }
@@ -175,10 +179,14 @@ impl Run {
         let mut merge = job.merge_of(day);
         (merge.dry_run, merge.allow_mass_delete) = (self.dry_run, self.allow_mass_delete);
         merge.allow_missing_columns |= self.allow_missing_columns;
-        (merge.snapshot, merge.partial, merge.approximate) = match &stored.manifest {
-            Some(manifest) => (manifest.snapshot, manifest.partial, manifest.later_rows > 0),
-            None => (job.table.is_daily_snapshot(), false, false),
-        };
+        merge.snapshot = job.table.is_daily_snapshot();
+        if let Some(manifest) = &stored.manifest {
+            merge.snapshot = manifest.snapshot;
+            merge.partial = manifest.partial;
+            if manifest.later_rows > 0 {
+                merge.approximate.insert(Approximation::ChangedAgain);
+            }
+        }
         let mut zipper = job.zipper.clone();
         // A dry run extracts into a folder of this machine's.
         zipper.cluster.take_if(|_| self.dry_run);

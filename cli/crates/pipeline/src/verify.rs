@@ -64,8 +64,8 @@ impl TableJob<'_> {
         zipper.cluster.take_if(|_| stored.is_none());
         let folder = stored.map_or_else(|| Ok(elsewhere.join("fix")), |stored| stored.next_fix())?;
         let staging = Staging::beside(&folder)?;
-        let mut rows = create_own_file(&staging.file(FIX_ROWS)?, &schema_of(&spec.columns))?;
-        let mut deletes = create_own_file(&staging.file(DELETES)?, &schema_of(&spec.key_only().columns))?;
+        let mut rows = create_own_file(&staging.file(FIX_ROWS)?, &schema_of(&spec.plain_columns()))?;
+        let mut deletes = create_own_file(&staging.file(DELETES)?, &schema_of(&spec.key_only().plain_columns()))?;
 
         let (table, compared) = (self.table.name.clone(), input_statistics.kept() - set_aside);
         let mut report = Verification {

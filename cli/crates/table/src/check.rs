@@ -1,4 +1,4 @@
-//! Checks a table: its files against their record, and its chains for overlaps and reversed rows.
+//! Checks a table: its files against their commit, and its chains for overlaps and reversed rows.
 
 use lalian_core::engine::read::{DayFilter, Selection, audit};
 use lalian_core::engine::table::Storage;
@@ -88,7 +88,7 @@ impl Table {
             Err(error) => return Err(error),
         };
         let size = found.source.size();
-        match PartFile::of(found, entry, commit.ledger.spec.columns.len()).and_then(|file| file.verify()) {
+        match PartFile::of(found, entry, &commit.ledger.spec.field_ids()).and_then(|file| file.verify()) {
             Err(error) if error.code() != Code::Damaged => Err(error),
             Err(error) => problem(
                 if size < entry.bytes { ProblemKind::CutFile } else { ProblemKind::ChangedFile },

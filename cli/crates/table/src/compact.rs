@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::Array;
+use lalian_core::engine::merge::Operation;
 use lalian_core::{Result, error};
 use lalian_core::engine::key::KeyRange;
 use lalian_core::engine::sort::{pick_rows, rows_where};
@@ -104,7 +105,8 @@ impl Table {
                 .try_for_each(|(kind, parts)| gather(transaction, files, kind, parts, KeyRange::ALL))?,
         }
         let ledger = transaction.existing()?.ledger.clone();
-        Ok(transaction.commit(ledger)?.files.len())
+        transaction.commit(Operation::Compact, ledger, None)?;
+        Ok(transaction.existing()?.files.len())
     }
 }
 

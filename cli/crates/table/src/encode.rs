@@ -3,6 +3,8 @@
 use arrow_array::{Date32Array, RecordBatch};
 use lalian_core::engine::table::{TableSpec, byte_size, closes, schema_of, starts};
 use lalian_core::{Result, error};
+use arrow_schema::{Field, Schema, SchemaRef};
+use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData, KeyValue, ParquetMetaData, ParquetMetaDataWriter};
 use parquet::file::writer::SerializedFileWriter;
@@ -43,9 +45,17 @@ fn chunk<'a>(file: &'a [u8], column: &ColumnChunkMetaData) -> &'a [u8] {
     &file[range.start as usize..range.end as usize]
 }
 
+fn file_schema(spec: &TableSpec) -> SchemaRef {
+    let plain = schema_of(&stored_columns(spec));
+    let fields = plain.fields().iter().zip(spec.field_ids()).map(|(field, id)| {
+        Field::clone(field).with_metadata([(PARQUET_FIELD_ID_META_KEY.to_owned(), id.to_string())].into())
+    });
+    Schema::new(Vec::from_iter(fields)).into()
+}
+
 /// A whole file of sorted versions. Its columns are encoded in parallel.
 pub fn encode(spec: &TableSpec, versions: &RecordBatch, context: &Context) -> Result<Encoded> {
-    let schema = schema_of(&stored_columns(spec));
+    let schema = file_schema(spec);
     let mut properties = properties().set_offset_index_disabled(false);
     if let [key] = spec.key[..] {
         properties =

@@ -5,14 +5,15 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use arrow_array::{ArrayRef, RecordBatch, new_empty_array};
-use lalian_core::Result;
+use lalian_core::engine::table::ColumnId;
+use lalian_core::{Error, Result, error};
 use lalian_core::engine::key::KeyRange;
 use lalian_core::engine::read::{DayFilter, Selection};
 use lalian_core::engine::sort::Order;
 use lalian_core::engine::table::{TableSpec, Part, Storage, conform};
 
 use crate::folder::Folder;
-use crate::part_file::PartFile;
+use crate::part_file::{LocatedFile, PartFile};
 use crate::commit::{FileEntry, Commit};
 use lalian_io::sorter::{Block, SortedRun, Sorted, Sorter};
 use lalian_io::context::{Context, lock};
@@ -23,8 +24,10 @@ const KEPT_OPEN: usize = 64;
 pub struct Files {
     pub folder: Folder,
     spec: TableSpec,
-    /// How many of its columns the files have.
-    stored_columns: usize,
+    commit: u64,
+    /// The ids of the files' columns, and where they have each of the spec's.
+    stored_ids: Vec<ColumnId>,
+    stored_positions: Vec<Option<usize>>,
     entries: Vec<FileEntry>,
     parts: Vec<Part>,
     open: Mutex<VecDeque<(usize, Arc<PartFile>)>>,
@@ -41,10 +44,13 @@ impl Files {
             .flat_map(|entry| entry.statistics.clone())
             .map(|statistics| Part::new(spec, statistics))
             .collect::<Result<_>>()?;
+        let stored = commit.map_or(spec, |commit| &commit.ledger.spec);
         Ok(Arc::new(Self {
             folder: folder.clone(),
             spec: spec.clone(),
-            stored_columns: commit.map_or(0, |commit| commit.ledger.spec.columns.len()),
+            commit: commit.map_or(0, |commit| commit.number),
+            stored_ids: stored.field_ids(),
+            stored_positions: spec.positions_in(stored),
             entries,
             parts,
             open: Mutex::default(),
@@ -60,11 +66,28 @@ impl Files {
         if let Some((_, file)) = lock(&self.open).iter().find(|(other, _)| *other == part) {
             return Ok(file.clone());
         }
-        let file = Arc::new(PartFile::open(&self.folder, &self.entries[part], self.stored_columns)?);
+        let entry = &self.entries[part];
+        let Some(found) = LocatedFile::find(&self.folder, entry)? else {
+            let missing = error!(Damaged, "{file} is missing", hints = ["restore it from a backup"], file = self.folder.live(&entry.name));
+            return Err(self.explain(part, missing));
+        };
+        let file = PartFile::of(found, entry, &self.stored_ids).map_err(|error| self.explain(part, error))?;
+        let file = Arc::new(file);
         let mut open = lock(&self.open);
         open.truncate(KEPT_OPEN - 1);
         open.push_front((part, file.clone()));
         Ok(file)
+    }
+
+    /// A file that is gone is no damage if later commits have replaced it, and have kept it for as long as they must.
+    fn explain(&self, part: usize, error: Error) -> Error {
+        let entry = &self.entries[part];
+        let is_gone = LocatedFile::find(&self.folder, entry).is_ok_and(|found| found.is_none());
+        let is_replaced = |last: Commit| last.number > self.commit && last.files.iter().all(|it| it.name != entry.name);
+        if is_gone && Commit::current(&self.folder).is_ok_and(is_replaced) {
+            return error!(Conflict, "{folder} changed while it was read, and the files of that time are gone", hints = ["run the command again"], folder = self.folder);
+        }
+        error
     }
 
     pub fn select(self: &Arc<Self>, selection: Selection) -> Result<Sorted> {
@@ -119,21 +142,25 @@ impl Storage for Files {
         if rows.is_some_and(<[u32]>::is_empty) {
             return Ok(new_empty_array(self.spec.version_order().schema.field(column).data_type()));
         }
-        let (file, convention) = (self.file(part)?, &self.spec.convention);
-        let (start, locate) = (file.columns() - 2, |_, error: lalian_core::Error| error.at(file.location()));
+        let file = self.file(part)?;
+        let read = |position| file.read(position, rows).map_err(|error| self.explain(part, error));
+        let convention = &self.spec.convention;
+        let start = file.columns() - 2;
+        let locate = |_, error: Error| error.at(file.location());
         match column.checked_sub(self.spec.start_position()) {
-            Some(0) => Ok(Arc::new(convention.read_starts(&file.read(start, rows)?, &locate)?)),
-            Some(_) => Ok(Arc::new(convention.read_closes(&file.read(start + 1, rows)?, &locate)?)),
+            Some(0) => Ok(Arc::new(convention.read_starts(&read(start)?, &locate)?)),
+            Some(_) => Ok(Arc::new(convention.read_closes(&read(start + 1)?, &locate)?)),
             None => {
-                let stored = (column < start).then(|| file.read(column, rows)).transpose()?;
-                conform(&self.spec, column, stored.as_ref(), rows.map_or(self.parts[part].statistics.rows, <[u32]>::len))
+                let stored = self.stored_positions[column].map(read).transpose()?;
+                let count = rows.map_or(self.parts[part].statistics.rows, <[u32]>::len);
+                conform(&self.spec, column, stored.as_ref(), count)
             }
         }
     }
 
     fn bounds(&self, part: usize, column: usize) -> Result<Option<ArrayRef>> {
-        let file = self.file(part)?;
-        let bounds = (column < file.columns() - 2).then(|| file.bounds(column)).flatten();
+        let Some(position) = self.stored_positions[column] else { return Ok(None) };
+        let bounds = self.file(part)?.bounds(position);
         Ok(bounds.and_then(|bounds| conform(&self.spec, column, Some(&bounds), 2).ok()))
     }
 

@@ -2,10 +2,10 @@
 //!
 //! ```text
 //! part-000007-5f3c9a0b12de-0001.parquet     the zipper table
-//! _lalian/commits/0000000007.json           the record of commit 7
+//! _lalian/commits/0000000007.json           commit 7
 //! _lalian/notes/note-….notes                what loads said without effect
 //! _lalian/staged/….staged                   files of a commit to come, or not yet published
-//! _lalian/retired/….retired                 files that the last commit replaced
+//! _lalian/retired/….retired                 replaced files, kept for undo and for slow readers
 //! ```
 //!
 //! Nothing under `_lalian/` is named `*.parquet`, since some readers search subfolders.

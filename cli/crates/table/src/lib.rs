@@ -1,4 +1,4 @@
-//! A zipper table in a store: a flat folder of sorted Parquet files, and numbered records of which of them count.
+//! A zipper table in a store: a flat folder of sorted Parquet files, and numbered commits that say which of them count.
 //!
 //! This crate moves rows between files and the core. Every rule of history is the core's.
 //!
@@ -22,37 +22,41 @@ mod part_file;
 mod publish;
 mod commit;
 mod rewrite;
+mod rollback;
 mod partition;
 mod distributed;
 #[cfg(test)]
 mod tests;
 mod transaction;
+mod undo;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use lalian_core::engine::read::{DayFilter, Selection, diff};
-use lalian_core::engine::table::{Column, TableSpec, Ledger, Storage};
-use lalian_core::{Day, Diff, Result, Rollback};
+use lalian_core::engine::table::{Column, TableSpec, Ledger};
+use lalian_core::{Day, Diff, Result};
 
 pub use self::check::LISTED;
 use self::files::Files;
 use self::folder::Folder;
 pub use self::migration::OtherTable;
 use self::commit::Commit;
-use self::rewrite::Rewriter;
 pub use self::distributed::run_task;
-use self::transaction::Transaction;
+use self::transaction::{Author, Transaction};
 use crate::cluster::Cluster;
 use lalian_io::sorter::Sorted;
-use lalian_io::store::Location;
+use lalian_io::store::{Location, unique_id};
 use lalian_io::context::Context;
 
-/// A table that may not exist yet. Each call sees the last commit.
+/// A table that may not exist yet, as one command uses it. Each call sees the last commit, and `undo` takes back all
+/// that the calls on one such value and its clones have done.
 #[derive(Clone)]
 pub struct Table {
     folder: Folder,
     context: Context,
+    author: Author,
     /// Close rows by appending to their files, instead of copying them.
     pub in_place: bool,
     /// Where merges and compactions stage their files, if not on this machine.
@@ -78,7 +82,15 @@ impl Scan {
 
 impl Table {
     pub fn new(root: Location, context: &Context) -> Self {
-        Self { folder: Folder { root }, context: context.clone(), in_place: false, cluster: None }
+        let author = Author { command_id: unique_id(), is_pipeline: false };
+        Self { folder: Folder { root }, context: context.clone(), author, in_place: false, cluster: None }
+    }
+
+    /// The same table, as a pipeline writes it.
+    #[must_use]
+    pub fn in_pipeline(mut self) -> Self {
+        self.author.is_pipeline = true;
+        self
     }
 
     pub fn location(&self) -> &Location {
@@ -87,7 +99,7 @@ impl Table {
 
     /// The spec and the loads, if the table exists.
     pub fn ledger_if_any(&self) -> Result<Option<Ledger>> {
-        Ok(Commit::latest(&self.folder)?.map(|commit| commit.ledger))
+        Ok(Commit::latest(&self.folder)?.and_then(|commit| commit.binding_ledger().cloned()))
     }
 
     pub fn ledger(&self) -> Result<Ledger> {
@@ -124,27 +136,9 @@ impl Table {
         Ok((spec.clone(), versions.map(move |versions| diff(&spec, &versions, from, to))))
     }
 
-    /// Drops the loads after a day.
-    pub fn rollback(&self, to: Day, dry_run: bool) -> Result<Rollback> {
-        let mut transaction = self.transaction(dry_run)?;
-        let files = self.files_of(transaction.existing()?)?;
-        let (ledger, mut report) = Rollback::plan(&transaction.existing()?.ledger, to)?;
-        let (parts, rewriter) = (report.parts(&*files), Rewriter::new(&transaction, &files, self.in_place));
-        self.context.stage("rolling back", "files", Some(parts.len() as u64));
-        let explain = |error| transaction.explain(error);
-        for wave in parts.chunks(8 * self.context.workers) {
-            let edits = self.context.each(wave, |&part| Ok((part, report.edits(&*files, part)?))).map_err(explain)?;
-            edits.iter().for_each(|(part, edits)| report.count(files.parts()[*part].statistics.kind, edits));
-            if !dry_run {
-                rewriter.edit(edits).map_err(explain)?;
-            }
-            self.context.advance(wave.len())?;
-        }
-        if !dry_run {
-            rewriter.flush_tails()?;
-            transaction.commit(ledger)?;
-        }
-        Ok(report)
+    /// The days whose load was dropped or undone, and has not been merged since.
+    pub fn dropped_days(&self) -> Result<BTreeSet<Day>> {
+        Ok(Commit::latest(&self.folder)?.map(|commit| commit.dropped_days).unwrap_or_default())
     }
 
     /// Finishes a commit that a dead writer left half published, and returns the last commit's number and writer.
@@ -153,7 +147,7 @@ impl Table {
     }
 
     fn transaction(&self, dry_run: bool) -> Result<Transaction> {
-        if dry_run { Transaction::look(&self.folder, &self.context) } else { Transaction::begin(&self.folder, &self.context) }
+        if dry_run { Transaction::look(&self.folder, &self.context) } else { Transaction::begin(&self.folder, &self.author, &self.context) }
     }
 
     fn files_of(&self, commit: &Commit) -> Result<Arc<Files>> {

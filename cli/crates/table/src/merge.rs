@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use lalian_core::engine::merge::Operation;
 use lalian_core::engine::key::KeyRange;
 use lalian_core::engine::merge::{Plan, InputStatistics, MergeCounts};
 use lalian_core::{Merge, Options, Result, Summary};
@@ -24,7 +25,7 @@ impl Table {
         merge: &Merge,
     ) -> Result<Summary> {
         let mut transaction = self.transaction(merge.dry_run)?;
-        let stored = transaction.base.as_ref().map(|base| &base.ledger);
+        let stored = transaction.binding_ledger();
         let input = Arc::new(open(&options.key_in(stored.map(|ledger| &ledger.spec)))?);
         let plan = Plan::new(stored, options, merge, &input.headers)?;
         let files = Files::new(&self.folder, transaction.base.as_ref(), plan.spec(), &self.context)?;
@@ -37,7 +38,11 @@ impl Table {
         let (ledger, mut summary) = plan.conclude(&input_statistics, &counts)?;
         summary.warnings.extend(input.warnings.iter().chain(&transaction.warnings).cloned());
         if !merge.dry_run {
-            transaction.commit(ledger)?;
+            if merge.drops_load {
+                transaction.commit(Operation::Rollback, ledger, None)?;
+            } else {
+                transaction.commit(Operation::Merge, ledger, Some(merge.day))?;
+            }
             summary.warnings.extend(self.compact_if_it_pays(&mut transaction));
         }
         Ok(summary)

@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 
 use arrow_array::Array;
+use lalian_core::engine::merge::Operation;
 use lalian_core::engine::migration::{Disagreement, OtherTableReader, Repair, disagreements, repair};
 use lalian_core::engine::key::KeyRange;
 use lalian_core::engine::merge::Origin;
@@ -34,7 +35,7 @@ impl OtherTable<'_> {
             .open_paths(self.paths)
     }
 
-    /// One of lalian's own tables is read through its record, which has its convention and a whole commit.
+    /// One of lalian's own tables is read through its last commit, which has its convention and a whole list of files.
     fn as_lalian_table(&self, context: &Context) -> Result<Option<Table>> {
         let [path] = self.paths else { return Ok(None) };
         let table = Table::new(Location::parse(path)?, context);
@@ -64,7 +65,7 @@ impl Table {
     /// Creates the table from another's rows, with history frozen through `day`. Broken chains are refused.
     pub fn adopt(&self, other: &OtherTable, day: Day, should_repair: bool, dry_run: bool) -> Result<Adoption> {
         let mut transaction = self.transaction(dry_run)?;
-        if transaction.base.is_some() {
+        if transaction.binding_ledger().is_some() {
             refuse!(Options, "{folder} is a table already", hints = ["adopt into a new folder"], folder = self.folder);
         }
         let input = other.open(&other.options.key, &Convention::default())?;
@@ -97,7 +98,7 @@ impl Table {
         refuse_broken_chains(&faults, should_repair)?;
         if !dry_run {
             collector.flush()?;
-            transaction.commit(reader.ledger(day, adoption.read, adoption.open_rows))?;
+            transaction.commit(Operation::Adopt, reader.ledger(day, adoption.read, adoption.open_rows), None)?;
         }
         Ok(adoption)
     }

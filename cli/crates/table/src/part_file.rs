@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use arrow_array::{ArrayRef, new_empty_array};
 use arrow_schema::{DataType, Field, Schema};
 use bytes::Bytes;
+use lalian_core::engine::table::ColumnId;
 use lalian_core::engine::terms::Control;
 use lalian_core::{Error, Result, error};
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
@@ -65,9 +66,10 @@ impl LocatedFile {
     pub fn find(folder: &Folder, entry: &FileEntry) -> Result<Option<Self>> {
         // The staged tail goes only once it is appended, so it is looked for before the file.
         let tail = staged_tail(folder, entry)?;
-        // A file only moves from staged to live to retired, so that order cannot miss it. Live is the usual place.
+        // A file moves from staged to live, and between live and retired, so this order cannot miss one move.
         let name = &entry.name;
-        for location in [folder.live(name), folder.staged(name), folder.live(name), folder.retired(name)] {
+        let live = folder.live(name);
+        for location in [live.clone(), folder.staged(name), live.clone(), folder.retired(name), live] {
             let Some(mut source) = if_found(location.open())? else { continue };
             if let Some((offset, tail)) = tail {
                 source = Arc::new(WithTail { body: source, offset, tail });
@@ -111,16 +113,8 @@ fn damaged(location: &Location, why: impl Display) -> Error {
 }
 
 impl PartFile {
-    /// `columns` is the number that the commit has, besides the two of days.
-    pub fn open(folder: &Folder, entry: &FileEntry, columns: usize) -> Result<Self> {
-        let found = LocatedFile::find(folder, entry)?.ok_or_else(|| {
-            let location = folder.live(&entry.name);
-            error!(Damaged, "{location} is missing", hints = ["run the command again if others were writing the table, or else restore it from a backup"], location)
-        })?;
-        Self::of(found, entry, columns)
-    }
-
-    pub fn of(found: LocatedFile, entry: &FileEntry, columns: usize) -> Result<Self> {
+    /// `ids` are those of the columns that the file's commit has.
+    pub fn of(found: LocatedFile, entry: &FileEntry, ids: &[ColumnId]) -> Result<Self> {
         let LocatedFile { location, source } = &found;
         if source.size() < entry.bytes {
             return Err(damaged(location, format_args!("it is cut to {} of its {} bytes", source.size(), entry.bytes)));
@@ -133,8 +127,8 @@ impl PartFile {
             return Err(damaged(location, "its footer has changed"));
         };
         let metadata = decode_footer(&footer[..footer.len() - 8]).map_err(|why| damaged(location, why))?;
-        let shape = (metadata.metadata().file_metadata().num_rows() as usize, metadata.schema().fields().len());
-        if shape != (entry.rows(), columns + 2) {
+        let rows = metadata.metadata().file_metadata().num_rows() as usize;
+        if rows != entry.rows() || !has_columns(&metadata, ids) {
             return Err(damaged(location, "its rows or columns are not those of its record"));
         }
         let listed = footer_entry(metadata.metadata(), CHECKSUMS_KEY).unwrap_or_default();
@@ -247,6 +241,13 @@ impl PartFile {
         let bounds = arrow_select::concat::concat(&[&least, &greatest]).ok()?;
         (bounds.null_count() == 0 && !field.data_type().is_floating()).then_some(bounds)
     }
+}
+
+/// Files of format 1 have no field ids.
+fn has_columns(metadata: &ArrowReaderMetadata, ids: &[ColumnId]) -> bool {
+    let fields = metadata.parquet_schema().root_schema().get_fields();
+    let mut fields_and_ids = fields.iter().map(|field| field.get_basic_info()).zip(ids);
+    fields.len() == ids.len() && fields_and_ids.all(|(field, &id)| !field.has_id() || field.id() as ColumnId == id)
 }
 
 /// The runs of neighbours among rows that rise. If all that are left are one, they are not looked at.

@@ -15,45 +15,66 @@ fn names(folder: &Location) -> Result<HashSet<String>> {
 }
 
 pub fn publish(folder: &Folder, commit: &Commit, context: &Context) -> Result<()> {
-    // Nothing may move on the strength of a record that a power cut could still take back.
+    // A commit that is made must be published, even if the job was told to stop.
+    let context = context.unstoppable();
+    // Nothing may move on the strength of a commit that a power cut could still take back.
     folder.commits().sync_folder()?;
-    let (staged, mut spent) = (names(&folder.staging())?, names(&folder.retirement())?);
-    let sync_folders = || [&folder.root, &folder.notes()].into_iter().try_for_each(Location::sync_folder);
+    let mut staged = names(&folder.staging())?;
+    let mut retired = names(&folder.retirement())?;
 
     // Old rows go before new ones come, so that no engine ever sees a row twice.
-    for name in commit.retired.iter().filter(|name| !spent.remove(*name)) {
-        if_found(folder.live(name).rename(&folder.retired(name)))?;
+    for name in &commit.retired {
+        if !retired.remove(name) {
+            if_found(folder.live(name).rename(&folder.retired(name)))?;
+        }
     }
-    sync_folders()?;
-    let grows = |entry: &&FileEntry| entry.tail.as_ref().is_some_and(|tail| staged.contains(&tail.staged));
-    // A commit that is made must be published, even if the job was told to stop.
-    context.unstoppable().each_waiting(&Vec::from_iter(commit.files.iter().filter(grows)), |entry| {
-        let Some((offset, tail)) = staged_tail(folder, entry)? else { return Ok(()) };
-        if_found(folder.live(&entry.name).append(offset, &tail)).map(drop)
-    })?;
-    let mut garbage = staged;
-    for entry in commit.files.iter().filter(|entry| garbage.remove(&entry.name)) {
-        if_found(folder.staged(&entry.name).rename(&folder.live(&entry.name)))?;
+    sync_live_folders(folder)?;
+    let has_staged_tail = |entry: &&FileEntry| entry.tail.as_ref().is_some_and(|tail| staged.contains(&tail.staged));
+    let growing = Vec::from_iter(commit.files.iter().filter(has_staged_tail));
+    context.each_waiting(&growing, |entry| append_tail(folder, entry))?;
+    for FileEntry { name, .. } in &commit.files {
+        if staged.remove(name) {
+            if_found(folder.staged(name).rename(&folder.live(name)))?;
+        } else if retired.remove(name) {
+            if_found(folder.retired(name).rename(&folder.live(name)))?;
+        }
     }
-    sync_folders()?;
+    sync_live_folders(folder)?;
 
-    // A staged file of a later commit may be a living writer's.
-    garbage.retain(|name| commit_of(name).is_some_and(|number| number <= commit.number));
-    // Where there are no locks, a later commit may have retired some, which its readers still need.
-    if folder.commit(commit.number + 1).exists()? {
-        spent.clear();
+    // Where there are no locks, a faster writer may have brought back a file that was just moved out.
+    if Commit::is_superseded(folder, commit.number)? {
+        return publish(folder, &Commit::current(folder)?, &context);
     }
-    let litter: Vec<_> =
-        garbage.iter().map(|name| folder.staged(name)).chain(spent.iter().map(|name| folder.retired(name))).collect();
-    context.unstoppable().each(&litter, Location::remove).map(drop)
+    for file in &commit.kept {
+        retired.remove(&file.name);
+    }
+    // A staged file of a later commit may be a living writer's.
+    let is_spent = |name: &&String| commit_of(name).is_some_and(|number| number <= commit.number);
+    let mut litter = Vec::from_iter(staged.iter().filter(is_spent).map(|name| folder.staged(name)));
+    litter.extend(retired.iter().filter(is_spent).map(|name| folder.retired(name)));
+    context.each(&litter, Location::remove)?;
+    Ok(())
+}
+
+fn sync_live_folders(folder: &Folder) -> Result<()> {
+    folder.root.sync_folder()?;
+    folder.notes().sync_folder()
+}
+
+fn append_tail(folder: &Folder, entry: &FileEntry) -> Result<()> {
+    if let Some((offset, tail)) = staged_tail(folder, entry)? {
+        if_found(folder.live(&entry.name).append(offset, &tail))?;
+    }
+    Ok(())
 }
 
 /// Whether other engines still see part of the commit before.
 pub fn is_unpublished(folder: &Folder, commit: &Commit) -> Result<bool> {
-    let (staged, live) = (names(&folder.staging())?, names(&folder.root)?);
-    let is_staged =
-        commit.files.iter().any(|entry| staged.contains(entry.tail.as_ref().map_or(&entry.name, |tail| &tail.staged)));
-    Ok(is_staged || commit.retired.iter().any(|name| live.contains(name)))
+    let staged = names(&folder.staging())?;
+    let retired = names(&folder.retirement())?;
+    let live = names(&folder.root)?;
+    let is_out_of_place = |entry: &FileEntry| staged.contains(entry.staged_name()) || retired.contains(&entry.name);
+    Ok(commit.files.iter().any(is_out_of_place) || commit.retired.iter().any(|name| live.contains(name)))
 }
 
 /// Names in the table's folder that are not the table's, and that other engines would read.

@@ -1,22 +1,25 @@
-//! One commit: stage the files, create the next numbered record only if it is absent, publish.
+//! One commit: stage the files, create the next numbered commit only if it is absent, publish.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use arrow_array::RecordBatch;
+use lalian_io::zone::now;
+use lalian_core::engine::day::MICROS_PER_SECOND;
+use lalian_core::engine::merge::{Operation, count_versions};
 use lalian_core::engine::terms::Control;
 use lalian_core::engine::table::{TableSpec, Ledger, FileStatistics, FileKind, weight};
-use lalian_core::{Code, Error, Result, error, refuse};
+use lalian_core::{Code, Day, Error, Result, error, refuse};
 
 use crate::encode::{Encoded, encode};
 use crate::folder::{Folder, Purpose, file_name, origin_of, stem};
 use crate::publish::{foreign_files, publish};
-use crate::commit::{FileEntry, Commit, no_table};
+use crate::commit::{Command, Commit, Features, FileEntry, FileLayout, kept_after, no_table};
 use lalian_io::store::{Location, Lock, if_found, unique_id};
 use lalian_io::context::{Context, lock};
 
-/// Older records are emptied. Their names stay, so that no slow writer can take a number a second time.
+/// Older commits are emptied. Their names stay, so that no slow writer can take a number a second time.
 const WHOLE_COMMITS: u64 = 16;
 
 /// Each run of a task on a cluster numbers its files from a multiple of this.
@@ -25,15 +28,28 @@ const NAMES_PER_ATTEMPT: usize = 100_000;
 /// Entries of the base by name, with what becomes of each; and new entries under their own names.
 pub type Changed = BTreeMap<String, Option<FileEntry>>;
 
+/// Who changes a table. All the commits that one such party makes in a row are undone together.
+#[derive(Clone, Default)]
+pub struct Author {
+    pub command_id: String,
+    pub is_pipeline: bool,
+}
+
+/// The making of a table's next commit.
+///
+/// [`Self::begin`] takes the lock and reads the base. Any thread then writes files to the places that [`Self::stage`]
+/// gives, and says with [`Self::put`] and [`Self::retire`] how the list of files changes. [`Self::commit`] makes that
+/// the table, and the base of a further commit. Dropping the transaction removes what was staged and not committed.
 pub struct Transaction {
     pub folder: Folder,
     /// The commit on which this one builds.
     pub base: Option<Commit>,
     pub context: Context,
     pub warnings: Vec<String>,
+    author: Author,
     writer: String,
     /// Taken at once for a table that exists. A new one's folder is made only when there is something to put in it.
-    lock: OnceLock<Result<Lock>>,
+    lock: OnceLock<Result<Option<Lock>>>,
     next_name: AtomicUsize,
     /// The files to remove unless they are committed.
     staged: Mutex<HashSet<String>>,
@@ -42,13 +58,14 @@ pub struct Transaction {
 
 impl Transaction {
     /// Waits for other writers, and finishes a commit that one of them left half published.
-    pub fn begin(folder: &Folder, context: &Context) -> Result<Self> {
+    pub fn begin(folder: &Folder, author: &Author, context: &Context) -> Result<Self> {
         let held = OnceLock::new();
         if folder.commits().exists()? {
             held.get_or_init(|| take_lock(folder, context)).as_ref().map_err(Clone::clone)?;
         }
         let mut transaction = Self::look(folder, context)?;
         transaction.lock = held;
+        transaction.author = author.clone();
         transaction.base.iter().try_for_each(|base| publish(folder, base, context))?;
         Ok(transaction)
     }
@@ -58,11 +75,14 @@ impl Transaction {
         let (foreign, base) = loop {
             let base = Commit::latest(folder)?;
             let foreign = foreign_files(folder, base.as_ref())?;
-            // Files that appeared since the record was read may be those of a later commit.
+            // Files that appeared since the commit was read may be those of a later commit.
             if foreign.is_empty() || Commit::latest(folder)? == base {
                 break (foreign, base);
             }
         };
+        if let Some(base) = &base {
+            base.features.admit_writer(folder)?;
+        }
         if let (None, Some(name)) = (&base, foreign.first()) {
             refuse!(Options, "{folder} holds {name} but is no lalian table", hints = ["name a new or empty folder", "copy another tool's zipper table into one with {adopt}"], adopt = Control::Adopt, folder, name);
         }
@@ -77,7 +97,7 @@ impl Transaction {
     /// For one run of a task that stages files for another process's commit, under that writer's lock.
     pub fn assist(folder: Folder, base: Option<Commit>, writer: String, attempt: usize, context: &Context) -> Self {
         let mut transaction = Self::new(folder, base, writer, context);
-        transaction.lock = OnceLock::from(Ok(Box::new(()) as Lock));
+        transaction.lock = OnceLock::from(Ok(None));
         transaction.next_name = AtomicUsize::new((attempt + 1) * NAMES_PER_ATTEMPT);
         transaction
     }
@@ -88,6 +108,7 @@ impl Transaction {
             base,
             context: context.clone(),
             warnings: Vec::new(),
+            author: Author::default(),
             writer,
             lock: OnceLock::new(),
             next_name: AtomicUsize::new(0),
@@ -102,6 +123,10 @@ impl Transaction {
 
     pub fn existing(&self) -> Result<&Commit> {
         self.base.as_ref().ok_or_else(|| no_table(&self.folder))
+    }
+
+    pub fn binding_ledger(&self) -> Option<&Ledger> {
+        self.base.as_ref().and_then(Commit::binding_ledger)
     }
 
     fn conflict(&self) -> Error {
@@ -155,7 +180,7 @@ impl Transaction {
     pub fn take_over(&self, changed: Changed) -> Result<()> {
         let staged = lock(&self.staged);
         let mut needed =
-            changed.values().flatten().map(|entry| entry.tail.as_ref().map_or(&entry.name, |tail| &tail.staged));
+            changed.values().flatten().map(FileEntry::staged_name);
         if let Some(name) = needed.find(|name| !staged.contains(*name)) {
             refuse!(NotFound, "a task wrote {staged}, which is not there", hints = ["does every machine see the same folder?"], staged = self.folder.staged(name));
         }
@@ -171,13 +196,19 @@ impl Transaction {
         Ok(FileEntry { name, bytes: bytes.len() as u64, checksum, weight: weight(rows), statistics, tail: None })
     }
 
-    /// Commits the staged files with this ledger, unless that would change nothing. Returns the table's last record.
-    pub fn commit(&mut self, ledger: Ledger) -> Result<&Commit> {
-        if lock(&self.changed).is_empty() && self.base.as_ref().is_some_and(|base| base.ledger == ledger) {
-            return self.existing();
+    /// Commits the staged files with this ledger, unless that would change nothing.
+    pub fn commit(&mut self, operation: Operation, ledger: Ledger, merged_day: Option<Day>) -> Result<()> {
+        let is_the_same = |base: &Commit| base.ledger == ledger && merged_day.is_none_or(|day| !base.dropped_days.contains(&day));
+        if lock(&self.changed).is_empty() && self.base.as_ref().is_some_and(is_the_same) {
+            return Ok(());
         }
+        let commit = self.next_commit(operation, ledger, merged_day)?;
+        self.make(commit)
+    }
+
+    /// Makes a commit that [`Self::next_commit`] drafted the table's last, and publishes it.
+    pub fn make(&mut self, commit: Commit) -> Result<()> {
         self.context.stage("committing", "", None);
-        let commit = self.next_commit(ledger)?;
         let (_, draft) = self.stage(Purpose::Commit)?;
         draft.write(&commit.encode()?)?;
         self.folder.staging().sync_folder()?;
@@ -198,37 +229,85 @@ impl Transaction {
         publish(&self.folder, &commit, &self.context).map_err(|why| {
             error!(Io, "the change to {folder} is made, but other engines may miss rows until the next writing command finishes it", folder = self.folder).caused_by(why)
         })?;
-        self.base = Some(commit);
+        let before = self.base.replace(commit);
         // This only saves space.
-        _ = self.empty_old_commit();
-        self.existing()
+        _ = self.empty_old_commits(before.and_then(|before| before.command));
+        Ok(())
     }
 
-    fn next_commit(&self, ledger: Ledger) -> Result<Commit> {
-        let old = self.base.iter().flat_map(|base| &base.files);
-        let mut files: BTreeMap<_, _> =
-            old.clone().map(|entry| (entry.name.clone(), Some(FileEntry { tail: None, ..entry.clone() }))).collect();
-        files.append(&mut lock(&self.changed));
-        let (mut files, empty): (Vec<_>, Vec<_>) =
-            files.into_values().flatten().partition(|entry| entry.statistics.is_some());
-        if !files.iter().flat_map(|entry| &entry.statistics).any(|statistics| statistics.kind == FileKind::Versions) {
-            let has_same_columns = self.base.as_ref().is_some_and(|base| base.ledger.spec == ledger.spec);
-            let stage_empty =
-                || self.stage_rows(&ledger.spec, &RecordBatch::new_empty(ledger.spec.version_order().schema), None);
-            files.push(empty.into_iter().find(|_| has_same_columns).map_or_else(stage_empty, Ok)?);
-        }
-        let kept: HashSet<_> = files.iter().map(|entry| &entry.name).collect();
-        let retired = old.map(|entry| entry.name.clone()).filter(|name| !kept.contains(name)).collect();
-        Ok(Commit { number: self.number(), writer: self.writer.clone(), ledger, files, retired })
-    }
-
-    fn empty_old_commit(&self) -> Result<()> {
-        let Some(old) = self.existing()?.number.checked_sub(WHOLE_COMMITS).filter(|&old| old > 0) else {
-            return Ok(());
+    pub fn next_commit(&self, operation: Operation, ledger: Ledger, merged_day: Option<Day>) -> Result<Commit> {
+        let mut command = self.command(operation);
+        command.merged_days.extend(merged_day);
+        let mut commit = Commit {
+            number: self.number(),
+            writer: self.writer.clone(),
+            features: Features::default(),
+            command: None,
+            files: self.next_files(&ledger.spec)?,
+            ledger,
+            file_layout: FileLayout::default(),
+            retired: Vec::new(),
+            kept: Vec::new(),
+            is_unmade: false,
+            is_in_pipeline: self.author.is_pipeline,
+            dropped_days: BTreeSet::new(),
         };
-        let (_, empty) = self.stage(Purpose::Commit)?;
-        empty.write(&[])?;
-        empty.rename(&self.folder.commit(old))?;
+        if let Some(base) = &self.base {
+            let live: HashSet<_> = commit.files.iter().map(|entry| &entry.name).collect();
+            let names = base.files.iter().map(|entry| &entry.name);
+            commit.retired = names.filter(|name| !live.contains(name)).cloned().collect();
+            commit.kept = kept_after(base, &commit.files, command.follows, now() / MICROS_PER_SECOND);
+            commit.is_in_pipeline |= base.is_in_pipeline;
+            commit.dropped_days.extend(base.dropped_days.iter().filter(|&&day| Some(day) != merged_day));
+            commit.dropped_days.extend(base.ledger.days_not_in(&commit.ledger));
+        }
+        commit.command = Some(command);
+        Ok(commit)
+    }
+
+    /// The command of the base, if this is another of its commits.
+    fn command(&self, operation: Operation) -> Command {
+        match self.base.as_ref().and_then(|base| base.command.as_ref()) {
+            Some(command) if command.id == self.author.command_id && operation != Operation::Undo => command.clone(),
+            _ => Command {
+                id: self.author.command_id.clone(),
+                operation,
+                follows: self.number() - 1,
+                merged_days: BTreeSet::new(),
+            },
+        }
+    }
+
+    fn next_files(&self, spec: &TableSpec) -> Result<Vec<FileEntry>> {
+        let mut by_name = Changed::new();
+        for entry in self.base.iter().flat_map(|base| &base.files) {
+            by_name.insert(entry.name.clone(), Some(FileEntry { tail: None, ..entry.clone() }));
+        }
+        by_name.append(&mut lock(&self.changed));
+        let (mut files, mut empty): (Vec<_>, Vec<_>) = by_name.into_values().flatten().partition(|entry| entry.statistics.is_some());
+        if count_versions(files.iter().flat_map(|entry| &entry.statistics)) == 0 {
+            let has_same_columns = self.base.as_ref().is_some_and(|base| base.ledger.spec == *spec);
+            files.push(match empty.pop() {
+                Some(file) if has_same_columns => file,
+                _ => self.stage_rows(spec, &RecordBatch::new_empty(spec.version_order().schema), None)?,
+            });
+        }
+        Ok(files)
+    }
+
+    /// Spares the commit to which undo would go back, and makes up for that once its command is no longer the last.
+    fn empty_old_commits(&self, command_before: Option<Command>) -> Result<()> {
+        let last = self.existing()?;
+        let Some(oldest) = last.number.checked_sub(WHOLE_COMMITS) else { return Ok(()) };
+        let undo_to = last.command.as_ref().map(|command| command.follows);
+        let spared_before = command_before.map(|command| command.follows).filter(|&number| number < oldest);
+        for number in spared_before.into_iter().chain([oldest]) {
+            if number > 0 && Some(number) != undo_to {
+                let (_, empty) = self.stage(Purpose::Commit)?;
+                empty.write(&[])?;
+                empty.rename(&self.folder.commit(number))?;
+            }
+        }
         lock(&self.staged).clear();
         Ok(())
     }
@@ -241,7 +320,7 @@ impl Drop for Transaction {
     }
 }
 
-fn take_lock(folder: &Folder, context: &Context) -> Result<Lock> {
+fn take_lock(folder: &Folder, context: &Context) -> Result<Option<Lock>> {
     [folder.staging(), folder.notes(), folder.retirement(), folder.commits()]
         .iter()
         .try_for_each(Location::create_folder)?;

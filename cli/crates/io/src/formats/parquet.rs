@@ -41,9 +41,9 @@ pub fn properties() -> WriterPropertiesBuilder {
 /// A zipper table's columns with the types that its files have.
 pub fn stored_columns(spec: &TableSpec) -> Vec<Column> {
     let is_string = |ty| ty == ColumnType::Timestamp && spec.timestamps == Timestamps::String;
-    let values = spec.columns.iter().map(|Column { name, ty }| Column {
-        name: name.clone(),
-        ty: if is_string(*ty) { ColumnType::String } else { *ty },
+    let values = spec.plain_columns().into_iter().map(|Column { name, ty }| Column {
+        name,
+        ty: if is_string(ty) { ColumnType::String } else { ty },
     });
     let days = [&spec.convention.start_column, &spec.convention.end_column];
     values.chain(days.map(|name| Column { name: name.clone(), ty: spec.convention.column_type() })).collect()
@@ -62,6 +62,7 @@ pub fn hive_schema(schema: &Schema, int96: bool) -> Result<SchemaDescriptor, Par
         let bytes = (1..16).find(|bytes| 10_u128.pow(precision.into()) <= 1 << (8 * bytes - 1)).unwrap_or(16);
         let decimal = Type::primitive_type_builder(field.name(), Physical::FIXED_LEN_BYTE_ARRAY)
             .with_repetition(Repetition::OPTIONAL)
+            .with_id(usual.get_basic_info().has_id().then(|| usual.get_basic_info().id()))
             .with_length(bytes)
             .with_logical_type(Some(LogicalType::decimal(scale.into(), precision.into())))
             .with_precision(precision.into())

@@ -174,6 +174,10 @@ impl Store for Hdfs {
         Ok(Box::new(self.client.create(path, WriteOptions::default().create_parent(false)).map_err(to_io)?))
     }
 
+    fn can_append(&self, _path: &str) -> io::Result<bool> {
+        Ok(true)
+    }
+
     fn append(&self, path: &str, offset: u64, tail: &[u8]) -> io::Result<()> {
         // Another writer may take the file over and finish the same append, which a second try then finds done.
         let again = |_| self.append_missing(path, offset, tail);

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 
-use super::{Entry, Lock, Sink, ByteSource, Store};
+use super::{Entry, Locking, Sink, ByteSource, Store};
 use crate::context::lock;
 
 pub struct Local;
@@ -158,12 +158,12 @@ impl Store for Local {
         sync(folder.as_ref())
     }
 
-    fn try_lock(&self, path: &str) -> io::Result<Option<Lock>> {
+    fn try_lock(&self, path: &str) -> io::Result<Locking> {
         // Windows locks no file that is open for appending alone.
         let file = File::options().create(true).read(true).append(true).open(path)?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(Box::new(file))),
-            Err(TryLockError::WouldBlock) => Ok(None),
+            Ok(()) => Ok(Locking::Taken(Box::new(file))),
+            Err(TryLockError::WouldBlock) => Ok(Locking::Busy),
             Err(TryLockError::Error(error)) => Err(error),
         }
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use lalian_core::{Code, Error, Result, error, refuse};
 
-use super::{Entry, HdfsSettings, Lock, Sink, ByteSource, SourceReader, Store, hdfs, local};
+use super::{Entry, HdfsSettings, Lock, Locking, Sink, ByteSource, SourceReader, Store, hdfs, local};
 
 #[derive(Clone)]
 pub struct Location {
@@ -208,12 +208,14 @@ impl Location {
         self.store.sync_folder(&self.path).map_err(self.failure("sync"))
     }
 
-    /// Takes the lock of this name, waiting for its holder to finish or die.
-    pub fn lock(&self, context: &crate::context::Context, of: &dyn fmt::Display) -> Result<Lock> {
+    /// Takes the lock of this name, if the store has locks, waiting for its holder to finish or die.
+    pub fn lock(&self, context: &crate::context::Context, of: &dyn fmt::Display) -> Result<Option<Lock>> {
         let mut has_told = false;
         loop {
-            if let Some(lock) = self.store.try_lock(&self.path).map_err(self.failure("lock"))? {
-                return Ok(lock);
+            match self.store.try_lock(&self.path).map_err(self.failure("lock"))? {
+                Locking::Taken(lock) => return Ok(Some(lock)),
+                Locking::Unsupported => return Ok(None),
+                Locking::Busy => {}
             }
             if !std::mem::replace(&mut has_told, true) {
                 context.notice(&format!("waiting for another lalian that is writing {of}"));

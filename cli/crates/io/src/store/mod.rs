@@ -35,6 +35,14 @@ pub trait Sink: Write + Send {
 /// Held by one writer at a time, and let go when it is dropped or its process dies.
 pub type Lock = Box<dyn Send + Sync>;
 
+pub enum Locking {
+    Taken(Lock),
+    /// Another writer has it.
+    Busy,
+    /// Writers then meet only at the commit, which one of them loses.
+    Unsupported,
+}
+
 pub trait Store: Send + Sync {
     /// What stands before a path in messages and DDL.
     fn prefix(&self) -> &str {
@@ -70,11 +78,13 @@ pub trait Store: Send + Sync {
 
     /// Whether a file can grow without changing what another name holds.
     fn can_append(&self, _path: &str) -> io::Result<bool> {
-        Ok(true)
+        Ok(false)
     }
 
     /// Makes `tail` stand durably at `offset`, the file's old end, however much of it an earlier try wrote.
-    fn append(&self, path: &str, offset: u64, tail: &[u8]) -> io::Result<()>;
+    fn append(&self, _path: &str, _offset: u64, _tail: &[u8]) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
 
     /// Moves a file or folder in one step, over any file of that name.
     fn rename(&self, from: &str, to: &str) -> io::Result<()>;
@@ -95,9 +105,8 @@ pub trait Store: Send + Sync {
         Ok(())
     }
 
-    /// Takes the lock of this name, or nothing if another has it. A store with no locks always says yes.
-    fn try_lock(&self, _path: &str) -> io::Result<Option<Lock>> {
-        Ok(Some(Box::new(())))
+    fn try_lock(&self, _path: &str) -> io::Result<Locking> {
+        Ok(Locking::Unsupported)
     }
 }
 

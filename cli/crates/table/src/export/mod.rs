@@ -52,7 +52,7 @@ pub struct Export {
 /// What an export's folder says of itself, so that `lalian sql` can describe it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Description {
-    #[serde(rename = "layout")]
+    #[serde(rename = "layout", deserialize_with = "crate::commit::format1::spec_of_any_format")]
     pub spec: TableSpec,
     pub last_day: Option<Day>,
     columns: Vec<Column>,

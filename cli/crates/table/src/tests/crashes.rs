@@ -128,6 +128,23 @@ fn a_rollback_is_all_or_nothing() {
 }
 
 #[test]
+fn a_rollback_of_one_day_is_all_or_nothing() {
+    is_all_or_nothing(two_days, |table| table.rollback_only("2026-03-01".parse()?, false).map(drop));
+}
+
+#[test]
+fn an_undo_is_all_or_nothing() {
+    let undo = |table: &Table| table.undo(false).map(drop);
+    is_all_or_nothing(two_days, undo);
+    let after_appending = |context: &Context| {
+        let store = two_days(context);
+        merge(&in_place(&table_in(&store, context)), 4, "id,v 1,d 2,d 3,a 6,d 8,d").unwrap();
+        store
+    };
+    is_all_or_nothing(after_appending, undo);
+}
+
+#[test]
 fn compaction_is_all_or_nothing() {
     is_all_or_nothing(two_days, |table| table.compact(true, false).map(|report| assert!(report.files_rewritten > 0)));
 }

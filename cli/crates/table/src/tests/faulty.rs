@@ -186,6 +186,10 @@ impl Store for FaultyStore {
         })
     }
 
+    fn can_append(&self, _path: &str) -> io::Result<bool> {
+        Ok(true)
+    }
+
     fn append(&self, path: &str, offset: u64, tail: &[u8]) -> io::Result<()> {
         // In two steps, so that a fault can fall between them.
         for written in [&tail[..tail.len() / 2], tail] {

@@ -15,6 +15,7 @@ struct OnDisk {
 
 impl Subject for OnDisk {
     fn merge(&mut self, csv: &str, merge: &Merge, options: &Options) -> Result<()> {
+        self.table = as_new_command(&self.table);
         self.table.in_place = self.random.bool();
         let mut table = self.table.clone();
         table.cluster.take_if(|_| self.random.u8(..4) == 0);
@@ -31,7 +32,15 @@ impl Subject for OnDisk {
     }
 
     fn rollback(&mut self, to: Day) -> Result<()> {
-        self.table.rollback(to, false).map(|_| assert_sound(&self.table, "rollback"))
+        as_new_command(&self.table).rollback(to, false).map(|_| assert_sound(&self.table, "rollback"))
+    }
+
+    fn rollback_only(&mut self, day: Day) -> Result<()> {
+        as_new_command(&self.table).rollback_only(day, false).map(|_| assert_sound(&self.table, "rollback only"))
+    }
+
+    fn undo(&mut self) -> Result<()> {
+        as_new_command(&self.table).undo(false).map(|_| assert_sound(&self.table, "undo"))
     }
 
     fn all(&self) -> String {

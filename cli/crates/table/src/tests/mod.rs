@@ -6,6 +6,7 @@ mod faulty;
 mod law;
 mod lookup;
 mod sharing;
+mod undo;
 mod distributed;
 
 use std::sync::Arc;
@@ -30,6 +31,10 @@ fn narrow_context(batch_budget: usize) -> Context {
 
 fn table_in(store: &FaultyStore, context: &Context) -> Table {
     Table::new(Location::new(Arc::new(store.clone()), "table"), context)
+}
+
+fn as_new_command(table: &Table) -> Table {
+    Table { author: Table::new(table.location().clone(), &table.context).author, ..table.clone() }
 }
 
 fn table_on_disk(context: &Context) -> (tempfile::TempDir, Table) {

@@ -64,6 +64,17 @@ fn of_two_writers_each_commits_whole_or_is_refused() {
 }
 
 #[test]
+fn an_undo_beside_a_slow_writer_leaves_a_whole_table() {
+    let possible = [rows_after(&[]), rows_after(&[(4, FOURTH)])];
+    let undo_twice = |table: &Table| table.undo(false).and_then(|_| table.undo(false));
+    interleave(|table| merge(table, 4, FOURTH), |table| table.undo(false), |table, _, undone| {
+        undone.unwrap();
+        assert_sound(table, "an undo beside a writer");
+    });
+    interleave(all_rows, undo_twice, |_, rows, _| assert!(possible.contains(&rows.unwrap())));
+}
+
+#[test]
 fn a_reader_sees_one_whole_commit() {
     let commits = [rows_after(&[]), rows_after(&[(4, FOURTH)])];
     let is_whole = |rows: Result<String>| assert!(commits.contains(&rows.unwrap()));
