@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use indicatif::{ProgressBar, ProgressStyle};
 use lalian_core::{Result, refuse};
 
-use lalian_io::context::{Event, Listener, lock};
+use lalian_io::context::{Event, lock};
 
 #[derive(Clone)]
 pub struct Console {
@@ -38,13 +38,12 @@ impl Console {
         Self { bar: Arc::default(), is_closed: Arc::default() }
     }
 
-    pub fn listener(&self) -> Listener {
-        let console = self.clone();
-        Arc::new(move |event| match event {
-            Event::Stage { name, unit, total } => console.begin_progress(name, unit, total),
-            Event::Advance(by) => lock(&console.bar).iter().for_each(|bar| bar.inc(by)),
-            Event::Notice(message) => console.say(message),
-        })
+    pub fn hear(&self, event: &Event) {
+        match *event {
+            Event::Stage { name, unit, total } => self.begin_progress(name, unit, total),
+            Event::Advance(by) => lock(&self.bar).iter().for_each(|bar| bar.inc(by)),
+            Event::Notice(message) => self.say(message),
+        }
     }
 
     fn begin_progress(&self, name: &str, unit: &str, total: Option<u64>) {

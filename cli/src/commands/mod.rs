@@ -7,6 +7,7 @@ mod flags;
 mod migration;
 mod grid;
 mod inspect;
+mod logging;
 mod pipeline;
 mod show;
 mod spark;
@@ -15,13 +16,14 @@ mod write;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 use lalian_core::engine::terms::Terms;
 use lalian_core::{Result, error};
 
 use self::console::Console;
+use self::logging::Stopwatch;
 use lalian_io::store::Location;
 use lalian_table::Table;
 use lalian_io::context::{Context, lock};
@@ -48,6 +50,9 @@ struct Arguments {
     /// Print the result as JSON, for programs
     #[arg(long, global = true, help_heading = "Everywhere")]
     json: bool,
+    /// Say on stderr which SQL is sent, which files are read, and how long each stage takes. Twice for every detail
+    #[arg(short, long, global = true, action = ArgAction::Count, help_heading = "Everywhere")]
+    verbose: u8,
     /// The memory to work within, such as 2GB. What does not fit is sorted in TMPDIR
     #[arg(long, global = true, env = "LALIAN_MEMORY", value_name = "SIZE", default_value = "512MB", value_parser = lalian_io::context::parse_size, help_heading = "Everywhere")]
     memory: usize,
@@ -175,15 +180,23 @@ pub fn main() -> ExitCode {
     static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
     std::panic::set_hook(Box::new(|panic| *lock(&LAST_PANIC) = panic.to_string()));
 
-    let (Arguments { command, json, memory }, console) = (Arguments::parse(), Console::new());
+    let Arguments { command, json, verbose, memory } = Arguments::parse();
+    let console = Console::new();
+    let stopwatch = Stopwatch::default();
+    logging::start(verbose, &console);
     let terms = command.terms();
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         let mut context = Context::new(memory)?;
-        context.listener = console.listener();
+        let hearers = (console.clone(), stopwatch.clone());
+        context.listener = Arc::new(move |event| {
+            hearers.0.hear(&event);
+            hearers.1.hear(&event);
+        });
         context.terms = terms;
         run(command, &Invocation { console: console.clone(), context, json })
     }));
     console.end_progress();
+    stopwatch.stop();
     let fault = |_| {
         Err(error!(Internal, "lalian has a fault, which is worth reporting", hints = ["no table is left half changed: {lock}"], lock = lock(&LAST_PANIC)))
     };

@@ -58,7 +58,10 @@ impl Spill {
         let mut file = lock(&self.file);
         let file = match &mut *file {
             Some(file) => file,
-            none => none.insert(tempfile::tempfile()?),
+            none => {
+                log::info!("the rows do not fit in memory, and are sorted through {}", std::env::temp_dir().display());
+                none.insert(tempfile::tempfile()?)
+            }
         };
         file.write_all(bytes)?;
         file.seek(SeekFrom::End(0))

@@ -106,6 +106,7 @@ impl TableJob<'_> {
 
     /// The SQL goes as data, never into the command's text.
     fn call(&self, command: &str, sql: &str, day: Option<Day>) -> Result<()> {
+        self.context.stage("after_commit", "", None);
         let failed = |why| error!(Io, "cannot run after_commit: {why}", why);
         let mut file = tempfile::Builder::new().suffix(".sql").tempfile().map_err(failed)?;
         file.write_all(sql.as_bytes()).and_then(|()| file.rewind()).map_err(failed)?;

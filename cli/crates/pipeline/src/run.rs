@@ -126,6 +126,7 @@ impl Run {
     }
 
     fn run_day(&self, job: &TableJob, task: DayTask) -> Result<Outcome> {
+        log::info!("{} {}", job.table.name, task.day);
         let (day, ledger) = (task.day, job.zipper.ledger_if_any()?);
         if !self.dry_run {
             job.ods.recover(day)?;

@@ -39,6 +39,7 @@ pub struct SourceTable {
 impl SourceTable {
     pub fn look(job: &TableJob, decoding: Decoding) -> Result<Self> {
         let (config, table) = (job.config, job.table);
+        job.context.stage("looking at the source", "", None);
         let urls = if table.servers.is_empty() { std::slice::from_ref(&config.source.url) } else { &table.servers };
         let mut sessions = urls
             .iter()

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use arrow_array::{ArrayRef, RecordBatch, new_empty_array};
@@ -31,6 +32,8 @@ pub struct Files {
     entries: Vec<FileEntry>,
     parts: Vec<Part>,
     open: Mutex<VecDeque<(usize, Arc<PartFile>)>>,
+    /// For the log.
+    was_opened: Vec<AtomicBool>,
     context: Context,
 }
 
@@ -51,6 +54,7 @@ impl Files {
             commit: commit.map_or(0, |commit| commit.number),
             stored_ids: stored.field_ids(),
             stored_positions: spec.positions_in(stored),
+            was_opened: entries.iter().map(|_| AtomicBool::new(false)).collect(),
             entries,
             parts,
             open: Mutex::default(),
@@ -66,6 +70,7 @@ impl Files {
         if let Some((_, file)) = lock(&self.open).iter().find(|(other, _)| *other == part) {
             return Ok(file.clone());
         }
+        self.was_opened[part].store(true, Ordering::Relaxed);
         let entry = &self.entries[part];
         let Some(found) = LocatedFile::find(&self.folder, entry)? else {
             let missing = error!(Damaged, "{file} is missing", hints = ["restore it from a backup"], file = self.folder.live(&entry.name));
@@ -126,6 +131,23 @@ impl Files {
         sorter.push_run(run);
         self.context.each_large(&overlapping, |&part| sorter.push(read(self, part)?))?;
         sorter.finish()
+    }
+}
+
+impl Drop for Files {
+    /// Logs which files were read, and which their statistics ruled out.
+    fn drop(&mut self) {
+        if self.entries.is_empty() {
+            return;
+        }
+        let mut read = 0;
+        for (entry, was_opened) in self.entries.iter().zip(&self.was_opened) {
+            let was_opened = was_opened.load(Ordering::Relaxed);
+            read += usize::from(was_opened);
+            log::debug!("{} {}", if was_opened { "read" } else { "skipped" }, self.folder.live(&entry.name));
+        }
+        let all = self.entries.len();
+        log::info!("{}: read {read} of {all} files, skipped {}", self.folder, all - read);
     }
 }
 

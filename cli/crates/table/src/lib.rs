@@ -109,6 +109,7 @@ impl Table {
     /// The versions of some days, of all keys or of the one with these values.
     pub fn scan(&self, days: DayFilter, key: Option<&[String]>) -> Result<Scan> {
         let commit = Commit::current(&self.folder)?;
+        self.context.stage("scanning", "", None);
         let key = key.map(|values| commit.ledger.spec.parse_key(values)).transpose()?;
         let versions = self.files_of(&commit)?.select(Selection { days, key })?;
         Ok(Scan { versions, last_day: commit.ledger.last_day(), spec: commit.ledger.spec })

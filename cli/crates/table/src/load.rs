@@ -19,6 +19,7 @@ use lalian_io::context::{Context, into_inner, lock};
 pub fn sort_load(plan: &Plan, input: &Input, context: &Context) -> Result<(Sorted, InputStatistics)> {
     let sorter = Sorter::new(plan.spec().load_order(), context);
     let input_statistics = admit(plan, input, context, |rows| sorter.push(rows))?;
+    context.stage("sorting", "", None);
     Ok((sorter.finish()?, input_statistics))
 }
 

@@ -24,6 +24,7 @@ impl Table {
         options: &Options,
         merge: &Merge,
     ) -> Result<Summary> {
+        self.context.stage("opening", "", None);
         let mut transaction = self.transaction(merge.dry_run)?;
         let stored = transaction.binding_ledger();
         let input = Arc::new(open(&options.key_in(stored.map(|ledger| &ledger.spec)))?);

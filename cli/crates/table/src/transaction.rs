@@ -229,6 +229,7 @@ impl Transaction {
         publish(&self.folder, &commit, &self.context).map_err(|why| {
             error!(Io, "the change to {folder} is made, but other engines may miss rows until the next writing command finishes it", folder = self.folder).caused_by(why)
         })?;
+        log::info!("{}: commit {} has {} files, and replaces {}", self.folder, commit.number, commit.files.len(), commit.retired.len());
         let before = self.base.replace(commit);
         // This only saves space.
         _ = self.empty_old_commits(before.and_then(|before| before.command));

@@ -52,8 +52,12 @@ impl Opener<'_> {
     fn open_folder(&self, folder: &Location, partition: Option<&str>, depth: usize) -> Result<Input> {
         const DEEPEST: usize = 8;
         let mut input = Input::default();
-        for entry in folder.list()?.into_iter().filter(|entry| !entry.is_hidden()) {
+        for entry in folder.list()? {
             let location = folder.join(&entry.name);
+            if entry.is_hidden() {
+                log::debug!("passing over {location}, whose name hides it");
+                continue;
+            }
             input.absorb(match (entry.is_folder, self.partition_column) {
                 (true, None) => refuse!(Input, "{folder} holds the folder {name}", hints = ["a load is one day, so name that day's folder or files"], folder, name = entry.name),
                 (true, _) if depth == DEEPEST => refuse!(Limit, "{location} lies more than {deepest} folders deep", location, deepest = DEEPEST),
@@ -89,6 +93,7 @@ impl Opener<'_> {
         if escape.is_some_and(|escape| !escape.is_ascii()) || matches!(text_format.delimiter, Some('\n' | '\r' | '"')) {
             refuse!(Options, "{escaped_by} takes an ASCII character, and {delimiter} any but a quote or a line break", escaped_by = Control::EscapedBy, delimiter = Control::Delimiter);
         }
+        log::info!("reading {} as {}", file.name, format.map_or("text".to_owned(), |format| format.to_string()));
         let mut input = match format {
             Some(Format::Parquet) => columnar::open_parquet(file),
             Some(Format::Orc) => columnar::open_orc(file, &options.columns),

@@ -218,6 +218,7 @@ impl Location {
                 Locking::Busy => {}
             }
             if !std::mem::replace(&mut has_told, true) {
+                context.stage("waiting for a lock", "", None);
                 context.notice(&format!("waiting for another lalian that is writing {of}"));
             }
             context.sleep(std::time::Duration::from_millis(50))?;

@@ -93,6 +93,7 @@ impl Session {
 
     /// The columns that a query would give. It is prepared, and not run.
     pub fn describe(&mut self, sql: &str, decoding: Decoding) -> Result<Vec<SourceColumn>> {
+        log::debug!("{}: preparing {sql}", self.server);
         let statement = self.connection.prep(sql).map_err(|why| self.server.failure(&why, false))?;
         Ok(statement.columns().iter().map(|column| SourceColumn::of(column, decoding)).collect())
     }

@@ -175,6 +175,7 @@ impl Extraction {
         self.setup.iter().try_for_each(|statement| session.execute(statement))?;
         let Session { mut connection, stand_in_zone, .. } = session;
         let (failed, zones) = (|why| server.failure(&why, false), stand_in_zone.zip(server.zone));
+        log::info!("{server}: {sql}");
         let zero_dates = match self.text_protocol {
             true => self.stream(connection.query_iter(sql).map_err(failed)?, zones, &send, &failed)?,
             false => self.stream(connection.exec_iter(sql, ()).map_err(failed)?, zones, &send, &failed)?,

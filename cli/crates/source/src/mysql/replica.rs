@@ -58,6 +58,7 @@ impl Session {
     /// Waits until the server has passed the end of the day, and refuses if that takes longer than `patience`.
     pub fn wait_until_past(&mut self, day: Day, zone: Zone, patience: Duration, context: &Context) -> Result<()> {
         let (end, began, mut has_told) = (zone.utc(midnight(day.next())) / MICROS_PER_SECOND, Instant::now(), false);
+        context.stage("waiting for the end of the day", "", None);
         loop {
             let now: i64 = self.row("select unix_timestamp()")?;
             let state = match self.replication()? {

@@ -131,6 +131,7 @@ impl Server {
             std::fs::File::open(file)
                 .map_err(|why| error!(Options, "cannot read the CA file {file}: {why}", hints = ["check tls_ca"], file = file.display(), why))?;
         }
+        log::debug!("connecting to {}", self.url());
         let connection = self.open_in_time().map_err(|why| self.failure(&why, true))?;
         let mut session = Session { connection, server: self.clone(), stand_in_zone: None, alive: Arc::default() };
         session.execute("set names utf8mb4")?;
@@ -239,12 +240,18 @@ impl Session {
         self
     }
     pub fn execute(&mut self, sql: &str) -> Result<()> {
+        log::debug!("{}: {sql}", self.server);
         self.connection.query_drop(sql).map_err(|why| self.server.failure(&why, false))
     }
 
     /// All the rows of a small query. Values go as parameters, never as text.
     pub fn rows<T: FromRow>(&mut self, sql: &str, parameters: impl Into<Params>) -> Result<Vec<T>> {
-        let rows = match parameters.into() {
+        let parameters = parameters.into();
+        match &parameters {
+            Params::Positional(values) => log::debug!("{}: {sql} with {values:?}", self.server),
+            _ => log::debug!("{}: {sql}", self.server),
+        }
+        let rows = match parameters {
             Params::Empty => self.connection.query_opt(sql),
             parameters => self.connection.exec_opt(sql, parameters),
         };
