@@ -24,6 +24,40 @@ test("a load past the limit is refused, and the table goes on working", () => {
   assert.equal(take(table.all()).rows.length, 3);
 });
 
+test("a refusal has its fault and its hints apart, and the message joins them", () => {
+  assert.throws(
+    () => teaTable().merge("sku,price\ntea,33\ntea,34\n", { date: "2026-03-04" }),
+    (error) => {
+      assert.ok(error instanceof Error);
+      assert.equal(error.code, "DUPLICATE_KEY");
+      assert.match(error.fault, /^the load has rows for .*tea.* that differ in price$/);
+      assert.deepEqual(error.hints, [
+        { text: "keep one", controls: [] },
+        { text: "create the table with `orderBy` so that the greatest wins", controls: ["orderBy"] },
+      ]);
+      assert.equal(error.message, `${error.fault}; keep one, or ${error.hints[1].text}`);
+      return true;
+    },
+  );
+});
+
+test("no hint names an option that the package lacks", () => {
+  assert.throws(() => teaTable().merge("sku\ntea\n", { date: "2026-03-04" }), {
+    hints: [
+      { text: "add it", controls: [] },
+      { text: "count it as NULL with `allowMissingColumns`", controls: ["allowMissingColumns"] },
+    ],
+  });
+});
+
+test("a rollback warns only when it drops every load", () => {
+  const table = teaTable();
+  assert.equal(table.rollback("2026-03-01").warnings, undefined);
+  assert.deepEqual(table.rollback("2026-02-28").warnings, [
+    "this drops every load, and leaves the table with no history",
+  ]);
+});
+
 test("a clone is independent of its original", () => {
   const table = teaTable();
   const clone = table.clone();

@@ -41,7 +41,7 @@ export function App() {
       <Masthead language={language} onLanguage={chooseLanguage} />
       <main>
         <Hero lesson={lesson} />
-        {failure && <Notice title={text.page.cannotStart}>{failure.message}</Notice>}
+        {failure && <Notice title={text.page.cannotStart}>{failure.fault}</Notice>}
         {lesson && <Parts lesson={lesson} />}
       </main>
       <Footer />

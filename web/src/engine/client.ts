@@ -28,7 +28,7 @@ export async function call<Name extends keyof Calls>(
     waiting.set(request.id, resolve);
     worker.postMessage(request);
   });
-  if ("failure" in reply) throw Object.assign(new Error(), reply.failure);
+  if ("failure" in reply) throw Object.assign(new Error(reply.failure.fault), reply.failure);
   return reply.value as Result<Name>;
 }
 

@@ -1,14 +1,14 @@
-// Errors as plain values: posting an Error to the page would drop its code.
+// Errors as plain values: posting an Error to the page would drop its code and hints.
+import type { Hint, LalianError } from "lalian-wasm";
 
-export interface Failure {
-  code: string;
-  message: string;
-}
+export type Failure = Pick<LalianError, "code" | "fault" | "hints">;
 
 export function toFailure(error: unknown): Failure {
-  const { code, message } = Object(error) as Partial<Record<keyof Failure, unknown>>;
+  // An error that is not the core's has only a message.
+  const { code, message, fault = message, hints } = Object(error) as Partial<Record<keyof LalianError, unknown>>;
   return {
     code: typeof code === "string" ? code : "INTERNAL",
-    message: typeof message === "string" ? message : String(error),
+    fault: typeof fault === "string" ? fault : String(error),
+    hints: Array.isArray(hints) ? (hints as Hint[]) : [],
   };
 }

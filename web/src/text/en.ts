@@ -200,6 +200,19 @@ export const en = {
       LIMIT: "This is past a limit",
     } as Partial<Record<string, string>>,
     otherRefusal: "This could not be done",
+    controlsUnder: (labels: string[], heading: string) =>
+      `${list(labels.map((label) => `“${label}”`))}, under “${heading}”`,
+    // By the first control that a hint of the core names.
+    hints: {
+      key: (where: string) => `Tick the columns that identify a row in ${where}.`,
+      orderBy: (where: string) => `To let a column such as the update time decide, tick it in ${where}.`,
+      startColumn: (where: string) => `Give the table's own columns other names in ${where}.`,
+      append: (where: string) => `If this is a second batch for the day, tick ${where}.`,
+      allowMassDelete: (where: string) => `If the load is whole and those keys are really gone, tick ${where}.`,
+      allowMissingColumns: (where: string) => `To merge without it, tick ${where}.`,
+      dropNullKeys: (where: string) => `To merge without such rows, tick ${where}.`,
+    },
+    otherHint: (where: string) => `Check ${where}.`,
     chooseFiles: "Choose CSV files",
     dropHint: (limit: string) => `or drop them here: one a day, up to ${limit} each`,
     encoding: "Encoding",

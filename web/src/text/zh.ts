@@ -1,4 +1,4 @@
-// The page in Chinese. The core's own messages stay in English, under a Chinese heading.
+// The page in Chinese. The core's faults, and its hints that name no control, stay in English.
 import type { Text } from "./en";
 
 const date = (isoDay: string) => `${Number(isoDay.slice(5, 7))} 月 ${Number(isoDay.slice(8))} 日`;
@@ -189,6 +189,17 @@ export const zh: Text = {
       LIMIT: "超出了限制",
     },
     otherRefusal: "无法完成",
+    controlsUnder: (labels, heading) => `「${heading}」下的${list(labels.map((label) => `「${label}」`))}`,
+    hints: {
+      key: (where) => `在${where}中，勾选能唯一确定一行的字段。`,
+      orderBy: (where) => `要按更新时间之类的字段取舍，请在${where}中勾选该字段。`,
+      startColumn: (where) => `在${where}中，给拉链表自己的字段换个名字。`,
+      append: (where) => `如果这是当天的第二批数据，请勾选${where}。`,
+      allowMassDelete: (where) => `如果数据是完整的，这些主键确实不要了，请勾选${where}。`,
+      allowMissingColumns: (where) => `要在缺少字段时照常合并，请勾选${where}。`,
+      dropNullKeys: (where) => `要跳过这些行继续合并，请勾选${where}。`,
+    },
+    otherHint: (where) => `请检查${where}。`,
     chooseFiles: "选择 CSV 文件",
     dropHint: (limit) => `或拖到这里：每天一个文件，每个不超过 ${limit}`,
     encoding: "编码",

@@ -58,7 +58,7 @@ export function TextField({ label, flag, onEdit, ...input }: TextFieldProps) {
 /** Keeps the browser from correcting data as if it were prose. */
 export const VERBATIM = { spellcheck: false, autocomplete: "off", autocapitalize: "off" } as const;
 
-/** The core's messages name options by their flags, so a field shows its flag too. */
+/** A field shows its flag too, to tie it to the commands at the foot of the page. */
 function Field({ label, flag, children }: { label: string; flag?: string; children: ComponentChildren }) {
   return (
     <label class="field">
