@@ -10,7 +10,7 @@ use crate::{Day, Log, MemoryTable, Merge, Options, Result, Rows, to_csv};
 
 thread_local! {
     /// Sends even the next day down the general path.
-    pub static ALWAYS_ANY_DAY: Cell<bool> = const { Cell::new(false) };
+    pub static ALWAYS_LATE_DAY: Cell<bool> = const { Cell::new(false) };
 }
 
 impl Subject for MemoryTable {
@@ -58,6 +58,6 @@ fn any_order_of_merges_rollbacks_and_undos_gives_the_clean_build() {
 
 #[test]
 fn the_general_path_alone_gives_the_clean_build() {
-    ALWAYS_ANY_DAY.set(true);
+    ALWAYS_LATE_DAY.set(true);
     run(600..800);
 }

@@ -123,9 +123,7 @@ fn likeliest_first(
     const PARTS_THAT_PAY: usize = 4;
     let fullest = pairs.iter().max_by_key(|pairs| pairs.loaded.len());
     let pays = pairs.iter().filter(|pairs| !pairs.loaded.is_empty()).count() >= PARTS_THAT_PAY;
-    let Some(sample) = fullest.filter(|_| pays).map(|pairs| pairs.filter(|at| at < SAMPLE)) else {
-        return Ok(columns.to_vec());
-    };
+    let sample = match fullest { Some(pairs) if pays => pairs.filter(|at| at < SAMPLE), _ => return Ok(columns.to_vec()) };
     let mut ranked = storage.each(columns, |&column| {
         let differing = sample.equal_in(column, load, storage)?.iter().filter(|equal| !**equal).count();
         Ok((Reverse(differing), load.column(column).data_type().primitive_width().unwrap_or(usize::MAX), column))

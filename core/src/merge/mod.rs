@@ -4,13 +4,11 @@
 //! the sorted rows in any cut into key ranges, asks [`Plan::detect`] for each range's changes, and stores them only
 //! if [`Plan::conclude`] accepts the sum. Ranges are independent, so they can run in parallel and in bounded memory.
 
-mod any_day;
 pub mod changes;
 mod compare;
 mod conclude;
-mod fold;
-mod found;
 pub mod intake;
+mod late_day;
 mod load;
 mod next_day;
 pub mod reconcile;
@@ -226,7 +224,8 @@ impl Plan {
     /// A batch from one of the headers' sources, as rows of the table.
     pub fn admit(&self, batch: &RecordBatch, origin: &Origin) -> Result<(RecordBatch, InputStatistics)> {
         let (rows, dropped) = self.intake.typed(batch, origin)?;
-        Ok((rows.clone(), InputStatistics::of(self.spec(), &rows, dropped)))
+        let statistics = InputStatistics::of(self.spec(), &rows, dropped);
+        Ok((rows, statistics))
     }
 
     /// The changes within a range of keys, given the load's sorted rows in it and the statistics of the whole load.
@@ -241,14 +240,14 @@ impl Plan {
         if self.is_next_day() {
             next_day::detect(self, &load, range, storage)
         } else {
-            any_day::detect(self, &load, range, storage)
+            late_day::detect(self, &load, range, storage)
         }
     }
 
     /// Whether detection may hold all of a part's keys at once, even if the load has none of them. Key ranges should
     /// be cut to bound such parts too.
     pub fn weighs_on_memory(&self, part: &Part) -> bool {
-        !self.is_next_day() && any_day::may_concern_other_keys(self, &part.statistics)
+        !self.is_next_day() && late_day::may_concern_other_keys(self, &part.statistics)
     }
 
     /// Whether detection may read a part at all, as far as its days tell.
@@ -262,7 +261,7 @@ impl Plan {
     /// Whether the day comes after all others, and so takes the fast path.
     pub fn is_next_day(&self) -> bool {
         #[cfg(test)]
-        if crate::law::ALWAYS_ANY_DAY.get() {
+        if crate::law::ALWAYS_LATE_DAY.get() {
             return false;
         }
         self.ledger.last_day() < Some(self.merge.day)

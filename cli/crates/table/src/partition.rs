@@ -35,88 +35,118 @@ pub struct PartitionOutcome {
 }
 
 impl Partition<'_> {
+    /// Detects each key range's changes, several ranges at once, and writes them as they come.
     pub fn stage(&self, files: &Files, rewriter: &Rewriter, context: &Context) -> Result<PartitionOutcome> {
-        let Self { keys, rows, plan, input_statistics } = *self;
-        let parts = files.parts().iter().filter(|part| keys.meets(&part.first, &part.last));
-        let mut pieces = rows.pieces();
-        pieces.extend(
-            parts
-                .filter(|part| plan.weighs_on_memory(part))
-                .map(|part| (&part.first, part.statistics.rows * BYTES_PER_CONCERNED_ROW)),
-        );
-        // A late row can add two versions, its own and the one that resumes after it.
-        let ranges = keys.cut(pieces, if plan.is_next_day() { context.batch_budget } else { context.batch_budget / 2 });
+        let ranges = self.cut_into_ranges(files.parts(), context);
         context.stage("merging", "key ranges", Some(ranges.len() as u64));
 
-        let (collectors, is_alone) = (FileKind::BOTH.map(|kind| rewriter.collector(kind)), *keys == KeyRange::ALL);
-        let progress = Mutex::new(Progress::new(files.parts(), keys, &ranges));
+        let is_whole_table = *self.keys == KeyRange::ALL;
+        let collectors = FileKind::BOTH.map(|kind| rewriter.collector(kind));
+        let progress = Mutex::new(Progress::new(files.parts(), self.keys, &ranges));
         context.each_large(&ranges, |range| {
-            let Changes { edits, versions, notes, counts } = plan.detect(&rows.read(range)?, input_statistics, range, files)?;
-            let (settled, total) = lock(&progress).finish(range, edits, counts);
-            let total = total.filter(|_| is_alone);
-            // A refusal should not wait for the files that it makes useless.
-            total.iter().try_for_each(|total| plan.conclude(input_statistics, total).map(drop))?;
-            let add = || {
-                let mut added = collectors.iter().zip([versions, notes]);
-                added.try_for_each(
-                    |(collector, rows)| {
-                        if total.is_some() { collector.add_last(rows) } else { collector.add(rows) }
-                    },
-                )
+            let rows = self.rows.read(range)?;
+            let Changes { edits, versions, notes, counts } = self.plan.detect(&rows, self.input_statistics, range, files)?;
+            let Finished { edits, final_counts } = lock(&progress).finish(range, edits, counts);
+            let ends_the_merge = is_whole_table && final_counts.is_some();
+            if is_whole_table && let Some(counts) = final_counts {
+                // A refusal should not wait for the files that it makes useless.
+                self.plan.conclude(self.input_statistics, &counts)?;
+            }
+            let add_rows = || {
+                for (collector, rows) in collectors.iter().zip([versions, notes]) {
+                    if ends_the_merge { collector.add_last(rows)? } else { collector.add(rows)? }
+                }
+                Ok(())
             };
-            if !plan.is_dry_run() {
-                context.join(add, || rewriter.edit(settled))?;
+            if !self.plan.is_dry_run() {
+                context.join(add_rows, || rewriter.edit(edits))?;
             }
             context.advance(1)
         })?;
-        collectors.iter().filter(|_| is_alone).try_for_each(|collector| collector.flush())?;
+
+        let mut spare_rows = Vec::new();
+        for (kind, collector) in FileKind::BOTH.into_iter().zip(&collectors) {
+            if is_whole_table {
+                collector.flush()?;
+            }
+            spare_rows.extend(collector.take().into_iter().map(|rows| (kind, rows)));
+        }
         rewriter.flush_tails()?;
 
-        let Progress { waiting, mut edits, counts, .. } = into_inner(progress);
-        let shared = waiting.into_iter().filter(|_| !plan.is_dry_run());
-        let spare = FileKind::BOTH.into_iter().zip(&collectors);
-        Ok(PartitionOutcome {
-            counts,
-            shared_parts: shared.map(|(part, ..)| (part, edits.take(part))).collect(),
-            spare_rows: spare.flat_map(|(kind, it)| it.take().into_iter().map(move |rows| (kind, rows))).collect(),
-        })
+        let Progress { waiting, mut edits, counts, ranges_left } = into_inner(progress);
+        debug_assert_eq!(ranges_left, 0);
+        debug_assert!(!is_whole_table || waiting.is_empty(), "no part reaches beyond all keys");
+        let mut shared_parts = Vec::new();
+        if !self.plan.is_dry_run() {
+            shared_parts.extend(waiting.iter().map(|part| (part.position, edits.take(part.position))));
+        }
+        Ok(PartitionOutcome { counts, shared_parts, spare_rows })
+    }
+
+    /// Ranges whose loaded rows, with the stored rows that they concern, fit the batch budget.
+    fn cut_into_ranges(&self, parts: &[Part], context: &Context) -> Vec<KeyRange> {
+        let mut weights = self.rows.pieces();
+        for part in parts {
+            if self.keys.meets(&part.first, &part.last) && self.plan.weighs_on_memory(part) {
+                weights.push((&part.first, part.statistics.rows * BYTES_PER_CONCERNED_ROW));
+            }
+        }
+        // A late row can add two versions, its own and the one that resumes after it.
+        let versions_per_row = if self.plan.is_next_day() { 1 } else { 2 };
+        self.keys.cut(weights, context.batch_budget / versions_per_row)
     }
 }
 
 /// Keeps a part's edits only until the last range that meets it is done, so that they do not pile up.
 struct Progress<'a> {
-    /// The parts that ranges have yet to meet, with the number of those ranges. Other partitions count as one more.
-    waiting: Vec<(usize, &'a Part, usize)>,
+    waiting: Vec<WaitingPart<'a>>,
     ranges_left: usize,
     edits: EditsByPart,
     counts: MergeCounts,
 }
 
+struct WaitingPart<'a> {
+    position: usize,
+    part: &'a Part,
+    /// The ranges that have yet to meet it. Other partitions count as one more, which never comes.
+    ranges_left: usize,
+}
+
+/// What the end of a range makes known.
+struct Finished {
+    /// The parts whose edits are now all known.
+    edits: Vec<(usize, Edits)>,
+    /// The partition's counts, if that was its last range.
+    final_counts: Option<MergeCounts>,
+}
+
 impl<'a> Progress<'a> {
     fn new(parts: &'a [Part], partition: &KeyRange, ranges: &[KeyRange]) -> Self {
         let range_of = |key| KeyRange::position(ranges, key).min(ranges.len() - 1);
-        let met = parts.iter().enumerate().filter(|(_, part)| partition.meets(&part.first, &part.last));
-        let waiting = met.map(|(at, part @ Part { first, last, .. })| {
-            (at, part, range_of(last) - range_of(first) + 1 + usize::from(!partition.holds(first, last)))
-        });
-        Self {
-            waiting: waiting.collect(),
-            ranges_left: ranges.len(),
-            edits: EditsByPart::default(),
-            counts: MergeCounts::default(),
+        let mut waiting = Vec::new();
+        for (position, part) in parts.iter().enumerate() {
+            if partition.meets(&part.first, &part.last) {
+                let own_ranges = range_of(&part.last) - range_of(&part.first) + 1;
+                let is_shared = !partition.holds(&part.first, &part.last);
+                waiting.push(WaitingPart { position, part, ranges_left: own_ranges + usize::from(is_shared) });
+            }
         }
+        Self { waiting, ranges_left: ranges.len(), edits: EditsByPart::default(), counts: MergeCounts::default() }
     }
 
-    /// The parts whose edits are now all known, and the partition's counts if this was its last range.
-    fn finish(&mut self, range: &KeyRange, edits: EditsByPart, counts: MergeCounts) -> (Vec<(usize, Edits)>, Option<MergeCounts>) {
+    fn finish(&mut self, range: &KeyRange, edits: EditsByPart, counts: MergeCounts) -> Finished {
         self.edits.absorb(edits);
         self.counts.absorb(counts);
         self.ranges_left -= 1;
-        let settled = self.waiting.extract_if(.., |(_, part, left)| {
-            *left -= usize::from(range.meets(&part.first, &part.last));
-            *left == 0
-        });
-        let settled = settled.map(|(part, ..)| (part, self.edits.take(part))).collect();
-        (settled, (self.ranges_left == 0).then(|| self.counts.clone()))
+        for waiting in &mut self.waiting {
+            if range.meets(&waiting.part.first, &waiting.part.last) {
+                waiting.ranges_left -= 1;
+            }
+        }
+        let complete = self.waiting.extract_if(.., |waiting| waiting.ranges_left == 0);
+        Finished {
+            edits: complete.map(|part| (part.position, self.edits.take(part.position))).collect(),
+            final_counts: (self.ranges_left == 0).then(|| self.counts.clone()),
+        }
     }
 }
