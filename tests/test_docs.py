@@ -71,7 +71,7 @@ def test_commands_print_what_the_page_shows(tmp_path, page):
 @pytest.mark.parametrize("page", ["README.md", "README.zh-CN.md"])
 def test_first_command_of_the_readme_works(lalian, page):
     first = BLOCK.search(read(page))[2].splitlines()[0].partition("#")[0]
-    assert first.startswith("cargo run --release -- ")
+    assert first.startswith("cargo run -- ")
     assert "9999-12-31" in lalian(*first.partition(" -- ")[2].split()).stdout
 
 

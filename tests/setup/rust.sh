@@ -12,10 +12,10 @@ target_folder() {
 }
 
 # workspace_cargo COMMAND ARGUMENT...
-# Always the same crates and features, so that all parts share one build of the libraries.
+# Always the same crates, features and profile, so that all parts share one build of the libraries.
 workspace_cargo() {
     need_cargo
-    cargo "$1" --workspace --all-features "${@:2}"
+    cargo "$1" --workspace --all-features --profile test "${@:2}"
 }
 
 # build_binary PROFILE_FOLDER COMMAND...
