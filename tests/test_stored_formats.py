@@ -8,16 +8,21 @@
   `users` is a daily snapshot.
 """
 
+import json
 import re
 import shutil
+import zlib
 from pathlib import Path
 
+import polars as pl
+import pyarrow.parquet as pq
 import pytest
 
+from support.model import add_days
 from support.pipeline import ORDERS, ORDERS_DDL
 from support.rows import connect, csv_line
 from support.servers import on_mysql_alone
-from support.table import OPEN, Table
+from support.table import OPEN, Table, sealed
 
 FORMATS = Path(__file__).with_name("formats")
 D1, D2, D3, D4, D5 = (f"2026-03-0{day}" for day in range(1, 6))
@@ -308,3 +313,180 @@ def test_stored_pipeline_goes_on(lalian, shop, database):
         assert "create external table" not in told
         assert set(re.findall(r"2026-03-\d\d", told)) == days
     lalian("verify")
+
+
+def tree(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+def last_record(table):
+    return json.loads(table.records()[-1].read_bytes())
+
+
+def seal(table, commit, version=2):
+    """Puts this in place of the last commit, with a checksum that is right."""
+    table.records()[-1].write_bytes(sealed(commit, version))
+
+
+def field_ids(file):
+    return {field.name: int(field.metadata[b"PARQUET:field_id"]) for field in pq.read_schema(file)}
+
+
+def readers(table):
+    return [
+        ["show", table.path, "--all"],
+        ["log", table.path],
+        ["check", table.path],
+        ["diff", table.path, D1, D3],
+        ["sql", table.path],
+        ["compare", table.path, table.path],
+        ["export", table.path, "out", "--format", "text"],
+    ]
+
+
+def writers(table):
+    return [
+        table.merge_command(D4, ["id,state", "1,c"]),
+        ["rollback", table.path, "--to", D1],
+        ["rollback", table.path, "--only", D3],
+        ["compact", table.path, "--all"],
+        ["undo", table.path],
+    ]
+
+
+@pytest.fixture
+def old(lalian):
+    return copied(lalian, FORMATS / "1/adopted")
+
+
+@pytest.fixture
+def new(table):
+    table.merge(D1, ["id,state", "1,a", "2,a"], "--key", "id")
+    table.merge(D3, ["id,state", "1,b"])
+    return table
+
+
+@pytest.mark.parametrize("place", [place for place, _, _ in TABLES.values()], ids=TABLES)
+def test_reading_leaves_a_format_1_table_byte_for_byte(lalian, place):
+    table = copied(lalian, FORMATS / "1" / place)
+    before = tree(table.path)
+    for command in readers(table):
+        lalian(*command)
+    assert tree(table.path) == before
+
+
+def test_next_commit_is_format_2_and_rewrites_only_the_file_that_it_touches(old):
+    before, (touched,) = tree(old.path), old.path.glob("part-000003-*")
+    old.merge("2026-03-06", [ADOPTED_HEADER, "8,gold,fri,"])
+
+    assert [json.loads(record.read_bytes())["format"] for record in old.records()] == [1, 1, 1, 1, 2]
+    after = tree(old.path)
+    data = [file for file in before if file.suffix in (".parquet", ".notes")]
+    assert [file for file in data if after.get(file) != before[file]] == [touched]
+    old.run("check")
+
+
+def test_undo_takes_a_format_1_table_back_past_its_first_new_commit(old):
+    old.merge("2026-03-06", [ADOPTED_HEADER, "1,gold,fri,", "8,gold,fri,"], "--in-place")
+    old.run("undo")
+    assert (old.lines(), old.loads()) == (sorted(ADOPTED_ROWS), ADOPTED_LOADS)
+    old.run("check")
+
+
+def test_format_1_table_has_nothing_to_undo(old):
+    before = tree(old.path / "_lalian/retired")
+    old.refuses("undo", old.path, naming=["nothing to undo"])
+    assert tree(old.path / "_lalian/retired") == before
+
+
+def test_new_file_of_a_format_1_table_has_field_ids(old):
+    before = set(old.files())
+    old.merge("2026-03-06", [ADOPTED_HEADER, "10,gold,fri,"])
+    (file,) = set(old.files()) - before
+    assert field_ids(file) == {"id": 3, "level": 4, "seen": 5, "op": 6, "start_time": 1, "end_time": 2}
+
+
+def test_field_ids_outlast_new_tails_and_an_added_column_takes_the_next(new):
+    ids = {"id": 3, "state": 4, "start_time": 1, "end_time": 2}
+    new.merge(D4, ["id,state", "2,b"], "--in-place")
+    assert [field_ids(file) for file in new.files()] == [ids] * 3
+
+    new.merge(D5, ["note,id,state", "late,3,a"])
+    assert {frozenset(field_ids(file).items()) for file in new.files()} == {frozenset((ids | {"note": 5}).items())}
+    columns = last_record(new)["commit"]["ledger"]["layout"]["columns"]
+    assert [(column["name"], column["id"]) for column in columns] == [("id", 3), ("state", 4), ("note", 5)]
+
+
+@pytest.mark.parametrize("flags", [[], ["--in-place"]], ids=["copied", "in-place"])
+def test_other_engines_read_a_folder_of_old_and_new_files(old, flags):
+    before = set(old.files())
+    old.merge("2026-03-06", [ADOPTED_HEADER, "1,gold,fri,", "10,gold,fri,"], *flags)
+    assert before & set(old.files())
+    assert set(old.files()) - before
+
+    changed = [
+        "1,silver,feb,,2026-02-01,2026-03-05",
+        "1,gold,fri,,2026-03-06,9999-12-31",
+        "10,gold,fri,,2026-03-06,9999-12-31",
+    ]
+    rows = sorted([ADOPTED_ROWS[0], *changed, *ADOPTED_ROWS[2:]])
+    assert old.lines() == rows
+    # Engines take the schema from whichever file they list first.
+    for files in (old.files(), old.files()[::-1]):
+        for read in (pq.read_table(files).to_pylist(), pl.read_parquet(files).to_dicts()):
+            assert sorted(csv_line({**row, "id": str(row["id"])}.values()) for row in read) == rows
+
+
+def test_record_has_the_checksum_of_its_commits_text_and_asks_for_no_feature(new):
+    record = last_record(new)
+    text = new.records()[-1].read_bytes().partition(b'"commit":')[2].removesuffix(b"}")
+    assert list(record) == ["format", "checksum", "commit"]
+    assert (record["format"], record["checksum"]) == (2, zlib.crc32(text))
+    assert record["commit"]["features"] == {"readers": [], "writers": []}
+
+
+def test_feature_that_readers_need_stops_every_command(new):
+    seal(new, last_record(new)["commit"] | {"features": {"readers": ["time-travel"], "writers": []}})
+    for command in readers(new) + writers(new):
+        new.refuses(*command, naming=["time-travel", "upgrade"])
+
+
+def test_feature_that_writers_need_stops_them_alone(lalian, new):
+    seal(new, last_record(new)["commit"] | {"features": {"readers": [], "writers": ["time-travel"]}})
+    before = tree(new.path)
+    for command in writers(new):
+        lalian.refuses(*command, naming=["time-travel"])
+    assert tree(new.path) == before
+    assert new.shown("--all") == [f"1,a,{D1},{D2}", f"1,b,{D3},{OPEN}", f"2,a,{D1},{OPEN}"]
+    assert new.days() == [D1, D3]
+    new.run("check")
+
+
+def test_newer_format_asks_for_an_upgrade_and_is_not_called_damage(lalian, new):
+    seal(new, {"of": "another shape"}, version=3)
+    for command in readers(new) + writers(new):
+        message = lalian.without_folder(new.refuses(*command, naming=["upgrade"]).output)
+        assert "damaged" not in message
+        assert "backup" not in message
+
+
+def test_load_with_a_columns_former_name_fills_that_column(new):
+    commit = last_record(new)["commit"]
+    commit["ledger"]["layout"]["columns"][1]["former_names"] = ["phase", "stage"]
+    seal(new, commit)
+    new.merge(D2, ["id,phase", "2,b"])
+    new.merge(D4, ["stage,id", "c,2"])
+
+    assert list(new.types()) == ["id", "state", "start_time", "end_time"]
+    assert new.lines(where="id = '2'") == [f"2,a,{D1},{D1}", f"2,b,{D2},{D3}", f"2,c,{D4},{OPEN}"]
+    new.run("check")
+
+
+def test_record_of_a_wide_table_grows_little_with_each_load(table):
+    header = ",".join(["id", *(f"c{number}" for number in range(399))])
+    sizes = []
+    for number in range(30):
+        table.merge(add_days(D1, number), [header, f"{number}{',x' * 399}"], "--key", "id")
+        sizes.append(len(json.dumps(last_record(table)["commit"]["ledger"]["loads"], separators=(",", ":"))))
+    assert len(table.days()) == 30
+    assert sizes[-1] - sizes[0] < 250 * 29

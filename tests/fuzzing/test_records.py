@@ -8,6 +8,7 @@ import pytest
 
 from fuzzing.odd import ABSENT, U64, changed, damaged_bytes, mutated
 from fuzzing.sandbox import RECORD, commit_in
+from support.table import sealed
 
 COMMANDS = [
     "show zip --all",
@@ -25,12 +26,6 @@ COMMANDS = [
     "undo zip",
     "compact zip --all",
 ]
-
-
-def sealed(commit):
-    """A record whose checksum is right, so that only its content can give it away."""
-    text = json.dumps(commit).encode()
-    return b'{"format":2,"checksum":%d,"commit":%s}' % (zlib.crc32(text), text)
 
 
 def test_record_with_damaged_bytes_is_refused_or_read_as_before(sandbox, dice):

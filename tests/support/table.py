@@ -1,6 +1,8 @@
 """A zipper table under test: written through the command line, read back by DuckDB."""
 
 import hashlib
+import json
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -78,3 +80,9 @@ class Table:
 
 def counts(summary: dict[str, Any]) -> tuple[int, ...]:
     return tuple(summary[name] for name in COUNTS)
+
+
+def sealed(commit: Any, version: int = 2) -> bytes:
+    """A commit's file whose checksum is right, so that only its content can give it away."""
+    text = json.dumps(commit).encode()
+    return b'{"format":%d,"checksum":%d,"commit":%s}' % (version, zlib.crc32(text), text)

@@ -282,3 +282,10 @@ def test_what_spark_cannot_do_is_refused_before_an_application_starts(lalian, tw
     assert "--engine spark" in refusal(file, "--spark-options", "--conf a=b")
     assert spark_cluster.applications() == applications
     assert files(twins.table) == []
+
+
+def test_spark_submit_that_ends_at_once_is_quoted_without_its_java_class(lalian, twins):
+    file = lalian.write("load.csv", csv_text(HEADER, "1,unpaid,"))
+    command = ["merge", twins.table.path, file, "--date", DAY_1, *OPTIONS, "--engine", "spark", "--master", "nowhere"]
+    outcome = lalian.refuses(*command, naming=["Master must either be"])
+    assert "SparkException" not in outcome.stderr

@@ -1,7 +1,7 @@
 //! The commands that change a table: `merge`, `rollback`, `undo` and `compact`.
 
 use clap::{ArgGroup, Args};
-use lalian_core::engine::merge::DroppedLoad;
+use lalian_core::engine::merge::{DroppedLoad, Undo};
 use lalian_core::{Merge, Result, Rollback, Summary};
 
 use super::Invocation;
@@ -184,15 +184,16 @@ impl UndoArgs {
         let report = invocation.table(&self.table)?.undo(self.dry_run)?;
         invocation.console.warn(&report.warnings);
         invocation.report(&report, || {
-            format!(
-                "undid the last {}: loads dropped {}, loads restored {}, rows {} -> {}{}",
-                report.undone,
-                report.dropped_days.len(),
-                report.restored_days.len(),
-                report.rows_before,
-                report.rows_after,
-                dry_run_note(self.dry_run)
-            )
+            let Undo { undone, rows_before, rows_after, .. } = &report;
+            let mut text = format!("undid the last {undone}: rows {rows_before} -> {rows_after}");
+            for (fate, days) in [("dropped", &report.dropped_days), ("restored", &report.restored_days)] {
+                match days[..] {
+                    [] => {}
+                    [day] => text += &format!(", {fate} {day}"),
+                    [first, .., last] => text += &format!(", {fate} {} loads from {first} to {last}", days.len()),
+                }
+            }
+            text + dry_run_note(self.dry_run)
         })
     }
 }
