@@ -144,9 +144,7 @@ pub(crate) fn parse_day(text: &str) -> Result<Day, &'static str> {
     if year.len() <= 2 && digits(year, 2).is_some() && digits(day, 4).is_some() {
         return Err("the order of day, month and year is ambiguous; put the whole year first, as in 2026-03-04");
     }
-    match (digits(year, 4).filter(|_| year.len() == 4), digits(month, 2), digits(day, 2)) {
-        (Some(year), Some(month), Some(day)) => {
-            Day::from_ymd(year as i32, month, day).ok_or("the calendar has no such day")
+    match (digits(year, 4), digits(month, 2), digits(day, 2)) { (Some(number), Some(month), Some(day)) if year.len() == 4 => { Day::from_ymd(number as i32, month, day).ok_or("the calendar has no such day")
         }
         _ => Err(SPELL_A_DAY),
     }

@@ -107,9 +107,8 @@ impl<'a> Records<'a> {
             end += 1;
         }
         let text = &self.text[start..end];
-        match self.syntax.escape.filter(|_| is_escaped && text != "\\N") {
-            Some(escape) => (Field { text: unescape(text, escape.into()).into(), is_literal: true }, end),
-            None => (Field { text: text.into(), is_literal: false }, end),
+        match self.syntax.escape { Some(escape) if is_escaped && text != "\\N" => (Field { text: unescape(text, escape.into()).into(), is_literal: true }, end),
+            _ => (Field { text: text.into(), is_literal: false }, end),
         }
     }
 

@@ -98,9 +98,7 @@ impl Table {
     ) -> Result<usize> {
         let chosen = Vec::from_iter(chosen.into_iter().filter(|(_, parts)| !parts.is_empty()));
         chosen.iter().flat_map(|(_, parts)| parts).for_each(|&part| transaction.retire(&files.entry(part).name));
-        match Distributed::of(self, transaction).filter(|_| !chosen.is_empty()) {
-            Some(distributed) => distributed.compact(files, &chosen)?,
-            None => chosen
+        match Distributed::of(self, transaction) { Some(distributed) if !chosen.is_empty() => distributed.compact(files, &chosen)?, _ => chosen
                 .into_iter()
                 .try_for_each(|(kind, parts)| gather(transaction, files, kind, parts, KeyRange::ALL))?,
         }

@@ -106,9 +106,7 @@ fn skim_split(plan: &Plan, skim: &Skim, context: &Context) -> Result<(Seen, Inpu
     // Columns that are not read come as NULL, which weighs as much as any value of a fixed size.
     for column in spec.columns.iter().filter(|column| !column.ty.arrow().is_primitive()) {
         let name = folded(&column.name);
-        match skim.weights.get(&name).filter(|_| !wanted.contains(&name)) {
-            Some(weight) => seen.weight = seen.weight.saturating_add(*weight),
-            None => _ = wanted.insert(name),
+        match skim.weights.get(&name) { Some(weight) if !wanted.contains(&name) => seen.weight = seen.weight.saturating_add(*weight), _ => _ = wanted.insert(name),
         }
     }
     (skim.read)(&wanted, &mut |batch, origin| {

@@ -95,11 +95,10 @@ impl Reader {
             for table in &connection.tables {
                 // The line break ends any comment in the user's condition.
                 let from = format!("{table} where ({}\n)", self.filter.as_deref().unwrap_or("1 = 1"));
-                let ranges = match self.split_by.as_ref().filter(|_| parts > 1) {
-                    Some(column) => {
+                let ranges = match &self.split_by { Some(column) if parts > 1 => {
                         split(&mut session, column, &format!("select min({column}), max({column}) from {from}"), parts)?
                     }
-                    None => vec!["1 = 1".to_owned()],
+                    _ => vec!["1 = 1".to_owned()],
                 };
                 queries.extend(ranges.iter().map(|range| format!("select {} from {from} and {range}", self.columns)));
             }

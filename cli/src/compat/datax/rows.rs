@@ -34,7 +34,8 @@ impl Damage {
         if share.is_some_and(|share| !(0.0..=1.0).contains(&share)) {
             refuse!(Options, "{path}.percentage must lie between 0 and 1", path = limit.path);
         }
-        Ok(Self { most_rows, greatest_share: share.filter(|_| most_rows.is_none()), ..Self::default() })
+        let greatest_share = if most_rows.is_some() { None } else { share };
+Ok(Self { most_rows, greatest_share, ..Self::default() })
     }
 
     pub fn dirty(&self) -> u64 {

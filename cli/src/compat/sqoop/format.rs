@@ -87,7 +87,7 @@ impl SqoopFormat {
         let null = |flag| {
             let null =
                 arguments.get(flag).map_or_else(|| if legacy { "null" } else { "\\N" }.to_owned(), java::unescape);
-            always.filter(|_| legacy).map_or(null.clone(), |Enclosure { quote, .. }| format!("{quote}{null}{quote}"))
+            match always { Some(Enclosure { quote, .. }) if legacy => format!("{quote}{null}{quote}"), _ => null }
         };
         Ok(Self {
             file,

@@ -95,9 +95,8 @@ impl<'a> Import<'a> {
 
     fn split_column(&self, session: &mut Session) -> Result<Option<String>> {
         let (table, given) = (self.arguments.get("--table").unwrap_or_default(), self.arguments.get("--split-by"));
-        if self.mappers == 1 || given.is_some() {
-            return Ok(given.filter(|_| self.mappers > 1).map(str::to_owned));
-        }
+        if self.mappers == 1 { return Ok(None); }
+if let Some(given) = given { return Ok(Some(given.to_owned())); }
         session.describe(&format!("select 1 from {}", quote(table)), Decoding::default())?;
         let primary = session
             .indexes(&TableName { database: None, table: table.to_owned() })?

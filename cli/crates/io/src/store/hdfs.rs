@@ -122,11 +122,8 @@ impl ByteSource for FileReader {
     }
 
     fn read(&self, range: Range<u64>) -> io::Result<Bytes> {
-        match range.end.checked_sub(range.start).filter(|_| range.end <= self.size()) {
-            None => Err(ErrorKind::UnexpectedEof.into()),
-            Some(0) => Ok(Bytes::new()),
-            Some(length) => self.read_range(range.start as usize, length as usize).map_err(to_io),
-        }
+        if range.start > range.end || range.end > self.size() { return Err(ErrorKind::UnexpectedEof.into()); }
+        match range.end - range.start { 0 => Ok(Bytes::new()), length => self.read_range(range.start as usize, length as usize).map_err(to_io), }
     }
 }
 

@@ -95,7 +95,7 @@ impl Location {
 
     /// The address of a file that another process can read again.
     pub fn lasting_address(&self) -> Option<String> {
-        self.address().ok().filter(|_| self.store.is_lasting(&self.path))
+        if self.store.is_lasting(&self.path) { self.address().ok() } else { None }
     }
 
     /// What an executor says of an address at which it finds nothing.

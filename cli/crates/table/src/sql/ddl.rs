@@ -97,12 +97,8 @@ impl External {
         let (table, address) = (dialect.table(&self.name), dialect.text(&self.address));
         let mut columns: Vec<_> = self.columns.iter().map(|column| self.definition(column, dialect)).collect();
         let partition = self.partition_column();
-        columns.extend(
-            partition
-                .iter()
-                .filter(|_| dialect == Dialect::Trino)
-                .map(|name| format!("{} varchar", dialect.name(name))),
-        );
+        if dialect == Dialect::Trino { columns.extend(partition.iter()
+                .map(|name| format!("{} varchar", dialect.name(name)))); }
         let (columns, comment) = (columns.join(",\n  "), comment("\n", &self.comments.table, dialect));
         let sql = match dialect {
             Dialect::Duckdb => format!("create or replace view {table} as\nselect * from {}", self.duckdb_source()),
@@ -197,9 +193,8 @@ impl External {
 
     /// Statements that add and drop partitions, each given as its value and the name of its folder.
     pub fn partitions(&self, added: &[(String, String)], dropped: &[String], dialect: Dialect) -> Vec<Statement> {
-        let Some(column) = self.partition_column().filter(|_| added.len() + dropped.len() > 0) else {
-            return Vec::new();
-        };
+        let Some(column) = self.partition_column() else { return Vec::new() };
+if added.is_empty() && dropped.is_empty() { return Vec::new(); }
         let table = dialect.table(&self.name);
         let partition = |value: &str| format!("partition ({} = {})", dialect.name(&column), dialect.text(value));
         match dialect {

@@ -93,7 +93,8 @@ fn a_reported_file_that_the_writer_cannot_see_stops_the_commit() {
     let (folder, mut table) = table_on_disk(&narrow_context(1500));
     let staging = folder.path().join("table/_lalian/staged");
     table.cluster = Unruly::cluster(1, &table.context, move |stage| {
-        for file in staging.read_dir().unwrap().flatten().filter(|_| stage == "finish") {
+        if stage != "finish" { return; }
+for file in staging.read_dir().unwrap().flatten() {
             if file.file_name().to_str().unwrap().starts_with("part-") {
                 std::fs::remove_file(file.path()).unwrap();
             }
