@@ -59,7 +59,8 @@ pub fn to_rows(schema: &Schema, chunks: impl IntoIterator<Item = Chunk<Box<dyn A
 /// A table's rows as a chunk, with its schema.
 pub fn to_chunk(rows: &RecordBatch) -> Result<(Schema, Chunk<Box<dyn Array>>)> {
     let columns = rows.schema_ref().fields().iter().zip(rows.columns()).map(|(field, column)| {
-        let (field, array) = (FFI_ArrowSchema::try_from(&**field)?, FFI_ArrowArray::new(&column.to_data()));
+        let field = FFI_ArrowSchema::try_from(&**field)?;
+        let array = FFI_ArrowArray::new(&column.to_data());
         // SAFETY: the types are the interface's structs on both sides, and a batch's columns have its fields' types.
         let imported = unsafe {
             import_field_from_c(&transmute::<FFI_ArrowSchema, ArrowSchema>(field)).and_then(|field| {

@@ -78,8 +78,10 @@ impl Day {
     pub(crate) fn write(self, out: &mut impl fmt::Write) -> fmt::Result {
         let date = self.date();
         let Ok(year @ ..10_000) = u64::try_from(date.year()) else { return write!(out, "{date:?}") };
-        let ([y1, y2], [y3, y4], [m1, m2], [d1, d2]) =
-            (pair(year / 100), pair(year), pair(date.month().into()), pair(date.day().into()));
+        let [y1, y2] = pair(year / 100);
+        let [y3, y4] = pair(year);
+        let [m1, m2] = pair(date.month().into());
+        let [d1, d2] = pair(date.day().into());
         write_ascii(out, &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2])
     }
 
@@ -144,7 +146,9 @@ pub(crate) fn parse_day(text: &str) -> Result<Day, &'static str> {
     if year.len() <= 2 && digits(year, 2).is_some() && digits(day, 4).is_some() {
         return Err("the order of day, month and year is ambiguous; put the whole year first, as in 2026-03-04");
     }
-    match (digits(year, 4), digits(month, 2), digits(day, 2)) { (Some(number), Some(month), Some(day)) if year.len() == 4 => { Day::from_ymd(number as i32, month, day).ok_or("the calendar has no such day")
+    match (digits(year, 4), digits(month, 2), digits(day, 2)) {
+        (Some(number), Some(month), Some(day)) if year.len() == 4 => {
+            Day::from_ymd(number as i32, month, day).ok_or("the calendar has no such day")
         }
         _ => Err(SPELL_A_DAY),
     }
@@ -192,7 +196,9 @@ pub(crate) fn write_time(out: &mut impl fmt::Write, micros: i64) -> fmt::Result 
     let seconds = micros.unsigned_abs() / MICROS_PER_SECOND as u64;
     let fraction = micros.unsigned_abs() % MICROS_PER_SECOND as u64;
 
-    let ([h1, h2], [m1, m2], [s1, s2]) = (pair(seconds / 3600), pair(seconds / 60 % 60), pair(seconds % 60));
+    let [h1, h2] = pair(seconds / 3600);
+    let [m1, m2] = pair(seconds / 60 % 60);
+    let [s1, s2] = pair(seconds % 60);
     if micros < 0 {
         out.write_char('-')?;
     }

@@ -169,7 +169,12 @@ impl Error {
 #[doc(hidden)]
 impl Error {
     #[cold]
-    pub fn of_template(code: Code, template: &'static str, hints: &[&'static str], values: Vec<(&'static str, Fill)>) -> Self {
+    pub fn of_template(
+        code: Code,
+        template: &'static str,
+        hints: &[&'static str],
+        values: Vec<(&'static str, Fill)>,
+    ) -> Self {
         Self(Box::new(Details {
             code,
             places: Vec::new(),
@@ -342,7 +347,14 @@ mod tests {
     use super::*;
 
     fn lacking(column: &str) -> Error {
-        error!(Columns, "{key} names {column}", hints = ["give {columns}", "add {column}"], column, key = Control::Key, columns = Control::Columns)
+        error!(
+            Columns,
+            "{key} names {column}",
+            hints = ["give {columns}", "add {column}"],
+            column,
+            key = Control::Key,
+            columns = Control::Columns
+        )
     }
 
     #[test]

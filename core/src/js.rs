@@ -25,10 +25,9 @@ pub struct MergeOptions<Input: Default> {
 
 impl<Input: Default> MergeOptions<Input> {
     pub fn merge(&self, terms: Terms) -> Result<Merge> {
-        let date = self
-            .date
-            .as_ref()
-            .ok_or_else(|| error!(Options, "a merge needs its day, as in {example}", example = r#"{ date: "2026-03-01" }"#))?;
+        let date = self.date.as_ref().ok_or_else(|| {
+            error!(Options, "a merge needs its day, as in {example}", example = r#"{ date: "2026-03-01" }"#)
+        })?;
         let Self { snapshot, append, allow_mass_delete, allow_missing_columns, drop_null_keys, dry_run, .. } = *self;
         Ok(Merge {
             snapshot,

@@ -50,7 +50,8 @@ impl KeyRef<'_> {
         match self {
             Self::Int(key) => (key as u64) ^ (1 << 63),
             Self::Bytes(key) => {
-                let (mut head, rest) = ([0; 8], &key[shared..]);
+                let mut head = [0; 8];
+                let rest = &key[shared..];
                 let length = rest.len().min(8);
                 head[..length].copy_from_slice(&rest[..length]);
                 u64::from_be_bytes(head)
@@ -95,7 +96,8 @@ impl Keys {
         }
         let cells = columns.iter().map(|column| Cells::of(column)).collect::<Result<Vec<_>>>()?;
         let rows = columns.first().map_or(0, |column| column.len());
-        let (mut keys, mut key) = (LargeBinaryBuilder::with_capacity(rows, rows * 8 * columns.len()), Vec::new());
+        let mut keys = LargeBinaryBuilder::with_capacity(rows, rows * 8 * columns.len());
+        let mut key = Vec::new();
         for row in 0..rows {
             key.clear();
             cells.iter().for_each(|column| encode(column.get(row), &mut key));
@@ -156,9 +158,13 @@ impl Keys {
     /// In sorted keys, the first row from `from` on whose key is not below `key`. The cost follows the distance.
     #[inline]
     pub fn seek(&self, from: usize, key: KeyRef<'_>) -> usize {
-        let (mut low, mut high, mut step) = (from, from, 1);
+        let mut low = from;
+        let mut high = from;
+        let mut step = 1;
         while high < self.len() && self.get(high) < key {
-            (low, high, step) = (high + 1, high + step, step * 2);
+            low = high + 1;
+            high = high + step;
+            step = step * 2;
         }
         high = high.min(self.len());
         while low < high {
@@ -188,9 +194,11 @@ impl Keys {
     /// Calls `matched` with each row of these keys, and each row of `other` that has its key. Both are sorted, and
     /// these keys are distinct.
     pub fn join(&self, other: &Self, mut matched: impl FnMut(usize, usize)) {
-        let (mut row, mut other_row) = (0, 0);
+        let mut row = 0;
+        let mut other_row = 0;
         while row < self.len() && other_row < other.len() {
-            let (key, other_key) = (self.get(row), other.get(other_row));
+            let key = self.get(row);
+            let other_key = other.get(other_row);
             match key.cmp(&other_key) {
                 std::cmp::Ordering::Less => row = self.seek(row + 1, other_key),
                 std::cmp::Ordering::Greater => other_row = other.seek(other_row + 1, key),
@@ -255,7 +263,9 @@ impl KeyRange {
         let inside = |(first, weight)| (self.from.as_ref().map_or(first, |from| from.max(first)), weight);
         let mut pieces: Vec<(&Key, usize)> = pieces.into_iter().map(inside).collect();
         pieces.sort();
-        let (mut ranges, mut from, mut sum) = (Vec::new(), self.from.clone(), 0);
+        let mut ranges = Vec::new();
+        let mut from = self.from.clone();
+        let mut sum = 0;
         for same_key in pieces.chunk_by(|a, b| a.0 == b.0) {
             let added: usize = same_key.iter().map(|piece| piece.1).sum();
             if sum > 0 && sum + added > weight {

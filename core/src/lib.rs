@@ -30,7 +30,6 @@ mod choice;
 mod column;
 mod day;
 mod error;
-mod migration;
 #[cfg(feature = "js")]
 mod js;
 mod key;
@@ -39,6 +38,7 @@ mod law;
 mod limits;
 mod memory;
 mod merge;
+mod migration;
 mod read;
 mod rows;
 mod sort;
@@ -103,7 +103,7 @@ pub mod engine {
 
     pub mod merge {
         pub use crate::merge::changes::{Changes, Edits, EditsByPart, MergeCounts};
-        pub use crate::merge::intake::{Origin, InputStatistics};
+        pub use crate::merge::intake::{InputStatistics, Origin};
         pub use crate::merge::reconcile::{Discrepancy, keys_absent};
         pub use crate::merge::rollback::DroppedLoad;
         pub use crate::merge::undo::{Operation, Undo, count_versions};
@@ -121,17 +121,19 @@ pub mod engine {
     }
 
     pub mod table {
+        pub use crate::table::column_ids::{ColumnId, ColumnIds, END_ID};
         pub use crate::table::convention::{Convention, day_of};
         pub use crate::table::day_runs::DayRuns;
         pub use crate::table::evolve::evolve;
         pub use crate::table::header::Header;
-        pub use crate::table::spec::{Column, TableSpec, schema_of};
         pub use crate::table::ledger::{Approximation, Horizon, Ledger, LoadRecord};
-        pub use crate::table::column_ids::{ColumnId, ColumnIds, END_ID};
         pub use crate::table::option_list::{COLUMN_OPTIONS, CONVENTION_OPTIONS, Slot, TableOption, table_options};
         pub use crate::table::options::{DayFormat, Interval, Timestamps, folded, parse_types};
         pub use crate::table::soundness::require;
-        pub use crate::table::storage::{FileStatistics, Part, FileKind, Storage, read_closes, read_rows, read_rows_in};
+        pub use crate::table::spec::{Column, TableSpec, schema_of};
+        pub use crate::table::storage::{
+            FileKind, FileStatistics, Part, Storage, read_closes, read_rows, read_rows_in,
+        };
         pub use crate::table::versions::{Span, byte_size, closes, conform, starts, weight};
     }
 

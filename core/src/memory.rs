@@ -2,10 +2,9 @@
 
 use arrow_array::{ArrayRef, RecordBatch};
 
-use crate::terms::Terms;
 use crate::key::KeyRange;
 use crate::merge::changes::EditsByPart;
-use crate::merge::intake::{Origin, InputStatistics};
+use crate::merge::intake::{InputStatistics, Origin};
 use crate::merge::rollback::{DroppedLoad, Rollback};
 use crate::merge::undo::{Operation, Undo, count_versions};
 use crate::merge::{Merge, Plan, Summary};
@@ -14,18 +13,19 @@ use crate::read::diff::{Diff, diff};
 use crate::read::select::{DayFilter, Selection};
 use crate::rows::Rows;
 use crate::sort::pick;
-use crate::table::spec::TableSpec;
 use crate::table::ledger::{Ledger, Log};
 use crate::table::options::Options;
-use crate::table::storage::{FileStatistics, Part, FileKind, Storage, read_rows};
+use crate::table::spec::TableSpec;
+use crate::table::storage::{FileKind, FileStatistics, Part, Storage, read_rows};
 use crate::table::versions::conform;
+use crate::terms::Terms;
 use crate::{Day, Result, error, refuse};
 
 /// A zipper table that lives in memory. Cloning one is cheap, and a refused call leaves it as it was.
 #[derive(Debug, Clone)]
 pub struct MemoryTable {
     options: Options,
-        state: State,
+    state: State,
     /// The last change, and the table before it. Most of its rows are shared with the present one.
     before: Option<(Operation, State)>,
     /// The words for a rollback's warnings.
@@ -106,7 +106,8 @@ impl MemoryTable {
             refuse!(NotFound, "nothing has changed the table yet, so there is nothing to undo");
         };
         let no_loads = Ledger::without_loads(TableSpec::default());
-        let [before, after] = [&self.state, &earlier].map(|state| (state.ledger.as_ref().unwrap_or(&no_loads), state.rows()));
+        let [before, after] =
+            [&self.state, &earlier].map(|state| (state.ledger.as_ref().unwrap_or(&no_loads), state.rows()));
         let report = Undo::between(undone, before, after);
         self.change(Operation::Undo, earlier);
         Ok(report)
@@ -161,7 +162,10 @@ impl MemoryTable {
 
     #[doc(hidden)]
     pub fn ledger(&self) -> Result<&Ledger> {
-        self.state.ledger.as_ref().ok_or_else(|| error!(NotFound, "the table has no columns yet", hints = ["merge a load first"]))
+        self.state
+            .ledger
+            .as_ref()
+            .ok_or_else(|| error!(NotFound, "the table has no columns yet", hints = ["merge a load first"]))
     }
 
     #[doc(hidden)]
@@ -174,9 +178,19 @@ impl MemoryTable {
     }
 
     fn storage<'a>(&'a self, spec: &'a TableSpec) -> Result<MemoryStorage<'a>> {
-        let parts = self.state.parts.iter().map(|(statistics, _)| Part::new(spec, statistics.clone())).collect::<Result<_>>()?;
+        let parts = self
+            .state
+            .parts
+            .iter()
+            .map(|(statistics, _)| Part::new(spec, statistics.clone()))
+            .collect::<Result<_>>()?;
         let stored_positions = self.state.ledger.as_ref().map(|ledger| spec.positions_in(&ledger.spec));
-        Ok(MemoryStorage { spec, parts, stored: &self.state.parts, stored_positions: stored_positions.unwrap_or_default() })
+        Ok(MemoryStorage {
+            spec,
+            parts,
+            stored: &self.state.parts,
+            stored_positions: stored_positions.unwrap_or_default(),
+        })
     }
 }
 
@@ -206,7 +220,8 @@ impl MemoryStorage<'_> {
         edits: &EditsByPart,
         added: impl IntoIterator<Item = (FileKind, RecordBatch)>,
     ) -> Result<Vec<(FileStatistics, RecordBatch)>> {
-        let (mut parts, mut changed) = (Vec::new(), Vec::new());
+        let mut parts = Vec::new();
+        let mut changed = Vec::new();
         for (part, (statistics, _)) in self.stored.iter().enumerate() {
             let rows = read_rows(self, part, None)?;
             match edits.0.get(&part) {

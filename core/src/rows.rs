@@ -23,7 +23,8 @@ impl Rows {
     /// Rows with the types of their batches. Nested types are refused.
     pub fn from_batches(batches: impl IntoIterator<Item = RecordBatch>) -> Result<Self> {
         const SOURCE: &str = "the rows";
-        let (mut rows, mut count) = (Self::default(), 0);
+        let mut rows = Self::default();
+        let mut count = 0;
         for batch in batches {
             rows.headers.push(Header::of_arrow(SOURCE, batch.schema_ref())?);
             let origin = Origin::rows_after(SOURCE, count);

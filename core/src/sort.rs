@@ -53,7 +53,9 @@ impl Order {
         keyed.sort_by(|(left, _), (right, _)| left.get(0).cmp(&right.get(0)));
         let (keys, batches): (Vec<Keys>, Vec<RecordBatch>) = keyed.into_iter().unzip();
         let days: Vec<&[i32]> = match self.then_by {
-            Some(column) => batches.iter().map(|batch| &batch.column(column).as_primitive::<Date32Type>().values()[..]).collect(),
+            Some(column) => {
+                batches.iter().map(|batch| &batch.column(column).as_primitive::<Date32Type>().values()[..]).collect()
+            }
             None => Vec::new(),
         };
         let rank = |(batch, row): (usize, usize)| (keys[batch].get(row), days.get(batch).map(|days| days[row]));

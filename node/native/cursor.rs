@@ -3,10 +3,10 @@
 use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
-use lalian_io::context::lock;
-use lalian_core::engine::js::to_json;
 use lalian_core::engine::column::{Cells, ColumnType};
+use lalian_core::engine::js::to_json;
 use lalian_core::{Diff, Result};
+use lalian_io::context::lock;
 use napi::Env;
 use napi::bindgen_prelude::{Array, Buffer};
 use napi_derive::napi;
@@ -60,8 +60,8 @@ impl Batch {
     pub fn columns<'env>(&self, env: &'env Env, start: u32, end: u32) -> napi::Result<Vec<Array<'env>>> {
         let rows = start..end.min(self.length());
         let columns = self.rows.columns().iter().map(|column| {
-            let (cells, is_64_bits) =
-                (Cells::of(column).map_err(thrown)?, *column.data_type() == ColumnType::BigInt.arrow());
+            let cells = Cells::of(column).map_err(thrown)?;
+            let is_64_bits = *column.data_type() == ColumnType::BigInt.arrow();
             let mut array = env.create_array(rows.len() as u32)?;
             rows.clone()
                 .try_for_each(|row| set(&mut array, row - start, cells.get(row as usize), is_64_bits))
@@ -93,7 +93,8 @@ impl Cursor {
     /// The next `most` batches, or all that are left, as one Arrow IPC stream. At the end it has no bytes.
     #[napi(catch_unwind)]
     pub fn arrow(&self, most: Option<u32>) -> Promised<Buffer> {
-        let (batches, most) = (self.batches.clone(), most.map_or(usize::MAX, |most| most as usize));
+        let batches = self.batches.clone();
+        let most = most.map_or(usize::MAX, |most| most as usize);
         spawn(move || {
             crate::ipc::write(lock(&batches).by_ref().take(most).map(|batch| Ok(batch?.rows))).map(Buffer::from)
         })

@@ -26,7 +26,8 @@ pub fn read(bytes: Buffer) -> Result<Vec<RecordBatch>> {
 }
 
 fn read_stream(mut bytes: Buffer) -> Result<Vec<RecordBatch>, Failure> {
-    let (mut decoder, mut batches) = (StreamDecoder::new(), Vec::new());
+    let mut decoder = StreamDecoder::new();
+    let mut batches = Vec::new();
     while !bytes.is_empty() {
         batches.extend(decoder.decode(&mut bytes)?);
     }

@@ -3,10 +3,10 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, Once};
 
-use lalian_io::context::{DEFAULT_MEMORY, Event, Context, lock};
-use lalian_core::engine::terms::Terms;
 use lalian_core::engine::js::{error_to_json, to_json};
+use lalian_core::engine::terms::Terms;
 use lalian_core::{Error, Result, error};
+use lalian_io::context::{Context, DEFAULT_MEMORY, Event, lock};
 use napi::bindgen_prelude::{AsyncTask, ToNapiValue, TypeName};
 use napi::{Env, Task};
 use napi_derive::napi;
@@ -89,11 +89,16 @@ pub struct Background<T> {
     terms: Terms,
 }
 
-pub fn spawn<T: Send + ToNapiValue + TypeName + 'static>(task: impl FnOnce() -> Result<T> + Send + 'static) -> Promised<T> {
+pub fn spawn<T: Send + ToNapiValue + TypeName + 'static>(
+    task: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Promised<T> {
     spawn_in(Terms::Node, task)
 }
 
-fn spawn_in<T: Send + ToNapiValue + TypeName + 'static>(terms: Terms, task: impl FnOnce() -> Result<T> + Send + 'static) -> Promised<T> {
+fn spawn_in<T: Send + ToNapiValue + TypeName + 'static>(
+    terms: Terms,
+    task: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Promised<T> {
     // A decoder's panic on damaged bytes becomes an error, and a library prints nothing. The hook is this addon's alone.
     static QUIET: Once = Once::new();
     QUIET.call_once(|| std::panic::set_hook(Box::new(|_| ())));
@@ -108,7 +113,11 @@ impl<T: Send + ToNapiValue + TypeName + 'static> Task for Background<T> {
         let outcome = self.task.take().and_then(|task| catch_unwind(AssertUnwindSafe(task)).ok());
         outcome
             .unwrap_or_else(|| {
-                Err(error!(Internal, "lalian has a fault, which is worth reporting", hints = ["no table is left half changed"]))
+                Err(error!(
+                    Internal,
+                    "lalian has a fault, which is worth reporting",
+                    hints = ["no table is left half changed"]
+                ))
             })
             .map_err(|error| thrown_in(self.terms, &error))
     }

@@ -1,9 +1,9 @@
 //! Runs a `lalian.toml` pipeline.
 
-use lalian_pipeline::config::Config;
-use lalian_pipeline::run::{RunDays, Run};
 use lalian_core::Day;
 use lalian_core::engine::js::{parse_options, to_json};
+use lalian_pipeline::config::Config;
+use lalian_pipeline::run::{Run, RunDays};
 use napi_derive::napi;
 use serde::Deserialize;
 
@@ -50,7 +50,8 @@ pub fn run_pipeline(config: String, options: String, job: &Job) -> Promised<Stri
             allow_missing_columns,
             dry_run,
         };
-        let (config, mut reports) = (Config::read(config.as_ref())?, Vec::new());
+        let config = Config::read(config.as_ref())?;
+        let mut reports = Vec::new();
         run.run(&config, context, &mut |report| {
             reports.push(report);
             Ok(())

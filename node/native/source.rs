@@ -4,15 +4,15 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
-use lalian_io::formats::{Input, Split};
-use lalian_io::spill::{Fetch, Spill};
-use lalian_io::context::lock;
-use lalian_io::zone::Zone;
 use lalian_core::engine::column::ColumnType;
 use lalian_core::engine::merge::Origin;
 use lalian_core::engine::sort::slices;
 use lalian_core::engine::table::{Header, TableSpec, byte_size, folded};
 use lalian_core::{Options, Result};
+use lalian_io::context::lock;
+use lalian_io::formats::{Input, Split};
+use lalian_io::spill::{Fetch, Spill};
+use lalian_io::zone::Zone;
 use napi::bindgen_prelude::{Array, Uint8Array};
 use napi_derive::napi;
 
@@ -68,9 +68,8 @@ impl Collected {
             named.cloned().chain(flag).for_each(|name| _ = self.suggest(&name, ColumnType::Void));
         }
         for (name, suggested) in &self.properties {
-            let stored = spec
-                .and_then(|spec| Some(spec.columns[spec.position(name)?].ty))
-                .filter(|ty| *ty != ColumnType::Void);
+            let stored =
+                spec.and_then(|spec| Some(spec.columns[spec.position(name)?].ty)).filter(|ty| *ty != ColumnType::Void);
             let is_outgrown = |stored| {
                 use ColumnType::{BigInt, Decimal, Double, Int};
                 matches!((stored, suggested), (Int | BigInt, BigInt | Decimal { .. }) | (Int, Double))
@@ -117,7 +116,8 @@ impl Source {
             });
             Ok(RecordBatch::try_from_iter(arrays.collect::<Result<Vec<_>>>()?)?)
         };
-        let (batch, collected) = (convert().map_err(thrown)?, self.collected.clone());
+        let batch = convert().map_err(thrown)?;
+        let collected = self.collected.clone();
         Ok(spawn(move || lock(&collected).keep(batch)))
     }
 
@@ -125,7 +125,8 @@ impl Source {
     #[napi(catch_unwind)]
     pub fn push_arrow(&self, bytes: Uint8Array) -> Promised<()> {
         // A copy, since JavaScript may change or give away its buffer while another thread reads.
-        let (bytes, collected) = (arrow_buffer::Buffer::from_slice_ref(&bytes), self.collected.clone());
+        let bytes = arrow_buffer::Buffer::from_slice_ref(&bytes);
+        let collected = self.collected.clone();
         spawn(move || {
             let mut collected = lock(&collected);
             for batch in crate::ipc::read(bytes)? {

@@ -2,15 +2,15 @@
 
 use std::sync::{Arc, Mutex};
 
-use lalian_io::formats::{Input, InputOptions, Opener};
-use lalian_io::store::Location;
-use lalian_io::context::{Context, lock};
-use lalian_table::Table;
-use lalian_core::engine::terms::Terms;
 use lalian_core::engine::js::{MergeOptions, parse_options, to_json};
 use lalian_core::engine::read::{DayFilter, Selection};
 use lalian_core::engine::table::{Ledger, evolve};
+use lalian_core::engine::terms::Terms;
 use lalian_core::{MemoryTable, Merge, Options, Result, Summary};
+use lalian_io::context::{Context, lock};
+use lalian_io::formats::{Input, InputOptions, Opener};
+use lalian_io::store::Location;
+use lalian_table::Table;
 use napi_derive::napi;
 use serde_json::json;
 
@@ -54,13 +54,20 @@ impl Opened<'_> {
     fn merge(&self, input: Input, options: &Options, merge: &Merge, context: &Context) -> Result<Summary> {
         match self {
             Self::Disk(table) => table.merge(|_| Ok(input), options, merge),
-            Self::Memory(table) => change(table, context, merge.dry_run, |table| table.merge_with(&input.into_rows()?, merge, options)),
+            Self::Memory(table) => {
+                change(table, context, merge.dry_run, |table| table.merge_with(&input.into_rows()?, merge, options))
+            }
         }
     }
 }
 
 /// Changes a copy, which replaces the table only if the job was not stopped meanwhile.
-fn change<T>(table: &Mutex<MemoryTable>, context: &Context, dry_run: bool, action: impl FnOnce(&mut MemoryTable) -> Result<T>) -> Result<T> {
+fn change<T>(
+    table: &Mutex<MemoryTable>,
+    context: &Context,
+    dry_run: bool,
+    action: impl FnOnce(&mut MemoryTable) -> Result<T>,
+) -> Result<T> {
     let mut table = lock(table);
     let mut copy = table.clone();
     let result = action(&mut copy)?;
@@ -80,7 +87,8 @@ pub struct NativeTable {
 #[napi(catch_unwind)]
 pub fn open_table(path: String, options: String, in_place: bool, job: &Job) -> Promised<NativeTable> {
     job.spawn(move |context| {
-        let (root, options) = (Location::parse(&path)?, parse_options::<Options>(&options)?);
+        let root = Location::parse(&path)?;
+        let options = parse_options::<Options>(&options)?;
         let table = Table::new(root.clone(), context);
         // With no key, the table must exist. Types and ignored columns may be for columns that have yet to come.
         match if options.key.is_empty() { Some(table.ledger()?) } else { table.ledger_if_any()? } {
@@ -107,7 +115,10 @@ pub fn memory_table(options: String) -> napi::Result<NativeTable> {
 /// Refuses a merge's options before its rows are read.
 #[napi(catch_unwind)]
 pub fn check_merge(options: String) -> napi::Result<()> {
-    parse_options::<MergeOptions<InputOptions>>(&options).and_then(|options| options.merge(Terms::Node)).map(drop).map_err(thrown)
+    parse_options::<MergeOptions<InputOptions>>(&options)
+        .and_then(|options| options.merge(Terms::Node))
+        .map(drop)
+        .map_err(thrown)
 }
 
 #[napi]
@@ -115,12 +126,15 @@ impl NativeTable {
     /// Merges the rows of `source` and of the files at `paths` as one load.
     #[napi(catch_unwind)]
     pub fn merge(&self, source: &Source, paths: Vec<String>, options: String, job: &Job) -> Promised<String> {
-        let (place, base, collected) = (self.place.clone(), self.options.clone(), source.take());
+        let place = self.place.clone();
+        let base = self.options.clone();
+        let collected = source.take();
         job.spawn(move |context| {
             let given: MergeOptions<InputOptions> = parse_options(&options)?;
-            let (merge, table) = (given.merge(Terms::Node)?, place.open(context));
-            let (mut options, spec) =
-                (given.table.unwrap_or_default().over(&base), table.ledger()?.map(|ledger| ledger.spec));
+            let merge = given.merge(Terms::Node)?;
+            let table = place.open(context);
+            let mut options = given.table.unwrap_or_default().over(&base);
+            let spec = table.ledger()?.map(|ledger| ledger.spec);
             let key = options.key_in(spec.as_ref());
             let mut input = Opener { options: &given.text, key: &key, partition_column: None }.open_paths(&paths)?;
             input.absorb(collected.into_input(&mut options, spec.as_ref(), !paths.is_empty()));
@@ -159,7 +173,9 @@ impl NativeTable {
     pub fn diff(&self, from: String, to: String, job: &Job) -> Promised<Cursor> {
         let place = self.place.clone();
         job.spawn(move |context| {
-            let (from, to, table) = (from.parse()?, to.parse()?, place.open(context));
+            let from = from.parse()?;
+            let to = to.parse()?;
+            let table = place.open(context);
             Ok(match (table.ledger()?, table) {
                 (None, _) => Cursor::over(std::iter::empty()),
                 (_, Opened::Disk(table)) => Cursor::over(table.diff(from, to)?.1.map(|diff| Batch::of_diff(diff?))),

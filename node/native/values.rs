@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int64Array};
-use lalian_io::zone::Zone;
 use lalian_core::engine::column::{ColumnBuilder, ColumnType, Value};
 use lalian_core::engine::limits::ROW_BYTES;
 use lalian_core::{Error, Result, error, refuse};
+use lalian_io::zone::Zone;
 use napi::ValueType;
 use napi::bindgen_prelude::{Array, BigInt, Buffer, FromNapiValue, JsValue, Null, Uint8Array, Unknown};
 
@@ -39,7 +39,12 @@ fn cell(value: Unknown, zone: Option<Zone>) -> Result<(Cell, ColumnType)> {
         ValueType::Number => match f64::from_unknown(value).map_err(unreadable)? {
             number if number.fract() != 0.0 => (Cell::Text(Value::Double(number).to_string()), ColumnType::Double),
             number if number.abs() > MAX_SAFE_INTEGER => {
-                refuse!(Value, "{number} is an unsafe integer, whose last digits may be lost already", hints = ["pass a BigInt or a string, as mysql2Options makes mysql2 do"], number)
+                refuse!(
+                    Value,
+                    "{number} is an unsafe integer, whose last digits may be lost already",
+                    hints = ["pass a BigInt or a string, as mysql2Options makes mysql2 do"],
+                    number
+                )
             }
             number => (
                 Cell::Int(number as i64),
@@ -49,7 +54,11 @@ fn cell(value: Unknown, zone: Option<Zone>) -> Result<(Cell, ColumnType)> {
         ValueType::BigInt => big_integer(&BigInt::from_unknown(value).map_err(unreadable)?)?,
         ValueType::Object if value.is_date().map_err(unreadable)? => {
             let Some(zone) = zone else {
-                refuse!(Value, "a Date is a moment, whose day depends on a time zone", hints = ["pass the timeZone option, or a string, as mysql2Options makes mysql2 do"]);
+                refuse!(
+                    Value,
+                    "a Date is a moment, whose day depends on a time zone",
+                    hints = ["pass the timeZone option, or a string, as mysql2Options makes mysql2 do"]
+                );
             };
             let millis = napi::JsDate::from_unknown(value).and_then(|date| date.value_of()).map_err(unreadable)?;
             if millis.is_nan() {
@@ -60,7 +69,11 @@ fn cell(value: Unknown, zone: Option<Zone>) -> Result<(Cell, ColumnType)> {
         ValueType::Object if let Ok(bytes) = Uint8Array::from_unknown(value) => {
             (Cell::Bytes(bytes.to_vec()), ColumnType::Binary)
         }
-        _ => refuse!(Value, "a column holds strings, numbers, BigInts, booleans, Buffers, Dates or null", hints = ["turn an object or array into text with JSON.stringify"]),
+        _ => refuse!(
+            Value,
+            "a column holds strings, numbers, BigInts, booleans, Buffers, Dates or null",
+            hints = ["turn an object or array into text with JSON.stringify"]
+        ),
     })
 }
 
@@ -100,7 +113,8 @@ pub fn column_from(
     zone: Option<Zone>,
     locate: impl Fn(usize, Error) -> Error,
 ) -> Result<(ArrayRef, ColumnType)> {
-    let (mut cells, mut suggested) = (Vec::with_capacity(values.len() as usize), ColumnType::Void);
+    let mut cells = Vec::with_capacity(values.len() as usize);
+    let mut suggested = ColumnType::Void;
     for row in 0..values.len() {
         let value = values
             .get::<Unknown>(row)

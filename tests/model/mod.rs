@@ -134,8 +134,11 @@ impl Model {
         story: &mut String,
     ) -> Result<(), Error> {
         let mut merge = if self.random.u8(..3) == 0 { Merge::snapshot(day) } else { Merge::delta(day) };
-        (merge.append, merge.allow_mass_delete, merge.allow_missing_columns) = (self.random.u8(..5) == 0, true, true);
-        let (with_extra, widens) = (self.random.u8(..6) == 0, self.random.u8(..12) == 0);
+        merge.append = self.random.u8(..5) == 0;
+        merge.allow_mass_delete = true;
+        merge.allow_missing_columns = true;
+        let with_extra = self.random.u8(..6) == 0;
+        let widens = self.random.u8(..12) == 0;
         let mut options = self.options.clone();
         if widens {
             options.types =
@@ -169,7 +172,8 @@ impl Model {
 
     /// Few distinct values, so that rows often repeat and return.
     fn random_rows(&mut self, with_extra: bool) -> BTreeMap<Key, Option<Row>> {
-        let (random, share) = (&mut self.random, [0.0, 0.3, 0.7, 1.0]);
+        let random = &mut self.random;
+        let share = [0.0, 0.3, 0.7, 1.0];
         let share = share[random.usize(..4)];
         let mut rows = BTreeMap::new();
         for number in 0..self.keys as i64 {
@@ -190,7 +194,9 @@ impl Model {
 
     /// The versions, and each day's new, changed, unchanged and deleted keys.
     fn build(&self) -> (Vec<Version>, Vec<(Day, [u64; 4])>) {
-        let (mut closed, mut open, mut log) = (Vec::new(), BTreeMap::<Key, Version>::new(), Vec::new());
+        let mut closed = Vec::new();
+        let mut open = BTreeMap::<Key, Version>::new();
+        let mut log = Vec::new();
         for (&day, load) in &self.state.loads {
             let mut said = load.rows.clone();
             open.keys().filter(|_| load.is_snapshot).for_each(|key| _ = said.entry(*key).or_default());

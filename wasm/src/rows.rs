@@ -5,7 +5,7 @@ use std::ops::Range;
 use arrow_array::RecordBatch;
 use lalian_core::engine::column::{Cells, Value};
 use lalian_core::engine::sort::concat;
-use lalian_core::engine::table::{TableSpec, Span};
+use lalian_core::engine::table::{Span, TableSpec};
 use lalian_core::engine::text::{CsvWriter, TextFormat, string_schema};
 use lalian_core::{Result, refuse};
 use serde::Deserialize;
@@ -38,7 +38,13 @@ impl TextOptions {
     pub fn read(self, text: &str, key: Vec<String>) -> Result<lalian_core::Rows> {
         let name = self.name.as_deref().unwrap_or("the text");
         if text.len() > MAX_TEXT_BYTES {
-            refuse!(Limit, "{name} is larger than the {limit} MiB that lalian takes in a browser", hints = ["`lalian merge` has no such limit"], name, limit = MAX_TEXT_BYTES >> 20);
+            refuse!(
+                Limit,
+                "{name} is larger than the {limit} MiB that lalian takes in a browser",
+                hints = ["`lalian merge` has no such limit"],
+                name,
+                limit = MAX_TEXT_BYTES >> 20
+            );
         }
         let key = if key.is_empty() { self.key } else { key };
         let format = TextFormat {
@@ -113,7 +119,8 @@ impl Rows {
         &self,
         #[wasm_bindgen(js_name = forSpreadsheet)] for_spreadsheet: Option<bool>,
     ) -> Result<String, Thrown> {
-        let (writer, mut csv) = (CsvWriter { for_spreadsheet: for_spreadsheet == Some(true) }, String::new());
+        let writer = CsvWriter { for_spreadsheet: for_spreadsheet == Some(true) };
+        let mut csv = String::new();
         writer.header(self.shown.schema_ref(), &mut csv);
         writer.rows(&self.shown, &mut csv)?;
         Ok(csv)
@@ -140,7 +147,8 @@ pub fn format_csv(
     columns: Vec<String>,
     #[wasm_bindgen(unchecked_param_type = "Cell[][]")] rows: JsValue,
 ) -> Result<String, Thrown> {
-    let (writer, mut csv) = (CsvWriter::default(), String::new());
+    let writer = CsvWriter::default();
+    let mut csv = String::new();
     writer.line(columns.iter().map(|name| Value::Text(name)), &mut csv);
     for row in from_js::<Vec<Vec<Option<String>>>>(&rows)? {
         writer.line(row.iter().map(|cell| cell.as_deref().map_or(Value::Null, Value::Text)), &mut csv);

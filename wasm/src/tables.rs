@@ -1,12 +1,12 @@
 //! lalian's table in memory, and beside it the table that the classic SQL would leave.
 
 use arrow_array::RecordBatch;
-use lalian_core::engine::terms::Terms;
-use lalian_core::engine::js::MergeOptions;
 use lalian_core::engine::column::Cells;
+use lalian_core::engine::js::MergeOptions;
 use lalian_core::engine::migration::Classic;
 use lalian_core::engine::read::{DayFilter, Selection, audit};
 use lalian_core::engine::table::TableSpec;
+use lalian_core::engine::terms::Terms;
 use lalian_core::{Change, MemoryTable, Options, Result};
 use serde_json::json;
 use wasm_bindgen::prelude::*;
@@ -54,7 +54,8 @@ impl Table {
         #[wasm_bindgen(unchecked_param_type = "MergeOptions")] options: JsValue,
     ) -> Result<JsValue, Thrown> {
         let options: MergeOptions<TextOptions> = from_js(&options)?;
-        let (merge, table) = (options.merge(Terms::Browser)?, options.table.unwrap_or_default());
+        let merge = options.merge(Terms::Browser)?;
+        let table = options.table.unwrap_or_default();
         let rows = options.text.read(csv, self.0.key_with(&table))?;
         to_js(&self.0.merge_with(&rows, &merge, &table)?)
     }
@@ -89,7 +90,8 @@ impl Table {
     /// The keys that differ between the slices of two days, at most `limit` of them.
     #[wasm_bindgen(unchecked_return_type = "Change[]")]
     pub fn diff(&self, from: &str, to: &str, limit: Option<usize>) -> Result<JsValue, Thrown> {
-        let (spec, diff) = (self.spec()?, self.0.diff(from.parse()?, to.parse()?)?);
+        let spec = self.spec()?;
+        let diff = self.0.diff(from.parse()?, to.parse()?)?;
         let columns = Cells::of_batch(&diff.rows)?;
         let change = |change: &Change| {
             let [before, after] = [change.before, change.after].map(|row| row.map(|row| cells(&columns, row)));

@@ -1,7 +1,7 @@
 //! Options in, results and errors out.
 
-use lalian_core::engine::terms::Terms;
 use lalian_core::engine::js::{error_to_json, parse_options, to_json};
+use lalian_core::engine::terms::Terms;
 use lalian_core::{Error, error};
 use serde::Serialize;
 use serde::de::DeserializeOwned;

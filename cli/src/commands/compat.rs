@@ -71,7 +71,8 @@ impl DataxArgs {
         invocation.stop_on_signals()?;
         let variables = datax::parse_variables(&[self.jvm, self.params].map(Option::unwrap_or_default).join(" "))?;
         let conflict = DelimiterConflict::from_flags(self.escaped_by.as_deref(), self.replace_delimiters.as_deref())?;
-        let text = read_settings(path.as_ref(), |why| error!(NotFound, "cannot read the job {path}: {why}", path, why))?;
+        let text =
+            read_settings(path.as_ref(), |why| error!(NotFound, "cannot read the job {path}: {why}", path, why))?;
         let job = datax::Job::parse(&text, &variables, conflict, self.legacy).map_err(|error| error.at(path))?;
 
         let began = Local::now();
@@ -83,7 +84,9 @@ impl DataxArgs {
             Err(error) => Err(error),
             Ok(outcome) => {
                 invocation.console.warn(&outcome.warnings);
-                invocation.report(&outcome, || closing_summary(&outcome, began, Local::now())).map(|()| ExitCode::SUCCESS)
+                invocation
+                    .report(&outcome, || closing_summary(&outcome, began, Local::now()))
+                    .map(|()| ExitCode::SUCCESS)
             }
         }
     }
@@ -124,7 +127,13 @@ fn template(reader: &str, writer: &str) -> Result<serde_json::Value> {
         ("mysqlreader", "txtfilewriter") => {
             json!({ "path": "", "fileName": "", "writeMode": "truncate", "fieldDelimiter": ",", "dateFormat": "" })
         }
-        _ => refuse!(Options, "{reader} to {writer} is not supported", hints = ["lalian has mysqlreader, hdfswriter and txtfilewriter"], reader, writer),
+        _ => refuse!(
+            Options,
+            "{reader} to {writer} is not supported",
+            hints = ["lalian has mysqlreader, hdfswriter and txtfilewriter"],
+            reader,
+            writer
+        ),
     };
     let reading = json!({ "username": "", "password": "", "column": [], "where": "", "connection": [{ "jdbcUrl": [], "table": [] }] });
     let content = json!({ "reader": { "name": reader, "parameter": reading }, "writer": { "name": writer, "parameter": writing } });

@@ -11,10 +11,10 @@ use lalian_core::{Day, Merge, Options, Result, Rows, refuse};
 use super::Invocation;
 use super::show::{print_diff_grid, print_grid};
 use super::write::describe;
-use lalian_pipeline::ods::{Manifest, Ods, OdsDay};
-use lalian_table::sql::ddl::StorageFormat;
 use lalian_io::store::Location;
+use lalian_pipeline::ods::{Manifest, Ods, OdsDay};
 use lalian_table::Table;
+use lalian_table::sql::ddl::StorageFormat;
 
 const COLUMNS: [(&str, ColumnType); 8] = [
     ("order_id", ColumnType::BigInt),
@@ -66,10 +66,8 @@ pub struct DemoArgs {
 impl DemoArgs {
     pub fn run(self, invocation: &Invocation) -> Result<()> {
         let folder = Location::parse(&self.dir)?;
-        let (ods, table) = (
-            Ods::new(folder.join("ods/orders"), StorageFormat::Parquet),
-            Table::new(folder.join("dws/orders_zip"), &invocation.context),
-        );
+        let ods = Ods::new(folder.join("ods/orders"), StorageFormat::Parquet);
+        let table = Table::new(folder.join("dws/orders_zip"), &invocation.context);
         clear(&folder, &table)?;
         let say = |text: &str| if invocation.json { Ok(()) } else { invocation.console.print(&format!("{text}\n")) };
         say(&format!(
@@ -115,7 +113,12 @@ fn clear(folder: &Location, table: &Table) -> Result<()> {
     let is_ours = folder.join(MARK).exists()?;
     let made = [folder.join("ods/orders"), table.location().clone()];
     if !is_ours && (made[0].exists()? || made[1].exists()?) {
-        refuse!(Options, "{folder} holds orders that are not the demo's", hints = ["name a new folder, as in `lalian demo my-demo`"], folder);
+        refuse!(
+            Options,
+            "{folder} holds orders that are not the demo's",
+            hints = ["name a new folder, as in `lalian demo my-demo`"],
+            folder
+        );
     }
     folder.create_folder()?;
     if is_ours { made.iter().try_for_each(Location::remove_folder) } else { folder.join(MARK).write(&[]) }
@@ -124,7 +127,8 @@ fn clear(folder: &Location, table: &Table) -> Result<()> {
 /// Writes a day into ODS, as an extraction from MySQL would.
 fn land(ods: &Ods, day: Day, csv: &str) -> Result<OdsDay> {
     let columns = COLUMNS.map(|(name, ty)| Column { name: name.to_owned(), ty }).to_vec();
-    let (schema, staging) = (schema_of(&columns), ods.begin(day)?);
+    let schema = schema_of(&columns);
+    let staging = ods.begin(day)?;
     let mut file = ods.create_file(&staging, 0, &schema)?;
     for (text, _) in Rows::from_csv(&format!("{}\n{csv}", COLUMNS.map(|(name, _)| name).join(",")))?.batches {
         let typed =
@@ -143,7 +147,8 @@ fn next_steps(table: &Table, ods: &Ods) -> String {
     let word = |text: String| shlex::try_quote(&text).map(String::from).unwrap_or_default();
     // Under `cargo run` the binary is on no PATH.
     let lalian = word(std::env::args().next().unwrap_or_else(|| "lalian".to_owned()));
-    let (table, day) = (word(table.location().to_string()), word(ods.root.join("dt=2026-03-02").to_string()));
+    let table = word(table.location().to_string());
+    let day = word(ods.root.join("dt=2026-03-02").to_string());
     format!(
         "
 == What to type next

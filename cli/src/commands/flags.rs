@@ -1,10 +1,10 @@
 //! Flags that several commands share: a table's options, and how to read files.
 
-use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use lalian_core::engine::terms::Terms;
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use lalian_core::engine::choice::Choice;
 use lalian_core::engine::table::{COLUMN_OPTIONS, CONVENTION_OPTIONS, Slot, TableOption, parse_types};
+use lalian_core::engine::terms::Terms;
 use lalian_core::{Options, Result};
 
 use lalian_io::formats::{Format, InputOptions};
@@ -47,7 +47,8 @@ impl<const ALL: bool> OptionFlags<ALL> {
 
 impl<const ALL: bool> Args for OptionFlags<ALL> {
     fn augment_args(command: Command) -> Command {
-        let heading = if ALL { "Options of the table (stored by the command that creates it)" } else { "The other's convention" };
+        let heading =
+            if ALL { "Options of the table (stored by the command that creates it)" } else { "The other's convention" };
         let flags = Self::list().map(|option| {
             let name = long_name(option);
             let flag = Arg::new(name).long(name).value_name(option.value_name).help(option.help).help_heading(heading);

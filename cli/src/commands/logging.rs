@@ -49,7 +49,8 @@ impl Stopwatch {
     pub fn hear(&self, event: &Event) {
         match *event {
             Event::Stage { name, unit, .. } => {
-                *lock(&self.0) = Some(Stage { name: name.to_owned(), unit: unit.to_owned(), began: Instant::now(), done: 0 });
+                *lock(&self.0) =
+                    Some(Stage { name: name.to_owned(), unit: unit.to_owned(), began: Instant::now(), done: 0 });
             }
             Event::Advance(by) => lock(&self.0).iter_mut().for_each(|stage| stage.done += by),
             Event::Notice(_) => {}

@@ -49,7 +49,9 @@ impl AdoptArgs {
         invocation.console.warn(&report.warnings);
         invocation.report(&report, || {
             let repairs: String = report.repairs.iter().map(|mend| format!("mended {}\n", mend.message)).collect();
-            let (rows, open, day) = (report.rows, report.open_rows, report.day);
+            let rows = report.rows;
+            let open = report.open_rows;
+            let day = report.day;
             format!(
                 "{repairs}adopted {rows} rows, {open} of them open, with history through {day}{}",
                 dry_run_note(self.dry_run)
@@ -78,7 +80,8 @@ pub struct CompareArgs {
 
 impl CompareArgs {
     pub fn run(self, invocation: &Invocation) -> Result<ExitCode> {
-        let other = OtherTable { paths: &self.other, input: &self.input.options(), options: &self.convention.options()? };
+        let other =
+            OtherTable { paths: &self.other, input: &self.input.options(), options: &self.convention.options()? };
         let report = invocation.table(&self.table)?.compare(&other)?;
         invocation.console.warn(&report.warnings);
         invocation.report(&report, || match report.differing_keys {

@@ -4,10 +4,10 @@ mod compat;
 mod console;
 mod demo;
 mod flags;
-mod migration;
 mod grid;
 mod inspect;
 mod logging;
+mod migration;
 mod pipeline;
 mod show;
 mod spark;
@@ -24,9 +24,9 @@ use lalian_core::{Result, error};
 
 use self::console::Console;
 use self::logging::Stopwatch;
+use lalian_io::context::{Context, lock};
 use lalian_io::store::Location;
 use lalian_table::Table;
-use lalian_io::context::{Context, lock};
 
 /// Keeps the history of changing tables as zipper tables (SCD type 2): one row for each version, with the first and
 /// last day on which it held. The history is right in whatever order the days arrive.
@@ -198,7 +198,12 @@ pub fn main() -> ExitCode {
     console.end_progress();
     stopwatch.stop();
     let fault = |_| {
-        Err(error!(Internal, "lalian has a fault, which is worth reporting", hints = ["no table is left half changed: {lock}"], lock = lock(&LAST_PANIC)))
+        Err(error!(
+            Internal,
+            "lalian has a fault, which is worth reporting",
+            hints = ["no table is left half changed: {lock}"],
+            lock = lock(&LAST_PANIC)
+        ))
     };
     outcome.unwrap_or_else(fault).unwrap_or_else(|error| {
         console.error(&error.worded(terms));

@@ -13,11 +13,11 @@ use super::grid::Grid;
 use super::inspect::{describe_gaps, findings};
 use super::write::{describe, dry_run_note};
 use super::{Invocation, verdict};
-use lalian_source::mysql::server::{Server, Tls, read_password};
-use lalian_pipeline::config::{Config, DEFAULT_FILE};
-use lalian_pipeline::run::{RunDays, Outcome, Report, Run};
-use lalian_pipeline::{TableJob, init};
 use crate::spark::Spark;
+use lalian_pipeline::config::{Config, DEFAULT_FILE};
+use lalian_pipeline::run::{Outcome, Report, Run, RunDays};
+use lalian_pipeline::{TableJob, init};
+use lalian_source::mysql::server::{Server, Tls, read_password};
 
 /// Look at a MySQL database and write a lalian.toml that works as it stands
 #[derive(Args)]
@@ -49,16 +49,26 @@ impl InitArgs {
     pub fn run(self, invocation: &Invocation) -> Result<()> {
         let name = self.config.display();
         if self.config.exists() {
-            refuse!(Options, "{name} exists already", hints = ["move it away, or name another file with --config"], name);
+            refuse!(
+                Options,
+                "{name} exists already",
+                hints = ["move it away, or name another file with --config"],
+                name
+            );
         }
         // The file's paths count from its own folder, which need not be this one.
         let is_here = self.config.parent().is_none_or(|folder| folder.as_os_str().is_empty());
         let anchored = |path: Option<PathBuf>| {
             path.map(|path| if is_here { path } else { std::path::absolute(&path).unwrap_or(path) })
         };
-        let ((mut server, parameters), password_file) = (Server::parse(&self.url)?, anchored(self.password_file));
+        let (mut server, parameters) = Server::parse(&self.url)?;
+        let password_file = anchored(self.password_file);
         if !parameters.is_empty() {
-            refuse!(Options, "the address takes no parameters after a ?", hints = ["use --tls, --tls-ca and --time-zone"]);
+            refuse!(
+                Options,
+                "the address takes no parameters after a ?",
+                hints = ["use --tls, --tls-ca and --time-zone"]
+            );
         }
         let reminder = server
             .password
@@ -70,7 +80,8 @@ impl InitArgs {
             .transpose()?
             .or(server.password)
             .or_else(|| std::env::var("MYSQL_PWD").ok());
-        (server.tls, server.tls_ca) = (self.tls, anchored(self.tls_ca));
+        server.tls = self.tls;
+        server.tls_ca = anchored(self.tls_ca);
         let zone = self.time_zone.map(|zone| zone.parse()).transpose()?;
 
         let mut draft = init::draft(&server, &self.tables, zone, password_file.as_deref())?;
@@ -165,7 +176,9 @@ impl RunArgs {
             }
             print_report(invocation, &report, self.dry_run)
         });
-        failures.iter().for_each(|(error, places)| invocation.console.error(&format!("{}: {error}", places.join(", "))));
+        failures
+            .iter()
+            .for_each(|(error, places)| invocation.console.error(&format!("{}: {error}", places.join(", "))));
         verdict(outcome?)
     }
 }
@@ -219,13 +232,14 @@ pub struct VerifyArgs {
 impl VerifyArgs {
     pub fn run(self, invocation: &Invocation) -> Result<ExitCode> {
         invocation.stop_on_signals()?;
-        let (config, mut is_well) = (read_config(&self.selection.config)?, true);
+        let config = read_config(&self.selection.config)?;
+        let mut is_well = true;
         for job in TableJob::select(&config, &self.selection.tables, &invocation.context)? {
             invocation.context.go_on()?;
             let name = &job.table.name;
-            let outcome = job
-                .verify(self.fix, self.allow_mass_delete)
-                .inspect_err(|error| invocation.console.error(&format!("{name}: {}", error.worded(invocation.context.terms))));
+            let outcome = job.verify(self.fix, self.allow_mass_delete).inspect_err(|error| {
+                invocation.console.error(&format!("{name}: {}", error.worded(invocation.context.terms)))
+            });
             is_well &= outcome.as_ref().is_ok_and(|report| report.differing_keys == 0 || report.fixed);
             let Ok(report) = outcome else { continue };
             invocation.console.warn(&report.warnings);
@@ -270,10 +284,8 @@ impl StatusArgs {
             _ => days.iter().map(Day::to_string).collect::<Vec<_>>().join(", "),
         };
         let rows = tables.iter().map(|status| {
-            let (last, behind) = (
-                status.last_day.map_or("none".to_owned(), String::from),
-                status.days_behind.map(|days| days.to_string()),
-            );
+            let last = status.last_day.map_or("none".to_owned(), String::from);
+            let behind = status.days_behind.map(|days| days.to_string());
             vec![
                 status.table.clone(),
                 last,
@@ -285,6 +297,7 @@ impl StatusArgs {
         });
         let columns = ["table", "last day", "days behind", "missing days", "approximate days", "partial days"]
             .map(|name| (name, name == "days behind"));
-        invocation.report(&json!({ "tables": tables }), || Grid::new(columns).lines(rows.collect()).trim_end().to_owned())
+        invocation
+            .report(&json!({ "tables": tables }), || Grid::new(columns).lines(rows.collect()).trim_end().to_owned())
     }
 }

@@ -45,10 +45,8 @@ impl OutputFlags {
 
     /// The writer, and the start of its output.
     fn csv<'a>(&self, names: impl Iterator<Item = &'a str>) -> (CsvWriter, String) {
-        let (writer, mut header) = (
-            CsvWriter { for_spreadsheet: self.spreadsheet },
-            String::from(if self.spreadsheet { "\u{feff}" } else { "" }),
-        );
+        let writer = CsvWriter { for_spreadsheet: self.spreadsheet };
+        let mut header = String::from(if self.spreadsheet { "\u{feff}" } else { "" });
         writer.line(names.map(Value::Text), &mut header);
         (writer, header)
     }
@@ -86,7 +84,8 @@ impl ShowArgs {
             None => DayFilter::Open,
         };
         let scan = invocation.table(&self.table)?.scan(days, key)?;
-        let (format, schema) = (self.output.format(invocation), scan.spec.shown_schema());
+        let format = self.output.format(invocation);
+        let schema = scan.spec.shown_schema();
         if format == OutputFormat::Table {
             return print_grid(invocation, scan);
         }
@@ -148,7 +147,8 @@ impl DiffArgs {
                 let (csv, header) =
                     self.output.csv(["change"].into_iter().chain(key.iter().map(String::as_str)).chain(["columns"]));
                 let line = |key: ChangedKey| {
-                    let (columns, mut line) = (spec.names(&key.change.columns).join(","), String::new());
+                    let columns = spec.names(&key.change.columns).join(",");
+                    let mut line = String::new();
                     let columns = if columns.is_empty() { Value::Null } else { Value::Text(&columns) };
                     csv.line(
                         [Value::Text(key.change.kind.as_str())].into_iter().chain(key.key()).chain([columns]),
@@ -165,7 +165,11 @@ impl DiffArgs {
     }
 }
 
-pub fn print_diff_grid(invocation: &Invocation, spec: &TableSpec, diffs: impl Iterator<Item = Result<Diff>>) -> Result<()> {
+pub fn print_diff_grid(
+    invocation: &Invocation,
+    spec: &TableSpec,
+    diffs: impl Iterator<Item = Result<Diff>>,
+) -> Result<()> {
     let key = spec.names(&spec.key);
     let mut grid = Grid::new(
         ["change"].into_iter().chain(key.iter().map(String::as_str)).chain(["columns"]).map(|name| (name, false)),

@@ -11,10 +11,10 @@ use lalian_core::{Result, error, refuse};
 
 use super::Invocation;
 use super::flags::one_of;
-use lalian_table::cluster::{Attempt, Cluster, Engine, ShuffleMessage};
 use crate::spark::Spark;
-use lalian_table::run_task;
 use lalian_io::context::Context;
+use lalian_table::cluster::{Attempt, Cluster, Engine, ShuffleMessage};
+use lalian_table::run_task;
 
 #[derive(Args)]
 #[command(next_help_heading = "Engine")]
@@ -34,7 +34,11 @@ impl EngineFlags {
     pub fn cluster(&self, context: &Context) -> Result<Option<Arc<dyn Cluster>>> {
         if self.engine == Engine::Local {
             if self.master.is_some() || !self.spark_options.is_empty() {
-                refuse!(Options, "--master and --spark-options are for Spark", hints = ["add --engine spark, or leave them out"]);
+                refuse!(
+                    Options,
+                    "--master and --spark-options are for Spark",
+                    hints = ["add --engine spark, or leave them out"]
+                );
             }
             return Ok(None);
         }
@@ -68,7 +72,8 @@ impl TaskArgs {
 
     fn serve(&self, memory: usize) -> Result<()> {
         let context = Context::on_cores(memory, self.cores)?;
-        let broken = |why| error!(Io, "the task {stage} lost its link to Spark: {why}", stage = quoted(&self.stage), why);
+        let broken =
+            |why| error!(Io, "the task {stage} lost its link to Spark: {why}", stage = quoted(&self.stage), why);
         let mut messages = std::iter::from_fn(|| match ShuffleMessage::read(&mut io::stdin().lock()) {
             Ok(None) => {
                 // The input stays open for as long as the task is wanted.

@@ -3,23 +3,23 @@
 use std::path::Path;
 
 use clap::Args;
-use lalian_core::engine::terms::Terms;
 use lalian_core::engine::table::TableSpec;
+use lalian_core::engine::terms::Terms;
 use lalian_core::{Day, Result, refuse};
 use serde_json::json;
 
 use super::Invocation;
 use super::flags::one_of;
-use super::write::dry_run_note;
-use lalian_table::export::{Description, Export, ExportFormat};
-use lalian_io::output::text::Codec;
-use lalian_io::formats::parquet::stored_columns;
-use lalian_pipeline::TableJob;
 use super::pipeline::read_config;
+use super::write::dry_run_note;
+use lalian_io::formats::parquet::stored_columns;
+use lalian_io::output::text::Codec;
+use lalian_io::store::Location;
+use lalian_pipeline::TableJob;
 use lalian_pipeline::definitions::partitions;
+use lalian_table::export::{Description, Export, ExportFormat};
 use lalian_table::sql::ddl::{Comments, External, StorageFormat};
 use lalian_table::sql::{Dialect, Statement, queries, script};
-use lalian_io::store::Location;
 
 /// Write a copy of a table as Hive text, ORC or Parquet, whole or not at all
 #[derive(Args)]
@@ -128,7 +128,8 @@ impl SqlArgs {
     }
 
     fn of_pipeline(&self, invocation: &Invocation) -> Result<Vec<Statement>> {
-        let (config, mut statements) = (read_config(Path::new(&self.subject))?, Vec::new());
+        let config = read_config(Path::new(&self.subject))?;
+        let mut statements = Vec::new();
         let dialect = self.dialect.unwrap_or(config.dialect);
         for job in TableJob::select(&config, &[], &invocation.context)? {
             let found = job.definitions()?;
@@ -146,8 +147,10 @@ impl SqlArgs {
     }
 
     fn of_folder(&self, invocation: &Invocation) -> Result<Vec<Statement>> {
-        let (table, dialect) = (invocation.table(&self.subject)?, self.dialect.unwrap_or_default());
-        let (folder, address) = (table.location(), table.location().address()?);
+        let table = invocation.table(&self.subject)?;
+        let dialect = self.dialect.unwrap_or_default();
+        let folder = table.location();
+        let address = table.location().address()?;
         let name = self.name.clone().unwrap_or_else(|| {
             address.rsplit('/').next().unwrap_or_default().replace(|c: char| !c.is_alphanumeric(), "_")
         });
@@ -156,7 +159,8 @@ impl SqlArgs {
                 (export.external(&name, folder)?, export.partitions.unwrap_or_default(), export.spec, export.last_day)
             }
             None => {
-                let (ledger, comments) = (table.ledger()?, Comments::default());
+                let ledger = table.ledger()?;
+                let comments = Comments::default();
                 let external = External {
                     name: name.clone(),
                     columns: stored_columns(&ledger.spec),
@@ -187,8 +191,15 @@ fn define(
     partitions: &[(String, String)],
     dialect: Dialect,
 ) -> Result<Vec<Statement>> {
-    if dialect == Dialect::Duckdb && matches!(table.stored, StorageFormat::Orc | StorageFormat::Text { escape: Some(_), .. }) {
-        refuse!(Options, "DuckDB reads neither ORC nor escaped text, so it cannot read {address}", hints = ["use Parquet"], address = table.address);
+    if dialect == Dialect::Duckdb
+        && matches!(table.stored, StorageFormat::Orc | StorageFormat::Text { escape: Some(_), .. })
+    {
+        refuse!(
+            Options,
+            "DuckDB reads neither ORC nor escaped text, so it cannot read {address}",
+            hints = ["use Parquet"],
+            address = table.address
+        );
     }
     invocation.console.warn(table.warning(dialect, invocation.context.terms).as_slice());
     Ok([vec![table.create(dialect)], table.partitions(partitions, &[], dialect)].concat())

@@ -77,11 +77,15 @@ impl WritingFlags {
 impl MergeArgs {
     pub fn run(self, invocation: &Invocation) -> Result<()> {
         let mut merge = Merge::delta(self.date.parse()?);
-        (merge.snapshot, merge.append, merge.dry_run) = (self.snapshot, self.append, self.writing.dry_run);
-        (merge.allow_mass_delete, merge.allow_missing_columns) = (self.allow_mass_delete, self.allow_missing_columns);
+        merge.snapshot = self.snapshot;
+        merge.append = self.append;
+        merge.dry_run = self.writing.dry_run;
+        merge.allow_mass_delete = self.allow_mass_delete;
+        merge.allow_missing_columns = self.allow_missing_columns;
         merge.drop_null_keys = self.drop_null_keys;
         let open = |key: &[String]| {
-            let input = Opener { options: &self.input.options(), key, partition_column: None }.open_paths(&self.files)?;
+            let input =
+                Opener { options: &self.input.options(), key, partition_column: None }.open_paths(&self.files)?;
             // Not before, so that a signal still ends a wait for standard input.
             invocation.stop_on_signals().map(|()| input)
         };
@@ -106,7 +110,8 @@ pub fn dry_run_note(dry_run: bool) -> &'static str {
 
 /// A merge in a line, and in a dry run a second one with its columns.
 pub fn describe(summary: &Summary) -> String {
-    let (Summary { day, kind, read, .. }, counts) = (summary, summary.counts);
+    let Summary { day, kind, read, .. } = summary;
+    let counts = summary.counts;
     let mut text = format!(
         "{day} {kind}: read {read}, new {}, changed {}, unchanged {}, deleted {}",
         counts.new, counts.changed, counts.unchanged, counts.deleted
@@ -161,7 +166,11 @@ impl RollbackArgs {
         let Rollback { to, rows_removed, rows_reopened, warnings, .. } = &report;
         let loads = report.dropped_days.len();
         invocation.console.warn(warnings);
-        invocation.report(&report, || format!("back to {to}: loads dropped {loads}, rows removed {rows_removed}, rows reopened {rows_reopened}{note}"))
+        invocation.report(&report, || {
+            format!(
+                "back to {to}: loads dropped {loads}, rows removed {rows_removed}, rows reopened {rows_reopened}{note}"
+            )
+        })
     }
 }
 

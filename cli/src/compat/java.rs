@@ -44,7 +44,13 @@ pub fn date_pattern(pattern: &str) -> Result<String> {
                     Some((_, letter)) if run.len() <= 2 => {
                         format!("%{}{letter}", if run.len() == 1 { "-" } else { "" })
                     }
-                    _ => refuse!(Options, "dateFormat {pattern} is not supported, because of its {run}", hints = ["use y, M, d, H, h, m, s and SSS"], pattern = quoted(pattern), run),
+                    _ => refuse!(
+                        Options,
+                        "dateFormat {pattern} is not supported, because of its {run}",
+                        hints = ["use y, M, d, H, h, m, s and SSS"],
+                        pattern = quoted(pattern),
+                        run
+                    ),
                 },
             };
         }
@@ -54,7 +60,8 @@ pub fn date_pattern(pattern: &str) -> Result<String> {
 
 /// The text that a Java string literal stands for.
 pub fn unescape(literal: &str) -> String {
-    let (mut text, mut characters) = (String::new(), literal.chars().peekable());
+    let mut text = String::new();
+    let mut characters = literal.chars().peekable();
     while let Some(character) = characters.next() {
         let escaped = (character == '\\').then(|| characters.next_if(|next| "\\\"'tnr".contains(*next))).flatten();
         text.push(match escaped {
@@ -87,7 +94,12 @@ pub fn jdbc(url: &str, user: Option<&str>, password: Option<&str>) -> Result<Jdb
             .chars()
             .take_while(|c| c.is_alphanumeric() || *c == ':')
             .collect();
-        refuse!(Options, "{kind} addresses are not supported", hints = ["lalian reads jdbc:mysql://host:port/database"], kind);
+        refuse!(
+            Options,
+            "{kind} addresses are not supported",
+            hints = ["lalian reads jdbc:mysql://host:port/database"],
+            kind
+        );
     };
     let (mut server, parameters) = Server::parse(address)?;
     let parameter = |name: &str| parameters.iter().rfind(|(other, _)| other == name).map(|(_, value)| value.as_str());

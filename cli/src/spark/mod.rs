@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex};
 use lalian_core::{Result, refuse};
 
 use self::session::SparkSession;
-use lalian_table::cluster::{Cluster, ShuffleMessage, Stage};
 use lalian_io::context::{Context, lock};
+use lalian_table::cluster::{Cluster, ShuffleMessage, Stage};
 
 /// One application, which starts with the first job and ends when this is dropped or a job fails.
 pub struct Spark {
@@ -22,7 +22,11 @@ impl Spark {
     /// `options` are further arguments of `spark-submit`.
     pub fn cluster(master: Option<&str>, options: &[String], context: &Context) -> Result<Arc<dyn Cluster>> {
         if options.join("=").replace("deployMode", "deploy-mode").contains("deploy-mode=cluster") {
-            refuse!(Options, "Spark's driver runs beside lalian, which makes the commit", hints = ["leave out --deploy-mode cluster"]);
+            refuse!(
+                Options,
+                "Spark's driver runs beside lalian, which makes the commit",
+                hints = ["leave out --deploy-mode cluster"]
+            );
         }
         let master = master.into_iter().flat_map(|master| ["--master", master]).map(str::to_owned);
         let arguments = master.chain(options.iter().cloned()).collect();

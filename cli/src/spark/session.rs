@@ -12,9 +12,9 @@ use lalian_core::{Error, Result, error};
 use serde::Deserialize;
 
 use super::submit::Submit;
-use lalian_table::cluster::{ShuffleMessage, Stage};
-use lalian_io::store::unique_id;
 use lalian_io::context::Context;
+use lalian_io::store::unique_id;
+use lalian_table::cluster::{ShuffleMessage, Stage};
 
 const TICK: Duration = Duration::from_millis(20);
 
@@ -61,7 +61,8 @@ impl SparkSession {
         context.stage("starting Spark", "", None);
         let deaf = |why| error!(Io, "cannot listen on loopback for Spark's driver: {why}", why);
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(deaf)?;
-        let (port, token) = (listener.local_addr().map_err(deaf)?.port(), unique_id() + &unique_id());
+        let port = listener.local_addr().map_err(deaf)?.port();
+        let token = unique_id() + &unique_id();
         listener.set_nonblocking(true).map_err(deaf)?;
         let variables = [
             ("LALIAN_PORT", port.to_string()),
@@ -85,7 +86,8 @@ impl SparkSession {
         let link = BufReader::new(Link { stream, context: context.clone() });
         let mut session = Self { link, submit, application: String::new(), slots: 0 };
         session.answer()?;
-        let (application, log) = (&session.application, session.submit.log().display());
+        let application = &session.application;
+        let log = session.submit.log().display();
         context.notice(&format!("Spark application {application} runs; until it ends, its log is {log}"));
         Ok(session)
     }
@@ -102,7 +104,8 @@ impl SparkSession {
     }
 
     fn answer(&mut self) -> Result<Vec<ShuffleMessage>> {
-        let messages = std::iter::from_fn(|| ShuffleMessage::read(&mut self.link).transpose()).collect::<io::Result<Vec<_>>>();
+        let messages =
+            std::iter::from_fn(|| ShuffleMessage::read(&mut self.link).transpose()).collect::<io::Result<Vec<_>>>();
         // Ctrl-C reaches Spark too, and what it then says is no news.
         self.link.get_ref().context.go_on()?;
         let mut messages = messages.map_err(|_| self.lost())?.into_iter();
@@ -121,7 +124,8 @@ impl SparkSession {
 
 /// A waiting caller, if it knows the token.
 fn accept(listener: &TcpListener, token: &str) -> io::Result<Option<TcpStream>> {
-    let ((mut stream, _), mut said) = (listener.accept()?, vec![0; token.len()]);
+    let (mut stream, _) = listener.accept()?;
+    let mut said = vec![0; token.len()];
     stream.set_nonblocking(false)?;
     stream.set_read_timeout(Some(Duration::from_secs(10)))?;
     stream.read_exact(&mut said)?;

@@ -25,7 +25,8 @@ impl Submit {
     pub fn start(arguments: &[String], variables: &[(&str, String)]) -> Result<Self> {
         let unprepared = |why: io::Error| error!(Io, "cannot put Spark's driver into TMPDIR: {why}", why);
         let files = tempfile::Builder::new().prefix("lalian-").tempdir().map_err(unprepared)?;
-        let (driver, program) = (files.path().join("lalian_driver.py"), files.path().join("lalian"));
+        let driver = files.path().join("lalian_driver.py");
+        let program = files.path().join("lalian");
         fs::write(&driver, DRIVER).map_err(unprepared)?;
         // A copy has the name that executors look for, and stays the same if lalian is upgraded meanwhile.
         std::env::current_exe().and_then(|own| fs::copy(own, &program)).map_err(unprepared)?;
@@ -46,8 +47,15 @@ impl Submit {
             .stderr(output()?)
             .spawn()
             .map_err(|why| {
-                let cause = if why.kind() == ErrorKind::NotFound { "it is not there".to_owned() } else { why.to_string() };
-                error!(NotFound, "the Spark engine cannot run {submit}: {cause}", hints = ["set SPARK_HOME to Spark's folder, or put spark-submit on PATH"], submit = submit.display(), cause)
+                let cause =
+                    if why.kind() == ErrorKind::NotFound { "it is not there".to_owned() } else { why.to_string() };
+                error!(
+                    NotFound,
+                    "the Spark engine cannot run {submit}: {cause}",
+                    hints = ["set SPARK_HOME to Spark's folder, or put spark-submit on PATH"],
+                    submit = submit.display(),
+                    cause
+                )
             })?;
         Ok(Self { child, log: log.into_temp_path(), _files: files })
     }
@@ -63,7 +71,13 @@ impl Submit {
     /// A failure of Spark's own, whose log then stays.
     pub fn failure(&mut self, cause: &str) -> Error {
         self.log.disable_cleanup(true);
-        error!(Io, "Spark failed: {cause}", hints = ["its log is {log}"], cause = cause.trim_end_matches(['.', ':']), log = self.log.display())
+        error!(
+            Io,
+            "Spark failed: {cause}",
+            hints = ["its log is {log}"],
+            cause = cause.trim_end_matches(['.', ':']),
+            log = self.log.display()
+        )
     }
 
     /// Why it ended before the driver called: the log's first complaint, or else its last line.

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use arrow_array::builder::*;
 
-use crate::Error;
 use super::number::{Numeral, shift, short_decimal};
 use super::types::ColumnType;
 use super::value::Value;
-use crate::terms::Control;
+use crate::Error;
 use crate::day::{MICROS_PER_DAY, parse_timestamp};
 use crate::error::quoted;
+use crate::terms::Control;
 use crate::{Day, Result, error};
 
 pub struct ColumnBuilder {
@@ -58,8 +58,22 @@ impl Misfit {
     fn error(self, value: Value<'_>, ty: ColumnType) -> Error {
         let value = quoted(value);
         match self {
-            Self::TooBig => error!(Value, "{value} does not fit {ty}: it has too many digits, and lalian never rounds", hints = ["give the column a wider type with {types}"], value, ty, types = Control::Types),
-            Self::NotANumber => error!(Value, "{value} does not fit {ty}: it is not a number", hints = ["if it stands for NULL, say so with {null}"], value, ty, null = Control::Null),
+            Self::TooBig => error!(
+                Value,
+                "{value} does not fit {ty}: it has too many digits, and lalian never rounds",
+                hints = ["give the column a wider type with {types}"],
+                value,
+                ty,
+                types = Control::Types
+            ),
+            Self::NotANumber => error!(
+                Value,
+                "{value} does not fit {ty}: it is not a number",
+                hints = ["if it stands for NULL, say so with {null}"],
+                value,
+                ty,
+                null = Control::Null
+            ),
             Self::Other(why) => error!(Value, "{value} does not fit {ty}: {why}", value, ty, why),
         }
     }
@@ -126,7 +140,9 @@ impl ColumnBuilder {
         };
         match (&mut self.values, value) {
             (values, Value::Null) => with_builder!(values, builder => builder.append_null()),
-            (Values::String(_), Value::Bytes(_)) => return Err(Misfit::Other("it is bytes, and the column holds text")),
+            (Values::String(_), Value::Bytes(_)) => {
+                return Err(Misfit::Other("it is bytes, and the column holds text"));
+            }
             (Values::String(builder), _) => {
                 value.write(builder).map_err(|_| WRONG_KIND)?;
                 builder.append_value("");
@@ -137,7 +153,9 @@ impl ColumnBuilder {
             (Values::Int(builder), _) => builder.append_value(integer(value)?),
             (Values::BigInt(builder), _) => builder.append_value(integer(value)?),
             (Values::Decimal(builder, scale, limit), _) => {
-                builder.append_value(Some(exact(value, *scale)?).filter(|v| v.unsigned_abs() < *limit).ok_or(Misfit::TooBig)?);
+                builder.append_value(
+                    Some(exact(value, *scale)?).filter(|v| v.unsigned_abs() < *limit).ok_or(Misfit::TooBig)?,
+                );
             }
             (Values::Float(builder), Value::Float(value)) => builder.append_value(value),
             (Values::Float(builder), Value::Text(text)) => builder.append_value(float(text, f32::is_finite)?),
@@ -196,7 +214,9 @@ fn exact(value: Value<'_>, scale: u8) -> Result<i128, Misfit> {
         Value::Decimal(digits, from) => shift(digits, i64::from(scale) - i64::from(from)),
         Value::Text(text) => match Numeral::parse(text).ok_or_else(|| not_a_number(text))? {
             numeral if text.contains("E+") && numeral.is_cut_by_excel() => {
-                return Err(Misfit::Other("Excel writes long numbers so, and their last digits are lost; export the column as text"));
+                return Err(Misfit::Other(
+                    "Excel writes long numbers so, and their last digits are lost; export the column as text",
+                ));
             }
             numeral => numeral.scaled(scale),
         },
@@ -209,14 +229,18 @@ fn float<T: std::str::FromStr + Copy + Into<f64>>(text: &str, is_finite: fn(T) -
     let value: T = text.parse().map_err(|_| not_a_number(text))?;
     // A fraction is expected to be near, but a whole number may be an id or a count.
     if text.parse::<i128>().is_ok_and(|whole| value.into() as i128 != whole) {
-        return Err(Misfit::Other("it has more digits than the type keeps; give the column the type bigint or decimal"));
+        return Err(Misfit::Other(
+            "it has more digits than the type keeps; give the column the type bigint or decimal",
+        ));
     }
     if is_finite(value) || Numeral::parse(text).is_none() { Ok(value) } else { Err(Misfit::Other("it is too large")) }
 }
 
 fn not_a_number(text: &str) -> Misfit {
     if text.contains(',') && Numeral::parse(&text.replace([',', '.'], "")).is_some() {
-        Misfit::Other("a comma may mark decimals or thousands; save numbers with a decimal point and no thousands separator")
+        Misfit::Other(
+            "a comma may mark decimals or thousands; save numbers with a decimal point and no thousands separator",
+        )
     } else {
         Misfit::NotANumber
     }

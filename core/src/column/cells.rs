@@ -85,7 +85,8 @@ impl<'a> Cells<'a> {
             A::Dictionary(..) if array.as_any_dictionary().values().is_empty() => Box::new(|_| Value::Null),
             A::Dictionary(..) => {
                 let dictionary = array.as_any_dictionary();
-                let (keys, values) = (dictionary.normalized_keys(), Self::of(dictionary.values())?);
+                let keys = dictionary.normalized_keys();
+                let values = Self::of(dictionary.values())?;
                 Box::new(move |row| values.get(keys[row]))
             }
             ref other => refuse!(Columns, "lalian cannot store the type {other}", other),
@@ -109,7 +110,11 @@ fn whole_micros<'a, T: ArrowPrimitiveType<Native = i64>>(
     value: fn(i64) -> Value<'a>,
 ) -> Result<Getter<'a>> {
     if array.as_primitive::<T>().iter().flatten().any(|nanos| nanos % 1000 != 0) {
-        refuse!(Value, "it has times finer than a microsecond, which lalian does not round", hints = ["round them or make them strings"]);
+        refuse!(
+            Value,
+            "it has times finer than a microsecond, which lalian does not round",
+            hints = ["round them or make them strings"]
+        );
     }
     Ok(primitive::<T>(array, move |nanos| value(nanos / 1000)))
 }

@@ -15,7 +15,12 @@ pub fn equal_pairs(
     pairs: impl Iterator<Item = (usize, usize)>,
 ) -> Result<Vec<bool>> {
     if left.data_type() != right.data_type() {
-        refuse!(Internal, "compared {data_type} with {other_data_type}", data_type = left.data_type(), other_data_type = right.data_type());
+        refuse!(
+            Internal,
+            "compared {data_type} with {other_data_type}",
+            data_type = left.data_type(),
+            other_data_type = right.data_type()
+        );
     }
     let sides = Sides { left, right, pairs };
     Ok(match left.data_type() {
@@ -29,15 +34,18 @@ pub fn equal_pairs(
         DataType::Float32 => sides.primitive::<Float32Type, _>(|value| float_rank(value.into())),
         DataType::Float64 => sides.primitive::<Float64Type, _>(float_rank),
         DataType::Boolean => {
-            let (left, right) = (left.as_boolean(), right.as_boolean());
+            let left = left.as_boolean();
+            let right = right.as_boolean();
             sides.each(|l, r| left.value(l) == right.value(r))
         }
         DataType::Utf8 => {
-            let (left, right) = (left.as_string::<i32>(), right.as_string::<i32>());
+            let left = left.as_string::<i32>();
+            let right = right.as_string::<i32>();
             sides.each(|l, r| left.value(l) == right.value(r))
         }
         DataType::Binary => {
-            let (left, right) = (left.as_binary::<i32>(), right.as_binary::<i32>());
+            let left = left.as_binary::<i32>();
+            let right = right.as_binary::<i32>();
             sides.each(|l, r| left.value(l) == right.value(r))
         }
         other => refuse!(Internal, "compared values of {other}, which is no column type", other),
@@ -62,7 +70,8 @@ struct Sides<'a, P> {
 
 impl<P: Iterator<Item = (usize, usize)>> Sides<'_, P> {
     fn primitive<T: ArrowPrimitiveType, R: PartialEq>(self, rank: impl Fn(T::Native) -> R) -> Vec<bool> {
-        let (left, right) = (self.left.as_primitive::<T>().values(), self.right.as_primitive::<T>().values());
+        let left = self.left.as_primitive::<T>().values();
+        let right = self.right.as_primitive::<T>().values();
         self.each(|l, r| rank(left[l]) == rank(right[r]))
     }
 
@@ -70,7 +79,8 @@ impl<P: Iterator<Item = (usize, usize)>> Sides<'_, P> {
         if self.left.null_count() + self.right.null_count() == 0 {
             return self.pairs.map(|(l, r)| equal(l, r)).collect();
         }
-        let (left, right) = (self.left.nulls(), self.right.nulls());
+        let left = self.left.nulls();
+        let right = self.right.nulls();
         let pairs = self.pairs.map(|(l, r)| {
             match (left.is_some_and(|nulls| nulls.is_null(l)), right.is_some_and(|nulls| nulls.is_null(r))) {
                 (false, false) => equal(l, r),

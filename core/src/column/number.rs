@@ -73,7 +73,8 @@ impl<'a> Numeral<'a> {
             };
             (sign, (number.whole.len() as i64 - zeros as i64 + number.exponent, digits))
         };
-        let ((sign, size), (other_sign, other_size)) = (parts(self), parts(other));
+        let (sign, size) = parts(self);
+        let (other_sign, other_size) = parts(other);
         sign.cmp(&other_sign).then_with(|| match sign {
             0 => Ordering::Equal,
             1 => size.cmp(&other_size),
@@ -88,7 +89,8 @@ pub fn short_decimal(text: &str) -> Option<(u64, u8)> {
     if text.len() > 18 {
         return None;
     }
-    let (mut digits, mut point) = (0, None);
+    let mut digits = 0;
+    let mut point = None;
     for (at, byte) in text.bytes().enumerate() {
         match byte {
             b'0'..=b'9' => digits = digits * 10 + u64::from(byte - b'0'),
@@ -118,7 +120,8 @@ mod tests {
         let rising =
             ["-1e3", "-9.5", "-0.01", "0", "0.009", ".01", "9", "10", "90071992547409930001", "90071992547409930002"];
         for pair in rising.windows(2) {
-            let (low, high) = (Numeral::parse(pair[0]).unwrap(), Numeral::parse(pair[1]).unwrap());
+            let low = Numeral::parse(pair[0]).unwrap();
+            let high = Numeral::parse(pair[1]).unwrap();
             assert_eq!((low.compare(high), high.compare(low)), (Ordering::Less, Ordering::Greater), "{pair:?}");
         }
         for (left, right) in [("100", "1e2"), ("-0", "0.0"), ("007", "+7.00")] {

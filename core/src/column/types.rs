@@ -101,7 +101,8 @@ impl ColumnType {
         if self == Self::Void {
             return Some(other);
         }
-        let ((whole, scale), (other_whole, other_scale)) = (self.digits()?, other.digits()?);
+        let (whole, scale) = self.digits()?;
+        let (other_whole, other_scale) = other.digits()?;
         match (self, other) {
             (Self::Decimal { .. }, Self::Decimal { .. }) => {
                 let scale = scale.max(other_scale);
@@ -162,10 +163,22 @@ impl FromStr for ColumnType {
                 let (precision, scale) = size.split_once(',').unwrap_or((size, "0"));
                 match precision.parse().ok().zip(scale.parse().ok()).and_then(|(p, s)| Self::decimal(p, s)) {
                     Some(decimal) => decimal,
-                    None => refuse!(Options, "{text} is not a decimal type: it takes 1 to {max_decimal_digits} digits, then how many of them follow the point, as in decimal(11,2)", text = quoted(text), max_decimal_digits = MAX_DECIMAL_DIGITS),
+                    None => refuse!(
+                        Options,
+                        "{text} is not a decimal type: it takes 1 to {max_decimal_digits} digits, then how many of them follow the point, as in decimal(11,2)",
+                        text = quoted(text),
+                        max_decimal_digits = MAX_DECIMAL_DIGITS
+                    ),
                 }
             }
-            _ => refuse!(Options, "{text} is not a type", hints = ["use string, boolean, tinyint, smallint, int, bigint, float, double, decimal(p,s), date, timestamp or binary"], text = quoted(text)),
+            _ => refuse!(
+                Options,
+                "{text} is not a type",
+                hints = [
+                    "use string, boolean, tinyint, smallint, int, bigint, float, double, decimal(p,s), date, timestamp or binary"
+                ],
+                text = quoted(text)
+            ),
         })
     }
 }

@@ -59,7 +59,8 @@ impl Pairs {
     }
 
     fn equal_in(&self, column: usize, load: &RecordBatch, storage: &impl Storage) -> Result<Vec<bool>> {
-        let (read, loaded) = (|rows| storage.read(self.part, column, Some(rows)), load.column(column));
+        let read = |rows| storage.read(self.part, column, Some(rows));
+        let loaded = load.column(column);
         match self.stored.first().zip(self.stored.last()) {
             // Reading the few rows between costs less than skipping them.
             Some((&first, &last)) if (last - first) as usize / 2 < self.stored.len() => {
@@ -76,8 +77,10 @@ impl Pairs {
         for &column in columns {
             let Some(&first) = pairs.loaded.first() else { break };
             let Some(bounds) = storage.bounds(self.part, column)? else { continue };
-            let (bounds, values) = (Cells::of(&bounds)?, Cells::of(load.column(column))?);
-            let (least, greatest) = (bounds.get(0), bounds.get(1));
+            let bounds = Cells::of(&bounds)?;
+            let values = Cells::of(load.column(column))?;
+            let least = bounds.get(0);
+            let greatest = bounds.get(1);
             let is_outside = |row: u32| {
                 let value = values.get(row as usize);
                 !value.is_null() && (value.compare(greatest).is_gt() || value.compare(least).is_lt())
@@ -123,7 +126,10 @@ fn likeliest_first(
     const PARTS_THAT_PAY: usize = 4;
     let fullest = pairs.iter().max_by_key(|pairs| pairs.loaded.len());
     let pays = pairs.iter().filter(|pairs| !pairs.loaded.is_empty()).count() >= PARTS_THAT_PAY;
-    let sample = match fullest { Some(pairs) if pays => pairs.filter(|at| at < SAMPLE), _ => return Ok(columns.to_vec()) };
+    let sample = match fullest {
+        Some(pairs) if pays => pairs.filter(|at| at < SAMPLE),
+        _ => return Ok(columns.to_vec()),
+    };
     let mut ranked = storage.each(columns, |&column| {
         let differing = sample.equal_in(column, load, storage)?.iter().filter(|equal| !**equal).count();
         Ok((Reverse(differing), load.column(column).data_type().primitive_width().unwrap_or(usize::MAX), column))

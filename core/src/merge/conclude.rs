@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::table::column_ids::ColumnIds;
-use super::rollback::nothing_left;
 use super::Plan;
 use super::changes::MergeCounts;
 use super::intake::InputStatistics;
-use crate::terms::Control;
+use super::rollback::nothing_left;
+use crate::table::column_ids::ColumnIds;
 use crate::table::ledger::{Counts, Kind, Ledger, LoadRecord};
+use crate::terms::Control;
 use crate::{Day, Result, error, refuse};
 
 /// Below this many keys, losing over half of them may well be meant.
@@ -123,7 +123,16 @@ impl Plan {
             } else {
                 "that were live the day before"
             };
-            refuse!(MassDelete, "the snapshot of {day} leaves out {left_out} of the {live} keys {against}", hints = ["if the extract is whole and they are really gone, pass {allow_mass_delete}"], day = self.merge.day, left_out, live, against, allow_mass_delete = Control::AllowMassDelete);
+            refuse!(
+                MassDelete,
+                "the snapshot of {day} leaves out {left_out} of the {live} keys {against}",
+                hints = ["if the extract is whole and they are really gone, pass {allow_mass_delete}"],
+                day = self.merge.day,
+                left_out,
+                live,
+                against,
+                allow_mass_delete = Control::AllowMassDelete
+            );
         }
         Ok(())
     }
@@ -135,7 +144,15 @@ impl Plan {
             return Ok(None);
         }
         let day = self.merge.day;
-        let finding = error!(MassDelete, "this load lacks {lost} of the {had} keys of the load that it replaces for {day}", hints = ["if it is a second batch, use {append}"], lost, had, day, append = Control::Append);
+        let finding = error!(
+            MassDelete,
+            "this load lacks {lost} of the {had} keys of the load that it replaces for {day}",
+            hints = ["if it is a second batch, use {append}"],
+            lost,
+            had,
+            day,
+            append = Control::Append
+        );
         if had >= GUARDED_KEYS && !self.merge.allow_mass_delete {
             return Err(finding.with_hint("if it is a correction, pass {control}", Some(Control::AllowMassDelete)));
         }

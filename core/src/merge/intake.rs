@@ -7,14 +7,14 @@ use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, Int16Array, RecordBatch, new_null_array};
 use serde::{Deserialize, Serialize};
 
-use crate::terms::Control;
 use crate::column::cells::convert;
 use crate::column::number::Numeral;
 use crate::column::types::ColumnType;
 use crate::sort::{pick_rows, rows_where};
 use crate::table::header::Header;
-use crate::table::spec::TableSpec;
 use crate::table::options::folded;
+use crate::table::spec::TableSpec;
+use crate::terms::Control;
 use crate::{Error, Result, error, refuse};
 
 /// Where a batch's rows came from, so that a refusal can point at one.
@@ -81,11 +81,25 @@ impl Intake {
             if let Some(&column) = self.positions.get(&folded(name))
                 && !present.insert(column)
             {
-                refuse!(Columns, "{source} has the column {name} under two of its names", hints = ["keep one"], source = header.source, name = self.spec.columns[column].name);
+                refuse!(
+                    Columns,
+                    "{source} has the column {name} under two of its names",
+                    hints = ["keep one"],
+                    source = header.source,
+                    name = self.spec.columns[column].name
+                );
             }
         }
         match self.spec.key.iter().find(|column| !present.contains(column)) {
-            Some(&column) => refuse!(Columns, "{source} lacks the key column {name}", hints = ["for a file with no header or an unusual separator, give {columns} or {delimiter}"], source = header.source, name = self.spec.columns[column].name, columns = Control::Columns, delimiter = Control::Delimiter),
+            Some(&column) => refuse!(
+                Columns,
+                "{source} lacks the key column {name}",
+                hints = ["for a file with no header or an unusual separator, give {columns} or {delimiter}"],
+                source = header.source,
+                name = self.spec.columns[column].name,
+                columns = Control::Columns,
+                delimiter = Control::Delimiter
+            ),
             None => Ok(present),
         }
     }
@@ -95,12 +109,18 @@ impl Intake {
         let mut columns: Vec<Option<ArrayRef>> = vec![None; self.spec.columns.len()];
         for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
             if let Some(&at) = self.positions.get(&folded(field.name())) {
-                let (ty, locate) = (self.spec.columns[at].ty, origin.locator(field.name()));
+                let ty = self.spec.columns[at].ty;
+                let locate = origin.locator(field.name());
                 // Such a column may take any type later, which would change its values.
                 if ty == ColumnType::Void && array.logical_null_count() < array.len() {
                     return Err(locate(
                         None,
-                        error!(Value, "a column of type void holds only NULL", hints = ["give it another with {types}"], types = Control::Types),
+                        error!(
+                            Value,
+                            "a column of type void holds only NULL",
+                            hints = ["give it another with {types}"],
+                            types = Control::Types
+                        ),
                     ));
                 }
                 columns[at] = Some(convert(array, ty, &locate)?);
@@ -121,7 +141,14 @@ impl Intake {
         if !self.drop_null_keys
             && let Some((row, &column)) = (0..rows.num_rows()).find_map(|row| Some((row, null_in(row)?)))
         {
-            refuse!(NullKey, "{place}: the key column {name} is NULL", hints = ["mend the row", "merge with {drop_null_keys} to drop such rows"], place = origin.place(row), name = self.spec.columns[column].name, drop_null_keys = Control::DropNullKeys);
+            refuse!(
+                NullKey,
+                "{place}: the key column {name} is NULL",
+                hints = ["mend the row", "merge with {drop_null_keys} to drop such rows"],
+                place = origin.place(row),
+                name = self.spec.columns[column].name,
+                drop_null_keys = Control::DropNullKeys
+            );
         }
         let kept = rows_where(rows.num_rows(), |row| null_in(row).is_none());
         Ok((pick_rows(&rows, &kept)?, rows.num_rows() - kept.len()))

@@ -9,7 +9,6 @@ use arrow_array::types::Int16Type;
 
 use super::Plan;
 use super::intake::InputStatistics;
-use crate::terms::Control;
 use crate::column::cells::Cells;
 use crate::column::equal::equal_pairs;
 use crate::column::number::Numeral;
@@ -19,6 +18,7 @@ use crate::key::Keys;
 use crate::sort::pick_rows;
 use crate::table::convention::day_of;
 use crate::table::spec::TableSpec;
+use crate::terms::Control;
 use crate::{Day, Result, error, refuse};
 
 /// A load's rows in key order, one for each key.
@@ -33,8 +33,10 @@ pub struct Load {
 
 impl Load {
     pub fn resolve(plan: &Plan, sorted: &RecordBatch, input_statistics: &InputStatistics) -> Result<Self> {
-        let (spec, day) = (plan.spec(), plan.merge.day);
-        let (mut rows, mut keys) = (sorted.clone(), spec.load_order().keys(sorted)?);
+        let spec = plan.spec();
+        let day = plan.merge.day;
+        let mut rows = sorted.clone();
+        let mut keys = spec.load_order().keys(sorted)?;
         if !keys.are_distinct() {
             let deduplication = Deduplication { spec, input_statistics, rows: sorted, cells: Cells::of_batch(sorted)? };
             let winners = keys.groups().map(|group| deduplication.winner(group)).collect::<Result<Vec<_>>>()?;
@@ -70,7 +72,14 @@ fn own_starts(spec: &TableSpec, rows: &RecordBatch, latest: Day) -> Result<Vec<D
                 Err(error) => {
                     let key = spec.describe_key(&spec.key_text(rows, row)?);
                     let name = &spec.columns[column].name;
-                    return Err(error!(Value, "{start_from} {name}, key {key}", start_from = Control::StartFrom, name, key).caused_by(error));
+                    return Err(error!(
+                        Value,
+                        "{start_from} {name}, key {key}",
+                        start_from = Control::StartFrom,
+                        name,
+                        key
+                    )
+                    .caused_by(error));
                 }
             }
         }
@@ -100,11 +109,27 @@ impl Deduplication<'_> {
         }
         let differs = |cells: &Cells| leaders.iter().any(|&row| cells.get(row).compare(cells.get(leaders[0])).is_ne());
         let Some(column) = self.cells.iter().position(differs) else { return Ok(leaders[0] as u32) };
-        let (key, column) = (self.key(leaders[0])?, &self.spec.columns[column].name);
+        let key = self.key(leaders[0])?;
+        let column = &self.spec.columns[column].name;
         if self.spec.order_by.is_empty() {
-            refuse!(DuplicateKey, "the load has rows for {key} that differ in {column}", hints = ["keep one", "create the table with {order_by} so that the greatest wins"], key, column, order_by = Control::OrderBy);
+            refuse!(
+                DuplicateKey,
+                "the load has rows for {key} that differ in {column}",
+                hints = ["keep one", "create the table with {order_by} so that the greatest wins"],
+                key,
+                column,
+                order_by = Control::OrderBy
+            );
         }
-        refuse!(DuplicateKey, "the load has rows for {key} that tie for first place by {order_by} {names} but differ in {column}", hints = ["keep one"], key, names = self.spec.names(&self.spec.order_by).join(","), column, order_by = Control::OrderBy)
+        refuse!(
+            DuplicateKey,
+            "the load has rows for {key} that tie for first place by {order_by} {names} but differ in {column}",
+            hints = ["keep one"],
+            key,
+            names = self.spec.names(&self.spec.order_by).join(","),
+            column,
+            order_by = Control::OrderBy
+        )
     }
 
     fn keep_greatest(&self, leaders: &mut Vec<usize>, column: usize) -> Result<()> {
@@ -115,7 +140,17 @@ impl Deduplication<'_> {
             if let Some(first) = values.next()
                 && let Some(other) = values.find(|value| value.compare(first).is_ne())
             {
-                refuse!(DuplicateKey, "{order_by} {name} mixes numbers with other text, so it cannot decide between {first} and {other} for {key}", hints = ["mend the values", "name the NULL marker with {null}"], name = self.spec.columns[column].name, first = quoted(first), other = quoted(other), key = self.key(leaders[0])?, order_by = Control::OrderBy, null = Control::Null);
+                refuse!(
+                    DuplicateKey,
+                    "{order_by} {name} mixes numbers with other text, so it cannot decide between {first} and {other} for {key}",
+                    hints = ["mend the values", "name the NULL marker with {null}"],
+                    name = self.spec.columns[column].name,
+                    first = quoted(first),
+                    other = quoted(other),
+                    key = self.key(leaders[0])?,
+                    order_by = Control::OrderBy,
+                    null = Control::Null
+                );
             }
         }
         let compare = |left: usize, right: usize| order(cells.get(left), cells.get(right), has_numbers);

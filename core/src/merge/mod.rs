@@ -22,16 +22,16 @@ use serde::{Deserialize, Serialize};
 
 use self::changes::Changes;
 pub use self::conclude::{Summary, is_mass_delete};
-use self::intake::{Intake, Origin, InputStatistics};
+use self::intake::{InputStatistics, Intake, Origin};
 use self::load::Load;
-use crate::terms::{Control, Terms};
 use crate::key::KeyRange;
 use crate::table::evolve::evolve;
 use crate::table::header::Header;
-use crate::table::spec::TableSpec;
 use crate::table::ledger::{Approximation, Kind, Ledger, LoadRecord};
 use crate::table::options::Options;
-use crate::table::storage::{Part, FileKind, Storage};
+use crate::table::spec::TableSpec;
+use crate::table::storage::{FileKind, Part, Storage};
+use crate::terms::{Control, Terms};
 use crate::{Day, Result, error, refuse};
 
 /// Which day a load is for, and how to take it.
@@ -165,7 +165,8 @@ impl Plan {
 
     /// What is allowed but may be a mistake, given how many columns the table had.
     fn doubts(&self, stored_columns: usize) -> Vec<String> {
-        let (spec, day) = (self.spec(), self.merge.day);
+        let spec = self.spec();
+        let day = self.merge.day;
         let other_kind = self.earlier_load().map(|load| load.kind).filter(|&was| was != self.kind);
         let mut doubts = Vec::from_iter(other_kind.map(|was| format!("{day} was a {was} and is now a {}", self.kind)));
         let added = Vec::from_iter(stored_columns..spec.columns.len());
@@ -178,7 +179,14 @@ impl Plan {
         let tracked =
             spec.names(&Vec::from_iter(spec.tracked().into_iter().filter(|&column| column >= stored_columns)));
         doubts.extend(tracked.iter().filter(|name| name.starts_with("__index_level_")).map(|name| {
-            error!(Columns, "{name} is pandas' row number, which makes a version whenever a row moves", hints = ["save with index=False", "create the table with {ignore} {name}"], name, ignore = Control::Ignore).worded(self.merge.terms)
+            error!(
+                Columns,
+                "{name} is pandas' row number, which makes a version whenever a row moves",
+                hints = ["save with index=False", "create the table with {ignore} {name}"],
+                name,
+                ignore = Control::Ignore
+            )
+            .worded(self.merge.terms)
         }));
         doubts
     }
@@ -201,7 +209,16 @@ impl Plan {
             let mut missing = absent.clone();
             missing.retain(|&column| load.columns.contains(spec.columns[column].id));
             if !missing.is_empty() {
-                refuse!(Columns, "{source} lacks {names}, which the load of {earlier_day} has", hints = ["add it", "count it as NULL with {allow}", "do so always with {always}"], source = header.source, names = spec.names(&missing).join(", "), earlier_day, allow = Control::AllowMissingColumns, always = Control::AlwaysAllowMissingColumns);
+                refuse!(
+                    Columns,
+                    "{source} lacks {names}, which the load of {earlier_day} has",
+                    hints = ["add it", "count it as NULL with {allow}", "do so always with {always}"],
+                    source = header.source,
+                    names = spec.names(&missing).join(", "),
+                    earlier_day,
+                    allow = Control::AllowMissingColumns,
+                    always = Control::AlwaysAllowMissingColumns
+                );
             }
         }
         Ok(())

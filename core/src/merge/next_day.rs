@@ -14,7 +14,9 @@ use crate::table::storage::{FileKind, Storage, parts_where, read_closes, read_ke
 use crate::table::versions::{Span, with_spans};
 
 pub fn detect(plan: &Plan, load: &Load, range: &KeyRange, storage: &impl Storage) -> Result<Changes> {
-    let (spec, day, is_snapshot) = (plan.spec(), plan.merge.day, plan.kind == Kind::Snapshot);
+    let spec = plan.spec();
+    let day = plan.merge.day;
+    let is_snapshot = plan.kind == Kind::Snapshot;
     let parts = parts_where(storage, |part| {
         let is_concerned = if is_snapshot { range.meets(&part.first, &part.last) } else { part.may_hold(&load.keys) };
         part.statistics.kind == FileKind::Versions && part.statistics.open_rows > 0 && is_concerned
@@ -25,7 +27,8 @@ pub fn detect(plan: &Plan, load: &Load, range: &KeyRange, storage: &impl Storage
     };
     let unchanged = find_equal(storage, &load.rows, &paired(&|row| !load.gone[row]), &spec.tracked())?;
 
-    let (mut edits, mut counts) = (EditsByPart::default(), MergeCounts::default());
+    let mut edits = EditsByPart::default();
+    let mut counts = MergeCounts::default();
     let mut effects: Vec<Effect> =
         load.gone.iter().map(|&gone| if gone { Effect::Nothing } else { Effect::New }).collect();
     for (pairs, left_out) in &matches {
@@ -84,13 +87,15 @@ fn match_open_rows(
         return Ok((pairs.filter(|at| closes.is_null(at)), Vec::new()));
     }
     let closes = read_closes(storage, part, Some(&Vec::from_iter(rows.clone())))?;
-    let (is_open, mut matched) = (|row| closes.is_null((row - rows.start) as usize), pairs.stored.iter().peekable());
+    let is_open = |row| closes.is_null((row - rows.start) as usize);
+    let mut matched = pairs.stored.iter().peekable();
     let left_out = rows.clone().filter(|row| matched.next_if_eq(&row).is_none() && is_open(*row)).collect();
     Ok((pairs.filter(|at| is_open(pairs.stored[at])), left_out))
 }
 
 fn notes(plan: &Plan, load: &Load, rows: &[u32]) -> Result<RecordBatch> {
-    let (spec, day) = (plan.spec(), plan.merge.day);
+    let spec = plan.spec();
+    let day = plan.merge.day;
     let mut columns: Vec<_> =
         load.rows.columns().iter().map(|column| new_null_array(column.data_type(), rows.len())).collect();
     for column in spec.noted() {

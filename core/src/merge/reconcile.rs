@@ -39,15 +39,19 @@ impl Plan {
         open: &RecordBatch,
         input_statistics: &InputStatistics,
     ) -> Result<Reconciliation> {
-        let (spec, load) = (self.spec(), Load::resolve(self, source, input_statistics)?);
-        let (open_keys, aside) = (spec.version_order().keys(open)?, spec.load_order().keys(aside)?);
+        let spec = self.spec();
+        let load = Load::resolve(self, source, input_statistics)?;
+        let open_keys = spec.version_order().keys(open)?;
+        let aside = spec.load_order().keys(aside)?;
         let mut pairs = Vec::new();
         load.keys.join(&open_keys, |loaded, stored| pairs.extend((!load.gone[loaded]).then_some((loaded, stored))));
 
         // For each of the source's rows that has an open one, the columns in which they differ.
-        let (mut differing, mut is_matched) = (vec![None; load.keys.len()], vec![false; open_keys.len()]);
+        let mut differing = vec![None; load.keys.len()];
+        let mut is_matched = vec![false; open_keys.len()];
         for &(loaded, stored) in &pairs {
-            (differing[loaded], is_matched[stored]) = (Some(Vec::new()), true);
+            differing[loaded] = Some(Vec::new());
+            is_matched[stored] = true;
         }
         for column in spec.tracked() {
             let equal = equal_pairs(load.rows.column(column), open.column(column), pairs.iter().copied())?;
@@ -65,7 +69,8 @@ impl Plan {
         extra.retain(|&row| !is_matched[row as usize]);
 
         let describe = |kind, rows: &RecordBatch, row: u32, columns: &[usize]| {
-            let (key, columns) = (spec.key_text(rows, row as usize)?, spec.names(columns));
+            let key = spec.key_text(rows, row as usize)?;
+            let columns = spec.names(columns);
             let what = match kind {
                 ChangeKind::Added => "is in the source, but has no open row".to_owned(),
                 ChangeKind::Changed => format!("differs in {}", columns.join(", ")),

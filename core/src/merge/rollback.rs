@@ -4,9 +4,9 @@
 use serde::Serialize;
 
 use super::changes::{Edit, Edits};
-use crate::terms::{Control, Terms};
 use crate::table::ledger::Ledger;
 use crate::table::storage::{FileKind, Storage, parts_where, read_spans};
+use crate::terms::{Control, Terms};
 use crate::{Day, Result, Summary, error, refuse};
 
 /// What a rollback did, or in a dry run would do.
@@ -57,7 +57,12 @@ pub(super) fn nothing_left(ledger: &Ledger, terms: Terms) -> Option<String> {
     if !ledger.loads.is_empty() {
         return None;
     }
-    let warning = error!(Day, "this drops every load, and leaves the table with no history", hints = ["if that is a mistake, {undo} brings it all back, until another command changes the table"], undo = Control::Undo);
+    let warning = error!(
+        Day,
+        "this drops every load, and leaves the table with no history",
+        hints = ["if that is a mistake, {undo} brings it all back, until another command changes the table"],
+        undo = Control::Undo
+    );
     Some(warning.worded(terms))
 }
 

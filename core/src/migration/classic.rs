@@ -16,8 +16,8 @@ use crate::memory::admit_all;
 use crate::merge::{Merge, Plan};
 use crate::read::select::DayFilter;
 use crate::sort::{concat, pick_rows, rows_where};
-use crate::table::spec::TableSpec;
 use crate::table::ledger::Ledger;
+use crate::table::spec::TableSpec;
 use crate::table::versions::{Span, conform, with_spans};
 use crate::{Day, Options, Result, Rows, error};
 
@@ -34,8 +34,7 @@ impl Classic {
 
     pub fn merge(&mut self, rows: &Rows, day: Day) -> Result<()> {
         // The statement knows nothing of earlier loads, so only the columns are judged.
-        let ledger =
-            self.stored.as_ref().map(|(spec, _)| Ledger::without_loads(spec.clone()));
+        let ledger = self.stored.as_ref().map(|(spec, _)| Ledger::without_loads(spec.clone()));
         let plan = Plan::new(
             ledger.as_ref(),
             &self.options,
@@ -55,8 +54,10 @@ impl Classic {
     }
 
     pub fn versions(&self, days: DayFilter) -> Result<(&TableSpec, RecordBatch)> {
-        let (spec, versions) =
-            self.stored.as_ref().ok_or_else(|| error!(NotFound, "the table has no columns yet", hints = ["merge a load first"]))?;
+        let (spec, versions) = self
+            .stored
+            .as_ref()
+            .ok_or_else(|| error!(NotFound, "the table has no columns yet", hints = ["merge a load first"]))?;
         let spans = Span::of(versions);
         Ok((spec, pick_rows(versions, &rows_where(spans.len(), |row| days.takes(spans[row])))?))
     }
@@ -65,8 +66,10 @@ impl Classic {
 /// The sorted versions that the statement leaves, given sorted versions and a day's rows in the table's columns.
 fn classic_merge(spec: &TableSpec, versions: &RecordBatch, delta: &RecordBatch, day: Day) -> Result<RecordBatch> {
     let delta = spec.load_order().sort(vec![delta.clone()])?;
-    let (keys, delta_keys) = (spec.version_order().keys(versions)?, spec.load_order().keys(&delta)?);
-    let (mut rows, mut spans) = (Vec::new(), Vec::new());
+    let keys = spec.version_order().keys(versions)?;
+    let delta_keys = spec.load_order().keys(&delta)?;
+    let mut rows = Vec::new();
+    let mut spans = Vec::new();
     for (row, span) in Span::of(versions).into_iter().enumerate() {
         let first_match = delta_keys.seek(0, keys.get(row));
         let matches =
@@ -78,7 +81,6 @@ fn classic_merge(spec: &TableSpec, versions: &RecordBatch, delta: &RecordBatch, 
         }
     }
     let joined = with_spans(spec, take_record_batch(versions, &UInt32Array::from(rows))?.columns().to_vec(), &spans)?;
-    let added =
-        with_spans(spec, delta.columns().to_vec(), &vec![Span { start: day, close: None }; delta.num_rows()])?;
+    let added = with_spans(spec, delta.columns().to_vec(), &vec![Span { start: day, close: None }; delta.num_rows()])?;
     spec.version_order().sort(vec![joined, added])
 }

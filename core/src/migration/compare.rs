@@ -24,10 +24,13 @@ pub struct Disagreement {
 
 /// The keys on which two sorted batches of versions disagree.
 pub fn disagreements(spec: &TableSpec, ours: &RecordBatch, theirs: &RecordBatch) -> Result<Vec<Disagreement>> {
-    let (our_keys, their_keys) = (spec.version_order().keys(ours)?, spec.version_order().keys(theirs)?);
+    let our_keys = spec.version_order().keys(ours)?;
+    let their_keys = spec.version_order().keys(theirs)?;
     let sides = [Side::of(ours)?, Side::of(theirs)?];
-    let (mut our_groups, mut their_groups) = (our_keys.groups().peekable(), their_keys.groups().peekable());
-    let (tracked, mut found) = (spec.tracked(), Vec::new());
+    let mut our_groups = our_keys.groups().peekable();
+    let mut their_groups = their_keys.groups().peekable();
+    let tracked = spec.tracked();
+    let mut found = Vec::new();
     loop {
         let heads = [
             our_groups.peek().map(|rows| our_keys.get(rows.start)),

@@ -9,15 +9,15 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
 
-use crate::terms::Control;
 use crate::merge::intake::{Intake, Origin};
 use crate::table::convention::Convention;
 use crate::table::evolve::evolve;
 use crate::table::header::Header;
-use crate::table::spec::TableSpec;
 use crate::table::ledger::{Counts, Horizon, Kind, Ledger, LoadRecord};
 use crate::table::options::{Options, folded};
+use crate::table::spec::TableSpec;
 use crate::table::versions::Span;
+use crate::terms::Control;
 use crate::{Day, Result, refuse};
 
 /// Reads the batches of another tool's zipper table as versions.
@@ -51,7 +51,12 @@ impl OtherTableReader {
             let present = intake.positions(header)?;
             let missing: Vec<_> = spec.tracked().into_iter().filter(|column| !present.contains(column)).collect();
             if through.is_none() && !missing.is_empty() {
-                refuse!(Columns, "{source} lacks {names}, so its slices cannot equal the table's", source = header.source, names = spec.names(&missing).join(", "));
+                refuse!(
+                    Columns,
+                    "{source} lacks {names}, so its slices cannot equal the table's",
+                    source = header.source,
+                    names = spec.names(&missing).join(", ")
+                );
             }
         }
         Ok(Self { spec, intake, through })
@@ -95,7 +100,17 @@ impl OtherTableReader {
             let last_days =
                 Span::zip(&starts, &closes).into_iter().map(|span| span.close.unwrap_or(span.start).max(span.start));
             if let Some((row, later)) = last_days.enumerate().find(|(_, last)| *last > day) {
-                refuse!(Day, "{place}: the row speaks of a change on {later}, after {date} {day}", hints = ["give the day of the table's last load, and check {open_end} and {interval}"], place = origin.place(row), later, day, date = Control::Date, open_end = Control::OpenEnd, interval = Control::Interval);
+                refuse!(
+                    Day,
+                    "{place}: the row speaks of a change on {later}, after {date} {day}",
+                    hints = ["give the day of the table's last load, and check {open_end} and {interval}"],
+                    place = origin.place(row),
+                    later,
+                    day,
+                    date = Control::Date,
+                    open_end = Control::OpenEnd,
+                    interval = Control::Interval
+                );
             }
         }
         let mut columns: Vec<ArrayRef> =
@@ -114,7 +129,11 @@ impl OtherTableReader {
             partial: false,
             columns: self.spec.ids(0..self.spec.columns.len()),
         };
-        Ledger { spec: self.spec.clone(), loads: BTreeMap::from([(day, load)]), horizon: Some(Horizon::Adopted { through: day }) }
+        Ledger {
+            spec: self.spec.clone(),
+            loads: BTreeMap::from([(day, load)]),
+            horizon: Some(Horizon::Adopted { through: day }),
+        }
     }
 }
 
@@ -122,10 +141,19 @@ fn without_interval(convention: &Convention, headers: &[Header]) -> Result<Vec<H
     let strip = |header: &Header| {
         header.check()?;
         let mut header = header.clone();
-        for (name, flag) in [(&convention.start_column, Control::StartColumn), (&convention.end_column, Control::EndColumn)] {
+        for (name, flag) in
+            [(&convention.start_column, Control::StartColumn), (&convention.end_column, Control::EndColumn)]
+        {
             match header.columns.iter().position(|(other, _)| folded(other) == folded(name)) {
                 Some(position) => drop(header.columns.remove(position)),
-                None => refuse!(Columns, "{source} has no column {name}", hints = ["name its own with {flag}"], source = header.source, name, flag),
+                None => refuse!(
+                    Columns,
+                    "{source} has no column {name}",
+                    hints = ["name its own with {flag}"],
+                    source = header.source,
+                    name,
+                    flag
+                ),
             }
         }
         Ok(header)

@@ -18,9 +18,11 @@ pub struct Repair {
 
 /// Sorted versions after the repairs, and a line for each repair.
 pub fn repair(spec: &TableSpec, versions: &RecordBatch) -> Result<(RecordBatch, Vec<Repair>)> {
-    let (keys, spans) = (spec.version_order().keys(versions)?, Span::of(versions));
+    let keys = spec.version_order().keys(versions)?;
+    let spans = Span::of(versions);
     let cells = Cells::of_batch(versions)?;
-    let (mut edits, mut repairs) = (Edits::default(), Vec::new());
+    let mut edits = Edits::default();
+    let mut repairs = Vec::new();
     for rows in keys.groups().filter(|rows| rows.len() > 1 || spans[rows.start].is_empty()) {
         let kept = rows.clone().map(|row| (row, spans[row])).collect();
         let mut chain = Chain { spec, values: &cells[..spec.columns.len()], kept, repaired: Vec::new() };
@@ -94,7 +96,8 @@ impl Chain<'_, '_> {
 
     fn close_rows_left_open(&mut self) {
         for at in 1..self.kept.len() {
-            let (span, next) = (self.kept[at - 1].1, self.kept[at].1);
+            let span = self.kept[at - 1].1;
+            let next = self.kept[at].1;
             if span.close.is_none() && span.start < next.start && !next.is_empty() {
                 self.kept[at - 1].1.close = Some(next.start);
                 let closed = describe(self.spec, self.kept[at - 1].1);

@@ -59,7 +59,8 @@ pub(crate) fn describe(spec: &TableSpec, span: Span) -> String {
 
 /// The faults in sorted versions, each with the rows that have it.
 pub fn audit(spec: &TableSpec, versions: &RecordBatch) -> Result<Vec<(Problem, Vec<usize>)>> {
-    let (keys, spans) = (spec.version_order().keys(versions)?, Span::of(versions));
+    let keys = spec.version_order().keys(versions)?;
+    let spans = Span::of(versions);
     let mut problems = Vec::new();
     for rows in keys.groups() {
         // The row that reaches furthest so far is the one that a later row would overlap.

@@ -53,7 +53,8 @@ impl ChangeKind {
 
 /// The diff within sorted versions that [`super::select::DayFilter::Differing`] selected.
 pub fn diff(spec: &TableSpec, versions: &RecordBatch, from: Day, to: Day) -> Result<Diff> {
-    let (keys, spans) = (spec.version_order().keys(versions)?, Span::of(versions));
+    let keys = spec.version_order().keys(versions)?;
+    let spans = Span::of(versions);
     let sides: Vec<_> =
         keys.groups().map(|rows| [from, to].map(|day| rows.clone().find(|&row| spans[row].covers(day)))).collect();
     let pairs: Vec<_> = sides.iter().filter_map(|&[before, after]| before.zip(after)).collect();

@@ -3,7 +3,7 @@
 use arrow_array::RecordBatch;
 
 use crate::key::{Key, KeyRange};
-use crate::table::storage::{FileStatistics, FileKind, Storage, parts_where, read_keys_in, read_rows, read_spans};
+use crate::table::storage::{FileKind, FileStatistics, Storage, parts_where, read_keys_in, read_rows, read_spans};
 use crate::table::versions::{Span, with_spans};
 use crate::{Day, Result};
 
@@ -65,9 +65,9 @@ impl Selection {
 
     /// The same with the key columns alone.
     pub fn read_keys(&self, storage: &impl Storage, part: usize) -> Result<RecordBatch> {
-        let (spec, rows) = (storage.spec(), self.rows(storage, part)?);
-        let columns =
-            spec.key.iter().map(|&column| storage.read(part, column, Some(&rows))).collect::<Result<_>>()?;
+        let spec = storage.spec();
+        let rows = self.rows(storage, part)?;
+        let columns = spec.key.iter().map(|&column| storage.read(part, column, Some(&rows))).collect::<Result<_>>()?;
         with_spans(&spec.key_only(), columns, &read_spans(storage, part, Some(&rows))?)
     }
 

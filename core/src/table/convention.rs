@@ -13,12 +13,12 @@ use serde::{Deserialize, Serialize};
 
 use super::day_runs::{DayRuns, runs};
 use super::options::{DayFormat, Interval, Options, chosen, folded};
-use crate::terms::Control;
 use crate::column::cells::Cells;
 use crate::column::types::ColumnType;
 use crate::column::value::Value;
 use crate::day::parse_day;
 use crate::error::quoted;
+use crate::terms::Control;
 use crate::{Day, Error, Result, choice, error, refuse};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -93,10 +93,21 @@ impl Convention {
         };
         let [start, end] = [&convention.start_column, &convention.end_column].map(|name| folded(name));
         if start.is_empty() || end.is_empty() || start == end {
-            refuse!(Options, "{start_column} and {end_column} need two different names", start_column = Control::StartColumn, end_column = Control::EndColumn);
+            refuse!(
+                Options,
+                "{start_column} and {end_column} need two different names",
+                start_column = Control::StartColumn,
+                end_column = Control::EndColumn
+            );
         }
         if let (OpenEnd::Token(token), DayFormat::Date) = (&convention.open_end, convention.day_format) {
-            refuse!(Options, "a DATE column cannot hold {open_end} {token}", hints = ["use a real day or null"], token = quoted(token), open_end = Control::OpenEnd);
+            refuse!(
+                Options,
+                "a DATE column cannot hold {open_end} {token}",
+                hints = ["use a real day or null"],
+                token = quoted(token),
+                open_end = Control::OpenEnd
+            );
         }
         Ok(convention)
     }
@@ -105,7 +116,14 @@ impl Convention {
     pub fn admit(&self, day: Day) -> Result<()> {
         let limit = if let OpenEnd::Day(open_end) = self.open_end { open_end } else { Day::LAST };
         if day >= limit || day == Day::FIRST {
-            refuse!(Day, "{day} is not a day before the table's open end, {limit}", hints = ["check {date}"], day, limit, date = Control::Date);
+            refuse!(
+                Day,
+                "{day} is not a day before the table's open end, {limit}",
+                hints = ["check {date}"],
+                day,
+                limit,
+                date = Control::Date
+            );
         }
         Ok(())
     }
@@ -180,7 +198,14 @@ impl Convention {
         locate: &dyn Fn(Option<usize>, Error) -> Error,
     ) -> Result<Date32Array> {
         let wrong = |end: &dyn fmt::Display| {
-            error!(Value, "{end} is no end of a row while open rows end on {open_end}", hints = ["set {open_end_option} if it marks them"], end, open_end = self.open_end, open_end_option = Control::OpenEnd)
+            error!(
+                Value,
+                "{end} is no end of a row while open rows end on {open_end}",
+                hints = ["set {open_end_option} if it marks them"],
+                end,
+                open_end = self.open_end,
+                open_end_option = Control::OpenEnd
+            )
         };
         let close = |value| match (value, &self.open_end) {
             (Value::Text(text), OpenEnd::Token(token)) if text.trim() == token => Ok(None),

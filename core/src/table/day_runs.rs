@@ -36,8 +36,11 @@ pub(crate) fn extremes(days: &Date32Array) -> Option<(Day, Day)> {
 
 /// The distinct days, and the runs of them.
 pub(crate) fn runs(days: &Date32Array) -> (Vec<Option<Day>>, Vec<(usize, usize)>) {
-    let (mut positions, mut null_position, mut distinct) = (BTreeMap::new(), None, Vec::new());
-    let (mut runs, mut done) = (Vec::new(), 0);
+    let mut positions = BTreeMap::new();
+    let mut null_position = None;
+    let mut distinct = Vec::new();
+    let mut runs = Vec::new();
+    let mut done = 0;
     let mut push = |day: Option<Day>, length: usize| {
         if length > 0 {
             let position = *match day {

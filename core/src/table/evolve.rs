@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use super::option_list::table_options;
 use super::header::Header;
-use super::spec::TableSpec;
+use super::option_list::table_options;
 use super::options::{Options, Timestamps, chosen, folded};
-use crate::terms::Control;
+use super::spec::TableSpec;
 use crate::column::types::ColumnType;
 use crate::error::quoted;
+use crate::terms::Control;
 use crate::{Error, Result, error, limits, refuse};
 
 /// The spec of a table, new or `stored`, that takes sources with these headers.
@@ -24,7 +24,13 @@ pub fn evolve(stored: Option<&TableSpec>, options: &Options, headers: &[Header])
     match stored {
         Some(stored) => refuse_contradictions(stored, &mut spec)?,
         None if spec.key.iter().any(|column| spec.ignore.contains(column)) => {
-            refuse!(Options, "{ignore} names a column of {key}", hints = ["a key always counts"], ignore = Control::Ignore, key = Control::Key)
+            refuse!(
+                Options,
+                "{ignore} names a column of {key}",
+                hints = ["a key always counts"],
+                ignore = Control::Ignore,
+                key = Control::Key
+            )
         }
         None => {}
     }
@@ -41,7 +47,13 @@ fn take_columns(spec: &mut TableSpec, options: &Options, headers: &[Header]) -> 
     for (name, ty) in &options.types {
         let ty = ty.parse::<ColumnType>().map_err(|error| within(Control::Types, error))?;
         if declared.insert(folded(name), ty).is_some_and(|other| other != ty) {
-            refuse!(Options, "{types} names {name} twice", hints = ["keep one"], name = quoted(name), types = Control::Types);
+            refuse!(
+                Options,
+                "{types} names {name} twice",
+                hints = ["keep one"],
+                name = quoted(name),
+                types = Control::Types
+            );
         }
     }
     let reserved = [&spec.convention.start_column, &spec.convention.end_column].map(|name| folded(name));
@@ -51,7 +63,20 @@ fn take_columns(spec: &mut TableSpec, options: &Options, headers: &[Header]) -> 
         for (name, own_type) in &header.columns {
             let (name, folded) = (name.trim(), folded(name));
             if reserved.contains(&folded) {
-                refuse!(Columns, "{source}: column {name} has the name of an interval column", hints = ["rename it", "create the table with {start_column} and {end_column}", "take a zipper table over with {adopt}"], adopt = Control::Adopt, source = header.source, name, start_column = Control::StartColumn, end_column = Control::EndColumn);
+                refuse!(
+                    Columns,
+                    "{source}: column {name} has the name of an interval column",
+                    hints = [
+                        "rename it",
+                        "create the table with {start_column} and {end_column}",
+                        "take a zipper table over with {adopt}"
+                    ],
+                    adopt = Control::Adopt,
+                    source = header.source,
+                    name,
+                    start_column = Control::StartColumn,
+                    end_column = Control::EndColumn
+                );
             }
             let declared = declared.get(&folded).copied();
             let position = *positions.entry(folded).or_insert_with(|| spec.add_column(name));
@@ -67,7 +92,15 @@ fn take_columns(spec: &mut TableSpec, options: &Options, headers: &[Header]) -> 
                 }
                 (Some(own), None) => own,
                 (Some(own), Some(declared)) => declared.widened(own).ok_or_else(|| {
-                    error!(Columns, "{source}: column {name} is {own}, but {types} says {declared}", source = header.source, name, own, declared, types = Control::Types)
+                    error!(
+                        Columns,
+                        "{source}: column {name} is {own}, but {types} says {declared}",
+                        source = header.source,
+                        name,
+                        own,
+                        declared,
+                        types = Control::Types
+                    )
                 })?,
             };
             if header.has_one_number_type && (column.ty, incoming) == (ColumnType::Int, ColumnType::Double) {
@@ -83,7 +116,12 @@ fn take_columns(spec: &mut TableSpec, options: &Options, headers: &[Header]) -> 
         }
     }
     if spec.columns.len() > limits::COLUMNS {
-        refuse!(Limit, "the table would have {count} columns, and can have {limit}", count = spec.columns.len(), limit = limits::COLUMNS);
+        refuse!(
+            Limit,
+            "the table would have {count} columns, and can have {limit}",
+            count = spec.columns.len(),
+            limit = limits::COLUMNS
+        );
     }
     Ok(())
 }
@@ -96,7 +134,17 @@ fn assign_roles(spec: &mut TableSpec, options: &Options, headers: &[Header]) -> 
                 names if names.is_empty() => "it has no header".to_owned(),
                 names => format!("the columns are {}", names.join(", ")),
             };
-            error!(Columns, "{option} names {name}, which is not in {source}: {found}", hints = ["for a file with no header or an unusual separator, give {columns} or {delimiter}"], option, name = quoted(name), source, found, columns = Control::Columns, delimiter = Control::Delimiter)
+            error!(
+                Columns,
+                "{option} names {name}, which is not in {source}: {found}",
+                hints = ["for a file with no header or an unusual separator, give {columns} or {delimiter}"],
+                option,
+                name = quoted(name),
+                source,
+                found,
+                columns = Control::Columns,
+                delimiter = Control::Delimiter
+            )
         })
     };
     let find_all = |spec: &TableSpec, option: Control, names: &[String], otherwise: &[usize]| {
@@ -114,7 +162,12 @@ fn assign_roles(spec: &mut TableSpec, options: &Options, headers: &[Header]) -> 
     options.types.keys().try_for_each(|name| find(spec, Control::Types, name).map(drop))?;
     if let Some(rule) = &options.deleted_when {
         let Some((name, value)) = rule.split_once('=') else {
-            refuse!(Options, "{deleted_when} {rule} should be COLUMN=VALUE, as in op=D", rule = quoted(rule), deleted_when = Control::DeletedWhen);
+            refuse!(
+                Options,
+                "{deleted_when} {rule} should be COLUMN=VALUE, as in op=D",
+                rule = quoted(rule),
+                deleted_when = Control::DeletedWhen
+            );
         };
         spec.deleted_when = Some((find(spec, Control::DeletedWhen, name)?, value.trim().to_owned()));
     }
@@ -134,10 +187,16 @@ fn refuse_contradictions(stored: &TableSpec, spec: &mut TableSpec) -> Result<()>
         let given = (listed.stored)(spec).unwrap_or_default();
         if had != given {
             let had = if had.is_empty() { "unset" } else { &had };
-            refuse!(Options, "the table was created with {option} {had}, which {option} {given} contradicts", hints = ["leave the option out", "merge into a new table"], option, had, given);
+            refuse!(
+                Options,
+                "the table was created with {option} {had}, which {option} {given} contradicts",
+                hints = ["leave the option out", "merge into a new table"],
+                option,
+                had,
+                given
+            );
         }
     }
     spec.ignore.extend(new);
     Ok(())
 }
-

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use arrow_schema::Schema;
 
 use super::options::folded;
-use crate::terms::Control;
 use crate::column::types::ColumnType;
 use crate::error::quoted;
+use crate::terms::Control;
 use crate::{Result, limits, refuse};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -32,7 +32,14 @@ impl Header {
     pub fn of_arrow(source: &str, schema: &Schema) -> Result<Self> {
         let columns = schema.fields().iter().map(|field| match ColumnType::of_arrow(field.data_type()) {
             Some(ty) => Ok((field.name().clone(), Some(ty))),
-            None => refuse!(Columns, "{source}: column {name} has the type {data_type}, which a table cannot hold", hints = ["flatten it, or make it a string"], source, name = quoted(field.name()), data_type = field.data_type()),
+            None => refuse!(
+                Columns,
+                "{source}: column {name} has the type {data_type}, which a table cannot hold",
+                hints = ["flatten it, or make it a string"],
+                source,
+                name = quoted(field.name()),
+                data_type = field.data_type()
+            ),
         });
         Ok(Self { source: source.to_owned(), columns: columns.collect::<Result<_>>()?, has_one_number_type: false })
     }
@@ -41,21 +48,53 @@ impl Header {
     pub fn check(&self) -> Result<()> {
         let source = &self.source;
         if self.columns.len() > limits::COLUMNS {
-            refuse!(Limit, "{source} has {count} columns, and a table can have {limit}", source, count = self.columns.len(), limit = limits::COLUMNS);
+            refuse!(
+                Limit,
+                "{source} has {count} columns, and a table can have {limit}",
+                source,
+                count = self.columns.len(),
+                limit = limits::COLUMNS
+            );
         }
         let mut seen = HashMap::new();
         for (position, (name, _)) in (1..).zip(&self.columns) {
             if name.trim().is_empty() {
-                refuse!(Columns, "{source}: column {position} has no name", hints = ["name it or remove it"], source, position);
+                refuse!(
+                    Columns,
+                    "{source}: column {position} has no name",
+                    hints = ["name it or remove it"],
+                    source,
+                    position
+                );
             }
             if name.contains('\0') {
-                refuse!(Input, "{source}: the header holds NUL bytes", hints = ["if it is UTF-16 text, pass {encoding} utf-16le"], source, encoding = Control::Encoding);
+                refuse!(
+                    Input,
+                    "{source}: the header holds NUL bytes",
+                    hints = ["if it is UTF-16 text, pass {encoding} utf-16le"],
+                    source,
+                    encoding = Control::Encoding
+                );
             }
             if name.chars().count() > limits::NAME_CHARS {
-                refuse!(Limit, "{source}: the name of column {position} is over {limit} characters long", source, position, limit = limits::NAME_CHARS);
+                refuse!(
+                    Limit,
+                    "{source}: the name of column {position} is over {limit} characters long",
+                    source,
+                    position,
+                    limit = limits::NAME_CHARS
+                );
             }
             if let Some(first) = seen.insert(folded(name), position) {
-                refuse!(Columns, "{source}: columns {first} and {position} are both named {name}", hints = ["rename one"], source, first, position, name = quoted(name));
+                refuse!(
+                    Columns,
+                    "{source}: columns {first} and {position} are both named {name}",
+                    hints = ["rename one"],
+                    source,
+                    first,
+                    position,
+                    name = quoted(name)
+                );
             }
         }
         Ok(())

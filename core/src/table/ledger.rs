@@ -188,7 +188,12 @@ impl Ledger {
 
     fn admit_horizon(&self, changed: Day) -> Result<()> {
         match self.horizon {
-            Some(Horizon::Adopted { through }) if changed <= through => refuse!(Day, "history through {through} was adopted and is frozen", hints = ["only later days can change"], through),
+            Some(Horizon::Adopted { through }) if changed <= through => refuse!(
+                Day,
+                "history through {through} was adopted and is frozen",
+                hints = ["only later days can change"],
+                through
+            ),
             _ => Ok(()),
         }
     }
@@ -196,7 +201,14 @@ impl Ledger {
     /// A first load whose rows reach back before it must stay the first.
     fn admit_start_from(&self, day: Day) -> Result<()> {
         match self.first_day() {
-            Some(first) if day < first && !self.spec.start_from.is_empty() => refuse!(Day, "the first load, of {first}, took its start days from its rows ({start_from}), so the table cannot go back to {day}", hints = ["build a new table to begin earlier"], first, day, start_from = Control::StartFrom),
+            Some(first) if day < first && !self.spec.start_from.is_empty() => refuse!(
+                Day,
+                "the first load, of {first}, took its start days from its rows ({start_from}), so the table cannot go back to {day}",
+                hints = ["build a new table to begin earlier"],
+                first,
+                day,
+                start_from = Control::StartFrom
+            ),
             _ => Ok(()),
         }
     }

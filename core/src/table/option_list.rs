@@ -58,9 +58,9 @@ pub const COLUMN_OPTIONS: &[TableOption] = &[
         help: "Such a row deletes its key, as in op=D",
         slot: |options| Slot::Word(&mut options.deleted_when),
         stored: |spec| match &spec.deleted_when {
- Some((column, value)) => Some(format!("{}={value}", spec.columns[*column].name)),
- None => Some(String::new()),
- },
+            Some((column, value)) => Some(format!("{}={value}", spec.columns[*column].name)),
+            None => Some(String::new()),
+        },
     },
     TableOption {
         control: Control::StartFrom,

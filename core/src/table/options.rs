@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::spec::TableSpec;
-use crate::terms::Control;
 use crate::choice::Choice;
 use crate::error::quoted;
+use crate::terms::Control;
 use crate::{Result, choice, error, refuse};
 
 /// Options of a table. The merge that creates it stores them; a later one may repeat them but not contradict them.
@@ -62,8 +62,7 @@ impl Options {
         chosen(Control::Timestamps, self.timestamps.as_deref(), Timestamps::default())?;
         self.types.values().try_for_each(|ty| ty.parse::<crate::column::types::ColumnType>().map(drop))
     }
-
-    }
+}
 
 /// Reads `price=decimal(11,2),day=date`, where a comma in brackets belongs to its type.
 pub fn parse_types(list: &str) -> Result<BTreeMap<String, String>> {
@@ -75,10 +74,21 @@ pub fn parse_types(list: &str) -> Result<BTreeMap<String, String>> {
     let mut types = BTreeMap::new();
     for item in items.filter(|item| !item.trim().is_empty()) {
         let Some((column, ty)) = item.rsplit_once('=') else {
-            refuse!(Options, "{types}: {item} should be COLUMN=TYPE, as in price=decimal(11,2)", item = quoted(item), types = Control::Types);
+            refuse!(
+                Options,
+                "{types}: {item} should be COLUMN=TYPE, as in price=decimal(11,2)",
+                item = quoted(item),
+                types = Control::Types
+            );
         };
         if types.insert(column.trim().to_owned(), ty.trim().to_owned()).is_some() {
-            refuse!(Options, "{types} names {name} twice", hints = ["keep one"], name = quoted(column.trim()), types = Control::Types);
+            refuse!(
+                Options,
+                "{types} names {name} twice",
+                hints = ["keep one"],
+                name = quoted(column.trim()),
+                types = Control::Types
+            );
         }
     }
     Ok(types)
@@ -115,7 +125,15 @@ choice! {
 /// The choice that an option gives, or else `otherwise`.
 pub(crate) fn chosen<T: Choice>(option: Control, word: Option<&str>, otherwise: T) -> Result<T> {
     let Some(word) = word else { return Ok(otherwise) };
-    T::of_word(word).ok_or_else(|| error!(Options, "{option} takes {names}, not {word}", option, names = T::WORDS.join(" or "), word = quoted(word)))
+    T::of_word(word).ok_or_else(|| {
+        error!(
+            Options,
+            "{option} takes {names}, not {word}",
+            option,
+            names = T::WORDS.join(" or "),
+            word = quoted(word)
+        )
+    })
 }
 
 /// The form in which column names are matched: letter case and outer spaces do not count.

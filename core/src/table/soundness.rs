@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use super::column_ids::{ColumnId, END_ID};
 use super::header::Header;
-use super::spec::TableSpec;
 use super::ledger::Ledger;
 use super::options::{Options, folded};
+use super::spec::TableSpec;
 use super::storage::{FileStatistics, Part};
 use crate::{Result, refuse};
 

@@ -11,7 +11,6 @@ use super::column_ids::{ColumnId, ColumnIds, END_ID, START_ID};
 use super::convention::Convention;
 use super::options::{Timestamps, folded};
 use super::versions::{closes, starts};
-use crate::terms::Control;
 use crate::column::builder::ColumnBuilder;
 use crate::column::cells::Cells;
 use crate::column::types::ColumnType;
@@ -19,6 +18,7 @@ use crate::column::value::Value;
 use crate::error::quoted;
 use crate::key::{Key, Keys};
 use crate::sort::Order;
+use crate::terms::Control;
 use crate::{Result, refuse};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -115,7 +115,12 @@ impl TableSpec {
     /// Adds a column that has no type yet, and returns its position.
     pub(crate) fn add_column(&mut self, name: &str) -> usize {
         self.last_column_id = self.last_column_id.max(END_ID) + 1;
-        self.columns.push(TableColumn { id: self.last_column_id, name: name.to_owned(), ty: ColumnType::Void, former_names: Vec::new() });
+        self.columns.push(TableColumn {
+            id: self.last_column_id,
+            name: name.to_owned(),
+            ty: ColumnType::Void,
+            former_names: Vec::new(),
+        });
         self.columns.len() - 1
     }
 
@@ -225,7 +230,12 @@ impl TableSpec {
     pub fn parse_key(&self, values: &[String]) -> Result<Key> {
         if values.len() != self.key.len() {
             let names = self.names(&self.key).join(", ");
-            refuse!(Options, "the key is ({names}), so give one {key} for each of those columns, in that order", names, key = Control::Key);
+            refuse!(
+                Options,
+                "the key is ({names}), so give one {key} for each of those columns, in that order",
+                names,
+                key = Control::Key
+            );
         }
         let columns = self.key.iter().zip(values).map(|(&column, value)| match self.parse_value(column, value)? {
             array if array.null_count() > 0 => {

@@ -50,7 +50,8 @@ impl FileStatistics {
     /// The statistics of sorted versions or notes, unless there are none.
     pub fn of(spec: &TableSpec, kind: FileKind, rows: &RecordBatch) -> Result<Option<Self>> {
         let Some(starts) = extremes(starts(rows)) else { return Ok(None) };
-        let (first_key, last_key) = (spec.key_text(rows, 0)?, spec.key_text(rows, rows.num_rows() - 1)?);
+        let first_key = spec.key_text(rows, 0)?;
+        let last_key = spec.key_text(rows, rows.num_rows() - 1)?;
         let statistics = Self { kind, rows: rows.num_rows(), open_rows: 0, first_key, last_key, starts, closes: None };
         Ok(Some(statistics.with_closes(closes(rows))))
     }
@@ -84,7 +85,11 @@ pub struct Part {
 
 impl Part {
     pub fn new(spec: &TableSpec, statistics: FileStatistics) -> Result<Self> {
-        Ok(Self { first: spec.parse_key(&statistics.first_key)?, last: spec.parse_key(&statistics.last_key)?, statistics })
+        Ok(Self {
+            first: spec.parse_key(&statistics.first_key)?,
+            last: spec.parse_key(&statistics.last_key)?,
+            statistics,
+        })
     }
 
     /// Whether any of the sorted keys lies within the part's bounds.
@@ -150,7 +155,8 @@ pub fn read_keys_in(storage: &impl Storage, part: usize, range: &KeyRange) -> Re
     let near = (!range.holds(first, last)).then(|| storage.rows_around(part, range).map(Vec::from_iter)).transpose()?;
     let columns = storage.spec().key.iter().map(|&column| storage.read(part, column, near.as_deref()));
     let keys = Keys::of(&columns.collect::<Result<Vec<_>>>()?)?;
-    let (skipped, within) = (near.and_then(|rows| rows.first().copied()).unwrap_or(0), keys.rows_in(range));
+    let skipped = near.and_then(|rows| rows.first().copied()).unwrap_or(0);
+    let within = keys.rows_in(range);
     Ok((skipped + within.start as u32..skipped + within.end as u32, keys.slice(within)))
 }
 

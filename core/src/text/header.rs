@@ -68,7 +68,9 @@ fn without_header(format: &TextFormat, names: Vec<String>) -> Opening {
 fn leading_records(text: &str, syntax: Syntax, is_last: bool) -> Option<Vec<Opening>> {
     /// A wrong separator can make a quote run on, which is no reason to wait for the whole input.
     const ENOUGH_TO_TELL: usize = 4 << 20;
-    let (mut records, mut fields, mut found) = (Records::new(text, syntax, is_last, 1), Vec::new(), Vec::new());
+    let mut records = Records::new(text, syntax, is_last, 1);
+    let mut fields = Vec::new();
+    let mut found = Vec::new();
     while found.len() <= TITLE_LINES {
         match records.next(&mut fields, COLUMNS + 1) {
             Err(Stop::End) if !is_last && (text.len() < ENOUGH_TO_TELL || found.is_empty()) => return None,

@@ -10,12 +10,12 @@ use arrow_schema::{DataType, Schema, SchemaRef};
 use super::format::TextFormat;
 use super::header::{Opening, find_opening};
 use super::records::{Field, Records, Stop};
-use crate::terms::Control;
 use crate::error::quoted;
 use crate::limits::ROW_BYTES;
 use crate::merge::intake::Origin;
 use crate::table::header::Header;
 use crate::table::options::folded;
+use crate::terms::Control;
 use crate::{Error, Result, error, refuse};
 
 pub struct TextReader {
@@ -70,26 +70,45 @@ impl TextReader {
     }
 
     fn refuse_long_row<T>(&self, line: u64) -> Result<T> {
-        let (source, limit) = (&self.source, ROW_BYTES >> 20);
-        refuse!(Limit, "{source}, line {line}: the row is longer than the limit of {limit} MiB", hints = ["is a quote left open?"], source, line, limit)
+        let source = &self.source;
+        let limit = ROW_BYTES >> 20;
+        refuse!(
+            Limit,
+            "{source}, line {line}: the row is longer than the limit of {limit} MiB",
+            hints = ["is a quote left open?"],
+            source,
+            line,
+            limit
+        )
     }
 
     fn read_rows(&mut self, is_last: bool) -> Result<Option<(RecordBatch, Origin)>> {
         let Some(opening) = &self.opening else { return Ok(None) };
-        let (source, names) = (&self.source, named(&opening.names));
+        let source = &self.source;
+        let names = named(&opening.names);
         let null = self.format.null.as_deref().unwrap_or(if opening.syntax.quotes { "" } else { "\\N" });
         let mut columns: Vec<_> = names.iter().map(|_| StringBuilder::with_capacity(0, 0)).collect();
         let mut records = Records::new(&self.pending, opening.syntax, is_last, opening.line);
-        let (mut fields, mut lines) = (Vec::new(), Vec::new());
+        let mut fields = Vec::new();
+        let mut lines = Vec::new();
         loop {
-            let (offset, line) = (records.offset, records.line);
+            let offset = records.offset;
+            let line = records.line;
             let count = match records.next(&mut fields, opening.names.len() + 1) {
                 Ok(_) if records.offset - offset > ROW_BYTES => return self.refuse_long_row(line),
                 Ok(count) => count,
                 Err(Stop::End) => break,
-                Err(Stop::UnclosedQuote) => return Err(with_quoting_hints(error!(Input, "{source}, line {line}: a quote is never closed", source, line))),
+                Err(Stop::UnclosedQuote) => {
+                    return Err(with_quoting_hints(error!(
+                        Input,
+                        "{source}, line {line}: a quote is never closed", source, line
+                    )));
+                }
                 Err(Stop::TextAfterQuote) => {
-                    return Err(with_quoting_hints(error!(Input, "{source}, line {line}: text follows a closing quote", source, line)))
+                    return Err(with_quoting_hints(error!(
+                        Input,
+                        "{source}, line {line}: text follows a closing quote", source, line
+                    )));
                 }
             };
             let is_empty_row = count == 1 || opening.syntax.quotes;
@@ -112,18 +131,32 @@ impl TextReader {
                 columns.iter_mut().map(|column| Arc::new(column.finish()) as ArrayRef).collect(),
             )
         });
-        let (offset, line) = (records.offset, records.line);
+        let offset = records.offset;
+        let line = records.line;
         self.pending.drain(..offset);
         self.opening.iter_mut().for_each(|opening| opening.line = line);
         Ok(batch.transpose()?.map(|batch| (batch, Origin::lines(&self.source, lines))))
     }
 
     fn check_shape(&self, opening: &Opening, fields: &[Field], count: usize, line: u64) -> Result<()> {
-        let (source, names) = (&self.source, named(&opening.names));
+        let source = &self.source;
+        let names = named(&opening.names);
         if count != opening.names.len() && count != names.len() || !fields[names.len()..].iter().all(Field::is_blank) {
-            let (expected, delimiter) = (names.len(), quoted(opening.syntax.delimiter));
+            let expected = names.len();
+            let delimiter = quoted(opening.syntax.delimiter);
             let by = if self.format.columns.is_some() { "the given columns are" } else { "the header has" };
-            refuse!(Input, "{source}, line {line}: the row has {count} field(s) but {by} {expected}, separated by {delimiter}", hints = ["mend the line", "give the right {delimiter_option}"], source, line, count, by, expected, delimiter, delimiter_option = Control::Delimiter);
+            refuse!(
+                Input,
+                "{source}, line {line}: the row has {count} field(s) but {by} {expected}, separated by {delimiter}",
+                hints = ["mend the line", "give the right {delimiter_option}"],
+                source,
+                line,
+                count,
+                by,
+                expected,
+                delimiter,
+                delimiter_option = Control::Delimiter
+            );
         }
         let is_name = |(field, name): (&Field, &String)| {
             field.text.trim().len() == name.len() && folded(&field.text) == folded(name)

@@ -57,7 +57,9 @@ impl<'a> Records<'a> {
     /// Puts the next record's fields, at most `most` of them, into `fields`, and returns how many it has.
     pub fn next(&mut self, fields: &mut Vec<Field<'a>>, most: usize) -> Result<usize, Stop> {
         let bytes = self.text.as_bytes();
-        let (mut at, mut count, mut inner_lines) = (self.offset, 0, 0);
+        let mut at = self.offset;
+        let mut count = 0;
+        let mut inner_lines = 0;
         fields.clear();
         if at == bytes.len() {
             return Err(Stop::End);
@@ -86,7 +88,8 @@ impl<'a> Records<'a> {
                 }
                 _ => return Err(Stop::TextAfterQuote),
             };
-            (self.offset, self.line) = (at, self.line + 1 + inner_lines);
+            self.offset = at;
+            self.line = self.line + 1 + inner_lines;
             return Ok(count);
         }
     }
@@ -96,25 +99,31 @@ impl<'a> Records<'a> {
         let bytes = self.text.as_bytes();
         let mut buffer = [0; 4];
         let delimiter = self.syntax.delimiter.encode_utf8(&mut buffer).as_bytes();
-        let (mut end, mut is_escaped) = (start, false);
+        let mut end = start;
+        let mut is_escaped = false;
         while let Some(&byte) = bytes.get(end) {
             if byte == b'\n' || byte == b'\r' || byte == delimiter[0] && bytes[end..].starts_with(delimiter) {
                 break;
             }
             if Some(byte) == self.syntax.escape && end + 1 < bytes.len() {
-                (end, is_escaped) = (end + 1, true);
+                end = end + 1;
+                is_escaped = true;
             }
             end += 1;
         }
         let text = &self.text[start..end];
-        match self.syntax.escape { Some(escape) if is_escaped && text != "\\N" => (Field { text: unescape(text, escape.into()).into(), is_literal: true }, end),
+        match self.syntax.escape {
+            Some(escape) if is_escaped && text != "\\N" => {
+                (Field { text: unescape(text, escape.into()).into(), is_literal: true }, end)
+            }
             _ => (Field { text: text.into(), is_literal: false }, end),
         }
     }
 
     fn quoted(&self, start: usize) -> Result<(Field<'a>, usize), Stop> {
         let bytes = self.text.as_bytes();
-        let (mut at, mut has_doubled_quotes) = (start + 1, false);
+        let mut at = start + 1;
+        let mut has_doubled_quotes = false;
         loop {
             at += memchr(b'"', &bytes[at..]).ok_or(if self.is_last { Stop::UnclosedQuote } else { Stop::End })? + 1;
             if bytes.get(at) != Some(&b'"') {
@@ -122,7 +131,8 @@ impl<'a> Records<'a> {
                 let text = if has_doubled_quotes { inner.replace("\"\"", "\"").into() } else { inner.into() };
                 return Ok((Field { text, is_literal: true }, at));
             }
-            (at, has_doubled_quotes) = (at + 1, true);
+            at = at + 1;
+            has_doubled_quotes = true;
         }
     }
 }
@@ -132,7 +142,8 @@ fn line_breaks(bytes: &[u8]) -> u64 {
 }
 
 fn unescape(text: &str, escape: char) -> String {
-    let (mut plain, mut characters) = (String::new(), text.chars());
+    let mut plain = String::new();
+    let mut characters = text.chars();
     while let Some(character) = characters.next() {
         plain.push(match (character == escape).then(|| characters.next()).flatten() {
             Some('n') => '\n',

@@ -59,7 +59,8 @@ fn quote(text: &str, out: &mut String) {
 
 /// A batch as CSV with a header. NULL is an empty field, and the empty string is `""`.
 pub fn to_csv(batch: &RecordBatch) -> Result<String> {
-    let (writer, mut out) = (CsvWriter::default(), String::new());
+    let writer = CsvWriter::default();
+    let mut out = String::new();
     writer.header(batch.schema_ref(), &mut out);
     writer.rows(batch, &mut out)?;
     Ok(out)

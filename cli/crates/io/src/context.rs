@@ -50,7 +50,13 @@ impl Context {
 
     pub fn on_cores(memory: usize, cores: usize) -> Result<Self> {
         if memory < LEAST_MEMORY {
-            refuse!(Options, "lalian needs at least {limit} MB of memory", hints = ["raise {memory}"], limit = LEAST_MEMORY >> 20, memory = Control::Memory);
+            refuse!(
+                Options,
+                "lalian needs at least {limit} MB of memory",
+                hints = ["raise {memory}"],
+                limit = LEAST_MEMORY >> 20,
+                memory = Control::Memory
+            );
         }
         let batch_budget = (memory / 20).min(32 << 20);
         // Two threads more than cores keep them busy while others wait for the disk.
@@ -151,7 +157,8 @@ impl Context {
 
     /// Runs tasks that each hold a batch budget of rows, in order, as many at once as fit. The first item's error wins.
     pub fn each_large<I: Sync, T: Send>(&self, items: &[I], task: impl Fn(&I) -> Result<T> + Sync) -> Result<Vec<T>> {
-        let (next, results) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+        let next = AtomicUsize::new(0);
+        let results = Mutex::new(Vec::new());
         let worker = |_| {
             while let at = next.fetch_add(1, Ordering::Relaxed)
                 && let Some(item) = items.get(at)
@@ -194,5 +201,7 @@ pub fn parse_size(text: &str) -> Result<usize> {
     };
     let bytes =
         number.trim().parse::<usize>().ok().zip(shift).and_then(|(number, shift)| number.checked_mul(1 << shift));
-    bytes.ok_or_else(|| error!(Options, "{text} is not a size", hints = ["write it as 512MB or 2GB"], text = format_args!("{text:?}")))
+    bytes.ok_or_else(|| {
+        error!(Options, "{text} is not a size", hints = ["write it as 512MB or 2GB"], text = format_args!("{text:?}"))
+    })
 }

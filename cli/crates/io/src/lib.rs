@@ -2,11 +2,11 @@
 //!
 //! This library serves lalian's own front ends, and any release may change it.
 
+pub mod context;
 pub mod formats;
 pub mod output;
 pub mod settings;
 pub mod sorter;
 pub mod spill;
 pub mod store;
-pub mod context;
 pub mod zone;

@@ -5,18 +5,24 @@ use std::io::Read;
 use std::path::Path;
 
 use encoding_rs::Encoding;
-use lalian_core::engine::terms::Control;
 use lalian_core::engine::error::quoted;
+use lalian_core::engine::terms::Control;
 use lalian_core::{Error, Result, error, refuse};
 
 /// The text of a settings file: UTF-8, or what its byte-order mark says.
 pub fn read_settings(path: &Path, unreadable: impl FnOnce(std::io::Error) -> Error) -> Result<String> {
     const LONGEST: u64 = 16 << 20;
-    let (name, mut bytes) = (path.display(), Vec::new());
+    let name = path.display();
+    let mut bytes = Vec::new();
     if File::open(path).and_then(|file| file.take(LONGEST + 1).read_to_end(&mut bytes)).map_err(unreadable)? as u64
         > LONGEST
     {
-        refuse!(Limit, "{name}: the file is larger than the limit of {limit} MiB for settings", name, limit = LONGEST >> 20);
+        refuse!(
+            Limit,
+            "{name}: the file is larger than the limit of {limit} MiB for settings",
+            name,
+            limit = LONGEST >> 20
+        );
     }
     match encoding_rs::UTF_8.decode(&bytes) {
         (text, _, false) => Ok(text.into_owned()),
@@ -26,7 +32,12 @@ pub fn read_settings(path: &Path, unreadable: impl FnOnce(std::io::Error) -> Err
 
 pub fn parse_character(option: Control, text: &str) -> Result<char> {
     character_of(text).ok_or_else(|| {
-        error!(Options, "{option} takes one character, such as ';', '\\t' or '\\001', not {text}", option, text = quoted(text))
+        error!(
+            Options,
+            "{option} takes one character, such as ';', '\\t' or '\\001', not {text}",
+            option,
+            text = quoted(text)
+        )
     })
 }
 
@@ -48,6 +59,12 @@ pub fn character_of(text: &str) -> Option<char> {
 }
 
 pub fn parse_encoding(label: &str) -> Result<&'static Encoding> {
-    Encoding::for_label_no_replacement(label.as_bytes())
-        .ok_or_else(|| error!(Options, "{label} is no encoding", hints = ["try utf-8, gbk, gb18030, big5 or utf-16le"], label = quoted(label)))
+    Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+        error!(
+            Options,
+            "{label} is no encoding",
+            hints = ["try utf-8, gbk, gb18030, big5 or utf-16le"],
+            label = quoted(label)
+        )
+    })
 }

@@ -11,8 +11,8 @@ use lalian_core::engine::key::{Key, KeyRange};
 use lalian_core::engine::sort::{IN_TURN, MakeColumns, Order, detached};
 use lalian_core::engine::table::weight;
 
-use crate::spill::{Fetch, Spill};
 use crate::context::{Context, into_inner, lock};
+use crate::spill::{Fetch, Spill};
 
 /// A range reads a little too much at each end of every run, so a block is this much smaller than a range.
 const BLOCKS_PER_BATCH: usize = 128;
@@ -53,7 +53,13 @@ pub struct Sorter {
 
 impl Sorter {
     pub fn new(order: Order, context: &Context) -> Self {
-        Self { order, context: context.clone(), waiting: Mutex::default(), runs: Mutex::default(), spill: Arc::default() }
+        Self {
+            order,
+            context: context.clone(),
+            waiting: Mutex::default(),
+            runs: Mutex::default(),
+            spill: Arc::default(),
+        }
     }
 
     pub fn push(&self, rows: RecordBatch) -> Result<()> {
@@ -77,11 +83,17 @@ impl Sorter {
         let (rows, bytes) =
             batches.iter().fold((0, 1), |(rows, bytes), batch| (rows + batch.num_rows(), bytes + weight(batch)));
         // A load that fits into one range needs no cutting.
-        let block_bytes = if !spill && bytes <= self.context.batch_budget { bytes } else { self.context.batch_budget / BLOCKS_PER_BATCH };
+        let block_bytes = if !spill && bytes <= self.context.batch_budget {
+            bytes
+        } else {
+            self.context.batch_budget / BLOCKS_PER_BATCH
+        };
         let mut blocks = Vec::new();
         self.order.sort_into(batches, (rows * block_bytes / bytes).max(1), make_columns, &mut |rows| {
             let keys = self.order.keys(&rows)?;
-            let (first, last, weight) = (keys.get(0).to_owned(), keys.get(keys.len() - 1).to_owned(), weight(&rows));
+            let first = keys.get(0).to_owned();
+            let last = keys.get(keys.len() - 1).to_owned();
+            let weight = weight(&rows);
             let fetch: Fetch = if spill { self.spill.put(&rows)? } else { Box::new(move || Ok(rows.clone())) };
             blocks.push(Block { first, last, weight, fetch });
             Ok(())
@@ -99,12 +111,13 @@ impl Sorter {
         let mut runs = into_inner(runs);
         // With too many runs over the same keys, a range would read more ends of blocks than rows.
         while overlap(&runs) > 2 * BLOCKS_PER_BATCH {
-            let (merger, mut shorter) = (Self::new(order.clone(), &context), runs.into_iter().peekable());
+            let merger = Self::new(order.clone(), &context);
+            let mut shorter = runs.into_iter().peekable();
             while shorter.peek().is_some() {
                 let blocks = shorter.by_ref().take(BLOCKS_PER_BATCH).flatten().collect();
                 let group = Sorted { order: order.clone(), context: context.clone(), blocks };
-                let pieces =
-                    context.each_large(&group.ranges(), |range| merger.sort(vec![group.read(range)?], true, IN_TURN))?;
+                let pieces = context
+                    .each_large(&group.ranges(), |range| merger.sort(vec![group.read(range)?], true, IN_TURN))?;
                 merger.push_run(SortedRun(pieces.into_iter().flat_map(|piece| piece.0).collect()));
             }
             runs = into_inner(merger.runs);

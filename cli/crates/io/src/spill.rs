@@ -10,8 +10,8 @@ use arrow_ipc::writer::StreamWriter;
 use lalian_core::engine::table::byte_size;
 use lalian_core::{Error, Result, error};
 
-use crate::store::{LocalFile, ByteSource};
 use crate::context::lock;
+use crate::store::{ByteSource, LocalFile};
 
 pub type Fetch = Box<dyn Fn() -> Result<RecordBatch> + Send + Sync>;
 
@@ -36,7 +36,13 @@ pub struct Spill {
 
 fn spill_failed(error: io::Error) -> Error {
     let folder = std::env::temp_dir();
-    error!(Io, "cannot keep rows in {folder} for sorting: {error}", hints = ["point TMPDIR at a disk with more room"], folder = folder.display(), error)
+    error!(
+        Io,
+        "cannot keep rows in {folder} for sorting: {error}",
+        hints = ["point TMPDIR at a disk with more room"],
+        folder = folder.display(),
+        error
+    )
 }
 
 impl Spill {
@@ -46,7 +52,8 @@ impl Spill {
 
     pub fn put(self: &Arc<Self>, rows: &RecordBatch) -> Result<Fetch> {
         let bytes = pack(rows)?;
-        let (end, spill) = (self.append(&bytes).map_err(spill_failed)?, self.clone());
+        let end = self.append(&bytes).map_err(spill_failed)?;
+        let spill = self.clone();
         let range = end - bytes.len() as u64..end;
         Ok(Box::new(move || {
             unpack(spill.source()?.read(range.clone()).map_err(spill_failed)?)?

@@ -46,7 +46,8 @@ impl Zone {
     /// The first moment at which the wall clock shows this time, or has jumped past it.
     pub fn utc(self, local: i64) -> i64 {
         let with_offset_of = |near: i64| local - (self.local(near) - near);
-        let (before, after) = (with_offset_of(local - MICROS_PER_DAY), with_offset_of(local + MICROS_PER_DAY));
+        let before = with_offset_of(local - MICROS_PER_DAY);
+        let after = with_offset_of(local + MICROS_PER_DAY);
         if self.local(before) != local && self.local(after) == local { after } else { before }
     }
 
@@ -76,7 +77,12 @@ impl FromStr for Zone {
         let fixed = padded.and_then(|padded| padded.parse().ok()).map(Self::Fixed);
         let zone = fixed.or_else(|| text.parse().ok().map(Self::Named));
         zone.ok_or_else(|| {
-            error!(Options, "{text} is no time zone", hints = ["write a name such as Asia/Shanghai, or an offset such as +08:00"], text = quoted(text))
+            error!(
+                Options,
+                "{text} is no time zone",
+                hints = ["write a name such as Asia/Shanghai, or an offset such as +08:00"],
+                text = quoted(text)
+            )
         })
     }
 }

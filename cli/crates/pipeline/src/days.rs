@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use lalian_core::engine::terms::Control;
 use lalian_core::engine::table::Ledger;
+use lalian_core::engine::terms::Control;
 use lalian_core::{Day, Result, refuse};
 
 /// The days that were asked for.
@@ -24,10 +24,28 @@ impl RunDays {
     pub fn last(self, today: Day) -> Result<Day> {
         let last = self.to.unwrap_or(if self.partial { today } else { today.previous() });
         match self.from {
-            Some(from) if from > last && self.to.is_some() => refuse!(Day, "{from_option} {from} is after {to} {last}", from, last, from_option = Control::From, to = Control::To),
-            from if last.max(from.unwrap_or(last)) > today => refuse!(Day, "{max} has not begun in the pipeline's time zone, where today is {today}", max = last.max(from.unwrap_or(last)), today),
+            Some(from) if from > last && self.to.is_some() => refuse!(
+                Day,
+                "{from_option} {from} is after {to} {last}",
+                from,
+                last,
+                from_option = Control::From,
+                to = Control::To
+            ),
+            from if last.max(from.unwrap_or(last)) > today => refuse!(
+                Day,
+                "{max} has not begun in the pipeline's time zone, where today is {today}",
+                max = last.max(from.unwrap_or(last)),
+                today
+            ),
             from if !self.partial && (last == today || from == Some(today)) => {
-                refuse!(Day, "{today} is not over", hints = ["run tomorrow, or pass {partial} to take it as it is and read it again next time"], today, partial = Control::Partial)
+                refuse!(
+                    Day,
+                    "{today} is not over",
+                    hints = ["run tomorrow, or pass {partial} to take it as it is and read it again next time"],
+                    today,
+                    partial = Control::Partial
+                )
             }
             _ => Ok(last),
         }

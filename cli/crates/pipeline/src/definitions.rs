@@ -27,11 +27,16 @@ impl TableJob<'_> {
     /// The columns are the stored table's, or MySQL's before the first run. The comments are MySQL's.
     pub fn definitions(&self) -> Result<Definitions> {
         let ledger = self.zipper.ledger_if_any()?;
-        let (source, mut warnings) = (SourceTable::look(self, self.decoding(ledger.as_ref())), Vec::new());
+        let source = SourceTable::look(self, self.decoding(ledger.as_ref()));
+        let mut warnings = Vec::new();
         let (spec, comments) = match (&ledger, source) {
             (Some(ledger), Ok(source)) => (ledger.spec.clone(), source.comments),
             (Some(ledger), Err(why)) => {
-                warnings.push(format!("{}: the DDL has no comments, since {}", self.table.name, why.worded(self.context.terms)));
+                warnings.push(format!(
+                    "{}: the DDL has no comments, since {}",
+                    self.table.name,
+                    why.worded(self.context.terms)
+                ));
                 (ledger.spec.clone(), Comments::default())
             }
             (None, source) => {

@@ -2,8 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use lalian_core::engine::terms::Control;
 use lalian_core::engine::table::{Ledger, folded, schema_of};
+use lalian_core::engine::terms::Control;
 use lalian_core::{Day, Result};
 
 use crate::TableJob;
@@ -29,7 +29,8 @@ impl TableJob<'_> {
         ods: &Ods,
         warnings: &mut Vec<String>,
     ) -> Result<OdsDay> {
-        let (day, decoding) = (task.day, self.decoding(ledger));
+        let day = task.day;
+        let decoding = self.decoding(ledger);
         let mut source = SourceTable::look(self, decoding)?;
         for session in source.sessions.iter_mut().filter(|_| !task.is_partial) {
             session.wait_until_past(day, self.config.time_zone, self.config.source.replica_wait.0, self.context)?;
@@ -44,10 +45,15 @@ impl TableJob<'_> {
         let parts = if is_full { self.config.source.connections.div_ceil(source.shards.len()) } else { 1 };
         let (queries, shards) = source.queries(&condition, &is_later, &self.table.options.key[0], parts)?;
 
-        let (columns, finish_rows) = (source.table_columns(), source.finish_rows());
-        let (schema, staging, later_rows) = (schema_of(&columns), ods.begin(day)?, AtomicU64::new(0));
+        let columns = source.table_columns();
+        let finish_rows = source.finish_rows();
+        let schema = schema_of(&columns);
+        let staging = ods.begin(day)?;
+        let later_rows = AtomicU64::new(0);
         let extracted = self.extraction(queries, decoding).run(self.context, |query, _| {
-            let (shard, finish_rows, later_rows) = (shards[query], &finish_rows, &later_rows);
+            let shard = shards[query];
+            let finish_rows = &finish_rows;
+            let later_rows = &later_rows;
             let shape = move |rows| {
                 let (rows, is_later) = finish_rows(shard, &rows)?;
                 later_rows.fetch_add(is_later.iter().filter(|is_later| **is_later).count() as u64, Ordering::Relaxed);
@@ -65,10 +71,12 @@ impl TableJob<'_> {
         }
         if (scans || self.table.is_daily_snapshot()) && day < self.config.time_zone.today()?.previous() {
             warnings.push(format!(
-                "what MySQL holds now was taken for {day}; to fill in past days, run them in one go with {}", self.context.terms.spell(Control::From)
+                "what MySQL holds now was taken for {day}; to fill in past days, run them in one go with {}",
+                self.context.terms.spell(Control::From)
             ));
         }
-        let (later_rows, zero_dates) = (later_rows.into_inner(), extracted.zero_dates);
+        let later_rows = later_rows.into_inner();
+        let zero_dates = extracted.zero_dates;
         ods.publish(
             day,
             staging,

@@ -6,10 +6,10 @@ use lalian_core::engine::table::folded;
 use lalian_core::{Code, Result, refuse};
 
 use crate::window::TimeColumn;
+use lalian_io::zone::Zone;
 use lalian_source::mysql::catalog::{CatalogColumn, Index, TableName};
 use lalian_source::mysql::server::{Server, Session, Tls};
 use lalian_source::mysql::split::expand;
-use lalian_io::zone::Zone;
 
 pub struct ConfigDraft {
     pub text: String,
@@ -22,7 +22,12 @@ fn string(text: &str) -> String {
     serde_json::Value::from(text).to_string().replace('\u{7f}', "\\u007f")
 }
 
-pub fn draft(server: &Server, names: &[String], zone: Option<Zone>, password_file: Option<&Path>) -> Result<ConfigDraft> {
+pub fn draft(
+    server: &Server,
+    names: &[String],
+    zone: Option<Zone>,
+    password_file: Option<&Path>,
+) -> Result<ConfigDraft> {
     let Some(database) = &server.database else {
         refuse!(Options, "the address names no database", hints = ["write it as mysql://user@host:3306/database"])
     };
@@ -95,9 +100,16 @@ tls = {tls}
 
 fn add_table(draft: &mut ConfigDraft, session: &mut Session, pattern: &str, zone: Zone) -> Result<()> {
     let table = TableName::parse(&expand(pattern)?[0]);
-    let (columns, indexes) = (session.columns(&table)?, session.indexes(&table)?);
+    let columns = session.columns(&table)?;
+    let indexes = session.indexes(&table)?;
     if columns.is_empty() {
-        refuse!(Source, "there is no table {table} at {url}, or the user may not read it", hints = ["check its name and the grants"], table = table.table, url = session.server.url());
+        refuse!(
+            Source,
+            "there is no table {table} at {url}, or the user may not read it",
+            hints = ["check its name and the grants"],
+            table = table.table,
+            url = session.server.url()
+        );
     }
     let plain = pattern.rsplit('.').next().and_then(|name| name.split('[').next()).unwrap_or(pattern);
     let plain = if pattern.contains('[') { plain.trim_end_matches('_') } else { plain };

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int32Array, RecordBatch};
-use lalian_core::engine::terms::Control;
 use lalian_core::engine::column::{Cells, ColumnType, Value, convert};
 use lalian_core::engine::error::quoted;
 use lalian_core::engine::key::KeyRange;
@@ -11,15 +10,16 @@ use lalian_core::engine::merge::{is_mass_delete, keys_absent};
 use lalian_core::engine::read::DayFilter;
 use lalian_core::engine::sort::{Order, pick_rows, rows_where};
 use lalian_core::engine::table::{Column, folded, schema_of};
+use lalian_core::engine::terms::Control;
 use lalian_core::{Result, refuse};
 
 use crate::TableJob;
 use crate::extract::DayTask;
 use crate::ods::{DELETES, create_own_file};
 use crate::source::SourceTable;
-use lalian_source::mysql::column::Decoding;
 use lalian_io::output::staging::Staging;
 use lalian_io::sorter::{Sorted, Sorter};
+use lalian_source::mysql::column::Decoding;
 
 /// Keys in these columns, each followed by the position of its shard.
 fn key_order(key: &[Column]) -> Order {
@@ -31,7 +31,8 @@ impl TableJob<'_> {
     /// The source's key columns, in the key's order.
     fn key_columns(&self, source: &SourceTable) -> Vec<Column> {
         let columns = source.table_columns();
-        self.table.options
+        self.table
+            .options
             .key
             .iter()
             .filter_map(|name| columns.iter().find(|column| folded(&column.name) == folded(name)))
@@ -48,7 +49,9 @@ impl TableJob<'_> {
             &self.table.options.key[0],
             self.config.source.connections.div_ceil(source.shards.len()),
         )?;
-        let (order, finish_rows, columns) = (key_order(key), source.finish_rows(), source.table_columns());
+        let order = key_order(key);
+        let finish_rows = source.finish_rows();
+        let columns = source.table_columns();
         let sorter = Sorter::new(order.clone(), self.context);
         let take = |shard: usize, rows: RecordBatch| {
             let rows = finish_rows(shard, &rows)?.0;
@@ -64,7 +67,8 @@ impl TableJob<'_> {
             )?)
         };
         self.extraction(queries, decoding).run(self.context, |query, _| {
-            let (take, shard) = (&take, shards[query]);
+            let take = &take;
+            let shard = shards[query];
             Ok(Box::new(move |rows| take(shard, rows)))
         })?;
         sorter.finish()
@@ -78,13 +82,33 @@ impl TableJob<'_> {
         if source.shards.len() == 1 || names_shard {
             return Ok(());
         }
-        let (keys, order, shards) = (self.read_keys(source, decoding, &key)?, key_order(&key), &source.shards);
+        let keys = self.read_keys(source, decoding, &key)?;
+        let order = key_order(&key);
+        let shards = &source.shards;
         keys.for_each(|rows| {
-            let (keys, cells) = (order.keys(&rows)?, Cells::of_batch(&rows)?);
-            let label = |row| if let Value::Int(shard) = cells[key.len()].get(row) { shards[shard as usize].label.as_str() } else { "" };
-            let Some(row) = (1..keys.len()).find(|&row| keys.get(row - 1) == keys.get(row) && label(row - 1) != label(row)) else { return Ok(()) };
+            let keys = order.keys(&rows)?;
+            let cells = Cells::of_batch(&rows)?;
+            let label = |row| {
+                if let Value::Int(shard) = cells[key.len()].get(row) {
+                    shards[shard as usize].label.as_str()
+                } else {
+                    ""
+                }
+            };
+            let Some(row) =
+                (1..keys.len()).find(|&row| keys.get(row - 1) == keys.get(row) && label(row - 1) != label(row))
+            else {
+                return Ok(());
+            };
             let values = cells[..key.len()].iter().map(|column| quoted(column.get(row))).collect::<Vec<_>>().join(", ");
-            refuse!(DuplicateKey, "the key {values} is in both {label} and {other_label}", hints = ["if shards number their rows apart, set shard_column and add it to key"], values, label = label(row - 1), other_label = label(row))
+            refuse!(
+                DuplicateKey,
+                "the key {values} is in both {label} and {other_label}",
+                hints = ["if shards number their rows apart, set shard_column and add it to key"],
+                values,
+                label = label(row - 1),
+                other_label = label(row)
+            )
         })
     }
 
@@ -99,13 +123,15 @@ impl TableJob<'_> {
         let live = self.zipper.scan_keys(DayFilter::AsOf(task.day.previous()), &self.key_columns(source))?;
         let key = &live.spec.plain_columns();
         let order = key_order(key);
-        let (present, mut file) =
-            (self.read_keys(source, decoding, key)?, create_own_file(&staging.file(DELETES)?, &schema_of(key))?);
-        let (mut gone, mut all) = (0, 0);
+        let present = self.read_keys(source, decoding, key)?;
+        let mut file = create_own_file(&staging.file(DELETES)?, &schema_of(key))?;
+        let mut gone = 0;
+        let mut all = 0;
         for range in KeyRange::ALL.cut([live.versions.pieces(), present.pieces()].concat(), self.context.batch_budget) {
             let rows = live.versions.read(&range)?.project(&order.key)?;
             let absent = keys_absent(&order.keys(&rows)?, &order.keys(&present.read(&range)?)?);
-            (gone, all) = (gone + absent.len() as u64, all + rows.num_rows() as u64);
+            gone = gone + absent.len() as u64;
+            all = all + rows.num_rows() as u64;
             file.write(&pick_rows(&rows, &absent)?)?;
             self.context.go_on()?;
         }
@@ -116,7 +142,15 @@ impl TableJob<'_> {
     pub(crate) fn guard_deletes(&self, gone: u64, live: u64, is_allowed: bool) -> Result<()> {
         if !is_allowed && is_mass_delete(gone, live, self.table.max_delete) {
             let limit = if self.table.max_delete.is_some() { "max_delete allows" } else { "is likely" };
-            refuse!(MassDelete, "{gone} of the {live} live keys are gone from MySQL, which is more than {limit}", hints = ["if they were really deleted, pass {allow_mass_delete}"], gone, live, limit, allow_mass_delete = Control::AllowMassDelete);
+            refuse!(
+                MassDelete,
+                "{gone} of the {live} live keys are gone from MySQL, which is more than {limit}",
+                hints = ["if they were really deleted, pass {allow_mass_delete}"],
+                gone,
+                live,
+                limit,
+                allow_mass_delete = Control::AllowMassDelete
+            );
         }
         Ok(())
     }

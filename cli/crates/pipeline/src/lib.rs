@@ -2,7 +2,6 @@
 //!
 //! This library serves lalian's own front ends, and any release may change it.
 
-mod post_commit;
 pub mod config;
 mod days;
 pub mod definitions;
@@ -10,6 +9,7 @@ mod extract;
 pub mod init;
 mod key_scan;
 pub mod ods;
+mod post_commit;
 pub mod run;
 mod source;
 pub mod status;
@@ -21,11 +21,11 @@ use lalian_core::{Code, Day, Merge, Result, error};
 
 use self::config::{Config, TableConfig};
 use self::ods::Ods;
+use lalian_io::context::Context;
+use lalian_io::store::{Location, Lock};
 use lalian_source::mysql::column::Decoding;
 use lalian_source::mysql::extract::{Extraction, Query};
-use lalian_io::store::{Location, Lock};
 use lalian_table::Table;
-use lalian_io::context::Context;
 
 /// One table of a pipeline, with its places.
 pub struct TableJob<'a> {
@@ -68,8 +68,9 @@ impl<'a> TableJob<'a> {
     /// A delta with the table's settings. Rows with a NULL key stay in ODS, and are dropped on the way from there.
     fn merge_of(&self, day: Day) -> Merge {
         let mut merge = Merge::delta(day);
-        (merge.drop_null_keys, merge.allow_missing_columns, merge.max_delete) =
-            (true, self.table.allow_missing_columns, self.table.max_delete);
+        merge.drop_null_keys = true;
+        merge.allow_missing_columns = self.table.allow_missing_columns;
+        merge.max_delete = self.table.max_delete;
         merge.terms = self.context.terms;
         merge
     }
@@ -103,7 +104,8 @@ impl<'a> TableJob<'a> {
 
     /// Tries again after faults that may pass, waiting twice as long each time.
     fn with_retries<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
-        let (source, mut tries) = (&self.config.source, 0);
+        let source = &self.config.source;
+        let mut tries = 0;
         loop {
             match attempt().or_else(|error| self.context.go_on().and(Err(error))) {
                 Err(error) if error.code() == Code::Unavailable && tries < source.retries => {

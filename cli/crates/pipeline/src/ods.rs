@@ -4,8 +4,8 @@
 //! merging the day again gives the same load.
 
 use arrow_schema::SchemaRef;
-use lalian_core::engine::terms::Control;
 use lalian_core::engine::table::{Column, Header, schema_of};
+use lalian_core::engine::terms::Control;
 use lalian_core::{Day, Result, error, refuse};
 use serde::{Deserialize, Serialize};
 
@@ -13,8 +13,8 @@ use lalian_io::formats::{Format, Input, InputFile, InputOptions, Opener};
 use lalian_io::output::staging::{Staging, recover};
 use lalian_io::output::text::{DelimiterConflict, TextOutput};
 use lalian_io::output::{FileFormat, FileWriter, ParquetOutput};
-use lalian_table::sql::ddl::StorageFormat;
 use lalian_io::store::{Location, if_found};
+use lalian_table::sql::ddl::StorageFormat;
 
 const MANIFEST: &str = "_lalian_day.json";
 pub const DELETES: &str = "_lalian_deletes";
@@ -91,11 +91,26 @@ impl Ods {
             return Ok(None);
         }
         if entries.iter().all(|entry| entry.name != "_SUCCESS") {
-            refuse!(Input, "{folder} has no _SUCCESS, so it may not be whole", hints = ["add that file if it is, or pass {re_extract} to replace the day"], folder, re_extract = Control::ReExtract);
+            refuse!(
+                Input,
+                "{folder} has no _SUCCESS, so it may not be whole",
+                hints = ["add that file if it is, or pass {re_extract} to replace the day"],
+                folder,
+                re_extract = Control::ReExtract
+            );
         }
         let parse = |bytes: bytes::Bytes| {
-            serde_json::from_slice(&bytes)
-                .map_err(|why| error!(Damaged, "{folder}/{manifest} is damaged ({why})", hints = ["pass {re_extract}"], folder, manifest = MANIFEST, why, re_extract = Control::ReExtract))
+            serde_json::from_slice(&bytes).map_err(|why| {
+                error!(
+                    Damaged,
+                    "{folder}/{manifest} is damaged ({why})",
+                    hints = ["pass {re_extract}"],
+                    folder,
+                    manifest = MANIFEST,
+                    why,
+                    re_extract = Control::ReExtract
+                )
+            })
         };
         Ok(Some(OdsDay { manifest: if_found(folder.join(MANIFEST).read())?.map(parse).transpose()?, folder }))
     }
@@ -107,9 +122,13 @@ impl Ods {
     /// The `number`th file of a staged day.
     pub fn create_file(&self, staging: &Staging, number: usize, schema: &SchemaRef) -> Result<FileWriter> {
         let (format, suffix) = match self.stored {
-            StorageFormat::Text { delimiter, escape } => {
-                (FileFormat::Text(TextOutput::hive(delimiter, escape.map_or(DelimiterConflict::Refuse, DelimiterConflict::Escape))), "")
-            }
+            StorageFormat::Text { delimiter, escape } => (
+                FileFormat::Text(TextOutput::hive(
+                    delimiter,
+                    escape.map_or(DelimiterConflict::Refuse, DelimiterConflict::Escape),
+                )),
+                "",
+            ),
             _ => (FileFormat::Parquet(ParquetOutput::default()), ".parquet"),
         };
         format.create(&staging.file(&format!("part-{number:05}{suffix}"))?, schema)
@@ -145,15 +164,17 @@ impl OdsDay {
     pub fn open(&self, key: &[String]) -> Result<Input> {
         let mut options = InputOptions::default();
         if let Some(Manifest { stored: StorageFormat::Text { delimiter, escape }, columns, .. }) = &self.manifest {
-            (options.format, options.delimiter, options.escaped_by) =
-                (Some(Format::Hive), Some(delimiter.to_string()), escape.map(String::from));
+            options.format = Some(Format::Hive);
+            options.delimiter = Some(delimiter.to_string());
+            options.escaped_by = escape.map(String::from);
             options.columns = columns.iter().map(|column| column.name.clone()).collect();
         }
         let mut input = Opener { options: &options, key, partition_column: None }.open_location(&self.folder)?;
         if let Some(manifest) = self.manifest.as_ref().filter(|_| !options.columns.is_empty()) {
             input.headers = vec![Header::of_arrow(&self.folder.to_string(), &schema_of(&manifest.columns))?];
         }
-        let (layers, mut load) = (layers(&self.folder)?, Input::default());
+        let layers = layers(&self.folder)?;
+        let mut load = Input::default();
         for (layer, folder) in (0..=u8::MAX).zip(&layers) {
             if folder.name() == self.folder.name() {
                 // First, so that a new table has its columns in the order of the day's own files.
@@ -167,7 +188,13 @@ impl OdsDay {
 
     pub fn next_fix(&self) -> Result<Location> {
         match layers(&self.folder)?.len() {
-            MOST_LAYERS.. => refuse!(Limit, "{folder} has {most_layers} fixes already", hints = ["run the next day first"], folder = self.folder, most_layers = MOST_LAYERS),
+            MOST_LAYERS.. => refuse!(
+                Limit,
+                "{folder} has {most_layers} fixes already",
+                hints = ["run the next day first"],
+                folder = self.folder,
+                most_layers = MOST_LAYERS
+            ),
             number => Ok(self.folder.join(&format!("{FIX}{number:04}"))),
         }
     }

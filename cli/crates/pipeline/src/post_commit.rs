@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::TableJob;
 use crate::definitions::{Definitions, partitions};
+use lalian_io::store::{if_found, unique_id};
 use lalian_table::sql::ddl::External;
 use lalian_table::sql::{Statement, script};
-use lalian_io::store::{if_found, unique_id};
 
 const STATE: &str = "_lalian_announced.json";
 
@@ -59,7 +59,8 @@ impl TableJob<'_> {
                 &script(&self.statements(&definitions, &before, &now.days, merged)),
                 merged.last().copied().or(ledger.last_day()),
             )?;
-            (now.ods_columns, now.zipper_columns) = (definitions.ods.columns, definitions.zipper.columns);
+            now.ods_columns = definitions.ods.columns;
+            now.zipper_columns = definitions.zipper.columns;
         }
         let draft = self.ods.root.join(&format!("{STATE}.{}", unique_id()));
         draft.write(&serde_json::to_vec(&now).map_err(|why| error!(Internal, "{why}", why))?)?;
@@ -121,7 +122,12 @@ impl TableJob<'_> {
             .status()
             .map_err(failed)?;
         if !status.success() {
-            refuse!(Io, "the days are merged, but after_commit failed ({status})", hints = ["the next run gives it the same SQL again"], status);
+            refuse!(
+                Io,
+                "the days are merged, but after_commit failed ({status})",
+                hints = ["the next run gives it the same SQL again"],
+                status
+            );
         }
         Ok(())
     }

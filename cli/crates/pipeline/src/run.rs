@@ -1,8 +1,8 @@
 //! Runs a pipeline: for each table and day, extract unless ODS has it, then merge.
 
 use lalian_core::engine::table::Approximation;
-use lalian_core::engine::terms::Control;
 use lalian_core::engine::table::Ledger;
+use lalian_core::engine::terms::Control;
 use lalian_core::{Code, Day, Result, Summary, refuse};
 use serde::Serialize;
 
@@ -62,11 +62,18 @@ pub enum Outcome {
 
 impl Run {
     /// Runs every table, whatever becomes of the others. Returns whether all went well.
-    pub fn run(&self, config: &Config, context: &Context, report: &mut dyn FnMut(Report) -> Result<()>) -> Result<bool> {
+    pub fn run(
+        &self,
+        config: &Config,
+        context: &Context,
+        report: &mut dyn FnMut(Report) -> Result<()>,
+    ) -> Result<bool> {
         let today = config.time_zone.today()?;
-        let (last, mut is_well) = (self.days.last(today)?, true);
+        let last = self.days.last(today)?;
+        let mut is_well = true;
         for job in TableJob::select(config, &self.tables, context)? {
-            let (mut report, mut day) = (|outcome| report(Report { table: job.table.name.clone(), outcome }), None);
+            let mut report = |outcome| report(Report { table: job.table.name.clone(), outcome });
+            let mut day = None;
             if let Err(error) = self.run_table(&job, last, today, &mut day, &mut report) {
                 is_well = false;
                 report(Outcome::Failed { day, code: error.code().as_str(), error: error.worded(context.terms) })?;
@@ -127,7 +134,8 @@ impl Run {
 
     fn run_day(&self, job: &TableJob, task: DayTask) -> Result<Outcome> {
         log::info!("{} {}", job.table.name, task.day);
-        let (day, ledger) = (task.day, job.zipper.ledger_if_any()?);
+        let day = task.day;
+        let ledger = job.zipper.ledger_if_any()?;
         if !self.dry_run {
             job.ods.recover(day)?;
         }
@@ -142,33 +150,49 @@ impl Run {
             }
             None if is_loaded && !is_in_ods && !self.re_extract => {
                 let again = job.context.terms.spell(Control::ReExtract);
-                return skip(&format!("the day is in the table and no longer in ODS; {again} reads it again as MySQL has it now"));
+                return skip(&format!(
+                    "the day is in the table and no longer in ODS; {again} reads it again as MySQL has it now"
+                ));
             }
             Some(OdsDay { manifest: Some(Manifest { snapshot: false, .. }), .. })
                 if ledger.as_ref().is_none_or(|ledger| ledger.loads.is_empty()) =>
             {
-                refuse!(Day, "the table has no loads, and ODS has only the changes of {day}", hints = ["rebuild it with {from} and the day of a full load, or pass {re_extract} to begin anew from MySQL"], day, from = Control::From, re_extract = Control::ReExtract);
+                refuse!(
+                    Day,
+                    "the table has no loads, and ODS has only the changes of {day}",
+                    hints = [
+                        "rebuild it with {from} and the day of a full load, or pass {re_extract} to begin anew from MySQL"
+                    ],
+                    day,
+                    from = Control::From,
+                    re_extract = Control::ReExtract
+                );
             }
             _ => {}
         }
 
-        let (extracted, mut warnings) = (stored.is_none(), Vec::new());
+        let extracted = stored.is_none();
+        let mut warnings = Vec::new();
         let scratch = (self.dry_run && extracted).then(scratch_folder).transpose()?;
-        let ods =
-            scratch.as_ref().map_or_else(|| job.ods.clone(), |(_, root)| Ods::new(root.clone(), job.ods.stored));
-        let stored = stored
-            .map_or_else(|| job.with_retries(|| job.extract(task, ledger.as_ref(), &ods, &mut warnings)), Ok)?;
+        let ods = scratch.as_ref().map_or_else(|| job.ods.clone(), |(_, root)| Ods::new(root.clone(), job.ods.stored));
+        let stored =
+            stored.map_or_else(|| job.with_retries(|| job.extract(task, ledger.as_ref(), &ods, &mut warnings)), Ok)?;
         let mut summary = self.merge(job, day, &stored).map_err(|error| match error.code() {
-            Code::MassDelete | Code::DuplicateKey | Code::Columns | Code::Value if !self.dry_run => {
-                error.with_hint("if MySQL's rows were wrong, mend them and pass {control}, since the day's rows stay in ODS", Some(Control::ReExtract))
-            }
+            Code::MassDelete | Code::DuplicateKey | Code::Columns | Code::Value if !self.dry_run => error.with_hint(
+                "if MySQL's rows were wrong, mend them and pass {control}, since the day's rows stay in ODS",
+                Some(Control::ReExtract),
+            ),
             _ => error,
         })?;
 
         let before =
             ledger.as_ref().and_then(|ledger| ledger.loads.range(..day).next_back()).map(|(before, _)| before.next());
         if let Some(first) = before.filter(|&first| first < day && !job.table.is_daily_snapshot()) {
-            warnings.push(format!("{first} to {} have no load, so changes of those days are missing; {} with no date fills them in", day.previous(), job.context.terms.spell(Control::Run)));
+            warnings.push(format!(
+                "{first} to {} have no load, so changes of those days are missing; {} with no date fills them in",
+                day.previous(),
+                job.context.terms.spell(Control::Run)
+            ));
         }
         summary.warnings.extend(warnings);
         let (later_rows, zero_dates, partial) =
@@ -178,7 +202,8 @@ impl Run {
 
     fn merge(&self, job: &TableJob, day: Day, stored: &OdsDay) -> Result<Summary> {
         let mut merge = job.merge_of(day);
-        (merge.dry_run, merge.allow_mass_delete) = (self.dry_run, self.allow_mass_delete);
+        merge.dry_run = self.dry_run;
+        merge.allow_mass_delete = self.allow_mass_delete;
         merge.allow_missing_columns |= self.allow_missing_columns;
         merge.snapshot = job.table.is_daily_snapshot();
         if let Some(manifest) = &stored.manifest {

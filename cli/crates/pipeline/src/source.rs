@@ -38,7 +38,8 @@ pub struct SourceTable {
 
 impl SourceTable {
     pub fn look(job: &TableJob, decoding: Decoding) -> Result<Self> {
-        let (config, table) = (job.config, job.table);
+        let config = job.config;
+        let table = job.table;
         job.context.stage("looking at the source", "", None);
         let urls = if table.servers.is_empty() { std::slice::from_ref(&config.source.url) } else { &table.servers };
         let mut sessions = urls
@@ -56,11 +57,21 @@ impl SourceTable {
                 .find(|column| !other.contains(column))
                 .or(other.iter().find(|column| !columns.contains(column)))
             {
-                let (first, label, name) = (&shards[0].label, &shard.label, &column.name);
-                refuse!(Columns, "the shards {first} and {label} differ in column {name}", hints = ["run again once all shards have the same schema"], first, label, name);
+                let first = &shards[0].label;
+                let label = &shard.label;
+                let name = &column.name;
+                refuse!(
+                    Columns,
+                    "the shards {first} and {label} differ in column {name}",
+                    hints = ["run again once all shards have the same schema"],
+                    first,
+                    label,
+                    name
+                );
             }
         }
-        let (session, first) = (&mut sessions[shards[0].server], shards[0].table.sql());
+        let session = &mut sessions[shards[0].server];
+        let first = shards[0].table.sql();
         let mut time = |name: &Option<String>| {
             name.as_ref().map(|name| TimeColumn::find(session, name, &first, config.time_zone)).transpose()
         };
@@ -74,12 +85,18 @@ impl SourceTable {
             shard_column: table.shard_column.clone(),
             filter: table.filter.clone(),
         };
-        match table.options
+        match table
+            .options
             .key
             .iter()
             .find(|name| source.table_columns().iter().all(|column| folded(&column.name) != folded(name)))
         {
-            Some(name) => refuse!(Columns, "the key column {name} is not among the columns that are read", hints = ["correct key, columns or exclude"], name),
+            Some(name) => refuse!(
+                Columns,
+                "the key column {name} is not among the columns that are read",
+                hints = ["correct key, columns or exclude"],
+                name
+            ),
             None => Ok(source),
         }
     }
@@ -115,9 +132,11 @@ impl SourceTable {
         // The line break ends any comment in the user's condition.
         let filter = self.filter.as_ref().map(|filter| format!(" and ({filter}\n)")).unwrap_or_default();
         let can_split = parts > 1 && self.columns.iter().any(|column| folded(&column.name) == folded(split_by));
-        let (mut queries, column) = (Vec::new(), quote(split_by));
+        let mut queries = Vec::new();
+        let column = quote(split_by);
         for (position, shard) in self.shards.iter().enumerate() {
-            let (session, table) = (&mut self.sessions[shard.server], shard.table.sql());
+            let session = &mut self.sessions[shard.server];
+            let table = shard.table.sql();
             let ranges = if can_split {
                 split(session, &column, &format!("select min({column}), max({column}) from {table}"), parts)?
             } else {
@@ -133,8 +152,8 @@ impl SourceTable {
 
     /// What turns a query's batches into the table's rows and the flags of those rows.
     pub fn finish_rows(&self) -> impl Fn(usize, &RecordBatch) -> Result<(RecordBatch, Vec<bool>)> + Sync + use<> {
-        let (shard_column, labels) =
-            (self.shard_column.clone(), Vec::from_iter(self.shards.iter().map(|shard| shard.label.clone())));
+        let shard_column = self.shard_column.clone();
+        let labels = Vec::from_iter(self.shards.iter().map(|shard| shard.label.clone()));
         let columns = self.table_columns();
         let schema = schema_of(&columns);
         move |shard, rows| {
@@ -144,7 +163,11 @@ impl SourceTable {
                 .map(|_| Arc::new(StringArray::new_repeated(&labels[shard], rows.num_rows())) as ArrayRef);
             let Ok(finished) = RecordBatch::try_new(schema.clone(), label.chain(values.iter().cloned()).collect())
             else {
-                refuse!(Unavailable, "a column's type changed while the table was read", hints = ["run the command again"]);
+                refuse!(
+                    Unavailable,
+                    "a column's type changed while the table was read",
+                    hints = ["run the command again"]
+                );
             };
             let flags = Cells::of(&flag[0])?;
             Ok((finished, (0..rows.num_rows()).map(|row| matches!(flags.get(row), Value::Int(1..))).collect()))
@@ -172,11 +195,22 @@ fn find_shards(sessions: &mut [Session], names: &[String]) -> Result<Vec<Shard>>
             .filter(|(at, _)| !holders.contains(at))
             .map(|(_, session)| session.server.url());
         if holders.is_empty() || is_on_all && holders.len() < sessions.len() {
-            refuse!(Source, "there is no table {name} at {names}, or the user may not read it", hints = ["check its name and the grants"], name, names = lacking.collect::<Vec<_>>().join(" or "));
+            refuse!(
+                Source,
+                "there is no table {name} at {names}, or the user may not read it",
+                hints = ["check its name and the grants"],
+                name,
+                names = lacking.collect::<Vec<_>>().join(" or ")
+            );
         }
     }
     if let Some(idle) = (0..sessions.len()).find(|&server| found.iter().all(|shard| shard.server != server)) {
-        refuse!(Source, "{url} has none of the shards", hints = ["check servers and source"], url = sessions[idle].server.url());
+        refuse!(
+            Source,
+            "{url} has none of the shards",
+            hints = ["check servers and source"],
+            url = sessions[idle].server.url()
+        );
     }
     found
         .iter_mut()
@@ -191,15 +225,28 @@ fn wanted_columns(
     shard: &Shard,
     decoding: Decoding,
 ) -> Result<(Vec<SourceColumn>, Comments)> {
-    let (table, all) = (job.table, session.columns(&shard.table)?);
+    let table = job.table;
+    let all = session.columns(&shard.table)?;
     let find = |name: &str| all.iter().find(|column| folded(&column.name) == folded(name));
     // A misspelt exclusion would let the column out, so every name must exist.
     let times = table.created.iter().chain(&table.modified);
     if let Some(name) = table.columns.iter().chain(&table.exclude).chain(times).find(|name| find(name).is_none()) {
-        refuse!(Columns, "{label} has no column {name}, or the user may not read it", hints = ["correct the name in the pipeline's file"], label = shard.label, name);
+        refuse!(
+            Columns,
+            "{label} has no column {name}, or the user may not read it",
+            hints = ["correct the name in the pipeline's file"],
+            label = shard.label,
+            name
+        );
     }
     if let Some(name) = table.shard_column.as_ref().filter(|name| find(name).is_some()) {
-        refuse!(Columns, "{label} has a column {name} already", hints = ["give shard_column a new name, or make that column part of key"], label = shard.label, name);
+        refuse!(
+            Columns,
+            "{label} has a column {name} already",
+            hints = ["give shard_column a new name, or make that column part of key"],
+            label = shard.label,
+            name
+        );
     }
     let listed: Vec<_> = if table.columns.is_empty() {
         all.iter().collect()

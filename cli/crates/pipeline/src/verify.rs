@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use arrow_array::RecordBatch;
 use lalian_core::engine::key::KeyRange;
-use lalian_core::engine::merge::{Discrepancy, Origin, Plan, InputStatistics};
+use lalian_core::engine::merge::{Discrepancy, InputStatistics, Origin, Plan};
 use lalian_core::engine::read::DayFilter;
 use lalian_core::engine::sort::{pick_rows, rows_where};
 use lalian_core::engine::table::{Header, Ledger, schema_of};
@@ -15,10 +15,10 @@ use crate::ods::{DELETES, FIX_ROWS, create_own_file, open_layer};
 use crate::{TableJob, scratch_folder};
 
 use crate::source::SourceTable;
+use lalian_io::context::{into_inner, lock};
 use lalian_io::output::staging::Staging;
 use lalian_io::sorter::{Sorted, Sorter};
 use lalian_table::LISTED;
-use lalian_io::context::{into_inner, lock};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Verification {
@@ -49,12 +49,18 @@ impl TableJob<'_> {
     pub fn verify(&self, fix: bool, allow_mass_delete: bool) -> Result<Verification> {
         let _lock = fix.then(|| self.lock()).transpose()?;
         let ledger = self.zipper.ledger()?;
-        let day = ledger
-            .last_day()
-            .ok_or_else(|| error!(NotFound, "{location} has no loads", hints = ["`lalian run` makes the first"], location = self.zipper.location()))?;
+        let day = ledger.last_day().ok_or_else(|| {
+            error!(
+                NotFound,
+                "{location} has no loads",
+                hints = ["`lalian run` makes the first"],
+                location = self.zipper.location()
+            )
+        })?;
         let Present { plan, settled, aside, input_statistics, set_aside, warnings } =
             self.with_retries(|| self.read_present(&ledger, day))?;
-        let (spec, open) = (plan.spec(), self.zipper.scan_as(DayFilter::Open, plan.spec())?);
+        let spec = plan.spec();
+        let open = self.zipper.scan_as(DayFilter::Open, plan.spec())?;
 
         // A fix is kept with its ODS day, so that merging that day again does not undo it.
         let (_scratch, elsewhere) = scratch_folder()?;
@@ -67,7 +73,8 @@ impl TableJob<'_> {
         let mut rows = create_own_file(&staging.file(FIX_ROWS)?, &schema_of(&spec.plain_columns()))?;
         let mut deletes = create_own_file(&staging.file(DELETES)?, &schema_of(&spec.key_only().plain_columns()))?;
 
-        let (table, compared) = (self.table.name.clone(), input_statistics.kept() - set_aside);
+        let table = self.table.name.clone();
+        let compared = input_statistics.kept() - set_aside;
         let mut report = Verification {
             table,
             day,
@@ -78,13 +85,16 @@ impl TableJob<'_> {
             fixed: false,
             warnings,
         };
-        let ranges = KeyRange::ALL.cut([settled.pieces(), aside.pieces(), open.pieces()].concat(), self.context.batch_budget);
-        let (mut gone, mut live) = (0, 0);
+        let ranges =
+            KeyRange::ALL.cut([settled.pieces(), aside.pieces(), open.pieces()].concat(), self.context.batch_budget);
+        let mut gone = 0;
+        let mut live = 0;
         self.context.stage("comparing", "key ranges", Some(ranges.len() as u64));
         for range in &ranges {
             let open = open.read(range)?;
             let found = plan.reconcile(&settled.read(range)?, &aside.read(range)?, &open, &input_statistics)?;
-            (gone, live) = (gone + found.deletes.num_rows() as u64, live + open.num_rows() as u64);
+            gone = gone + found.deletes.num_rows() as u64;
+            live = live + open.num_rows() as u64;
             report.differing_keys += found.discrepancies.len();
             report.differences.extend(found.discrepancies.into_iter().take(LISTED - report.differences.len()));
             if fix {
@@ -126,8 +136,8 @@ impl TableJob<'_> {
         let parts = self.config.source.connections.div_ceil(source.shards.len());
         let (queries, shards) =
             source.queries("1 = 1", &source.window.changed_after(day), &self.table.options.key[0], parts)?;
-        let (sorters, finish_rows) =
-            ([(); 2].map(|()| Sorter::new(plan.spec().load_order(), self.context)), source.finish_rows());
+        let sorters = [(); 2].map(|()| Sorter::new(plan.spec().load_order(), self.context));
+        let finish_rows = source.finish_rows();
         let counted = Mutex::new((InputStatistics::default(), 0));
         let take = |shard, rows: RecordBatch| {
             let (rows, is_later) = finish_rows(shard, &rows)?;
@@ -143,11 +153,13 @@ impl TableJob<'_> {
             Ok(())
         };
         self.extraction(queries, decoding).run(self.context, |query, _| {
-            let (take, shard) = (&take, shards[query]);
+            let take = &take;
+            let shard = shards[query];
             Ok(Box::new(move |rows| take(shard, rows)))
         })?;
         self.refuse_shared_keys(&mut source, decoding)?;
-        let ([settled, aside], (input_statistics, set_aside)) = (sorters, into_inner(counted));
+        let [settled, aside] = sorters;
+        let (input_statistics, set_aside) = into_inner(counted);
         Ok(Present { settled: settled.finish()?, aside: aside.finish()?, plan, input_statistics, set_aside, warnings })
     }
 }

@@ -7,10 +7,10 @@ use lalian_core::engine::day::{MICROS_PER_DAY, MICROS_PER_SECOND};
 use lalian_core::engine::error::quoted;
 use lalian_core::{Day, Result, refuse};
 
+use lalian_io::zone::{Zone, midnight};
 use lalian_source::mysql::column::{Decoding, SourceKind};
 use lalian_source::mysql::quote;
 use lalian_source::mysql::server::Session;
-use lalian_io::zone::{Zone, midnight};
 
 /// As seconds this is the year 5138, and as milliseconds 1973, so a number's size tells its unit.
 const LEAST_MILLISECONDS: i64 = 100_000_000_000;
@@ -58,7 +58,12 @@ impl TimeColumn {
                         .parse()
                         .is_ok_and(|value: i64| (100_000_000..100 * LEAST_MILLISECONDS).contains(&value)) =>
                 {
-                    refuse!(Options, "the time column {name} holds {value}, which is neither seconds nor milliseconds since 1970", name, value)
+                    refuse!(
+                        Options,
+                        "the time column {name} holds {value}, which is neither seconds nor milliseconds since 1970",
+                        name,
+                        value
+                    )
                 }
                 _ => Clock::Epoch,
             },
@@ -67,12 +72,23 @@ impl TimeColumn {
                     if value.get(..10).is_none_or(|day| day.parse::<Day>().map(String::from).as_deref() != Ok(day))
                         || value.contains('T') =>
                 {
-                    refuse!(Options, "the time column {name} holds {value}", hints = ["text must be spelled like 2026-03-01 09:30:00"], name, value = quoted(value))
+                    refuse!(
+                        Options,
+                        "the time column {name} holds {value}",
+                        hints = ["text must be spelled like 2026-03-01 09:30:00"],
+                        name,
+                        value = quoted(value)
+                    )
                 }
                 Some(value) if value.len() == 10 => Clock::Date,
                 _ => Clock::Wall,
             },
-            _ => refuse!(Options, "{name} cannot be a time column", hints = ["use a DATETIME, TIMESTAMP or DATE, or seconds or milliseconds since 1970"], name),
+            _ => refuse!(
+                Options,
+                "{name} cannot be a time column",
+                hints = ["use a DATETIME, TIMESTAMP or DATE, or seconds or milliseconds since 1970"],
+                name
+            ),
         };
         Ok(Self { sql, clock, zone })
     }
@@ -132,7 +148,8 @@ impl TimeColumns {
 
     /// The rows that were created or modified on the day, or within `lookback` before it.
     pub fn touched_on(&self, day: Day, lookback: Duration) -> String {
-        let (start, end) = (midnight(day), Some(midnight(day.next())));
+        let start = midnight(day);
+        let end = Some(midnight(day.next()));
         let early = Some(start - lookback.as_secs() as i64 * MICROS_PER_SECOND);
         let mut any = Vec::from_iter(self.modified.iter().map(|modified| modified.within(early, end)));
         // A row from before the day that has moved on since would only bring a later day's values early.

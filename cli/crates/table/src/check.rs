@@ -6,9 +6,9 @@ use lalian_core::{Code, Problem, ProblemKind, Result};
 use serde::Serialize;
 
 use crate::Table;
+use crate::commit::{Commit, FileEntry};
 use crate::part_file::{LocatedFile, PartFile};
 use crate::publish::{foreign_files, is_unpublished};
-use crate::commit::{FileEntry, Commit};
 
 /// A report lists this many findings, and counts the rest.
 pub const LISTED: usize = 1000;
@@ -69,7 +69,8 @@ impl Table {
         }
 
         let keys = commit.ledger.spec.key_only();
-        check.rows = Selection::of(DayFilter::All).parts(&*files).iter().map(|&part| files.parts()[part].statistics.rows).sum();
+        check.rows =
+            Selection::of(DayFilter::All).parts(&*files).iter().map(|&part| files.parts()[part].statistics.rows).sum();
         for problems in files.select_keys(DayFilter::All)?.map(|versions| audit(&keys, &versions)) {
             check.add(problems?.into_iter().map(|(problem, _)| problem));
         }
@@ -84,7 +85,9 @@ impl Table {
             Ok(None) => {
                 return problem(ProblemKind::MissingFile, format!("{live} is missing; restore it from a backup"));
             }
-            Err(error) if error.code() == Code::Damaged => return problem(ProblemKind::ChangedFile, error.worded(self.context.terms)),
+            Err(error) if error.code() == Code::Damaged => {
+                return problem(ProblemKind::ChangedFile, error.worded(self.context.terms));
+            }
             Err(error) => return Err(error),
         };
         let size = found.source.size();

@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use arrow_array::Array;
-use lalian_core::engine::merge::Operation;
-use lalian_core::{Result, error};
 use lalian_core::engine::key::KeyRange;
+use lalian_core::engine::merge::Operation;
 use lalian_core::engine::sort::{pick_rows, rows_where};
-use lalian_core::engine::table::{FileStatistics, FileKind, Storage, closes, read_rows_in};
+use lalian_core::engine::table::{FileKind, FileStatistics, Storage, closes, read_rows_in};
+use lalian_core::{Result, error};
 use serde::Serialize;
 
 use crate::Table;
+use crate::distributed::Distributed;
 use crate::files::Files;
 use crate::rewrite::Rewriter;
-use crate::distributed::Distributed;
 use crate::transaction::Transaction;
 
 /// Late and corrected days mostly fall within this many days, and are cheapest while each has files of its own.
@@ -38,7 +38,8 @@ impl Table {
             let mut parts = old_parts(&transaction, &files, kind, all);
             parts.sort_by_key(|&part| &files.parts()[part].first);
             let statistics = |part: &usize| &files.parts()[*part].statistics;
-            let (open, closed): (Vec<usize>, Vec<usize>) = parts.iter().partition(|part| statistics(part).open_rows > 0);
+            let (open, closed): (Vec<usize>, Vec<usize>) =
+                parts.iter().partition(|part| statistics(part).open_rows > 0);
             let is_mixed = kind == FileKind::Versions && open.iter().any(|part| statistics(part).closes.is_some());
             let overlaps = open.windows(2).any(|pair| files.parts()[pair[0]].last >= files.parts()[pair[1]].first);
             let small =
@@ -79,9 +80,11 @@ impl Table {
             let chosen = FileKind::BOTH.map(|kind| (kind, choose(kind)));
             self.rewrite(transaction, &files, chosen)
         };
-        compact()
-            .err()
-            .map(|why| error!(Io, "the load is merged, but compaction failed and will be tried after the next").caused_by(why).worded(self.context.terms))
+        compact().err().map(|why| {
+            error!(Io, "the load is merged, but compaction failed and will be tried after the next")
+                .caused_by(why)
+                .worded(self.context.terms)
+        })
     }
 
     /// A little under what a collector takes for full, so that a gathered file is not gathered again.
@@ -98,7 +101,9 @@ impl Table {
     ) -> Result<usize> {
         let chosen = Vec::from_iter(chosen.into_iter().filter(|(_, parts)| !parts.is_empty()));
         chosen.iter().flat_map(|(_, parts)| parts).for_each(|&part| transaction.retire(&files.entry(part).name));
-        match Distributed::of(self, transaction) { Some(distributed) if !chosen.is_empty() => distributed.compact(files, &chosen)?, _ => chosen
+        match Distributed::of(self, transaction) {
+            Some(distributed) if !chosen.is_empty() => distributed.compact(files, &chosen)?,
+            _ => chosen
                 .into_iter()
                 .try_for_each(|(kind, parts)| gather(transaction, files, kind, parts, KeyRange::ALL))?,
         }
@@ -116,11 +121,17 @@ pub fn gather(
     parts: Vec<usize>,
     partition: KeyRange,
 ) -> Result<()> {
-    let (context, rewriter) = (&transaction.context, Rewriter::new(transaction, files, false));
-    context.stage("compacting", "rows", Some(parts.iter().map(|&part| files.parts()[part].statistics.rows as u64).sum()));
+    let context = &transaction.context;
+    let rewriter = Rewriter::new(transaction, files, false);
+    context.stage(
+        "compacting",
+        "rows",
+        Some(parts.iter().map(|&part| files.parts()[part].statistics.rows as u64).sum()),
+    );
     let sorted =
         files.sorted(parts, files.spec().version_order(), move |files, part| read_rows_in(files, part, &partition))?;
-    let (open, closed) = (rewriter.collector(kind), rewriter.collector(kind));
+    let open = rewriter.collector(kind);
+    let closed = rewriter.collector(kind);
     // Ranges come in order, so that the files of each kind do not overlap.
     for rows in sorted.map(Ok) {
         let rows = rows?;
@@ -134,8 +145,9 @@ pub fn gather(
 
 fn old_parts(transaction: &Transaction, files: &Files, kind: FileKind, all: bool) -> Vec<usize> {
     let last_day = transaction.base.as_ref().and_then(|base| base.ledger.last_day());
-    let is_old =
-        |statistics: &FileStatistics| all || last_day.is_some_and(|last| last.epoch() - statistics.starts.1.epoch() >= SPARED_DAYS);
+    let is_old = |statistics: &FileStatistics| {
+        all || last_day.is_some_and(|last| last.epoch() - statistics.starts.1.epoch() >= SPARED_DAYS)
+    };
     (0..files.parts().len())
         .filter(|&part| files.parts()[part].statistics.kind == kind && is_old(&files.parts()[part].statistics))
         .collect()

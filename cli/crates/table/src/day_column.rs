@@ -27,7 +27,8 @@ fn push_run(out: &mut Vec<u8>, length: usize, value: usize, width: usize) {
 /// The column's bytes, and its description for a file in which they start at `offset`.
 pub fn encode(days: &DayRuns, column: ColumnDescPtr, offset: u64) -> Result<(Bytes, ColumnCloseResult)> {
     let cells = Cells::of(&days.values)?;
-    let (mut values, mut dictionary) = (Vec::new(), Vec::new());
+    let mut values = Vec::new();
+    let mut dictionary = Vec::new();
     let entries = (0..days.values.len()).map(|position| {
         match cells.get(position) {
             Value::Date(day) => dictionary.extend(day.epoch().to_le_bytes()),
@@ -40,11 +41,16 @@ pub fn encode(days: &DayRuns, column: ColumnDescPtr, offset: u64) -> Result<(Byt
     let entries: Vec<Option<usize>> = entries.collect();
 
     let bits = values.len().max(2).next_power_of_two().ilog2();
-    let (mut levels, mut indices, mut rows, mut nulls) = (Vec::new(), vec![bits as u8], 0, 0);
+    let mut levels = Vec::new();
+    let mut indices = vec![bits as u8];
+    let mut rows = 0;
+    let mut nulls = 0;
     for alike in days.runs.chunk_by(|a, b| entries[a.0].is_some() == entries[b.0].is_some()) {
-        let (length, has_values) = (alike.iter().map(|run| run.1).sum(), entries[alike[0].0].is_some());
+        let length = alike.iter().map(|run| run.1).sum();
+        let has_values = entries[alike[0].0].is_some();
         push_run(&mut levels, length, has_values.into(), 1);
-        (rows, nulls) = (rows + length, nulls + if has_values { 0 } else { length });
+        rows = rows + length;
+        nulls = nulls + if has_values { 0 } else { length };
         let indexed = alike.iter().filter_map(|&(position, length)| Some((entries[position]?, length)));
         indexed.for_each(|(entry, length)| push_run(&mut indices, length, entry, bits.div_ceil(8) as usize));
     }
@@ -53,7 +59,8 @@ pub fn encode(days: &DayRuns, column: ColumnDescPtr, offset: u64) -> Result<(Byt
     let pack = |plain: &[u8]| {
         snap::raw::Encoder::new().compress_vec(plain).map(Bytes::from).map_err(|why| error!(Internal, "{why}", why))
     };
-    let (count, encoding) = (rows as u32, Encoding::RLE_DICTIONARY);
+    let count = rows as u32;
+    let encoding = Encoding::RLE_DICTIONARY;
     let pages = [
         (
             Page::DictionaryPage {
@@ -103,7 +110,9 @@ fn write_pages(
     let mut writer = SerializedPageWriter::new(&mut sink);
     let [dictionary, data] =
         pages.map(|(page, plain_length)| writer.write_page(CompressedPage::new(page, plain_length)));
-    let (dictionary, data, bytes) = (dictionary?, data?, sink.into_inner()?);
+    let dictionary = dictionary?;
+    let data = data?;
+    let bytes = sink.into_inner()?;
     let metadata = ColumnChunkMetaData::builder(column)
         .set_compression(Compression::SNAPPY)
         .set_encodings(vec![Encoding::PLAIN, Encoding::RLE, Encoding::RLE_DICTIONARY])
@@ -114,7 +123,8 @@ fn write_pages(
         .set_data_page_offset(offset + data.offset as i64)
         .set_statistics(statistics)
         .build()?;
-    let (bytes_written, rows_written) = (bytes.len() as u64, rows as u64);
+    let bytes_written = bytes.len() as u64;
+    let rows_written = rows as u64;
     Ok((
         bytes.into(),
         ColumnCloseResult {

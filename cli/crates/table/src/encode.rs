@@ -1,9 +1,9 @@
 //! Writes a table's Parquet files: one row group, with the end column last, so that closing rows needs only a new tail.
 
 use arrow_array::{Date32Array, RecordBatch};
+use arrow_schema::{Field, Schema, SchemaRef};
 use lalian_core::engine::table::{TableSpec, byte_size, closes, schema_of, starts};
 use lalian_core::{Result, error};
-use arrow_schema::{Field, Schema, SchemaRef};
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData, KeyValue, ParquetMetaData, ParquetMetaDataWriter};
@@ -14,8 +14,8 @@ use crate::day_column;
 use crate::key_index::{KEY_INDEX_KEY, KeyIndex};
 use crate::pages::{PAGES_KEY, PageRunStarts};
 use crate::part_file::{CHECKSUMS_KEY, PartFile, byte_range, footer_checksum};
-use lalian_io::formats::parquet::{failed, hive_schema, properties, stored_columns, with_stored_times};
 use lalian_io::context::Context;
+use lalian_io::formats::parquet::{failed, hive_schema, properties, stored_columns, with_stored_times};
 
 /// Bytes that end in a footer, and that footer's checksum.
 pub struct Encoded {
@@ -101,11 +101,13 @@ pub fn encode(spec: &TableSpec, versions: &RecordBatch, context: &Context) -> Re
 
 /// A new end column and footer for a file, to stand at `offset`: where its end column was, or after its old footer.
 pub fn encode_tail(spec: &TableSpec, file: &PartFile, closes: &Date32Array, offset: u64) -> Result<Encoded> {
-    let (old, group) = (file.metadata().file_metadata(), file.metadata().row_group(0));
+    let old = file.metadata().file_metadata();
+    let group = file.metadata().row_group(0);
     let Some((_, kept)) = group.columns().split_last() else { return Err(error!(Internal, "a file has no columns")) };
     let (bytes, end) =
         day_column::encode(&spec.convention.write_ends(closes), old.schema_descr().column(kept.len()), offset)?;
-    let (mut bytes, columns) = (bytes.to_vec(), [kept, &[end.metadata]].concat());
+    let mut bytes = bytes.to_vec();
+    let columns = [kept, &[end.metadata]].concat();
     let unpacked = columns.iter().map(ColumnChunkMetaData::uncompressed_size).sum();
     let group = group
         .clone()
@@ -118,7 +120,8 @@ pub fn encode_tail(spec: &TableSpec, file: &PartFile, closes: &Date32Array, offs
     let checksums = checksums_entry(file.checksums()[..kept.len()].iter().copied().chain([crc32fast::hash(&bytes)]));
     let others = old.key_value_metadata().into_iter().flatten().filter(|entry| entry.key != CHECKSUMS_KEY);
     let entries = [checksums].into_iter().chain(others.cloned()).collect();
-    let (created_by, orders) = (old.created_by().map(str::to_owned), old.column_orders().cloned());
+    let created_by = old.created_by().map(str::to_owned);
+    let orders = old.column_orders().cloned();
     let footer =
         FileMetaData::new(old.version(), old.num_rows(), created_by, Some(entries), old.schema_descr_ptr(), orders);
     ParquetMetaDataWriter::new(&mut bytes, &ParquetMetaData::new(footer, vec![group])).finish().map_err(failed)?;

@@ -6,18 +6,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use arrow_array::{ArrayRef, RecordBatch, new_empty_array};
-use lalian_core::engine::table::ColumnId;
-use lalian_core::{Error, Result, error};
 use lalian_core::engine::key::KeyRange;
 use lalian_core::engine::read::{DayFilter, Selection};
 use lalian_core::engine::sort::Order;
-use lalian_core::engine::table::{TableSpec, Part, Storage, conform};
+use lalian_core::engine::table::ColumnId;
+use lalian_core::engine::table::{Part, Storage, TableSpec, conform};
+use lalian_core::{Error, Result, error};
 
+use crate::commit::{Commit, FileEntry};
 use crate::folder::Folder;
 use crate::part_file::{LocatedFile, PartFile};
-use crate::commit::{FileEntry, Commit};
-use lalian_io::sorter::{Block, SortedRun, Sorted, Sorter};
 use lalian_io::context::{Context, lock};
+use lalian_io::sorter::{Block, Sorted, SortedRun, Sorter};
 
 /// Open files are kept for the next column, but far fewer than a process may have.
 const KEPT_OPEN: usize = 64;
@@ -40,8 +40,12 @@ pub struct Files {
 impl Files {
     /// The files of a commit, if there is one, with their columns as `spec` has them.
     pub fn new(folder: &Folder, commit: Option<&Commit>, spec: &TableSpec, context: &Context) -> Result<Arc<Self>> {
-        let entries: Vec<_> =
-            commit.iter().flat_map(|commit| &commit.files).filter(|entry| entry.statistics.is_some()).cloned().collect();
+        let entries: Vec<_> = commit
+            .iter()
+            .flat_map(|commit| &commit.files)
+            .filter(|entry| entry.statistics.is_some())
+            .cloned()
+            .collect();
         let parts = entries
             .iter()
             .flat_map(|entry| entry.statistics.clone())
@@ -73,7 +77,12 @@ impl Files {
         self.was_opened[part].store(true, Ordering::Relaxed);
         let entry = &self.entries[part];
         let Some(found) = LocatedFile::find(&self.folder, entry)? else {
-            let missing = error!(Damaged, "{file} is missing", hints = ["restore it from a backup"], file = self.folder.live(&entry.name));
+            let missing = error!(
+                Damaged,
+                "{file} is missing",
+                hints = ["restore it from a backup"],
+                file = self.folder.live(&entry.name)
+            );
             return Err(self.explain(part, missing));
         };
         let file = PartFile::of(found, entry, &self.stored_ids).map_err(|error| self.explain(part, error))?;
@@ -90,15 +99,18 @@ impl Files {
         let is_gone = LocatedFile::find(&self.folder, entry).is_ok_and(|found| found.is_none());
         let is_replaced = |last: Commit| last.number > self.commit && last.files.iter().all(|it| it.name != entry.name);
         if is_gone && Commit::current(&self.folder).is_ok_and(is_replaced) {
-            return error!(Conflict, "{folder} changed while it was read, and the files of that time are gone", hints = ["run the command again"], folder = self.folder);
+            return error!(
+                Conflict,
+                "{folder} changed while it was read, and the files of that time are gone",
+                hints = ["run the command again"],
+                folder = self.folder
+            );
         }
         error
     }
 
     pub fn select(self: &Arc<Self>, selection: Selection) -> Result<Sorted> {
-        self.sorted(selection.parts(&**self), self.spec.version_order(), move |files, part| {
-            selection.read(files, part)
-        })
+        self.sorted(selection.parts(&**self), self.spec.version_order(), move |files, part| selection.read(files, part))
     }
 
     /// The versions of some days, in the spec that has the key columns alone.
@@ -119,10 +131,14 @@ impl Files {
         read: impl Fn(&Self, usize) -> Result<RecordBatch> + Send + Sync + 'static,
     ) -> Result<Sorted> {
         parts.sort_by_key(|&part| std::cmp::Reverse(self.entries[part].weight));
-        let (read, sorter) = (Arc::new(read), Sorter::new(order, &self.context));
-        let (mut run, mut overlapping) = (SortedRun::default(), Vec::new());
+        let read = Arc::new(read);
+        let sorter = Sorter::new(order, &self.context);
+        let mut run = SortedRun::default();
+        let mut overlapping = Vec::new();
         for part in parts {
-            let (Part { first, last, .. }, files, read) = (self.parts[part].clone(), self.clone(), read.clone());
+            let Part { first, last, .. } = self.parts[part].clone();
+            let files = self.clone();
+            let read = read.clone();
             let fetch = Box::new(move || read(&files, part));
             if !run.try_add(Block { first, last, weight: self.entries[part].weight, fetch }) {
                 overlapping.push(part);

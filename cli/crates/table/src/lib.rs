@@ -6,25 +6,25 @@
 
 mod check;
 pub mod cluster;
-pub mod export;
-pub mod sql;
+mod commit;
 mod compact;
 mod day_column;
+mod distributed;
 mod encode;
-mod key_index;
+pub mod export;
 mod files;
 mod folder;
-mod migration;
+mod key_index;
 mod load;
 mod merge;
+mod migration;
 mod pages;
 mod part_file;
+mod partition;
 mod publish;
-mod commit;
 mod rewrite;
 mod rollback;
-mod partition;
-mod distributed;
+pub mod sql;
 #[cfg(test)]
 mod tests;
 mod transaction;
@@ -35,20 +35,20 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use lalian_core::engine::read::{DayFilter, Selection, diff};
-use lalian_core::engine::table::{Column, TableSpec, Ledger};
+use lalian_core::engine::table::{Column, Ledger, TableSpec};
 use lalian_core::{Day, Diff, Result};
 
 pub use self::check::LISTED;
+use self::commit::Commit;
+pub use self::distributed::run_task;
 use self::files::Files;
 use self::folder::Folder;
 pub use self::migration::OtherTable;
-use self::commit::Commit;
-pub use self::distributed::run_task;
 use self::transaction::{Author, Transaction};
 use crate::cluster::Cluster;
+use lalian_io::context::Context;
 use lalian_io::sorter::Sorted;
 use lalian_io::store::{Location, unique_id};
-use lalian_io::context::Context;
 
 /// A table that may not exist yet, as one command uses it. Each call sees the last commit, and `undo` takes back all
 /// that the calls on one such value and its clones have done.
@@ -117,7 +117,8 @@ impl Table {
 
     /// The versions of some days, with the columns that a merge is about to give the table.
     pub fn scan_as(&self, days: DayFilter, spec: &TableSpec) -> Result<Sorted> {
-        Files::new(&self.folder, Some(&Commit::current(&self.folder)?), spec, &self.context)?.select(Selection::of(days))
+        Files::new(&self.folder, Some(&Commit::current(&self.folder)?), spec, &self.context)?
+            .select(Selection::of(days))
     }
 
     /// The versions of some days with their key columns alone, widened to hold the values of `incoming` too.
@@ -148,7 +149,11 @@ impl Table {
     }
 
     fn transaction(&self, dry_run: bool) -> Result<Transaction> {
-        if dry_run { Transaction::look(&self.folder, &self.context) } else { Transaction::begin(&self.folder, &self.author, &self.context) }
+        if dry_run {
+            Transaction::look(&self.folder, &self.context)
+        } else {
+            Transaction::begin(&self.folder, &self.author, &self.context)
+        }
     }
 
     fn files_of(&self, commit: &Commit) -> Result<Arc<Files>> {

@@ -6,14 +6,14 @@ use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
 use lalian_core::engine::key::Key;
-use lalian_core::engine::merge::{Plan, InputStatistics};
+use lalian_core::engine::merge::{InputStatistics, Plan};
 use lalian_core::engine::sort::concat;
 use lalian_core::engine::table::{folded, weight};
 use lalian_core::{Result, refuse};
 
-use lalian_io::formats::{Input, Skim};
-use lalian_io::sorter::{Block, SortedRun, Sorted, Sorter};
 use lalian_io::context::{Context, into_inner, lock};
+use lalian_io::formats::{Input, Skim};
+use lalian_io::sorter::{Block, Sorted, SortedRun, Sorter};
 
 /// An input's rows as the table takes them, in key order.
 pub fn sort_load(plan: &Plan, input: &Input, context: &Context) -> Result<(Sorted, InputStatistics)> {
@@ -49,7 +49,9 @@ pub fn leave_in_files(plan: &Plan, input: &Arc<Input>, context: &Context) -> Res
         return Ok(None);
     };
     context.stage("reading", "rows", None);
-    let (plan, found, is_unfit) = (Arc::new(plan.clone()), Mutex::<(SortedRun, InputStatistics)>::default(), AtomicBool::new(false));
+    let plan = Arc::new(plan.clone());
+    let found = Mutex::<(SortedRun, InputStatistics)>::default();
+    let is_unfit = AtomicBool::new(false);
     context.each_large(&Vec::from_iter(skims.iter().enumerate()), |&(split, skim)| {
         if is_unfit.load(Ordering::Relaxed) {
             return Ok(());
@@ -61,7 +63,9 @@ pub fn leave_in_files(plan: &Plan, input: &Arc<Input>, context: &Context) -> Res
             // No range would read rows that have no keys, and a bad value among them would go unnoticed.
             Seen { keys: None, .. } => input_statistics.read == 0,
             Seen { keys: Some((first, last)), weight, .. } => {
-                let (plan, input, keys) = (plan.clone(), input.clone(), (first.clone(), last.clone()));
+                let plan = plan.clone();
+                let input = input.clone();
+                let keys = (first.clone(), last.clone());
                 let fetch = Box::new(move || read_split(&plan, &input, split, &keys));
                 weight <= heaviest && run.try_add(Block { first, last, weight, fetch })
             }
@@ -73,7 +77,8 @@ pub fn leave_in_files(plan: &Plan, input: &Arc<Input>, context: &Context) -> Res
     if is_unfit.into_inner() {
         return Ok(None);
     }
-    let ((run, input_statistics), sorter) = (into_inner(found), Sorter::new(plan.spec().load_order(), context));
+    let (run, input_statistics) = into_inner(found);
+    let sorter = Sorter::new(plan.spec().load_order(), context);
     sorter.push_run(run);
     Ok(Some((sorter.finish()?, input_statistics)))
 }
@@ -100,13 +105,17 @@ impl Seen {
 }
 
 fn skim_split(plan: &Plan, skim: &Skim, context: &Context) -> Result<(Seen, InputStatistics)> {
-    let (spec, mut seen, mut input_statistics) = (plan.spec(), Seen::default(), InputStatistics::default());
+    let spec = plan.spec();
+    let mut seen = Seen::default();
+    let mut input_statistics = InputStatistics::default();
     let name = |&column: &usize| folded(&spec.columns[column].name);
     let mut wanted: HashSet<String> = spec.key.iter().chain(&spec.order_by).map(name).collect();
     // Columns that are not read come as NULL, which weighs as much as any value of a fixed size.
     for column in spec.columns.iter().filter(|column| !column.ty.arrow().is_primitive()) {
         let name = folded(&column.name);
-        match skim.weights.get(&name) { Some(weight) if !wanted.contains(&name) => seen.weight = seen.weight.saturating_add(*weight), _ => _ = wanted.insert(name),
+        match skim.weights.get(&name) {
+            Some(weight) if !wanted.contains(&name) => seen.weight = seen.weight.saturating_add(*weight),
+            _ => _ = wanted.insert(name),
         }
     }
     (skim.read)(&wanted, &mut |batch, origin| {
@@ -119,13 +128,18 @@ fn skim_split(plan: &Plan, skim: &Skim, context: &Context) -> Result<(Seen, Inpu
 
 /// `keys` are the first and the last that the skim found. A row beyond them would be missed by its range.
 fn read_split(plan: &Plan, input: &Input, split: usize, keys: &(Key, Key)) -> Result<RecordBatch> {
-    let (mut batches, mut seen) = (Vec::new(), Seen::default());
+    let mut batches = Vec::new();
+    let mut seen = Seen::default();
     input.splits[split](&mut |batch, origin| {
         let (rows, _) = plan.admit(&batch, &origin)?;
         seen.add(plan, &rows).map(|()| batches.push(rows))
     })?;
     if seen.is_disordered || seen.keys.as_ref() != Some(keys) {
-        refuse!(Input, "a file of the load changed while it was read", hints = ["run the command again once it is whole"]);
+        refuse!(
+            Input,
+            "a file of the load changed while it was read",
+            hints = ["run the command again once it is whole"]
+        );
     }
     concat(&plan.spec().load_order().schema, &batches)
 }
@@ -139,8 +153,8 @@ mod tests {
     use parquet::file::properties::WriterProperties;
 
     use super::*;
-    use lalian_io::formats::{InputOptions, Opener};
     use lalian_io::context::DEFAULT_MEMORY;
+    use lalian_io::formats::{InputOptions, Opener};
 
     /// Fifty row groups of a hundred rows.
     fn write(path: &str, first_id: i64, note: &str, has_dictionary: bool) {

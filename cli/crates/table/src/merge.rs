@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use lalian_core::engine::merge::Operation;
 use lalian_core::engine::key::KeyRange;
-use lalian_core::engine::merge::{Plan, InputStatistics, MergeCounts};
+use lalian_core::engine::merge::Operation;
+use lalian_core::engine::merge::{InputStatistics, MergeCounts, Plan};
 use lalian_core::{Merge, Options, Result, Summary};
 
 use crate::Table;
+use crate::distributed::Distributed;
 use crate::files::Files;
 use crate::load::{leave_in_files, sort_load};
-use crate::rewrite::Rewriter;
 use crate::partition::Partition;
-use crate::distributed::Distributed;
+use crate::rewrite::Rewriter;
 use crate::transaction::Transaction;
 use lalian_io::formats::Input;
 

@@ -3,24 +3,24 @@
 use std::sync::Mutex;
 
 use arrow_array::Array;
-use lalian_core::engine::merge::Operation;
-use lalian_core::engine::migration::{Disagreement, OtherTableReader, Repair, disagreements, repair};
 use lalian_core::engine::key::KeyRange;
+use lalian_core::engine::merge::Operation;
 use lalian_core::engine::merge::Origin;
+use lalian_core::engine::migration::{Disagreement, OtherTableReader, Repair, disagreements, repair};
 use lalian_core::engine::read::{DayFilter, Selection, audit};
-use lalian_core::engine::table::{Convention, Header, FileKind, Storage, closes, read_rows};
+use lalian_core::engine::table::{Convention, FileKind, Header, Storage, closes, read_rows};
 use lalian_core::{Day, Options, Result, error, refuse};
 use serde::Serialize;
 
 use crate::Table;
 use crate::check::{Check, LISTED};
-use crate::files::Files;
 use crate::commit::Commit;
+use crate::files::Files;
 use crate::rewrite::Rewriter;
+use lalian_io::context::{Context, into_inner, lock};
 use lalian_io::formats::{Input, InputOptions, Opener, Split};
 use lalian_io::sorter::{Sorted, Sorter};
 use lalian_io::store::Location;
-use lalian_io::context::{Context, into_inner, lock};
 
 /// Another tool's zipper files.
 pub struct OtherTable<'a> {
@@ -70,7 +70,8 @@ impl Table {
         }
         let input = other.open(&other.options.key, &Convention::default())?;
         let reader = OtherTableReader::to_adopt(other.options, day, &input.headers)?;
-        let (spec, sorted) = (reader.spec(), self.sort_other(&reader, &input)?);
+        let spec = reader.spec();
+        let sorted = self.sort_other(&reader, &input)?;
 
         let files = Files::new(&self.folder, None, spec, &self.context)?;
         let rewriter = Rewriter::new(&transaction, &files, false);
@@ -109,9 +110,7 @@ impl Table {
         let spec = &commit.ledger.spec;
         let (input, convention) = match other.as_lalian_table(&self.context)? {
             Some(table) => table.as_input()?,
-            None => {
-                (other.open(&spec.names(&spec.key), &spec.convention)?, spec.convention.with(other.options)?)
-            }
+            None => (other.open(&spec.names(&spec.key), &spec.convention)?, spec.convention.with(other.options)?),
         };
         let reader = OtherTableReader::to_compare(spec, convention, &input.headers)?;
         let theirs = self.sort_other(&reader, &input)?;
@@ -137,10 +136,13 @@ impl Table {
 
     /// Every version as users see it, with the convention of its days.
     fn as_input(&self) -> Result<(Input, Convention)> {
-        let (commit, name) = (Commit::current(&self.folder)?, self.folder.to_string());
-        let (files, spec) = (self.files_of(&commit)?, commit.ledger.spec);
+        let commit = Commit::current(&self.folder)?;
+        let name = self.folder.to_string();
+        let files = self.files_of(&commit)?;
+        let spec = commit.ledger.spec;
         let splits = Selection::of(DayFilter::All).parts(&*files).into_iter().map(|part| -> Split {
-            let (files, name) = (files.clone(), name.clone());
+            let files = files.clone();
+            let name = name.clone();
             Box::new(move |take| {
                 take(files.spec().show(&read_rows(&*files, part, None)?)?, Origin::rows_after(&name, 0))
             })
@@ -167,10 +169,14 @@ fn refuse_broken_chains(faults: &Check, was_repaired: bool) -> Result<()> {
         report += &format!("\n  and {} more", faults.problem_count - SHOWN);
     }
     let count = faults.problem_count;
-    let error = error!(BrokenHistory, "the chains have {count} fault(s):{report}\nso nothing was adopted", count, report);
+    let error =
+        error!(BrokenHistory, "the chains have {count} fault(s):{report}\nso nothing was adopted", count, report);
     Err(if was_repaired {
         error.with_hint("these have no single right answer, so mend them at the source", None)
     } else {
-        error.with_hint("check --interval and --open-end, or pass --repair to mend those that have one right answer", None)
+        error.with_hint(
+            "check --interval and --open-end, or pass --repair to mend those that have one right answer",
+            None,
+        )
     })
 }

@@ -85,7 +85,8 @@ impl<'a> Cover<'a> {
         let holding = |&row: &u32| ends.clone().take_while(|&end| end <= row.into()).count();
         let first = rows.and_then(<[u32]>::first).map_or(0, holding);
         let next = rows.and_then(<[u32]>::last).map_or(column.len(), |row| (holding(row) + 1).min(column.len()));
-        let (start, end) = (extent(&column[..first]), extent(&column[..next]));
+        let start = extent(&column[..first]);
+        let end = extent(&column[..next]);
         Self { rows: start.0..end.0, bytes: start.1..end.1, page_runs: &column[first..next] }
     }
 

@@ -19,12 +19,12 @@ use parquet::arrow::{ProjectionMask, parquet_to_arrow_schema};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
 
-use crate::key_index::{KEY_INDEX_KEY, KeyIndex};
-use crate::folder::Folder;
-use crate::pages::{Cover, PAGES_KEY, PageRun, extent};
 use crate::commit::{FileEntry, StagedTail};
+use crate::folder::Folder;
+use crate::key_index::{KEY_INDEX_KEY, KeyIndex};
+use crate::pages::{Cover, PAGES_KEY, PageRun, extent};
 use lalian_io::formats::parquet::ParquetBytes;
-use lalian_io::store::{Location, ByteSource, if_found};
+use lalian_io::store::{ByteSource, Location, if_found};
 
 pub const CHECKSUMS_KEY: &str = "lalian.crc32";
 const MAGIC: &[u8] = b"PAR1";
@@ -48,7 +48,8 @@ pub fn staged_tail(folder: &Folder, entry: &FileEntry) -> Result<Option<(u64, By
     let Some(StagedTail { offset, staged, at }) = &entry.tail else { return Ok(None) };
     let location = folder.staged(staged);
     let Some(tails) = if_found(location.open())? else { return Ok(None) };
-    let (start, end) = ((*at).min(tails.size()), (at + entry.bytes - offset).min(tails.size()));
+    let start = (*at).min(tails.size());
+    let end = (at + entry.bytes - offset).min(tails.size());
     let tail = tails.read(start..end).map_err(location.failure("read"))?;
     if end - start != entry.bytes - offset || footer_checksum(&tail) != Some(entry.checksum) {
         return Err(damaged(&location, format_args!("the tail of {} has changed", entry.name)));
@@ -109,7 +110,14 @@ pub struct PartFile {
 }
 
 fn damaged(location: &Location, why: impl Display) -> Error {
-    error!(Damaged, "{location} is damaged: {why}", hints = ["restore it from a backup, and run {check}"], check = Control::Check, location, why)
+    error!(
+        Damaged,
+        "{location} is damaged: {why}",
+        hints = ["restore it from a backup, and run {check}"],
+        check = Control::Check,
+        location,
+        why
+    )
 }
 
 impl PartFile {
@@ -200,7 +208,10 @@ impl PartFile {
             let name = described.column_descr().name();
             return Err(damaged(self.location(), format_args!("the bytes of column {name} have changed")));
         }
-        Ok((ParquetBytes { source: Arc::new(bytes), offset: start }, cover.rows.start as usize..cover.rows.end as usize))
+        Ok((
+            ParquetBytes { source: Arc::new(bytes), offset: start },
+            cover.rows.start as usize..cover.rows.end as usize,
+        ))
     }
 
     /// Reads all the bytes that matter, and refuses any that have changed.
@@ -235,9 +246,11 @@ impl PartFile {
 
     /// Two values between which all of a column's lie. Floats have none, since Parquet's leave NaN out.
     pub fn bounds(&self, column: usize) -> Option<ArrayRef> {
-        let (field, groups) = (self.metadata.schema().field(column), self.metadata().row_groups());
+        let field = self.metadata.schema().field(column);
+        let groups = self.metadata().row_groups();
         let converter = StatisticsConverter::from_column_index(column, field, self.metadata.parquet_schema()).ok()?;
-        let (least, greatest) = (converter.row_group_mins(groups).ok()?, converter.row_group_maxes(groups).ok()?);
+        let least = converter.row_group_mins(groups).ok()?;
+        let greatest = converter.row_group_maxes(groups).ok()?;
         let bounds = arrow_select::concat::concat(&[&least, &greatest]).ok()?;
         (bounds.null_count() == 0 && !field.data_type().is_floating()).then_some(bounds)
     }
@@ -253,7 +266,8 @@ fn has_columns(metadata: &ArrowReaderMetadata, ids: &[ColumnId]) -> bool {
 /// The runs of neighbours among rows that rise. If all that are left are one, they are not looked at.
 fn runs(mut rows: &[u32]) -> impl Iterator<Item = Range<usize>> {
     std::iter::from_fn(move || {
-        let (first, last) = (*rows.first()? as usize, *rows.last()? as usize);
+        let first = *rows.first()? as usize;
+        let last = *rows.last()? as usize;
         let is_one_run = last - first + 1 == rows.len();
         let length = if is_one_run { rows.len() } else { rows.chunk_by(|a, b| a + 1 == *b).next()?.len() };
         rows = &rows[length..];

@@ -5,13 +5,13 @@ use std::sync::Mutex;
 use arrow_array::RecordBatch;
 use lalian_core::Result;
 use lalian_core::engine::key::KeyRange;
-use lalian_core::engine::merge::{Changes, Edits, EditsByPart, Plan, InputStatistics, MergeCounts};
-use lalian_core::engine::table::{Part, FileKind, Storage};
+use lalian_core::engine::merge::{Changes, Edits, EditsByPart, InputStatistics, MergeCounts, Plan};
+use lalian_core::engine::table::{FileKind, Part, Storage};
 
 use crate::files::Files;
 use crate::rewrite::Rewriter;
-use lalian_io::sorter::Sorted;
 use lalian_io::context::{Context, into_inner, lock};
+use lalian_io::sorter::Sorted;
 
 /// What the general path holds in memory for each stored row that it concerns.
 const BYTES_PER_CONCERNED_ROW: usize = 256;
@@ -45,7 +45,8 @@ impl Partition<'_> {
         let progress = Mutex::new(Progress::new(files.parts(), self.keys, &ranges));
         context.each_large(&ranges, |range| {
             let rows = self.rows.read(range)?;
-            let Changes { edits, versions, notes, counts } = self.plan.detect(&rows, self.input_statistics, range, files)?;
+            let Changes { edits, versions, notes, counts } =
+                self.plan.detect(&rows, self.input_statistics, range, files)?;
             let Finished { edits, final_counts } = lock(&progress).finish(range, edits, counts);
             let ends_the_merge = is_whole_table && final_counts.is_some();
             if is_whole_table && let Some(counts) = final_counts {

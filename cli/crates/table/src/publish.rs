@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use lalian_core::Result;
 
+use crate::commit::{Commit, FileEntry};
 use crate::folder::{Folder, commit_of, stem};
 use crate::part_file::staged_tail;
-use crate::commit::{FileEntry, Commit};
-use lalian_io::store::{Location, if_found};
 use lalian_io::context::Context;
+use lalian_io::store::{Location, if_found};
 
 fn names(folder: &Location) -> Result<HashSet<String>> {
     Ok(folder.list()?.iter().map(|entry| stem(&entry.name).to_owned()).collect())

@@ -6,12 +6,12 @@ use arrow_array::RecordBatch;
 use lalian_core::Result;
 use lalian_core::engine::merge::Edits;
 use lalian_core::engine::sort::{detached, slices};
-use lalian_core::engine::table::{FileStatistics, FileKind, Storage, read_closes, read_rows, weight};
+use lalian_core::engine::table::{FileKind, FileStatistics, Storage, read_closes, read_rows, weight};
 
+use crate::commit::{FileEntry, StagedTail};
 use crate::encode::encode_tail;
 use crate::files::Files;
 use crate::folder::Purpose;
-use crate::commit::{FileEntry, StagedTail};
 use crate::transaction::Transaction;
 use lalian_io::context::lock;
 
@@ -59,7 +59,8 @@ impl<'a> Rewriter<'a> {
     }
 
     fn write_tail(&self, part: usize, edits: &Edits) -> Result<()> {
-        let (old, file) = (self.files.entry(part), self.files.file(part)?);
+        let old = self.files.entry(part);
+        let file = self.files.file(part)?;
         let closes = edits.apply_to_closes(&read_closes(self.files, part, None)?);
         let appends = self.in_place && file.location().can_append()?;
         let offset = if appends { old.bytes } else { file.body_length() };
@@ -138,7 +139,8 @@ impl Collector<'_> {
 
     /// Takes the rows of the range after the last.
     pub fn add_in_order(&self, sorted: RecordBatch) -> Result<()> {
-        let (bytes, full) = (weight(&sorted), self.full());
+        let bytes = weight(&sorted);
+        let full = self.full();
         let sorted = detached(&sorted)?;
         let mut waiting = lock(&self.waiting);
         waiting.0.push(sorted);

@@ -16,7 +16,8 @@ impl Table {
         let mut transaction = self.transaction(dry_run)?;
         let files = self.files_of(transaction.existing()?)?;
         let (ledger, mut report) = Rollback::plan(&transaction.existing()?.ledger, to, self.context.terms)?;
-        let (parts, rewriter) = (report.parts(&*files), Rewriter::new(&transaction, &files, self.in_place));
+        let parts = report.parts(&*files);
+        let rewriter = Rewriter::new(&transaction, &files, self.in_place);
         self.context.stage("rolling back", "files", Some(parts.len() as u64));
         let explain = |error| transaction.explain(error);
         for wave in parts.chunks(8 * self.context.workers) {

@@ -5,19 +5,19 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use arrow_array::RecordBatch;
-use lalian_io::zone::now;
 use lalian_core::engine::day::MICROS_PER_SECOND;
 use lalian_core::engine::merge::{Operation, count_versions};
+use lalian_core::engine::table::{FileKind, FileStatistics, Ledger, TableSpec, weight};
 use lalian_core::engine::terms::Control;
-use lalian_core::engine::table::{TableSpec, Ledger, FileStatistics, FileKind, weight};
 use lalian_core::{Code, Day, Error, Result, error, refuse};
+use lalian_io::zone::now;
 
+use crate::commit::{Command, Commit, Features, FileEntry, FileLayout, kept_after, no_table};
 use crate::encode::{Encoded, encode};
 use crate::folder::{Folder, Purpose, file_name, origin_of, stem};
 use crate::publish::{foreign_files, publish};
-use crate::commit::{Command, Commit, Features, FileEntry, FileLayout, kept_after, no_table};
-use lalian_io::store::{Location, Lock, if_found, unique_id};
 use lalian_io::context::{Context, lock};
+use lalian_io::store::{Location, Lock, if_found, unique_id};
 
 /// Older commits are emptied. Their names stay, so that no slow writer can take a number a second time.
 const WHOLE_COMMITS: u64 = 16;
@@ -84,7 +84,14 @@ impl Transaction {
             base.features.admit_writer(folder)?;
         }
         if let (None, Some(name)) = (&base, foreign.first()) {
-            refuse!(Options, "{folder} holds {name} but is no lalian table", hints = ["name a new or empty folder", "copy another tool's zipper table into one with {adopt}"], adopt = Control::Adopt, folder, name);
+            refuse!(
+                Options,
+                "{folder} holds {name} but is no lalian table",
+                hints = ["name a new or empty folder", "copy another tool's zipper table into one with {adopt}"],
+                adopt = Control::Adopt,
+                folder,
+                name
+            );
         }
         let warnings = foreign.iter().map(|name| {
             format!("{} is not the table's, but other engines will read it; move it away", folder.root.join(name))
@@ -130,7 +137,12 @@ impl Transaction {
     }
 
     fn conflict(&self) -> Error {
-        error!(Conflict, "another writer changed {folder} first, so this change was not made", hints = ["run the command again"], folder = self.folder)
+        error!(
+            Conflict,
+            "another writer changed {folder} first, so this change was not made",
+            hints = ["run the command again"],
+            folder = self.folder
+        )
     }
 
     /// Where there are no locks, a file that is gone may only have been replaced by a writer that was faster.
@@ -179,26 +191,37 @@ impl Transaction {
     /// Makes what assistants handed over part of the commit, if every file is among those that the writer now owns.
     pub fn take_over(&self, changed: Changed) -> Result<()> {
         let staged = lock(&self.staged);
-        let mut needed =
-            changed.values().flatten().map(FileEntry::staged_name);
+        let mut needed = changed.values().flatten().map(FileEntry::staged_name);
         if let Some(name) = needed.find(|name| !staged.contains(*name)) {
-            refuse!(NotFound, "a task wrote {staged}, which is not there", hints = ["does every machine see the same folder?"], staged = self.folder.staged(name));
+            refuse!(
+                NotFound,
+                "a task wrote {staged}, which is not there",
+                hints = ["does every machine see the same folder?"],
+                staged = self.folder.staged(name)
+            );
         }
         lock(&self.changed).extend(changed);
         Ok(())
     }
 
     /// Stages a file of sorted rows, which have these statistics unless there are none.
-    pub fn stage_rows(&self, spec: &TableSpec, rows: &RecordBatch, statistics: Option<FileStatistics>) -> Result<FileEntry> {
+    pub fn stage_rows(
+        &self,
+        spec: &TableSpec,
+        rows: &RecordBatch,
+        statistics: Option<FileStatistics>,
+    ) -> Result<FileEntry> {
         let Encoded { bytes, checksum } = encode(spec, rows, &self.context)?;
-        let (name, location) = self.stage(Purpose::Rows(statistics.as_ref().map_or(FileKind::Versions, |it| it.kind)))?;
+        let (name, location) =
+            self.stage(Purpose::Rows(statistics.as_ref().map_or(FileKind::Versions, |it| it.kind)))?;
         location.write(&bytes)?;
         Ok(FileEntry { name, bytes: bytes.len() as u64, checksum, weight: weight(rows), statistics, tail: None })
     }
 
     /// Commits the staged files with this ledger, unless that would change nothing.
     pub fn commit(&mut self, operation: Operation, ledger: Ledger, merged_day: Option<Day>) -> Result<()> {
-        let is_the_same = |base: &Commit| base.ledger == ledger && merged_day.is_none_or(|day| !base.dropped_days.contains(&day));
+        let is_the_same =
+            |base: &Commit| base.ledger == ledger && merged_day.is_none_or(|day| !base.dropped_days.contains(&day));
         if lock(&self.changed).is_empty() && self.base.as_ref().is_some_and(is_the_same) {
             return Ok(());
         }
@@ -229,7 +252,13 @@ impl Transaction {
         publish(&self.folder, &commit, &self.context).map_err(|why| {
             error!(Io, "the change to {folder} is made, but other engines may miss rows until the next writing command finishes it", folder = self.folder).caused_by(why)
         })?;
-        log::info!("{}: commit {} has {} files, and replaces {}", self.folder, commit.number, commit.files.len(), commit.retired.len());
+        log::info!(
+            "{}: commit {} has {} files, and replaces {}",
+            self.folder,
+            commit.number,
+            commit.files.len(),
+            commit.retired.len()
+        );
         let before = self.base.replace(commit);
         // This only saves space.
         _ = self.empty_old_commits(before.and_then(|before| before.command));
@@ -285,7 +314,8 @@ impl Transaction {
             by_name.insert(entry.name.clone(), Some(FileEntry { tail: None, ..entry.clone() }));
         }
         by_name.append(&mut lock(&self.changed));
-        let (mut files, mut empty): (Vec<_>, Vec<_>) = by_name.into_values().flatten().partition(|entry| entry.statistics.is_some());
+        let (mut files, mut empty): (Vec<_>, Vec<_>) =
+            by_name.into_values().flatten().partition(|entry| entry.statistics.is_some());
         if count_versions(files.iter().flat_map(|entry| &entry.statistics)) == 0 {
             let has_same_columns = self.base.as_ref().is_some_and(|base| base.ledger.spec == *spec);
             files.push(match empty.pop() {

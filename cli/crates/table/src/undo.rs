@@ -17,13 +17,19 @@ impl Table {
         let mut transaction = self.transaction(dry_run)?;
         let last = transaction.existing()?.clone();
         let Some(command) = &last.command else {
-            refuse!(NotFound, "an older lalian made the last change to {folder}, so there is nothing to undo it with", hints = ["a rollback drops loads"], folder = self.folder);
+            refuse!(
+                NotFound,
+                "an older lalian made the last change to {folder}, so there is nothing to undo it with",
+                hints = ["a rollback drops loads"],
+                folder = self.folder
+            );
         };
         let earlier = match command.follows {
             0 => unmade(&last),
             number => Commit::read(&self.folder, number)?,
         };
-        let mut report = Undo::between(command.operation, (&last.ledger, last.rows()), (&earlier.ledger, earlier.rows()));
+        let mut report =
+            Undo::between(command.operation, (&last.ledger, last.rows()), (&earlier.ledger, earlier.rows()));
         report.warnings.clone_from(&transaction.warnings);
         if !report.dropped_days.is_empty() || !command.merged_days.is_empty() {
             report.warnings.extend(self.pipeline_warning(&last));
@@ -69,7 +75,12 @@ fn unmade(last: &Commit) -> Commit {
 fn restore(transaction: &Transaction, earlier: &Commit, entry: FileEntry, dry_run: bool) -> Result<()> {
     let folder = &transaction.folder;
     let found = LocatedFile::find(folder, &entry)?.ok_or_else(|| {
-        error!(Damaged, "the last command cannot be undone, since {file} is gone", hints = ["restore that file from a backup"], file = folder.retired(&entry.name))
+        error!(
+            Damaged,
+            "the last command cannot be undone, since {file} is gone",
+            hints = ["restore that file from a backup"],
+            file = folder.retired(&entry.name)
+        )
     })?;
     let has_grown = found.source.size() > entry.bytes;
     let file = PartFile::of(found, &entry, &earlier.ledger.spec.field_ids())?;

@@ -27,7 +27,8 @@ pub fn variables(text: &str) -> impl Iterator<Item = &str> {
 
 /// The text with its variables filled in, and the names of those that stay, for they have no value or a blank one.
 pub fn substitute(mut text: &str, values: &HashMap<String, String>) -> (String, BTreeSet<String>) {
-    let (mut filled, mut unset) = (String::new(), BTreeSet::new());
+    let mut filled = String::new();
+    let mut unset = BTreeSet::new();
     while let Some(at) = text.find('$') {
         let (name, length) = variable(&text[at..]).unwrap_or(("", 1));
         let value = values.get(name).filter(|value| !value.trim().is_empty());
@@ -52,8 +53,8 @@ struct Parser<'a> {
 impl<'a> Parser<'a> {
     fn expected(&self, what: &str) -> Error {
         let before = &self.text[..self.text.len() - self.rest.len()];
-        let (line, column) =
-            (before.matches('\n').count() + 1, before.rsplit('\n').next().unwrap_or_default().chars().count() + 1);
+        let line = before.matches('\n').count() + 1;
+        let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
         error!(Input, "line {line}, character {column}: expected {what}", line, column, what)
     }
 
@@ -136,7 +137,8 @@ impl<'a> Parser<'a> {
     /// The string that comes next, if one does.
     fn string(&mut self) -> Result<Option<String>> {
         let Some(quote @ ('"' | '\'')) = self.peek()? else { return Ok(None) };
-        let (mut units, mut characters) = (Vec::new(), self.rest[1..].chars());
+        let mut units = Vec::new();
+        let mut characters = self.rest[1..].chars();
         loop {
             match characters.next().ok_or_else(|| self.expected("this string to end"))? {
                 '\\' => {

@@ -19,10 +19,10 @@ use self::rows::{Damage, Shaper};
 use self::settings::JobSetting;
 use self::values::Conversions;
 use self::writer::{WriteMode, Writer};
+use lalian_io::context::Context;
 use lalian_io::output::staging::Staging;
 use lalian_io::output::text::DelimiterConflict;
 use lalian_io::output::{FileFormat, ShapedFile};
-use lalian_io::context::Context;
 
 pub struct Job {
     reader: Reader,
@@ -49,7 +49,12 @@ pub fn parse_variables(text: &str) -> Result<HashMap<String, String>> {
 
 impl Job {
     /// `conflict` is what becomes of a delimiter inside a value, if the user has said.
-    pub fn parse(text: &str, variables: &HashMap<String, String>, conflict: Option<DelimiterConflict>, legacy: bool) -> Result<Self> {
+    pub fn parse(
+        text: &str,
+        variables: &HashMap<String, String>,
+        conflict: Option<DelimiterConflict>,
+        legacy: bool,
+    ) -> Result<Self> {
         let (text, mut unset) = json::substitute(text, variables);
         unset.retain(|_| !legacy);
         let json = json::parse(&text)?;
@@ -57,7 +62,12 @@ impl Job {
         let contents = root.at("job.content").items();
         let content = contents.first().ok_or_else(|| error!(Options, "job.content must list a reader and a writer"))?;
         if let Some(transformer) = content.at("transformer").items().first() {
-            refuse!(Options, "the transformer {raw} is not supported", hints = ["do its work in the reader's SQL"], raw = quoted(transformer.at("name").raw().unwrap_or_default()));
+            refuse!(
+                Options,
+                "the transformer {raw} is not supported",
+                hints = ["do its work in the reader's SQL"],
+                raw = quoted(transformer.at("name").raw().unwrap_or_default())
+            );
         }
         if let Some(handler) = ["job.preHandler", "job.postHandler"]
             .into_iter()
@@ -66,12 +76,15 @@ impl Job {
             refuse!(Options, "{handler} is not supported", hints = ["run that step before or after the job"], handler);
         }
         content.at("reader.name").choice(&[("mysqlreader", ())])?;
-        let (parameters, conflict) =
-            (content.at("writer.parameter"), conflict.unwrap_or(if legacy { DelimiterConflict::Ignore } else { DelimiterConflict::Refuse }));
+        let parameters = content.at("writer.parameter");
+        let conflict = conflict.unwrap_or(if legacy { DelimiterConflict::Ignore } else { DelimiterConflict::Refuse });
         let is_hdfs = content.at("writer.name").choice(&[("hdfswriter", true), ("txtfilewriter", false)])?;
         let reader = Reader::parse(&root, &content.at("reader.parameter"))?;
-        let writer =
-            if is_hdfs { Writer::hdfs(&parameters, conflict, legacy)? } else { Writer::text_file(&parameters, conflict)? };
+        let writer = if is_hdfs {
+            Writer::hdfs(&parameters, conflict, legacy)?
+        } else {
+            Writer::text_file(&parameters, conflict)?
+        };
         let conversions = Conversions {
             legacy,
             is_text: matches!(writer.format, FileFormat::Text(_)),
@@ -89,12 +102,23 @@ impl Job {
         let Self { reader, writer, conversions, damage, mut warnings } = self;
         let folder = &writer.folder;
         if writer.is_hdfs() && !(folder.exists()? && folder.is_folder()?) {
-            refuse!(NotFound, "the folder {folder} does not exist", hints = ["create it first, as with `hdfs dfs -mkdir -p`"], folder);
+            refuse!(
+                NotFound,
+                "the folder {folder} does not exist",
+                hints = ["create it first, as with `hdfs dfs -mkdir -p`"],
+                folder
+            );
         }
         let staging = Staging::inside(folder, &writer.file_name)?;
         let earlier_files = || match writer.earlier_files()? {
             files if writer.mode == WriteMode::NonConflict && !files.is_empty() => {
-                refuse!(Conflict, "{folder} holds {files} already, and writeMode is nonConflict", hints = ["remove it, or use truncate"], folder, files = files[0])
+                refuse!(
+                    Conflict,
+                    "{folder} holds {files} already, and writeMode is nonConflict",
+                    hints = ["remove it, or use truncate"],
+                    folder,
+                    files = files[0]
+                )
             }
             files => Ok(files),
         };
@@ -103,8 +127,8 @@ impl Job {
         let extraction = reader.plan()?;
         let has_rows = Vec::from_iter(extraction.queries.iter().map(|_| AtomicBool::new(false)));
         let extracted = extraction.run(context, |task, columns| {
-            let (shaper, has_rows) =
-                (Shaper::new(&conversions, &damage, context, columns, writer.columns.as_deref()), &has_rows[task]);
+            let shaper = Shaper::new(&conversions, &damage, context, columns, writer.columns.as_deref());
+            let has_rows = &has_rows[task];
             let file = writer.format.create(&staging.file(&task.to_string())?, &shaper.schema())?;
             let shape = move |rows| {
                 shaper.shape(&rows).inspect(|rows| _ = has_rows.fetch_or(rows.num_rows() > 0, Ordering::Relaxed))

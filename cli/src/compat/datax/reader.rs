@@ -32,9 +32,14 @@ fn without_semicolon(sql: &str) -> String {
 
 impl Reader {
     pub fn parse(job: &JobSetting, reader: &JobSetting) -> Result<Self> {
-        let (user, password) = (reader.at("username").required()?, reader.at("password").required()?);
+        let user = reader.at("username").required()?;
+        let password = reader.at("password").required()?;
         if reader.at("mandatoryEncoding").text().is_some() {
-            refuse!(Options, "mandatoryEncoding is not supported", hints = ["convert the column in the query, as in convert(binary name using gbk)"]);
+            refuse!(
+                Options,
+                "mandatoryEncoding is not supported",
+                hints = ["convert the column in the query, as in convert(binary name using gbk)"]
+            );
         }
         let connection = |connection: &JobSetting| {
             let servers = connection
@@ -56,7 +61,11 @@ impl Reader {
         let connections = reader.at("connection").items().iter().map(connection).collect::<Result<Vec<_>>>()?;
         let has_tables = connections.iter().any(|connection| !connection.tables.is_empty());
         if connections.is_empty() || has_tables && connections.iter().any(|connection| connection.tables.is_empty()) {
-            refuse!(Options, "{path}.connection needs entries that all have table, or all have querySql", path = reader.path);
+            refuse!(
+                Options,
+                "{path}.connection needs entries that all have table, or all have querySql",
+                path = reader.path
+            );
         }
         let of_tables = |name: &str| if has_tables { reader.at(name).all_filled() } else { Ok(Vec::new()) };
         let columns = of_tables("column")?.join(",");
@@ -69,8 +78,8 @@ impl Reader {
             text_protocol: true,
             ..speed(job)?
         };
-        let (filter, split_by) =
-            (of_tables("where")?.pop().map(without_semicolon), of_tables("splitPk")?.pop().map(str::to_owned));
+        let filter = of_tables("where")?.pop().map(without_semicolon);
+        let split_by = of_tables("splitPk")?.pop().map(str::to_owned);
         Ok(Self {
             connections,
             columns,
@@ -95,7 +104,8 @@ impl Reader {
             for table in &connection.tables {
                 // The line break ends any comment in the user's condition.
                 let from = format!("{table} where ({}\n)", self.filter.as_deref().unwrap_or("1 = 1"));
-                let ranges = match &self.split_by { Some(column) if parts > 1 => {
+                let ranges = match &self.split_by {
+                    Some(column) if parts > 1 => {
                         split(&mut session, column, &format!("select min({column}), max({column}) from {from}"), parts)?
                     }
                     _ => vec!["1 = 1".to_owned()],
@@ -126,12 +136,20 @@ fn speed(job: &JobSetting) -> Result<Extraction> {
     let positive = |path: &str| {
         Ok::<_, lalian_core::Error>(job.at(path).number::<i64>()?.filter(|&number| number > 0).map(i64::unsigned_abs))
     };
-    let (mut limits, mut channels) = ([None; 2], Vec::new());
+    let mut limits = [None; 2];
+    let mut channels = Vec::new();
     for (unit, limit) in ["byte", "record"].into_iter().zip(&mut limits) {
         *limit = positive(&format!("job.setting.speed.{unit}"))?;
         let Some(total) = *limit else { continue };
         let each = positive(&format!("core.transport.channel.speed.{unit}"))?;
-        let each = each.ok_or_else(|| error!(Options, "job.setting.speed.{unit} needs a positive core.transport.channel.speed.{unit}", hints = ["set that, or use channel alone"], unit))?;
+        let each = each.ok_or_else(|| {
+            error!(
+                Options,
+                "job.setting.speed.{unit} needs a positive core.transport.channel.speed.{unit}",
+                hints = ["set that, or use channel alone"],
+                unit
+            )
+        })?;
         channels.push((total / each).max(1));
     }
     let channels = channels.into_iter().min().or(positive("job.setting.speed.channel")?);

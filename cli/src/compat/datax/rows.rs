@@ -12,8 +12,8 @@ use lalian_core::{Result, refuse};
 
 use super::settings::JobSetting;
 use super::values::{Cell, Conversions};
-use lalian_source::mysql::column::SourceColumn;
 use lalian_io::context::{Context, lock};
+use lalian_source::mysql::column::SourceColumn;
 
 /// Dirty rows that are shown one by one. The rest are counted.
 const SHOWN: u64 = 100;
@@ -30,12 +30,13 @@ pub struct Damage {
 
 impl Damage {
     pub fn parse(limit: &JobSetting) -> Result<Self> {
-        let (most_rows, share) = (limit.at("record").number()?, limit.at("percentage").number::<f64>()?);
+        let most_rows = limit.at("record").number()?;
+        let share = limit.at("percentage").number::<f64>()?;
         if share.is_some_and(|share| !(0.0..=1.0).contains(&share)) {
             refuse!(Options, "{path}.percentage must lie between 0 and 1", path = limit.path);
         }
         let greatest_share = if most_rows.is_some() { None } else { share };
-Ok(Self { most_rows, greatest_share, ..Self::default() })
+        Ok(Self { most_rows, greatest_share, ..Self::default() })
     }
 
     pub fn dirty(&self) -> u64 {
@@ -50,7 +51,12 @@ Ok(Self { most_rows, greatest_share, ..Self::default() })
         }
         match self.most_rows {
             Some(limit) if *dirty > limit => {
-                refuse!(Value, "there are more dirty rows than errorLimit.record allows ({limit})", hints = ["nothing was written"], limit)
+                refuse!(
+                    Value,
+                    "there are more dirty rows than errorLimit.record allows ({limit})",
+                    hints = ["nothing was written"],
+                    limit
+                )
             }
             _ => Ok(()),
         }
@@ -60,7 +66,14 @@ Ok(Self { most_rows, greatest_share, ..Self::default() })
     pub fn conclude(&self, read: u64) -> Result<Vec<String>> {
         let dirty = self.dirty();
         if let Some(share) = self.greatest_share.filter(|share| dirty as f64 > share * read as f64) {
-            refuse!(Value, "{dirty} of {read} rows are dirty, which is more than errorLimit.percentage allows ({share})", hints = ["nothing was written"], dirty, read, share);
+            refuse!(
+                Value,
+                "{dirty} of {read} rows are dirty, which is more than errorLimit.percentage allows ({share})",
+                hints = ["nothing was written"],
+                dirty,
+                read,
+                share
+            );
         }
         let dropped = (dirty > 0).then(|| {
             format!("{dirty} dirty row(s) of {read} were left out; set errorLimit.record to 0 to fail instead")
@@ -120,18 +133,28 @@ impl<'a> Shaper<'a> {
         if let Some(surplus) =
             (self.wanted.len()..rows.num_columns()).find(|&column| rows.column(column).null_count() < rows.num_rows())
         {
-            refuse!(Columns, "the reader gives {num_columns} columns and the writer lists {count}", hints = ["add {name} to the writer"], num_columns = rows.num_columns(), count = self.wanted.len(), name = self.source[surplus].name);
+            refuse!(
+                Columns,
+                "the reader gives {num_columns} columns and the writer lists {count}",
+                hints = ["add {name} to the writer"],
+                num_columns = rows.num_columns(),
+                count = self.wanted.len(),
+                name = self.source[surplus].name
+            );
         }
         let mut builders: Vec<_> =
             self.stored.iter().map(|column| ColumnBuilder::new(column.ty, rows.num_rows())).collect();
-        let (columns, mut cells, mut lossy) = (Cells::of_batch(rows)?, Vec::new(), vec![0; builders.len()]);
+        let columns = Cells::of_batch(rows)?;
+        let mut cells = Vec::new();
+        let mut lossy = vec![0; builders.len()];
         'rows: for row in 0..rows.num_rows() {
             cells.clear();
             for ((values, source), Column { name, ty }) in columns.iter().zip(&self.source).zip(&self.wanted) {
                 match self.conversions.convert(values.get(row), source.kind, *ty) {
                     Ok(cell) => cells.push(cell),
                     Err(why) => {
-                        let (first, value) = (&self.source[0].name, values.get(row));
+                        let first = &self.source[0].name;
+                        let value = values.get(row);
                         self.damage.count_dirty(self.context, || {
                             format!(
                                 "{first}={}, column {name}: {} cannot be {ty}, since {why}",

@@ -62,7 +62,13 @@ impl<'a> JobSetting<'a> {
     pub fn filled(&self) -> Result<&'a str> {
         let text = self.required()?;
         match variables(text).find(|name| self.unset.contains(*name)) {
-            Some(name) => refuse!(Options, "{path} uses the variable {name}, which is not set", hints = ["give it with -p \"-D{name}=...\""], path = self.path, name),
+            Some(name) => refuse!(
+                Options,
+                "{path} uses the variable {name}, which is not set",
+                hints = ["give it with -p \"-D{name}=...\""],
+                path = self.path,
+                name
+            ),
             None => Ok(text),
         }
     }
@@ -78,7 +84,9 @@ impl<'a> JobSetting<'a> {
 
     pub fn number<T: FromStr>(&self) -> Result<Option<T>> {
         let parse = |text: &str| {
-            text.trim().parse().map_err(|_| error!(Options, "{path} must be a number, not {text}", path = self.path, text = quoted(text)))
+            text.trim().parse().map_err(|_| {
+                error!(Options, "{path} must be a number, not {text}", path = self.path, text = quoted(text))
+            })
         };
         self.text().map(parse).transpose()
     }
@@ -90,7 +98,14 @@ impl<'a> JobSetting<'a> {
             || choices.iter().map(|(word, _)| *word).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(", ");
         let found = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(text)).map(|(_, meaning)| *meaning);
         found.ok_or_else(|| {
-            error!(Options, "{path} is {text}, which is not supported", hints = ["use one of {words}"], path = self.path, text = quoted(text), words = words())
+            error!(
+                Options,
+                "{path} is {text}, which is not supported",
+                hints = ["use one of {words}"],
+                path = self.path,
+                text = quoted(text),
+                words = words()
+            )
         })
     }
 }

@@ -5,8 +5,8 @@ use lalian_core::engine::column::{ColumnBuilder, ColumnType, Numeral, Value};
 use lalian_core::engine::day::{MICROS_PER_DAY, MICROS_PER_SECOND};
 
 use crate::compat::java;
-use lalian_source::mysql::column::SourceKind;
 use lalian_io::zone::{Zone, midnight};
+use lalian_source::mysql::column::SourceKind;
 
 /// A value for a writer's column.
 pub enum Cell<'a> {

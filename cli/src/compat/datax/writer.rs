@@ -8,7 +8,7 @@ use parquet::basic::Compression;
 
 use super::settings::JobSetting;
 use crate::compat::java::date_pattern;
-use lalian_io::output::text::{DelimiterConflict, Codec, Enclosure, TextOutput};
+use lalian_io::output::text::{Codec, DelimiterConflict, Enclosure, TextOutput};
 use lalian_io::output::{FileFormat, OrcCodec, ParquetOutput};
 use lalian_io::settings::parse_encoding;
 use lalian_io::store::{HdfsSettings, Location};
@@ -37,7 +37,12 @@ const CODECS: [(&str, Option<Codec>); 3] = [("", None), ("gzip", Some(Codec::Gzi
 fn one_character(setting: &JobSetting, default: Option<char>) -> Result<char> {
     let character = setting.raw().map_or(default, |text| text.parse().ok());
     character.ok_or_else(|| {
-        error!(Options, "{path} must be exactly one character", hints = ["write Hive's default as \"\\u0001\""], path = setting.path)
+        error!(
+            Options,
+            "{path} must be exactly one character",
+            hints = ["write Hive's default as \"\\u0001\""],
+            path = setting.path
+        )
     })
 }
 
@@ -45,7 +50,12 @@ impl Writer {
     fn new(writer: &JobSetting, folder: Location, format: FileFormat) -> Result<Self> {
         let file_name = writer.at("fileName").filled()?.to_owned();
         if file_name.contains('/') {
-            refuse!(Options, "{path}.fileName cannot hold a /", hints = ["put the folder into path"], path = writer.path);
+            refuse!(
+                Options,
+                "{path}.fileName cannot hold a /",
+                hints = ["put the folder into path"],
+                path = writer.path
+            );
         }
         let mode = writer.at("writeMode").choice(&[
             ("append", WriteMode::Append),
@@ -74,7 +84,8 @@ impl Writer {
     }
 
     pub fn hdfs(writer: &JobSetting, conflict: DelimiterConflict, legacy: bool) -> Result<Self> {
-        let (path, compress) = (writer.at("path").filled()?, writer.at("compress"));
+        let path = writer.at("path").filled()?;
+        let compress = writer.at("compress");
         if !path.starts_with('/') || path.contains(['*', '?']) {
             refuse!(Options, "{path}.path must be absolute, with no * or ?, and {path} is not", path = quoted(path));
         }
@@ -97,8 +108,8 @@ impl Writer {
             ),
             _ => {
                 let none = (Compression::UNCOMPRESSED, "");
-                let (gzip, zstd) =
-                    ((Compression::GZIP(Default::default()), ".gz"), (Compression::ZSTD(Default::default()), ".zstd"));
+                let gzip = (Compression::GZIP(Default::default()), ".gz");
+                let zstd = (Compression::ZSTD(Default::default()), ".zstd");
                 let codecs = [
                     ("", none),
                     ("NONE", none),
@@ -168,7 +179,8 @@ impl Writer {
 }
 
 fn hive_column(column: &JobSetting, is_parquet: bool) -> Result<Column> {
-    let (name, given) = (column.at("name").required()?.to_owned(), column.at("type").required()?);
+    let name = column.at("name").required()?.to_owned();
+    let given = column.at("type").required()?;
     let ty = match given.trim().to_lowercase().as_str() {
         "long" if is_parquet => Some(ColumnType::BigInt),
         "decimal" if is_parquet => ColumnType::decimal(
@@ -182,7 +194,14 @@ fn hive_column(column: &JobSetting, is_parquet: bool) -> Result<Column> {
         }),
     };
     let ty = ty.ok_or_else(|| {
-        error!(Options, "{path}: hdfswriter has no type {given} for this fileType", hints = ["write the column {name} as STRING"], path = column.path, given = quoted(given), name)
+        error!(
+            Options,
+            "{path}: hdfswriter has no type {given} for this fileType",
+            hints = ["write the column {name} as STRING"],
+            path = column.path,
+            given = quoted(given),
+            name
+        )
     })?;
     Ok(Column { name, ty })
 }

@@ -74,7 +74,8 @@ impl Arguments {
             }
             _ => refuse!(Options, "name the tool first, as in: lalian sqoop import --connect ..."),
         }
-        let (mut arguments, mut last) = (Self::default(), "import");
+        let mut arguments = Self::default();
+        let mut last = "import";
         while let Some(word) = words.next() {
             if let Some(attached) = word.strip_prefix("-D") {
                 let definition =
@@ -101,8 +102,15 @@ impl Arguments {
                         .ok_or_else(|| error!(Options, "{flag} needs a value", flag))?,
                 ),
                 (_, Some(flag)) => (flag, String::new()),
-                _ if name.starts_with('-') => refuse!(Options, "{name} is not supported{way_out}", name, way_out = way_out(name)),
-                _ => refuse!(Options, "there is a stray word after {last} and its value", hints = ["put a value that has spaces in quotes"], last),
+                _ if name.starts_with('-') => {
+                    refuse!(Options, "{name} is not supported{way_out}", name, way_out = way_out(name))
+                }
+                _ => refuse!(
+                    Options,
+                    "there is a stray word after {last} and its value",
+                    hints = ["put a value that has spaces in quotes"],
+                    last
+                ),
             };
             let unquoted = value.strip_prefix('"').and_then(|value| value.strip_suffix('"')).unwrap_or(&value);
             arguments.flags.insert(flag, unquoted.to_owned());
@@ -123,7 +131,13 @@ impl Arguments {
     /// Refuses flags that exclude each other.
     pub fn at_most_one(&self, flags: [&str; 2]) -> Result<()> {
         if flags.iter().all(|flag| self.has(flag)) {
-            refuse!(Options, "{flags} and {other_flags} exclude each other", hints = ["keep one"], flags = flags[0], other_flags = flags[1]);
+            refuse!(
+                Options,
+                "{flags} and {other_flags} exclude each other",
+                hints = ["keep one"],
+                flags = flags[0],
+                other_flags = flags[1]
+            );
         }
         Ok(())
     }
@@ -142,14 +156,17 @@ fn way_out(flag: &str) -> &'static str {
 
 /// An options file has one word on a line. `#` starts a comment, and a backslash at the end continues the line.
 fn with_options_files(words: &[String]) -> Result<Vec<String>> {
-    let (mut expanded, mut words) = (Vec::new(), words.iter());
+    let mut expanded = Vec::new();
+    let mut words = words.iter();
     while let Some(word) = words.next() {
         if word != "--options-file" {
             expanded.push(word.clone());
             continue;
         }
         let path = words.next().ok_or_else(|| error!(Options, "--options-file needs a file"))?;
-        let text = read_settings(path.as_ref(), |why| error!(NotFound, "cannot read the options file {path}: {why}", path, why))?;
+        let text = read_settings(path.as_ref(), |why| {
+            error!(NotFound, "cannot read the options file {path}: {why}", path, why)
+        })?;
         let mut pending = String::new();
         for line in text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')) {
             pending.push_str(line.strip_suffix('\\').unwrap_or(line));

@@ -2,20 +2,20 @@
 
 use arrow_array::RecordBatch;
 use chrono::{DateTime, Local, TimeZone};
-use lalian_core::engine::error::quoted;
 use lalian_core::engine::column::{Cells, ColumnBuilder, ColumnType, Value};
 use lalian_core::engine::day::parse_timestamp;
+use lalian_core::engine::error::quoted;
 use lalian_core::engine::table::{Column, schema_of};
 use lalian_core::{Result, refuse};
 use parquet::basic::Compression;
 
 use super::arguments::Arguments;
 use crate::compat::java;
-use lalian_source::mysql::column::{SourceColumn, SourceKind};
-use lalian_io::output::text::{DelimiterConflict, Codec, Enclosure, TextOutput};
+use lalian_io::output::text::{Codec, DelimiterConflict, Enclosure, TextOutput};
 use lalian_io::output::{FileFormat, ParquetOutput};
 use lalian_io::settings::character_of;
 use lalian_io::zone::midnight;
+use lalian_source::mysql::column::{SourceColumn, SourceKind};
 
 pub struct SqoopFormat {
     pub file: FileFormat,
@@ -31,7 +31,12 @@ pub struct SqoopFormat {
 fn character(arguments: &Arguments, flag: &str) -> Result<Option<char>> {
     let Some(text) = arguments.get(flag) else { return Ok(None) };
     match text.chars().next().filter(|&first| first != '\\').or_else(|| character_of(text)) {
-        None => refuse!(Options, "{flag} takes one character, such as ';', '\\t' or '\\001', not {text}", flag, text = quoted(text)),
+        None => refuse!(
+            Options,
+            "{flag} takes one character, such as ';', '\\t' or '\\001', not {text}",
+            flag,
+            text = quoted(text)
+        ),
         character => Ok(character),
     }
 }
@@ -45,7 +50,12 @@ fn codec(arguments: &Arguments) -> Result<Option<Codec>> {
         "gzip" => Some(Codec::Gzip),
         "bzip2" => Some(Codec::Bzip2),
         "snappy" => Some(Codec::Snappy),
-        _ => refuse!(Options, "the codec {name} is not supported", hints = ["use gzip, bzip2 or snappy"], name = quoted(name)),
+        _ => refuse!(
+            Options,
+            "the codec {name} is not supported",
+            hints = ["use gzip, bzip2 or snappy"],
+            name = quoted(name)
+        ),
     })
 }
 
@@ -87,7 +97,10 @@ impl SqoopFormat {
         let null = |flag| {
             let null =
                 arguments.get(flag).map_or_else(|| if legacy { "null" } else { "\\N" }.to_owned(), java::unescape);
-            match always { Some(Enclosure { quote, .. }) if legacy => format!("{quote}{null}{quote}"), _ => null }
+            match always {
+                Some(Enclosure { quote, .. }) if legacy => format!("{quote}{null}{quote}"),
+                _ => null,
+            }
         };
         Ok(Self {
             file,
@@ -152,7 +165,12 @@ impl SqoopFormat {
             (Value::Text(time), false) if kind == SourceKind::Time => {
                 match parse_timestamp(&format!("1970-01-01 {time}")) {
                     Ok(micros) => return builder.push(epoch_millis(micros)),
-                    Err(_) => refuse!(Value, "{time} is no time of day, which Sqoop's Parquet needs", hints = ["select the column as char"], time),
+                    Err(_) => refuse!(
+                        Value,
+                        "{time} is no time of day, which Sqoop's Parquet needs",
+                        hints = ["select the column as char"],
+                        time
+                    ),
                 }
             }
             (Value::Text(text), true) if let Some(with) = &self.hive_delimiters => {

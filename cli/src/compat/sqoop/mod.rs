@@ -12,11 +12,11 @@ pub use self::arguments::Arguments;
 use self::format::SqoopFormat;
 use self::query::{Import, Incremental};
 use super::java::jdbc;
-use lalian_source::mysql::extract::{Extraction, Query};
+use lalian_io::context::Context;
 use lalian_io::output::staging::Staging;
 use lalian_io::output::{FileFormat, ShapedFile};
 use lalian_io::store::{HdfsSettings, Location};
-use lalian_io::context::Context;
+use lalian_source::mysql::extract::{Extraction, Query};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Outcome {
@@ -65,7 +65,12 @@ fn target(arguments: &Arguments) -> Result<Location> {
         || path.contains('$')
         || path.trim_matches('/').is_empty();
     if is_unfilled && !arguments.has("--legacy") {
-        refuse!(Options, "the target {path} looks as if a variable were not set", hints = ["set it"], path = format_args!("{path:?}"));
+        refuse!(
+            Options,
+            "the target {path} looks as if a variable were not set",
+            hints = ["set it"],
+            path = format_args!("{path:?}")
+        );
     }
     locate(arguments, &path)
 }
@@ -73,7 +78,8 @@ fn target(arguments: &Arguments) -> Result<Location> {
 pub fn import(arguments: &Arguments, context: &Context) -> Result<Outcome> {
     arguments.at_most_one(["--delete-target-dir", "--append"])?;
     arguments.at_most_one(["--delete-target-dir", "--incremental"])?;
-    let (import, target) = (Import::parse(arguments)?, target(arguments)?);
+    let import = Import::parse(arguments)?;
+    let target = target(arguments)?;
     let url = arguments
         .get("--connect")
         .ok_or_else(|| error!(Options, "sqoop import needs --connect jdbc:mysql://host:port/database"))?;
@@ -83,7 +89,12 @@ pub fn import(arguments: &Arguments, context: &Context) -> Result<Outcome> {
     let appends = arguments.has("--append") || import.incremental == Some(Incremental::Append);
     let staging = if appends { Staging::inside(&target, "sqoop")? } else { Staging::beside(&target)? };
     if !appends && !arguments.has("--delete-target-dir") && target.exists()? {
-        refuse!(Conflict, "the target {target} exists already", hints = ["pass --delete-target-dir to replace it, or --append to add to it"], target);
+        refuse!(
+            Conflict,
+            "the target {target} exists already",
+            hints = ["pass --delete-target-dir to replace it, or --append to add to it"],
+            target
+        );
     }
     let (queries, last_value) = import.plan(&mut source.server.connect()?)?;
     let queries: Vec<_> = queries.into_iter().map(|sql| Query { server: source.server.clone(), sql }).collect();
@@ -96,7 +107,8 @@ pub fn import(arguments: &Arguments, context: &Context) -> Result<Outcome> {
         Extraction { queries, connections: import.mappers.min(64), text_protocol: false, ..Extraction::default() };
     let extracted = extraction.run(context, |mapper, columns| {
         let file = format.of(columns).create(&staging.file(&names[mapper])?, &schema_of(&format.columns(columns)))?;
-        let (columns, format) = (columns.to_vec(), &format);
+        let columns = columns.to_vec();
+        let format = &format;
         Ok(Box::new(ShapedFile { file, shape: move |rows| format.shape(&rows, &columns) }))
     })?;
 

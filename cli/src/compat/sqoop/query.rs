@@ -46,7 +46,12 @@ impl<'a> Import<'a> {
                 let from = format!("{} where ({}\n)", quote(table), arguments.get("--where").unwrap_or("1 = 1"));
                 (format!("select {} from {from} and {CONDITIONS}", columns.as_deref().unwrap_or("*")), from)
             }
-            (_, Some(query)) if !query.contains(CONDITIONS) => refuse!(Options, "--query must hold {conditions} in its WHERE", hints = ["inside double quotes, write \\{conditions}"], conditions = CONDITIONS),
+            (_, Some(query)) if !query.contains(CONDITIONS) => refuse!(
+                Options,
+                "--query must hold {conditions} in its WHERE",
+                hints = ["inside double quotes, write \\{conditions}"],
+                conditions = CONDITIONS
+            ),
             (_, Some(_)) if !arguments.has("--target-dir") => refuse!(Options, "--query needs --target-dir"),
             (_, Some(_)) if mappers > 1 && !arguments.has("--split-by") => {
                 refuse!(Options, "--query needs --split-by, or -m 1")
@@ -62,7 +67,9 @@ impl<'a> Import<'a> {
             Some(_) if !arguments.has("--check-column") => refuse!(Options, "--incremental needs --check-column"),
             Some("append") => Some(Incremental::Append),
             Some("lastmodified") => Some(Incremental::LastModified),
-            Some(other) => refuse!(Options, "--incremental takes append or lastmodified, not {other}", other = quoted(other)),
+            Some(other) => {
+                refuse!(Options, "--incremental takes append or lastmodified, not {other}", other = quoted(other))
+            }
         };
         Ok(Self { arguments, template, from, mappers, incremental })
     }
@@ -94,9 +101,14 @@ impl<'a> Import<'a> {
     }
 
     fn split_column(&self, session: &mut Session) -> Result<Option<String>> {
-        let (table, given) = (self.arguments.get("--table").unwrap_or_default(), self.arguments.get("--split-by"));
-        if self.mappers == 1 { return Ok(None); }
-if let Some(given) = given { return Ok(Some(given.to_owned())); }
+        let table = self.arguments.get("--table").unwrap_or_default();
+        let given = self.arguments.get("--split-by");
+        if self.mappers == 1 {
+            return Ok(None);
+        }
+        if let Some(given) = given {
+            return Ok(Some(given.to_owned()));
+        }
         session.describe(&format!("select 1 from {}", quote(table)), Decoding::default())?;
         let primary = session
             .indexes(&TableName { database: None, table: table.to_owned() })?
@@ -118,7 +130,12 @@ if let Some(given) = given { return Ok(Some(given.to_owned())); }
         let kind = session.describe(&format!("select {inner} from {}", self.from), Decoding::default())?[0].kind;
         let is_time = matches!(kind, SourceKind::Date | SourceKind::DateTime | SourceKind::Timestamp);
         if matches!(kind, SourceKind::Text | SourceKind::Bytes) || mode == Incremental::LastModified && !is_time {
-            refuse!(Options, "--check-column {name} cannot tell which rows are new", hints = ["use a time, or for append a number"], name);
+            refuse!(
+                Options,
+                "--check-column {name} cannot tell which rows are new",
+                hints = ["use a time, or for append a number"],
+                name
+            );
         }
         let (greatest, above, below) = match mode {
             Incremental::Append => {

@@ -122,7 +122,9 @@ impl Fold<'_> {
         if !needs_note {
             return;
         }
-        if on.is_snapshot && let (Some(seen), Some(in_version)) = (seen, in_version) {
+        if on.is_snapshot
+            && let (Some(seen), Some(in_version)) = (seen, in_version)
+        {
             self.drafts.snapshot_notes.push(SnapshotNotes { seen, in_version, days: vec![on.day] });
         } else {
             let span = Span::of_note(on.day, seen.is_none());
@@ -161,7 +163,8 @@ impl Fold<'_> {
         let mut stored: Vec<StoredRow> = [around.before, around.today.version, at_next].into_iter().flatten().collect();
         stored.dedup();
         for StoredRow { place, span } in stored {
-            let is_same = |draft: &Draft| draft.tracked == place && draft.ignored == place && draft.span.start == span.start;
+            let is_same =
+                |draft: &Draft| draft.tracked == place && draft.ignored == place && draft.span.start == span.start;
             let Some(at) = folded.iter().position(is_same) else {
                 drafts.edits.push(place, Edit::Remove);
                 drafts.counts.rows_removed += 1;

@@ -49,7 +49,13 @@ fn concerns_every_key(plan: &Plan) -> bool {
 }
 
 /// The key columns of those rows of a part that make their key concerned.
-fn stored_keys(plan: &Plan, part: usize, range: &KeyRange, order: &Order, storage: &impl Storage) -> Result<RecordBatch> {
+fn stored_keys(
+    plan: &Plan,
+    part: usize,
+    range: &KeyRange,
+    order: &Order,
+    storage: &impl Storage,
+) -> Result<RecordBatch> {
     let day = plan.merge.day;
     let takes_every_version = storage.parts()[part].statistics.kind == FileKind::Versions && concerns_every_key(plan);
     let candidates = Vec::from_iter(storage.rows_around(part, range)?);

@@ -42,7 +42,8 @@ fn read_rows(drafts: &[Draft], tracked: &[usize], load: &Load, storage: &impl St
     let tracked_places: Vec<Place> = drafts.iter().map(tracked_at).collect();
     let ignored_places: Vec<Place> = drafts.iter().map(|draft| draft.ignored).collect();
 
-    let mut columns: Vec<_> = spec.columns.iter().map(|column| new_null_array(&column.ty.arrow(), drafts.len())).collect();
+    let mut columns: Vec<_> =
+        spec.columns.iter().map(|column| new_null_array(&column.ty.arrow(), drafts.len())).collect();
     for (places, wanted) in [(tracked_places, tracked), (ignored_places, &spec.noted())] {
         for (values, &column) in gather(storage, &load.rows, &places, wanted)?.into_iter().zip(wanted) {
             columns[column] = values;

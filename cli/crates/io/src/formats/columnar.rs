@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::{ArrowError, DataType, Field, Schema, SchemaRef, TimeUnit};
-use lalian_core::engine::terms::Control;
 use lalian_core::engine::merge::Origin;
 use lalian_core::engine::table::{Header, folded};
+use lalian_core::engine::terms::Control;
 use lalian_core::{Result, refuse};
 use orc_rust::schema::TimestampPrecision;
 use parquet::arrow::ProjectionMask;
@@ -59,7 +59,8 @@ pub fn open_parquet(file: &InputFile) -> Result<Input> {
         )
     })?;
     let header = Header::of_arrow(&file.name, metadata.schema())?;
-    let (mut input, mut rows_before) = (Input::new(vec![header], Vec::new()), 0);
+    let mut input = Input::new(vec![header], Vec::new());
+    let mut rows_before = 0;
     for (position, described) in metadata.metadata().row_groups().iter().enumerate() {
         let group = RowGroup { file: file.clone(), metadata: metadata.clone(), position, rows_before };
         rows_before += described.num_rows().unsigned_abs();
@@ -99,9 +100,11 @@ impl RowGroup {
     }
 
     fn read(&self, is_wanted: impl Fn(&Field) -> bool, take: Take) -> Result<()> {
-        let (Self { file, metadata, .. }, described) = (self, self.described());
+        let Self { file, metadata, .. } = self;
+        let described = self.described();
         let row_bytes = described.total_byte_size() / described.num_rows().max(1) + 4 * described.num_columns() as i64;
-        let (source, fields) = (file.open()?, metadata.schema().fields());
+        let source = file.open()?;
+        let fields = metadata.schema().fields();
         let reader = |columns: &[usize]| {
             ParquetRecordBatchReaderBuilder::new_with_metadata(ParquetBytes::whole(source.clone()), metadata.clone())
                 .with_projection(ProjectionMask::roots(metadata.parquet_schema(), columns.iter().copied()))
@@ -179,10 +182,18 @@ pub fn open_orc(file: &InputFile, names: &[String]) -> Result<Input> {
     };
     let mut fields: Vec<Field> = open(file)?.schema().fields().iter().map(|field| Field::clone(field)).collect();
     if !names.is_empty() && names.len() != fields.len() {
-        refuse!(Columns, "{name} has {count} columns, but {columns} names {other_count}", name = file.name, count = fields.len(), other_count = names.len(), columns = Control::Columns);
+        refuse!(
+            Columns,
+            "{name} has {count} columns, but {columns} names {other_count}",
+            name = file.name,
+            count = fields.len(),
+            other_count = names.len(),
+            columns = Control::Columns
+        );
     }
     fields.iter_mut().zip(names).for_each(|(field, name)| field.set_name(name));
-    let (schema, file) = (Arc::new(Schema::new(fields)), file.clone());
+    let schema = Arc::new(Schema::new(fields));
+    let file = file.clone();
     let header = Header::of_arrow(&file.name, &schema)?;
     let split = Box::new(move |take: Take| {
         let batches = open(&file)?.build().map(|batch| RecordBatch::try_new(schema.clone(), batch?.columns().to_vec()));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use lalian_core::{Error, Result, error, refuse};
 
 use super::snappy;
-use crate::store::{Location, ByteSource, SourceReader};
+use crate::store::{ByteSource, Location, SourceReader};
 
 lalian_core::choice! {
     pub enum Format {
@@ -58,8 +58,8 @@ impl InputFile {
     /// The file's bytes, unpacked if they are gzip, bzip2 or Hadoop's Snappy.
     pub fn stream(&self) -> Result<Box<dyn Read>> {
         let source = self.open()?;
-        let (head, reader) =
-            (source.read(0..source.size().min(10)).map_err(|why| self.unreadable(why))?, SourceReader::whole(&source));
+        let head = source.read(0..source.size().min(10)).map_err(|why| self.unreadable(why))?;
+        let reader = SourceReader::whole(&source);
         Ok(match head[..] {
             [0x1f, 0x8b, ..] => Box::new(flate2::read::MultiGzDecoder::new(reader)),
             [b'B', b'Z', b'h', _, 0x31, 0x41, ..] | [b'B', b'Z', b'h', _, 0x17, 0x72, ..] => {
@@ -72,7 +72,8 @@ impl InputFile {
 
     pub(super) fn format(&self) -> Result<Option<Format>> {
         let source = self.open()?;
-        let (size, mut head) = (source.size(), Vec::new());
+        let size = source.size();
+        let mut head = Vec::new();
         let tail = source.read(size.saturating_sub(4)..size).map_err(|why| self.unreadable(why))?;
         self.stream()?.take(64).read_to_end(&mut head).map_err(|why| self.unreadable(why))?;
         let name = self.name.to_lowercase();
@@ -82,14 +83,25 @@ impl InputFile {
             _ if head.starts_with(b"PAR1") && tail.ends_with(b"PAR1") => Some(Format::Parquet),
             _ if head.starts_with(b"ORC") && tail.starts_with(b"ORC") => Some(Format::Orc),
             _ if head.starts_with(b"PK\x03\x04") || head.starts_with(b"\xd0\xcf\x11\xe0") => {
-                refuse!(Input, "{name} is an Excel workbook or a zip archive", hints = ["save the sheet as \"CSV UTF-8\", or unpack it"], name = self.name)
+                refuse!(
+                    Input,
+                    "{name} is an Excel workbook or a zip archive",
+                    hints = ["save the sheet as \"CSV UTF-8\", or unpack it"],
+                    name = self.name
+                )
             }
             Some("parquet") => Some(Format::Parquet),
             Some("orc") => Some(Format::Orc),
             Some("csv") => Some(Format::Csv),
             Some("jsonl" | "ndjson" | "json") => Some(Format::Jsonl),
             Some(codec @ ("lzo" | "lz4" | "zst" | "deflate")) => {
-                refuse!(Input, "{name} is packed with {codec}, and text may be gzip, bzip2 or snappy", hints = ["unpack it, as `hadoop fs -text` does"], name = self.name, codec)
+                refuse!(
+                    Input,
+                    "{name} is packed with {codec}, and text may be gzip, bzip2 or snappy",
+                    hints = ["unpack it, as `hadoop fs -text` does"],
+                    name = self.name,
+                    codec
+                )
             }
             _ => head.trim_ascii_start().starts_with(b"{\"").then_some(Format::Jsonl),
         })

@@ -105,7 +105,8 @@ impl Input {
         let mark = |split: Split| -> Split {
             Box::new(move |take| {
                 split(&mut |batch, mut origin| {
-                    (origin.layer, origin.deletes) = (layer, deletes);
+                    origin.layer = layer;
+                    origin.deletes = deletes;
                     take(batch, origin)
                 })
             })
@@ -129,7 +130,8 @@ impl Input {
         header.columns.push((name.to_owned(), None));
         let value = Some(value.to_owned()).filter(|value| value != HIVE_NULL_PARTITION);
         let extend = |split: Split| -> Split {
-            let (name, value) = (name.to_owned(), value.clone());
+            let name = name.to_owned();
+            let value = value.clone();
             Box::new(move |take| {
                 split(&mut |batch, origin| {
                     let constant: ArrayRef =

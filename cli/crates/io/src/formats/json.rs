@@ -46,7 +46,9 @@ fn each_object(
     encoding: &'static Encoding,
     mut take: impl FnMut(u64, usize, Members) -> Result<()>,
 ) -> Result<()> {
-    let (name, mut pending, mut number) = (&file.name, String::new(), 0);
+    let name = &file.name;
+    let mut pending = String::new();
+    let mut number = 0;
     decode(file, encoding, |text, is_last| {
         let whole = if is_last { Some(text.len()) } else { text.rfind('\n').map(|end| end + 1) };
         let whole = whole.map_or(0, |whole| pending.len() + whole);
@@ -57,20 +59,38 @@ fn each_object(
                 continue;
             }
             if number == 1 && line.trim_start().starts_with('[') {
-                refuse!(Input, "{name}, line 1: the file is a JSON array, and JSON Lines has one object on each line", hints = ["convert it with jq -c '.[]'"], name);
+                refuse!(
+                    Input,
+                    "{name}, line 1: the file is a JSON array, and JSON Lines has one object on each line",
+                    hints = ["convert it with jq -c '.[]'"],
+                    name
+                );
             }
             let mut json = serde_json::Deserializer::from_str(line);
             let members = json.deserialize_map(MembersVisitor).and_then(|members| json.end().map(|()| members));
             let members = members.map_err(|why| {
                 // The parser has seen this line alone, so it calls it line 1.
                 let why = why.to_string().replace("line 1 column", "character");
-                error!(Input, "{name}, line {number}: {why}", hints = ["JSON Lines has one whole object on each line"], name, number, why)
+                error!(
+                    Input,
+                    "{name}, line {number}: {why}",
+                    hints = ["JSON Lines has one whole object on each line"],
+                    name,
+                    number,
+                    why
+                )
             })?;
             take(number, line.len(), members)?;
         }
         pending.drain(..whole);
         if pending.len() > ROW_BYTES {
-            refuse!(Limit, "{name}, line {number}: the line is longer than the limit of {limit} MiB", name, number = number + 1, limit = ROW_BYTES >> 20);
+            refuse!(
+                Limit,
+                "{name}, line {number}: the line is longer than the limit of {limit} MiB",
+                name,
+                number = number + 1,
+                limit = ROW_BYTES >> 20
+            );
         }
         Ok(ControlFlow::Continue(()))
     })
@@ -95,22 +115,36 @@ impl Columns {
 }
 
 pub fn open_lines(file: &InputFile, encoding: &'static Encoding) -> Result<Input> {
-    let (mut columns, mut last_seen) = (Columns::default(), HashMap::new());
+    let mut columns = Columns::default();
+    let mut last_seen = HashMap::new();
     each_object(file, encoding, |line, _, members| {
         for (Text(name), _) in members {
             if columns.find(&name).is_none() {
                 columns.add(&name);
             }
             if columns.names.len() > COLUMNS {
-                refuse!(Limit, "{name}, line {line}: the objects have more than {columns} different members", name = file.name, line, columns = COLUMNS);
+                refuse!(
+                    Limit,
+                    "{name}, line {line}: the objects have more than {columns} different members",
+                    name = file.name,
+                    line,
+                    columns = COLUMNS
+                );
             }
             if last_seen.insert(columns.find(&name), line) == Some(line) {
-                refuse!(Input, "{name}, line {line}: the object has {name} twice", hints = ["keep one"], name = quoted(name), line);
+                refuse!(
+                    Input,
+                    "{name}, line {line}: the object has {name} twice",
+                    hints = ["keep one"],
+                    name = quoted(name),
+                    line
+                );
             }
         }
         Ok(())
     })?;
-    let (header, file) = (Header::of_text(&file.name, columns.names.clone()), file.clone());
+    let header = Header::of_text(&file.name, columns.names.clone());
+    let file = file.clone();
     let split = Box::new(move |take: Take| read_lines(&file, encoding, &columns, take));
     Ok(Input::new(vec![header], vec![split]))
 }
@@ -118,7 +152,8 @@ pub fn open_lines(file: &InputFile, encoding: &'static Encoding) -> Result<Input
 fn read_lines(file: &InputFile, encoding: &'static Encoding, columns: &Columns, take: Take) -> Result<()> {
     const BATCH_BYTES: usize = 2 << 20;
     let mut builders: Vec<_> = columns.names.iter().map(|_| StringBuilder::with_capacity(0, 0)).collect();
-    let (mut lines, mut bytes) = (Vec::new(), 0);
+    let mut lines = Vec::new();
+    let mut bytes = 0;
     let mut hand_over = |builders: &mut [StringBuilder], lines: Vec<u64>| {
         if lines.is_empty() {
             return Ok(());

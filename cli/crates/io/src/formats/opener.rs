@@ -44,7 +44,12 @@ impl Opener<'_> {
         }
         // A job that failed, or still runs, leaves only hidden files. One that had no rows says so with _SUCCESS.
         if location.list()?.iter().all(|entry| entry.is_hidden() && entry.name != "_SUCCESS") {
-            refuse!(NotFound, "{location} is an empty folder, or holds only hidden files", hints = ["for a day with no rows, give a file that has only the header"], location);
+            refuse!(
+                NotFound,
+                "{location} is an empty folder, or holds only hidden files",
+                hints = ["for a day with no rows, give a file that has only the header"],
+                location
+            );
         }
         self.open_folder(location, None, 0)
     }
@@ -59,8 +64,16 @@ impl Opener<'_> {
                 continue;
             }
             input.absorb(match (entry.is_folder, self.partition_column) {
-                (true, None) => refuse!(Input, "{folder} holds the folder {name}", hints = ["a load is one day, so name that day's folder or files"], folder, name = entry.name),
-                (true, _) if depth == DEEPEST => refuse!(Limit, "{location} lies more than {deepest} folders deep", location, deepest = DEEPEST),
+                (true, None) => refuse!(
+                    Input,
+                    "{folder} holds the folder {name}",
+                    hints = ["a load is one day, so name that day's folder or files"],
+                    folder,
+                    name = entry.name
+                ),
+                (true, _) if depth == DEEPEST => {
+                    refuse!(Limit, "{location} lies more than {deepest} folders deep", location, deepest = DEEPEST)
+                }
                 (true, _) => self.open_folder(
                     &location,
                     entry.name.split_once('=').map(|(_, value)| value).or(partition),
@@ -83,7 +96,8 @@ impl Opener<'_> {
             |option, text: &Option<String>| text.as_deref().map(|text| parse_character(option, text)).transpose();
         let escape = character(Control::EscapedBy, &options.escaped_by)?;
         let text_format = TextFormat {
-            delimiter: character(Control::Delimiter, &options.delimiter)?.or((format == Some(Format::Tsv)).then_some('\t')),
+            delimiter: character(Control::Delimiter, &options.delimiter)?
+                .or((format == Some(Format::Tsv)).then_some('\t')),
             quotes: format.map(|format| format != Format::Hive),
             escape: escape.filter(char::is_ascii).map(|escape| escape as u8),
             null: options.null.clone(),
@@ -91,7 +105,12 @@ impl Opener<'_> {
             key: self.key.to_vec(),
         };
         if escape.is_some_and(|escape| !escape.is_ascii()) || matches!(text_format.delimiter, Some('\n' | '\r' | '"')) {
-            refuse!(Options, "{escaped_by} takes an ASCII character, and {delimiter} any but a quote or a line break", escaped_by = Control::EscapedBy, delimiter = Control::Delimiter);
+            refuse!(
+                Options,
+                "{escaped_by} takes an ASCII character, and {delimiter} any but a quote or a line break",
+                escaped_by = Control::EscapedBy,
+                delimiter = Control::Delimiter
+            );
         }
         log::info!("reading {} as {}", file.name, format.map_or("text".to_owned(), |format| format.to_string()));
         let mut input = match format {
@@ -100,7 +119,9 @@ impl Opener<'_> {
             Some(Format::Jsonl) => json::open_lines(file, encoding),
             _ => text::open_delimited(file, encoding, text_format),
         }?;
-        let (options, key, splits) = (options.clone(), self.key.to_vec(), 0..input.splits.len());
+        let options = options.clone();
+        let key = self.key.to_vec();
+        let splits = 0..input.splits.len();
         input
             .files
             .push(Opened { file: file.clone(), reading: Reading { options, key, splits, layer: 0, deletes: false } });

@@ -23,7 +23,12 @@ impl Input {
     /// A recipe for each file, or a refusal if some rows are in none that lasts.
     pub fn recipes(&self) -> Result<Vec<Recipe>> {
         let fleeting = |name: &str| {
-            error!(Options, "Spark's executors cannot read {name}", hints = ["save the rows as a file on HDFS, and name that"], name)
+            error!(
+                Options,
+                "Spark's executors cannot read {name}",
+                hints = ["save the rows as a file on HDFS, and name that"],
+                name
+            )
         };
         if self.files.iter().map(|opened| opened.reading.splits.len()).sum::<usize>() != self.splits.len() {
             return Err(fleeting("rows that are in no file"));
@@ -44,7 +49,9 @@ impl Recipe {
 
     /// Deals whole files' splits out in order, into shares of about so many bytes.
     pub fn deal(files: &[Self], bytes: u64) -> Vec<Vec<Self>> {
-        let (mut shares, mut share, mut sum) = (Vec::new(), Vec::new(), 0);
+        let mut shares = Vec::new();
+        let mut share = Vec::new();
+        let mut sum = 0;
         for file in files {
             let Range { start: mut next, end } = file.reading.splits;
             let each = (file.bytes / end.max(1) as u64).max(1);
@@ -54,7 +61,8 @@ impl Recipe {
                     reading: Reading { splits: next..next + taken, ..file.reading.clone() },
                     ..file.clone()
                 });
-                (next, sum) = (next + taken, sum + taken as u64 * each);
+                next = next + taken;
+                sum = sum + taken as u64 * each;
                 if sum >= bytes {
                     shares.push(std::mem::take(&mut share));
                     sum = 0;
@@ -72,7 +80,12 @@ impl Recipe {
             let Reading { options, key, splits, layer, deletes } = reading;
             let location = Location::parse(address).map_err(|why| Location::out_of_reach(address, &why))?;
             if location.open().map_err(|why| Location::out_of_reach(address, &why))?.size() != *bytes {
-                refuse!(Input, "{name} changed while it was read", hints = ["run the command again once it is whole"], name);
+                refuse!(
+                    Input,
+                    "{name} changed while it was read",
+                    hints = ["run the command again once it is whole"],
+                    name
+                );
             }
             let file = Opener { options, key, partition_column: None }.open_file(&InputFile::named(name, location))?;
             input.splits.extend(file.in_layer(*layer, *deletes).splits.into_iter().take(splits.end).skip(splits.start));

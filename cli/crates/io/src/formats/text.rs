@@ -17,8 +17,11 @@ pub fn decode(
     mut take: impl FnMut(&str, bool) -> Result<ControlFlow<()>>,
 ) -> Result<()> {
     const PIECE: u64 = 1 << 20;
-    let (mut stream, mut decoder) = (file.stream()?, encoding.new_decoder());
-    let (mut bytes, mut text, mut line) = (Vec::new(), String::new(), 1);
+    let mut stream = file.stream()?;
+    let mut decoder = encoding.new_decoder();
+    let mut bytes = Vec::new();
+    let mut text = String::new();
+    let mut line = 1;
     loop {
         bytes.clear();
         text.clear();
@@ -28,8 +31,17 @@ pub fn decode(
         let (result, _) = decoder.decode_to_string_without_replacement(&bytes, &mut text, is_last);
         line += memchr::memchr_iter(b'\n', text.as_bytes()).count();
         if result != DecoderResult::InputEmpty {
-            let (name, encoding) = (&file.name, decoder.encoding().name());
-            refuse!(Input, "{name}, line {line}: the bytes are not {encoding}", hints = ["name the file's encoding, as in {encoding_option} gbk"], name, line, encoding, encoding_option = Control::Encoding);
+            let name = &file.name;
+            let encoding = decoder.encoding().name();
+            refuse!(
+                Input,
+                "{name}, line {line}: the bytes are not {encoding}",
+                hints = ["name the file's encoding, as in {encoding_option} gbk"],
+                name,
+                line,
+                encoding,
+                encoding_option = Control::Encoding
+            );
         }
         if take(&text, is_last)?.is_break() || is_last {
             return Ok(());

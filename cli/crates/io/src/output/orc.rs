@@ -13,8 +13,8 @@ use orc_rust::proto::{BinaryStatistics, ColumnStatistics, CompressionKind, Foote
 use prost::Message;
 
 use super::{GROUP_BYTES, write_failed};
-use crate::store::Sink;
 use crate::context::lock;
+use crate::store::Sink;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum OrcCodec {
@@ -57,7 +57,13 @@ impl OrcWriter {
     pub fn check(schema: &SchemaRef) -> Result<()> {
         if let Some(field) = schema.fields().iter().find(|field| matches!(field.data_type(), DataType::Decimal128(..)))
         {
-            refuse!(Columns, "lalian cannot write the decimal column {name} to ORC", hints = ["pass {decimals_as_strings}, or write Parquet"], name = field.name(), decimals_as_strings = Control::DecimalsAsStrings);
+            refuse!(
+                Columns,
+                "lalian cannot write the decimal column {name} to ORC",
+                hints = ["pass {decimals_as_strings}, or write Parquet"],
+                name = field.name(),
+                decimals_as_strings = Control::DecimalsAsStrings
+            );
         }
         Ok(())
     }
@@ -65,7 +71,8 @@ impl OrcWriter {
     pub fn new(sink: Box<dyn Sink>, codec: OrcCodec, schema: &SchemaRef) -> Result<Self> {
         // Hive has its names in lower case, and ORC matches them exactly.
         let fields = schema.fields().iter().map(|field| Field::clone(field).with_name(field.name().to_lowercase()));
-        let (schema, outbox) = (Arc::new(Schema::new(fields.collect::<Vec<_>>())), Outbox::default());
+        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        let outbox = Outbox::default();
         let builder =
             orc_rust::ArrowWriterBuilder::new(outbox.clone(), schema.clone()).with_stripe_byte_size(GROUP_BYTES);
         let builder = match codec {

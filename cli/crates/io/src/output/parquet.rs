@@ -99,8 +99,8 @@ fn write_int96(group: &mut SerializedRowGroupWriter<Box<dyn Sink>>, arrays: &[Ar
     const JULIAN_DAY_OF_1970: i64 = 2_440_588;
     let times = || arrays.iter().flat_map(|array| array.as_primitive::<TimestampMicrosecondType>());
     let values = times().flatten().map(|micros| {
-        let (day, nanos) =
-            (micros.div_euclid(MICROS_PER_DAY) + JULIAN_DAY_OF_1970, micros.rem_euclid(MICROS_PER_DAY) * 1000);
+        let day = micros.div_euclid(MICROS_PER_DAY) + JULIAN_DAY_OF_1970;
+        let nanos = micros.rem_euclid(MICROS_PER_DAY) * 1000;
         Int96::from(vec![nanos as u32, (nanos >> 32) as u32, day as u32])
     });
     let levels: Vec<i16> = times().map(|time| time.is_some().into()).collect();

@@ -56,7 +56,8 @@ impl Digest {
 /// Only files of a size that could hold the same rows are read, so a folder that grows daily costs no more each day.
 pub fn repeats(new: &[InputFile], earlier: &[InputFile], format: &FileFormat) -> Result<bool> {
     let sizes = |files: &[InputFile]| files.iter().map(|file| Ok(file.open()?.size())).collect::<Result<Vec<u64>>>();
-    let (new_sizes, earlier_sizes) = (sizes(new)?, sizes(earlier)?);
+    let new_sizes = sizes(new)?;
+    let earlier_sizes = sizes(earlier)?;
     let slack =
         if matches!(format, FileFormat::Text(text) if text.codec.is_none() && text.header.is_empty()) { 0 } else { 1 };
     let is_near = |a: u64, b: u64, files: usize| a.abs_diff(b) <= slack * (a.max(b) / 2 + 4096 * files as u64);

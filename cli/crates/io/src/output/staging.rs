@@ -6,8 +6,8 @@ use std::sync::Mutex;
 use lalian_core::{Result, error};
 use serde::{Deserialize, Serialize};
 
-use crate::store::{Location, if_found, unique_id};
 use crate::context::lock;
+use crate::store::{Location, if_found, unique_id};
 
 const SUFFIX: &str = ".staged";
 const PLAN: &str = "_plan.json";
@@ -57,7 +57,8 @@ impl Staging {
     /// For files that will join others in the destination folder. `job` tells jobs apart that share the folder.
     pub fn inside(destination: &Location, job: &str) -> Result<Self> {
         // A failed job must not leave an empty destination behind, which would look like a partition.
-        let (parent, tag) = (destination.parent(), format!("{}/{job}", destination.name()));
+        let parent = destination.parent();
+        let tag = format!("{}/{job}", destination.name());
         sweep(&parent, destination, &tag)?;
         if destination.exists()? {
             Self::within(destination, destination, &tag)
@@ -150,7 +151,9 @@ fn sweep(parent: &Location, destination: &Location, tag: &str) -> Result<()> {
 /// Does what a staging folder's plan says, if it has got as far as one, and removes the folder.
 fn carry_out(folder: &Location, destination: &Location) -> Result<()> {
     if let Some(bytes) = if_found(folder.join(PLAN).read())? {
-        let damaged = |why: &dyn std::fmt::Display| error!(Damaged, "{folder} is damaged ({why})", hints = ["remove it"], folder, why);
+        let damaged = |why: &dyn std::fmt::Display| {
+            error!(Damaged, "{folder} is damaged ({why})", hints = ["remove it"], folder, why)
+        };
         let plan: Exchange = serde_json::from_slice(&bytes).map_err(|why| damaged(&why))?;
         let names = plan.publish.iter().flat_map(|(staged, name)| [staged, name]).chain(&plan.remove);
         if names.flat_map(|name| name.split(std::path::is_separator)).any(|part| part == "..") {

@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use arrow_array::RecordBatch;
 use arrow_schema::Schema;
 use encoding_rs::Encoding;
-use lalian_core::engine::terms::Control;
 use lalian_core::engine::column::{Cells, Value};
 use lalian_core::engine::error::quoted;
+use lalian_core::engine::terms::Control;
 use lalian_core::{Error, Result, error, refuse};
 
 use super::write_failed;
@@ -98,12 +98,14 @@ impl TextOutput {
         line.extend(quote);
         match (&self.conflict, quote) {
             (&DelimiterConflict::Escape(escape), _) if reads_as_null => line.extend([escape, '\\', 'N']),
-            (&DelimiterConflict::Escape(escape) | &DelimiterConflict::EscapeAsSqoop(escape), _) => self.escape(text, escape, quote, line),
+            (&DelimiterConflict::Escape(escape) | &DelimiterConflict::EscapeAsSqoop(escape), _) => {
+                self.escape(text, escape, quote, line)
+            }
             (DelimiterConflict::Ignore, _) if self.enclosure.is_none_or(|it| it.always) => line.push_str(text),
             (_, Some(quote)) => line.push_str(&text.replace(quote, &format!("{quote}{quote}"))),
             (DelimiterConflict::Refuse, _) if self.conflicts(text) => {
                 return Err(Unwritable::HoldsDelimiter);
-}
+            }
             (DelimiterConflict::Refuse | DelimiterConflict::Replace(_), _) if reads_as_null => {
                 return Err(Unwritable::ReadsAsNull);
             }
@@ -138,7 +140,13 @@ impl Unwritable {
     fn error(self, text: &str) -> Error {
         let text = quoted(text);
         let error = match self {
-            Self::HoldsDelimiter => error!(Value, "{text} holds the delimiter or a line break, which would shift columns or split the row", hints = ["pass {replace} ' '"], text, replace = Control::ReplaceDelimiters),
+            Self::HoldsDelimiter => error!(
+                Value,
+                "{text} holds the delimiter or a line break, which would shift columns or split the row",
+                hints = ["pass {replace} ' '"],
+                text,
+                replace = Control::ReplaceDelimiters
+            ),
             Self::ReadsAsNull => error!(Value, "{text} is the text \\N, which would be read as NULL", text),
         };
         error.with_hint("pass {control} '\\' and give the Hive table ESCAPED BY", Some(Control::ExportEscapedBy))
@@ -162,7 +170,11 @@ pub struct TextWriter {
 impl TextWriter {
     pub fn new(sink: Box<dyn Sink>, format: &TextOutput, schema: &Schema) -> Result<Self> {
         if matches!(&format.conflict, DelimiterConflict::Replace(with) if format.conflicts(with)) {
-            refuse!(Options, "{replace_delimiters} cannot hold the delimiter or a line break itself", replace_delimiters = Control::ReplaceDelimiters);
+            refuse!(
+                Options,
+                "{replace_delimiters} cannot hold the delimiter or a line break itself",
+                replace_delimiters = Control::ReplaceDelimiters
+            );
         }
         let stream = match format.codec {
             None => Stream::Plain(sink),
@@ -183,8 +195,10 @@ impl TextWriter {
     }
 
     pub fn write(&mut self, rows: &RecordBatch) -> Result<()> {
-        let (columns, format) = (Cells::of_batch(rows)?, &self.format);
-        let (mut lines, mut printed) = (String::new(), String::new());
+        let columns = Cells::of_batch(rows)?;
+        let format = &self.format;
+        let mut lines = String::new();
+        let mut printed = String::new();
         for row in 0..rows.num_rows() {
             for (column, cells) in columns.iter().enumerate() {
                 let null = format.nulls.get(column).or(format.nulls.last()).map_or("", String::as_str);
@@ -204,7 +218,8 @@ impl TextWriter {
                 if let Err(why) = format.field(text, null, &mut lines) {
                     let number = self.rows + row + 1;
                     let first = quoted(columns[0].get(row));
-                    let place = format!("row {number} (whose {} is {first}), column {}", self.names[0], self.names[column]);
+                    let place =
+                        format!("row {number} (whose {} is {first}), column {}", self.names[0], self.names[column]);
                     return Err(why.error(text).at(place));
                 }
             }
@@ -217,7 +232,12 @@ impl TextWriter {
     fn emit(&mut self, text: &str) -> Result<()> {
         let (bytes, used, is_lossy) = self.format.encoding.encode(text);
         if is_lossy || used != self.format.encoding {
-            refuse!(Value, "the rows hold text that lalian cannot write as {name}", hints = ["use UTF-8"], name = self.format.encoding.name());
+            refuse!(
+                Value,
+                "the rows hold text that lalian cannot write as {name}",
+                hints = ["use UTF-8"],
+                name = self.format.encoding.name()
+            );
         }
         let written: io::Result<()> = match &mut self.stream {
             Stream::Plain(sink) => sink.write_all(&bytes),

@@ -11,7 +11,7 @@ use hdfs_native::sync::{Client, ClientBuilder, FileReader, FileWriter};
 use hdfs_native::{HdfsError, WriteOptions};
 use lalian_core::{Result, error};
 
-use super::{Entry, Sink, ByteSource, Store};
+use super::{ByteSource, Entry, Sink, Store};
 
 /// What a job adds to the Hadoop configuration of the machine.
 #[derive(Debug, Clone, Default)]
@@ -43,7 +43,13 @@ impl Hdfs {
             builder = builder.with_kerberos_principal(principal).with_kerberos_keytab(keytab);
         }
         let client = builder.build().map_err(|why| {
-            error!(Options, "cannot use {prefix}: {why}", hints = ["give the name node's host and port, or set HADOOP_CONF_DIR"], prefix, why)
+            error!(
+                Options,
+                "cannot use {prefix}: {why}",
+                hints = ["give the name node's host and port, or set HADOOP_CONF_DIR"],
+                prefix,
+                why
+            )
         })?;
         Ok(Self { client, prefix })
     }
@@ -122,8 +128,13 @@ impl ByteSource for FileReader {
     }
 
     fn read(&self, range: Range<u64>) -> io::Result<Bytes> {
-        if range.start > range.end || range.end > self.size() { return Err(ErrorKind::UnexpectedEof.into()); }
-        match range.end - range.start { 0 => Ok(Bytes::new()), length => self.read_range(range.start as usize, length as usize).map_err(to_io), }
+        if range.start > range.end || range.end > self.size() {
+            return Err(ErrorKind::UnexpectedEof.into());
+        }
+        match range.end - range.start {
+            0 => Ok(Bytes::new()),
+            length => self.read_range(range.start as usize, length as usize).map_err(to_io),
+        }
     }
 }
 
@@ -155,8 +166,8 @@ impl Store for Hdfs {
     fn open(&self, path: &str) -> io::Result<Arc<dyn ByteSource>> {
         for tries in 0.. {
             // While a file is open for appending, the client sees none of its last block, old bytes included.
-            let (length, reader) =
-                (self.client.get_file_info(path).map_err(to_io)?.length, self.client.read(path).map_err(to_io)?);
+            let length = self.client.get_file_info(path).map_err(to_io)?.length;
+            let reader = self.client.read(path).map_err(to_io)?;
             match tries {
                 _ if reader.file_length() >= length => return Ok(Arc::new(reader)),
                 ..20 => std::thread::sleep(Duration::from_millis(100)),

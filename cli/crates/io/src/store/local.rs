@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 
-use super::{Entry, Locking, Sink, ByteSource, Store};
+use super::{ByteSource, Entry, Locking, Sink, Store};
 use crate::context::lock;
 
 pub struct Local;
@@ -41,7 +41,8 @@ impl ByteSource for LocalFile {
             return Err(ErrorKind::UnexpectedEof.into());
         }
         let length = range.end - range.start;
-        let (mut bytes, mut file) = (Vec::with_capacity(length as usize), lock(&self.file));
+        let mut bytes = Vec::with_capacity(length as usize);
+        let mut file = lock(&self.file);
         file.seek(SeekFrom::Start(range.start))?;
         expect_length((&mut *file).take(length).read_to_end(&mut bytes)? as u64, length)?;
         Ok(bytes.into())
@@ -103,7 +104,8 @@ impl Store for Local {
 
     fn copy_with_tail(&self, from: &str, kept: u64, tail: &[u8], to: &str) -> io::Result<()> {
         // Between files the kernel copies, or shares blocks where the file system can.
-        let (mut source, mut copy) = (File::open(from)?.take(kept), File::create_new(to)?);
+        let mut source = File::open(from)?.take(kept);
+        let mut copy = File::create_new(to)?;
         expect_length(io::copy(&mut source, &mut copy)?, kept)?;
         copy.write_all(tail)?;
         copy.sync_data()

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use lalian_core::{Code, Error, Result, error, refuse};
 
-use super::{Entry, HdfsSettings, Lock, Locking, Sink, ByteSource, SourceReader, Store, hdfs, local};
+use super::{ByteSource, Entry, HdfsSettings, Lock, Locking, Sink, SourceReader, Store, hdfs, local};
 
 #[derive(Clone)]
 pub struct Location {
@@ -58,7 +58,12 @@ impl Location {
             Some((_, rest)) if rest.starts_with("//") => {
                 Self::parse_with(&format!("{}{}", file_system.trim_end_matches('/'), hdfs::absolute(path)), hdfs)
             }
-            _ => refuse!(Options, "{file_system} is no file system", hints = ["write it as hdfs://namenode:8020 or file:///"], file_system),
+            _ => refuse!(
+                Options,
+                "{file_system} is no file system",
+                hints = ["write it as hdfs://namenode:8020 or file:///"],
+                file_system
+            ),
         }
     }
 
@@ -106,7 +111,8 @@ impl Location {
     /// Whether the other is this path or lies inside it, however the two are spelled.
     pub fn holds(&self, other: &Self) -> Result<bool> {
         let resolved = |place: &Self| place.store.resolve(&place.path).map_err(place.failure("find"));
-        let (ours, theirs) = (self.store.prefix(), other.store.prefix());
+        let ours = self.store.prefix();
+        let theirs = other.store.prefix();
         if ours.is_empty() != theirs.is_empty() || !resolved(other)?.starts_with(resolved(self)?) {
             return Ok(false);
         }
@@ -123,8 +129,13 @@ impl Location {
             }
             let failure = error!(Io, "cannot {verb} {place}: {error}", verb, place, error);
             match error.kind() {
-                ErrorKind::StorageFull | ErrorKind::QuotaExceeded => failure.with_hint("free some space and run the command again", None),
-                ErrorKind::NotADirectory => failure.with_hint("a file stands where a folder should, and a table's folder comes before the input files", None),
+                ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
+                    failure.with_hint("free some space and run the command again", None)
+                }
+                ErrorKind::NotADirectory => failure.with_hint(
+                    "a file stands where a folder should, and a table's folder comes before the input files",
+                    None,
+                ),
                 _ => failure,
             }
         }

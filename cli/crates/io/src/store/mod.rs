@@ -70,7 +70,8 @@ pub trait Store: Send + Sync {
 
     /// A new, finished file of another's first `kept` bytes and then `tail`, by the store's cheapest means.
     fn copy_with_tail(&self, from: &str, kept: u64, tail: &[u8], to: &str) -> io::Result<()> {
-        let (source, mut sink) = (self.open(from)?, self.create(to)?);
+        let source = self.open(from)?;
+        let mut sink = self.create(to)?;
         io::copy(&mut SourceReader::new(source, 0..kept), &mut sink)?;
         sink.write_all(tail)?;
         sink.finish()

@@ -7,20 +7,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use lalian_core::engine::terms::Control;
 use lalian_core::engine::error::quoted;
+use lalian_core::engine::terms::Control;
 use lalian_core::{Options, Result, error, refuse};
 use serde::Deserialize;
 
-use lalian_table::export::Export;
-use lalian_source::mysql::server::{Server, Tls, read_password};
-use lalian_io::settings::{parse_character, read_settings};
-use lalian_table::cluster::{Cluster, Engine};
 use lalian_io::context::Context;
-use lalian_table::sql::Dialect;
-use lalian_table::sql::ddl::StorageFormat;
+use lalian_io::settings::{parse_character, read_settings};
 use lalian_io::store::Location;
 use lalian_io::zone::Zone;
+use lalian_source::mysql::server::{Server, Tls, read_password};
+use lalian_table::cluster::{Cluster, Engine};
+use lalian_table::export::Export;
+use lalian_table::sql::Dialect;
+use lalian_table::sql::ddl::StorageFormat;
 
 pub const DEFAULT_FILE: &str = "lalian.toml";
 
@@ -144,7 +144,10 @@ impl OdsConfig {
     pub fn stored(&self) -> Result<StorageFormat> {
         let delimiter = parse_character(Control::OdsDelimiter, self.delimiter.as_deref().unwrap_or("\t"))?;
         if !delimiter.is_ascii() || delimiter.is_ascii_alphanumeric() || "\\\"\r\n".contains(delimiter) {
-            refuse!(Options, "ods.delimiter must be an ASCII sign or control character, but no backslash, quote or line break");
+            refuse!(
+                Options,
+                "ods.delimiter must be an ASCII sign or control character, but no backslash, quote or line break"
+            );
         }
         Ok(if self.format == OdsFormat::Text {
             StorageFormat::Text { delimiter, escape: Some('\\') }
@@ -197,7 +200,12 @@ impl TableConfig {
             || name.contains(['/', '\\', '['])
             || name.contains(char::is_control)
         {
-            refuse!(Options, "a table's name becomes a folder's, so it cannot be {name}", hints = ["give a plain name, and MySQL's own or a pattern of shards as source"], name = quoted(name));
+            refuse!(
+                Options,
+                "a table's name becomes a folder's, so it cannot be {name}",
+                hints = ["give a plain name, and MySQL's own or a pattern of shards as source"],
+                name = quoted(name)
+            );
         }
         if self.options.key.is_empty() {
             refuse!(Options, "table {name} needs its key, as in key = [\"id\"]", name);
@@ -227,13 +235,22 @@ impl Config {
 
     fn validate(&self) -> Result<()> {
         if self.tables.is_empty() {
-            refuse!(Options, "there is no [[table]]", hints = ["`lalian init` writes one for each table of the database"]);
+            refuse!(
+                Options,
+                "there is no [[table]]",
+                hints = ["`lalian init` writes one for each table of the database"]
+            );
         }
         let mut names = HashSet::new();
         for table in &self.tables {
             table.validate()?;
             if !names.insert(table.name.to_lowercase()) {
-                refuse!(Options, "two tables are named {name}", hints = ["give one another name, and MySQL's own as source"], name = table.name);
+                refuse!(
+                    Options,
+                    "two tables are named {name}",
+                    hints = ["give one another name, and MySQL's own as source"],
+                    name = table.name
+                );
             }
         }
         self.tables
@@ -248,14 +265,25 @@ impl Config {
         match (table.engine.unwrap_or(self.engine), self.spark) {
             (Engine::Local, _) => Ok(None),
             (Engine::Spark, Some(start)) => start(self.master.as_deref(), &self.spark_options, context).map(Some),
-            (Engine::Spark, None) => refuse!(Options, "{name} runs on Spark, whose executors need the lalian command", hints = ["use `lalian run`"], name = table.name),
+            (Engine::Spark, None) => refuse!(
+                Options,
+                "{name} runs on Spark, whose executors need the lalian command",
+                hints = ["use `lalian run`"],
+                name = table.name
+            ),
         }
     }
 
     pub fn tables_named(&self, names: &[String]) -> Result<Vec<&TableConfig>> {
         if let Some(unknown) = names.iter().find(|name| self.tables.iter().all(|table| table.name != **name)) {
             let nearest = syntax::nearest(unknown, self.tables.iter().map(|table| table.name.as_str()));
-            refuse!(Options, "the pipeline has no table {unknown}", hints = ["the nearest is {nearest}"], unknown = quoted(unknown), nearest);
+            refuse!(
+                Options,
+                "the pipeline has no table {unknown}",
+                hints = ["the nearest is {nearest}"],
+                unknown = quoted(unknown),
+                nearest
+            );
         }
         Ok(self.tables.iter().filter(|table| names.is_empty() || names.contains(&table.name)).collect())
     }
@@ -270,12 +298,15 @@ impl Config {
 
     /// The server at an address, with the source's settings and password.
     pub fn server(&self, url: &str) -> Result<Server> {
-        let (source, mut server) = (&self.source, address(url)?);
+        let source = &self.source;
+        let mut server = address(url)?;
         let file = source.password_file.as_ref().map(|file| read_password(&self.folder.join(file))).transpose()?;
         server.password = file.or_else(|| std::env::var("MYSQL_PWD").ok());
-        (server.tls, server.tls_ca) = (source.tls, source.tls_ca.as_ref().map(|file| self.folder.join(file)));
-        (server.connect_timeout, server.read_timeout, server.zone) =
-            (source.connect_timeout.0, source.read_timeout.0, Some(self.time_zone));
+        server.tls = source.tls;
+        server.tls_ca = source.tls_ca.as_ref().map(|file| self.folder.join(file));
+        server.connect_timeout = source.connect_timeout.0;
+        server.read_timeout = source.read_timeout.0;
+        server.zone = Some(self.time_zone);
         Ok(server)
     }
 }
@@ -283,8 +314,11 @@ impl Config {
 fn address(url: &str) -> Result<Server> {
     let (server, parameters) = Server::parse(url)?;
     if server.password.is_some() || !parameters.is_empty() {
-        refuse!(Options, "an address takes no password and no parameters", hints = ["put the password in MYSQL_PWD or in source.password_file"]);
+        refuse!(
+            Options,
+            "an address takes no password and no parameters",
+            hints = ["put the password in MYSQL_PWD or in source.password_file"]
+        );
     }
     Ok(server)
 }
-

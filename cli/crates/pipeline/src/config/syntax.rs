@@ -58,7 +58,13 @@ fn explain(why: &toml::de::Error, text: &str) -> Error {
     let line = before.map_or(1, |before| before.matches('\n').count() + 1);
     let message = why.message();
     if message.contains("escape") || message.contains("unicode value") {
-        return error!(Options, "line {line}: {message}", hints = ["write a Windows path in single quotes"], line, message);
+        return error!(
+            Options,
+            "line {line}: {message}",
+            hints = ["write a Windows path in single quotes"],
+            line,
+            message
+        );
     }
     // unknown field `x`, expected one of `a`, `b`
     let names: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
@@ -66,14 +72,26 @@ fn explain(why: &toml::de::Error, text: &str) -> Error {
         return error!(Options, "line {line}: {message}", line, message);
     };
     if *unknown == "password" {
-        return error!(Options, "line {line}: the password is never kept here", hints = ["put it in MYSQL_PWD or in source.password_file"], line);
+        return error!(
+            Options,
+            "line {line}: the password is never kept here",
+            hints = ["put it in MYSQL_PWD or in source.password_file"],
+            line
+        );
     }
     let mut known = known.to_vec();
     let is_in_a_table = known.contains(&"key_scan");
     if is_in_a_table {
         known.extend(table_options().map(|option| -> &str { key_of(option) }));
     }
-    error!(Options, "line {line}: unknown key {unknown}", hints = ["the nearest known one in this section is {nearest}"], line, unknown, nearest = nearest(unknown, known.into_iter()))
+    error!(
+        Options,
+        "line {line}: unknown key {unknown}",
+        hints = ["the nearest known one in this section is {nearest}"],
+        line,
+        unknown,
+        nearest = nearest(unknown, known.into_iter())
+    )
 }
 
 #[cfg(test)]

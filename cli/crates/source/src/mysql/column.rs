@@ -52,7 +52,8 @@ impl SourceColumn {
     pub fn of(column: &mysql::Column, decoding: Decoding) -> Self {
         use {SourceKind as Is, Wire::*};
         const BINARY_CHARSET: u16 = 63;
-        let (length, sign) = (column.column_length(), u32::from(!column.flags().contains(ColumnFlags::UNSIGNED_FLAG)));
+        let length = column.column_length();
+        let sign = u32::from(!column.flags().contains(ColumnFlags::UNSIGNED_FLAG));
         let unless = |as_string, ty| if as_string { ColumnType::String } else { ty };
         let (kind, ty) = match column.column_type() {
             MYSQL_TYPE_NULL => (Is::Text, ColumnType::Void),

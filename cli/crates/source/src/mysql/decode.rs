@@ -93,8 +93,9 @@ impl ColumnDecoder {
 
     fn push_bytes(&mut self, bytes: &[u8]) -> Result<()> {
         let text = || {
-            str::from_utf8(bytes)
-                .map_err(|_| error!(Value, "a value is not valid UTF-8", hints = ["mend it, or select the column as binary"]))
+            str::from_utf8(bytes).map_err(|_| {
+                error!(Value, "a value is not valid UTF-8", hints = ["mend it, or select the column as binary"])
+            })
         };
         match self.column.kind {
             SourceKind::Bytes => self.builder.push(Value::Bytes(bytes)),

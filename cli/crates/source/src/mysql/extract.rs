@@ -16,8 +16,8 @@ use mysql::prelude::{Protocol, Queryable};
 use super::column::{Decoding, SourceColumn};
 use super::decode::RowDecoder;
 use super::server::{Server, Session};
-use lalian_io::output::RowSink;
 use lalian_io::context::{Context, into_inner, lock};
+use lalian_io::output::RowSink;
 
 const BATCH_BYTES: usize = 1 << 20;
 const TICK: Duration = Duration::from_millis(50);
@@ -74,7 +74,8 @@ impl Extraction {
         context.stage("extracting", "rows", None);
         let shared =
             Shared { context, began: Instant::now(), total: Mutex::default(), has_failed: AtomicBool::new(false) };
-        let (next, failure) = (AtomicUsize::new(0), Mutex::new(None));
+        let next = AtomicUsize::new(0);
+        let failure = Mutex::new(None);
         let channel = || {
             while let at = next.fetch_add(1, Ordering::Relaxed)
                 && at < self.queries.len()
@@ -99,8 +100,9 @@ impl Extraction {
         open: impl Fn(&[SourceColumn]) -> Result<Box<dyn RowSink + 'a>>,
     ) -> Result<()> {
         // The reader has a thread of its own, so that decoding overlaps writing, and a blocked read can be given up.
-        let ((sender, receiver), job, mut connection) =
-            (sync_channel(2), Self { queries: vec![query.clone()], ..self.clone() }, None);
+        let (sender, receiver) = sync_channel(2);
+        let job = Self { queries: vec![query.clone()], ..self.clone() };
+        let mut connection = None;
         std::thread::spawn(move || job.read(&sender).map_err(|error| sender.send(Err(error)).is_ok()));
         let outcome = self.receive(&receiver, shared, &mut connection, open);
         if let Some(id) = connection.filter(|_| outcome.is_err()) {
@@ -118,14 +120,20 @@ impl Extraction {
         connection: &mut Option<u32>,
         open: impl Fn(&[SourceColumn]) -> Result<Box<dyn RowSink + 'a>>,
     ) -> Result<()> {
-        let (began, mut sink) = (Instant::now(), None);
+        let began = Instant::now();
+        let mut sink = None;
         loop {
             shared.context.go_on()?;
             if shared.has_failed.load(Ordering::Relaxed) {
                 refuse!(Aborted, "another connection failed");
             }
             if let Some(limit) = self.time_limit.filter(|&limit| began.elapsed() > limit) {
-                refuse!(Source, "the read was ended at its time limit of {limit}, since a long snapshot blocks ALTER TABLE", hints = ["index the time columns, use more connections, or raise time_limit"], limit = format_args!("{limit:?}"));
+                refuse!(
+                    Source,
+                    "the read was ended at its time limit of {limit}, since a long snapshot blocks ALTER TABLE",
+                    hints = ["index the time columns, use more connections, or raise time_limit"],
+                    limit = format_args!("{limit:?}")
+                );
             }
             let total = *lock(&shared.total);
             if let Some(early) = self.due(total).checked_sub(shared.began.elapsed()) {
@@ -174,7 +182,8 @@ impl Extraction {
         send(Received::Connected(session.connection.connection_id()))?;
         self.setup.iter().try_for_each(|statement| session.execute(statement))?;
         let Session { mut connection, stand_in_zone, .. } = session;
-        let (failed, zones) = (|why| server.failure(&why, false), stand_in_zone.zip(server.zone));
+        let failed = |why| server.failure(&why, false);
+        let zones = stand_in_zone.zip(server.zone);
         log::info!("{server}: {sql}");
         let zero_dates = match self.text_protocol {
             true => self.stream(connection.query_iter(sql).map_err(failed)?, zones, &send, &failed)?,

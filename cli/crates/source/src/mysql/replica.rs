@@ -57,7 +57,9 @@ impl Session {
 
     /// Waits until the server has passed the end of the day, and refuses if that takes longer than `patience`.
     pub fn wait_until_past(&mut self, day: Day, zone: Zone, patience: Duration, context: &Context) -> Result<()> {
-        let (end, began, mut has_told) = (zone.utc(midnight(day.next())) / MICROS_PER_SECOND, Instant::now(), false);
+        let end = zone.utc(midnight(day.next())) / MICROS_PER_SECOND;
+        let began = Instant::now();
+        let mut has_told = false;
         context.stage("waiting for the end of the day", "", None);
         loop {
             let now: i64 = self.row("select unix_timestamp()")?;
@@ -71,7 +73,12 @@ impl Session {
             };
             let finding = format!("MySQL at {} {state}, so it may lack the end of {day}", self.server);
             if began.elapsed() >= patience {
-                refuse!(Source, "{finding}", hints = ["let it catch up, raise replica_wait, or read from the primary"], finding);
+                refuse!(
+                    Source,
+                    "{finding}",
+                    hints = ["let it catch up, raise replica_wait, or read from the primary"],
+                    finding
+                );
             }
             if !std::mem::replace(&mut has_told, true) {
                 context.notice(&format!("{finding}; waiting for up to {patience:?}"));

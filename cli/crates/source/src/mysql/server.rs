@@ -13,8 +13,8 @@ use mysql_common::proto::codec::error::PacketCodecError;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use lalian_io::settings::read_settings;
 use lalian_io::context::Context;
+use lalian_io::settings::read_settings;
 use lalian_io::zone::{Zone, now};
 
 lalian_core::choice! {
@@ -63,7 +63,10 @@ impl Server {
             .ok()
             .filter(|url| matches!(url.scheme(), "mysql" | "mariadb") && url.has_host() && url.fragment().is_none());
         let Some(url) = url.filter(|url| !url.path().contains('@')) else {
-            refuse!(Options, "the database's address should look like mysql://user@host:3306/database, with the password in MYSQL_PWD");
+            refuse!(
+                Options,
+                "the database's address should look like mysql://user@host:3306/database, with the password in MYSQL_PWD"
+            );
         };
         let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let server = Self {
@@ -112,7 +115,8 @@ impl Server {
 
     /// Connects on a thread of its own, since a server that accepts and then says nothing is bound by no other limit.
     fn open_in_time(&self) -> mysql::Result<Conn> {
-        let (server, (sender, receiver)) = (self.clone(), std::sync::mpsc::channel());
+        let server = self.clone();
+        let (sender, receiver) = std::sync::mpsc::channel();
         std::thread::spawn(move || {
             sender
                 .send(match server.open(server.tls) {
@@ -128,8 +132,15 @@ impl Server {
 
     pub fn connect(&self) -> Result<Session> {
         if let Some(file) = &self.tls_ca {
-            std::fs::File::open(file)
-                .map_err(|why| error!(Options, "cannot read the CA file {file}: {why}", hints = ["check tls_ca"], file = file.display(), why))?;
+            std::fs::File::open(file).map_err(|why| {
+                error!(
+                    Options,
+                    "cannot read the CA file {file}: {why}",
+                    hints = ["check tls_ca"],
+                    file = file.display(),
+                    why
+                )
+            })?;
         }
         log::debug!("connecting to {}", self.url());
         let connection = self.open_in_time().map_err(|why| self.failure(&why, true))?;
@@ -166,17 +177,29 @@ impl Server {
                 let message = &said.message;
                 let number = said.code;
                 if PASSING.contains(&number) {
-                    return error!(Unavailable, "MySQL at {server} says: {message} (error {number})", server, message, number);
+                    return error!(
+                        Unavailable,
+                        "MySQL at {server} says: {message} (error {number})", server, message, number
+                    );
                 }
-                let error = error!(Source, "MySQL at {server} says: {message} (error {number})", server, message, number);
+                let error =
+                    error!(Source, "MySQL at {server} says: {message} (error {number})", server, message, number);
                 return match number {
-                    1045 | 1698 => error.with_hint("check the user, its password (MYSQL_PWD or the password file), and whether it must use TLS", None),
+                    1045 | 1698 => error.with_hint(
+                        "check the user, its password (MYSQL_PWD or the password file), and whether it must use TLS",
+                        None,
+                    ),
                     1044 | 1142 | 1143 => error.with_hint("check the name, and grant the user SELECT", None),
                     _ => error,
                 };
             }
             mysql::Error::DriverError(DriverError::TlsNotSupported) => {
-                return error!(Source, "MySQL at {server} offers no TLS", hints = ["turn it on there, or set tls to preferred"], server = self);
+                return error!(
+                    Source,
+                    "MySQL at {server} offers no TLS",
+                    hints = ["turn it on there, or set tls to preferred"],
+                    server = self
+                );
             }
             mysql::Error::DriverError(DriverError::CouldNotConnect(Some((_, cause, _)))) => cause.clone(),
             mysql::Error::DriverError(cause) => cause.to_string(),
@@ -187,13 +210,37 @@ impl Server {
         let io_failure = io_failure(why);
         match while_connecting {
             false if matches!(io_failure.map(io::Error::kind), Some(ErrorKind::WouldBlock | ErrorKind::TimedOut)) => {
-                error!(Unavailable, "the connection to MySQL at {server} was silent for {read_timeout}", hints = ["if the server is only slow, raise read_timeout"], server = self, read_timeout = format_args!("{:?}", self.read_timeout))
+                error!(
+                    Unavailable,
+                    "the connection to MySQL at {server} was silent for {read_timeout}",
+                    hints = ["if the server is only slow, raise read_timeout"],
+                    server = self,
+                    read_timeout = format_args!("{:?}", self.read_timeout)
+                )
             }
             true if is_tls_failure(why) => {
-                error!(Source, "TLS with MySQL at {server} failed: {cause}", hints = ["check the tls mode and the CA file"], server = self, cause)
+                error!(
+                    Source,
+                    "TLS with MySQL at {server} failed: {cause}",
+                    hints = ["check the tls mode and the CA file"],
+                    server = self,
+                    cause
+                )
             }
-            true => error!(Unavailable, "cannot connect to MySQL at {server}: {cause}", hints = ["check the host and port, and that the server runs"], server = self, cause),
-            false => error!(Unavailable, "the connection to MySQL at {server} was lost: {cause}", hints = ["run the command again"], server = self, cause),
+            true => error!(
+                Unavailable,
+                "cannot connect to MySQL at {server}: {cause}",
+                hints = ["check the host and port, and that the server runs"],
+                server = self,
+                cause
+            ),
+            false => error!(
+                Unavailable,
+                "the connection to MySQL at {server} was lost: {cause}",
+                hints = ["run the command again"],
+                server = self,
+                cause
+            ),
         }
     }
 }
@@ -207,12 +254,15 @@ fn io_failure(why: &mysql::Error) -> Option<&io::Error> {
 
 /// The handshake is made with the first write, and rustls then reports its faults as invalid data.
 fn is_tls_failure(why: &mysql::Error) -> bool {
-    matches!(why, mysql::Error::TlsError(_)) || io_failure(why).is_some_and(|cause| cause.kind() == ErrorKind::InvalidData)
+    matches!(why, mysql::Error::TlsError(_))
+        || io_failure(why).is_some_and(|cause| cause.kind() == ErrorKind::InvalidData)
 }
 
 /// The password in a file, without the line break that editors add.
 pub fn read_password(path: &std::path::Path) -> Result<String> {
-    let text = read_settings(path, |why| error!(Options, "cannot read the password file {path}: {why}", path = path.display(), why))?;
+    let text = read_settings(path, |why| {
+        error!(Options, "cannot read the password file {path}: {why}", path = path.display(), why)
+    })?;
     Ok(text.trim_end_matches(['\r', '\n']).to_owned())
 }
 
@@ -228,8 +278,10 @@ impl Session {
     /// Has the connection ended if the job is told to stop, since a statement can wait long for a lock.
     #[must_use]
     pub fn stoppable(self, context: &Context) -> Self {
-        let (server, id, alive, context) =
-            (self.server.clone(), self.connection.connection_id(), Arc::downgrade(&self.alive), context.clone());
+        let server = self.server.clone();
+        let id = self.connection.connection_id();
+        let alive = Arc::downgrade(&self.alive);
+        let context = context.clone();
         std::thread::spawn(move || {
             while alive.strong_count() > 0 {
                 if context.sleep(Duration::from_millis(50)).is_err() {
@@ -256,10 +308,14 @@ impl Session {
             parameters => self.connection.exec_opt(sql, parameters),
         };
         let rows = rows.map_err(|why| self.server.failure(&why, false))?.into_iter().collect::<Result<_, _>>();
-        rows.map_err(|_| error!(Source, "MySQL at {server} gave an unexpected answer to: {sql}", server = self.server, sql))
+        rows.map_err(|_| {
+            error!(Source, "MySQL at {server} gave an unexpected answer to: {sql}", server = self.server, sql)
+        })
     }
 
     pub fn row<T: FromRow>(&mut self, sql: &str) -> Result<T> {
-        self.rows(sql, ())?.pop().ok_or_else(|| error!(Source, "MySQL at {server} gave no answer to: {sql}", server = self.server, sql))
+        self.rows(sql, ())?
+            .pop()
+            .ok_or_else(|| error!(Source, "MySQL at {server} gave no answer to: {sql}", server = self.server, sql))
     }
 }

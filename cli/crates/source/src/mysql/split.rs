@@ -18,7 +18,8 @@ pub fn split(session: &mut Session, column: &str, bounds: &str, parts: usize) ->
     let (true, Some(least), Some(greatest)) = (is_integer, bound(0), bound(1)) else {
         return Ok((0..parts).map(|part| format!("coalesce(crc32({column}), 0) % {parts} = {part}")).collect());
     };
-    let (span, parts) = (greatest - least + 1, parts as i128);
+    let span = greatest - least + 1;
+    let parts = parts as i128;
     let cuts: Vec<i128> = (1..parts.min(span)).map(|part| least + span * part / parts.min(span)).collect();
     let (Some(first), Some(last)) = (cuts.first(), cuts.last()) else { return Ok(vec!["1 = 1".to_owned()]) };
     let between = cuts.windows(2).map(|pair| format!("{column} >= {} and {column} < {}", pair[0], pair[1]));
@@ -40,7 +41,8 @@ pub fn expand(pattern: &str) -> Result<Vec<String>> {
     let Some((head, width, first, last, tail)) = range.filter(|_| pattern.len() < 1000) else {
         return Ok(vec![pattern.to_owned()]);
     };
-    let (numbers, tails) = (first.min(last)..=first.max(last), expand(tail)?);
+    let numbers = first.min(last)..=first.max(last);
+    let tails = expand(tail)?;
     if (u64::from(first.abs_diff(last)) + 1) * tails.len() as u64 > MOST {
         refuse!(Limit, "{pattern} names more than {most} tables", pattern = quoted(pattern), most = MOST);
     }

@@ -32,7 +32,14 @@ impl Features {
 
 fn admit(features: &[String], verb: &str, folder: &Folder) -> Result<()> {
     match features.iter().find(|name| !KNOWN_FEATURES.contains(&name.as_str())) {
-        Some(feature) => refuse!(Damaged, "{folder} uses the feature {feature}, and this lalian cannot {verb} a table that does", hints = ["upgrade to a newer lalian"], folder, feature, verb),
+        Some(feature) => refuse!(
+            Damaged,
+            "{folder} uses the feature {feature}, and this lalian cannot {verb} a table that does",
+            hints = ["upgrade to a newer lalian"],
+            folder,
+            feature,
+            verb
+        ),
         None => Ok(()),
     }
 }
@@ -68,13 +75,28 @@ impl Commit {
 
     pub fn read(folder: &Folder, number: u64) -> Result<Self> {
         let location = folder.commit(number);
-        let damaged = |why: Error| error!(Damaged, "the record {location} is damaged", hints = ["restore the table's folder from a backup"], location).caused_by(why);
+        let damaged = |why: Error| {
+            error!(
+                Damaged,
+                "the record {location} is damaged",
+                hints = ["restore the table's folder from a backup"],
+                location
+            )
+            .caused_by(why)
+        };
         let because = |why: &dyn Display| damaged(error!(Damaged, "{why}", why));
 
         let bytes = location.read()?;
         let Version { format } = serde_json::from_slice(&bytes).map_err(|why| because(&why))?;
         if format > FORMAT {
-            refuse!(Damaged, "{folder} has format version {format}, and this lalian reads up to {known}", hints = ["upgrade to a newer lalian"], folder, format, known = FORMAT);
+            refuse!(
+                Damaged,
+                "{folder} has format version {format}, and this lalian reads up to {known}",
+                hints = ["upgrade to a newer lalian"],
+                folder,
+                format,
+                known = FORMAT
+            );
         }
         let envelope: Envelope = serde_json::from_slice(&bytes).map_err(|why| because(&why))?;
         let text = envelope.commit.get();

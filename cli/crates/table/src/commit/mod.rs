@@ -128,7 +128,14 @@ impl Commit {
         let newest =
             published.iter().map(|entry| entry.name.as_str()).filter(is_later).max_by_key(|name| commit_of(name));
         if let Some(name) = newest.filter(|name| commit_of(name) > latest) {
-            refuse!(Damaged, "{folder} holds {name}, whose commit has no record in {commits}", hints = ["restore the record from a backup, or move the file away if it is another table's"], folder, name, commits = folder.commits());
+            refuse!(
+                Damaged,
+                "{folder} holds {name}, whose commit has no record in {commits}",
+                hints = ["restore the record from a backup, or move the file away if it is another table's"],
+                folder,
+                name,
+                commits = folder.commits()
+            );
         }
         latest.map(|number| Self::read(folder, number)).transpose()
     }
@@ -140,5 +147,12 @@ impl Commit {
 }
 
 pub fn no_table(folder: &Folder) -> Error {
-    error!(NotFound, "there is no table at {folder}", hints = ["create one with {merge}", "take one over with {adopt}"], merge = Control::Merge, adopt = Control::Adopt, folder)
+    error!(
+        NotFound,
+        "there is no table at {folder}",
+        hints = ["create one with {merge}", "take one over with {adopt}"],
+        merge = Control::Merge,
+        adopt = Control::Adopt,
+        folder
+    )
 }

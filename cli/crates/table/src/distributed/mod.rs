@@ -8,11 +8,11 @@ mod payload;
 mod task;
 
 use lalian_core::engine::key::KeyRange;
-use lalian_core::engine::merge::{Plan, InputStatistics, MergeCounts};
-use lalian_core::engine::table::{Part, FileKind, Storage};
+use lalian_core::engine::merge::{InputStatistics, MergeCounts, Plan};
+use lalian_core::engine::table::{FileKind, Part, Storage};
 use lalian_core::{Result, refuse};
 
-use self::payload::{StageJob, Payload, TaskReport, Site, Step, garbled};
+use self::payload::{Payload, Site, StageJob, Step, TaskReport, garbled};
 pub use self::task::run_task;
 use super::Table;
 use super::files::Files;
@@ -45,14 +45,16 @@ impl<'a> Distributed<'a> {
     }
 
     pub fn merge(&self, plan: &Plan, input: &Input, files: &Files) -> Result<(InputStatistics, MergeCounts)> {
-        let (recipes, context) = (input.recipes()?, &self.transaction.context);
+        let recipes = input.recipes()?;
+        let context = &self.transaction.context;
         let share = Recipe::total_bytes(&recipes) / self.wanted_tasks()? as u64;
         let shares = Recipe::deal(&recipes, share.clamp(1, MOST_BYTES_TO_READ));
         let reads = address(shares.into_iter().map(Payload::Read))?;
         let site = self.site(plan.is_dry_run())?;
 
         context.stage("reading on the cluster", "", None);
-        let (mut input_statistics, mut samples) = (InputStatistics::default(), Vec::new());
+        let mut input_statistics = InputStatistics::default();
+        let mut samples = Vec::new();
         for message in self.cluster.run(&[stage(&site, Step::Sample(plan.clone()), reads.len())?], reads.clone())? {
             let (Payload::Sampled(more, keys), _) = Payload::open(message)? else {
                 return Err(garbled("no survey"));
@@ -64,14 +66,24 @@ impl<'a> Distributed<'a> {
         let stored = files.parts().iter().enumerate().filter(|(_, part)| plan.may_read(part));
         let mut pieces = Vec::from_iter(stored.map(|(at, part)| (&part.first, files.entry(at).weight)));
         pieces.extend(samples.iter().map(|(key, weight)| (key, *weight)));
-        let partitions = KeyRange::ALL.cut(pieces.clone(), self.partition_weight(pieces.iter().map(|piece| piece.1).sum())?);
+        let partitions =
+            KeyRange::ALL.cut(pieces.clone(), self.partition_weight(pieces.iter().map(|piece| piece.1).sum())?);
         let is_shared =
             |part: &&Part| KeyRange::position(&partitions, &part.first) != KeyRange::position(&partitions, &part.last);
-        let finishers =
-            files.parts().iter().filter(is_shared).count().clamp(partitions.len().div_ceil(PARTITIONS_PER_FINISHER), partitions.len());
+        let finishers = files
+            .parts()
+            .iter()
+            .filter(is_shared)
+            .count()
+            .clamp(partitions.len().div_ceil(PARTITIONS_PER_FINISHER), partitions.len());
 
         context.stage("merging on the cluster", "", None);
-        let detect = Step::Detect { plan: plan.clone(), input_statistics: input_statistics.clone(), partitions: partitions.clone(), finishers };
+        let detect = Step::Detect {
+            plan: plan.clone(),
+            input_statistics: input_statistics.clone(),
+            partitions: partitions.clone(),
+            finishers,
+        };
         let stages = [
             stage(&site, Step::Route { plan: plan.clone(), partitions: partitions.clone() }, reads.len())?,
             stage(&site, detect, partitions.len())?,
@@ -79,7 +91,13 @@ impl<'a> Distributed<'a> {
         ];
         let (rows, counts) = self.stage_files(&stages, reads)?;
         if rows != input_statistics.kept() {
-            refuse!(Input, "the load had {kept} rows and then {rows}", hints = ["run the command again once its files are whole"], kept = input_statistics.kept(), rows);
+            refuse!(
+                Input,
+                "the load had {kept} rows and then {rows}",
+                hints = ["run the command again once its files are whole"],
+                kept = input_statistics.kept(),
+                rows
+            );
         }
         Ok((input_statistics, counts))
     }
@@ -90,7 +108,9 @@ impl<'a> Distributed<'a> {
         for (kind, parts) in chosen {
             let pieces = Vec::from_iter(parts.iter().map(|&at| (&files.parts()[at].first, files.entry(at).weight)));
             let weight = self.partition_weight(pieces.iter().map(|piece| piece.1).sum())?;
-            for partition in KeyRange::ALL.cut(pieces, weight.max(LEAST_BATCHES_TO_COMPACT * self.transaction.context.batch_budget)) {
+            for partition in
+                KeyRange::ALL.cut(pieces, weight.max(LEAST_BATCHES_TO_COMPACT * self.transaction.context.batch_budget))
+            {
                 let meets = |&at: &usize| partition.meets(&files.parts()[at].first, &files.parts()[at].last);
                 tasks.push(Payload::Gather(*kind, parts.iter().copied().filter(meets).collect(), partition));
             }
@@ -106,7 +126,8 @@ impl<'a> Distributed<'a> {
 
     fn partition_weight(&self, total: usize) -> Result<usize> {
         // A little more than an even share, since cuts fall short of it, and the rest would make a task of its own.
-        Ok((total / self.wanted_tasks()? * 11 / 10).min(MOST_BATCHES_IN_PARTITION * self.transaction.context.batch_budget))
+        Ok((total / self.wanted_tasks()? * 11 / 10)
+            .min(MOST_BATCHES_IN_PARTITION * self.transaction.context.batch_budget))
     }
 
     fn site(&self, is_dry_run: bool) -> Result<Site> {

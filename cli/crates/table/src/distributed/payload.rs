@@ -3,16 +3,16 @@
 use arrow_array::RecordBatch;
 use bytes::Bytes;
 use lalian_core::engine::key::{Key, KeyRange};
-use lalian_core::engine::merge::{Edits, Plan, InputStatistics, MergeCounts};
-use lalian_core::engine::table::{TableSpec, FileKind};
+use lalian_core::engine::merge::{Edits, InputStatistics, MergeCounts, Plan};
+use lalian_core::engine::table::{FileKind, TableSpec};
 use lalian_core::{Error, Result, error};
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::ShuffleMessage;
-use lalian_io::formats::Recipe;
-use lalian_io::spill::{pack, unpack};
 use crate::commit::Commit;
 use crate::transaction::Changed;
+use lalian_io::formats::Recipe;
+use lalian_io::spill::{pack, unpack};
 
 /// What every task of a stage is told.
 #[derive(Serialize, Deserialize)]

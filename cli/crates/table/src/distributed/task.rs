@@ -4,24 +4,24 @@ use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
 use lalian_core::engine::key::{Key, KeyRange};
-use lalian_core::engine::merge::{EditsByPart, Plan, InputStatistics};
+use lalian_core::engine::merge::{EditsByPart, InputStatistics, Plan};
 use lalian_core::engine::sort::slices;
-use lalian_core::engine::table::{TableSpec, FileKind, weight};
+use lalian_core::engine::table::{FileKind, TableSpec, weight};
 use lalian_core::{Error, Result};
 
-use super::payload::{StageJob, Payload, TaskReport, Site, Step, garbled};
+use super::payload::{Payload, Site, StageJob, Step, TaskReport, garbled};
 use crate::cluster::{Attempt, ShuffleMessage};
-use lalian_io::formats::{Input, Recipe};
-use lalian_io::sorter::Sorter;
-use lalian_io::store::Location;
 use crate::compact::gather;
 use crate::files::Files;
 use crate::folder::Folder;
 use crate::load::{admit, sort_load};
+use crate::partition::{Partition, PartitionOutcome};
 use crate::rewrite::Rewriter;
-use crate::partition::{PartitionOutcome, Partition};
 use crate::transaction::Transaction;
 use lalian_io::context::{Context, into_inner, lock};
+use lalian_io::formats::{Input, Recipe};
+use lalian_io::sorter::Sorter;
+use lalian_io::store::Location;
 
 const SAMPLES_PER_BATCH: usize = 16;
 const SAMPLES_PER_TASK: usize = 256;
@@ -48,7 +48,9 @@ pub fn run_task(
     match step {
         Step::Sample(plan) => task.sample(&plan),
         Step::Route { plan, partitions } => task.route(&plan, &partitions),
-        Step::Detect { plan, input_statistics, partitions, finishers } => task.detect(&plan, &input_statistics, &partitions, finishers),
+        Step::Detect { plan, input_statistics, partitions, finishers } => {
+            task.detect(&plan, &input_statistics, &partitions, finishers)
+        }
         Step::Finish(spec) => task.finish(&spec),
         Step::Compact(spec) => task.compact(&spec),
     }
@@ -65,7 +67,8 @@ struct Task<'a> {
 
 impl Task<'_> {
     fn sample(&mut self, plan: &Plan) -> Result<()> {
-        let (order, samples) = (plan.spec().load_order(), Mutex::new(Vec::new()));
+        let order = plan.spec().load_order();
+        let samples = Mutex::new(Vec::new());
         let input_statistics = admit(plan, &self.input()?, self.context, |rows| {
             let keys = order.keys(&rows)?;
             let sampled = (0..keys.len()).step_by(keys.len().div_ceil(SAMPLES_PER_BATCH).max(1));
@@ -79,7 +82,8 @@ impl Task<'_> {
     fn route(&mut self, plan: &Plan, partitions: &[KeyRange]) -> Result<()> {
         let (sorted, _) = sort_load(plan, &self.input()?, self.context)?;
         for rows in sorted.map(Ok) {
-            let (rows, mut routed) = (rows?, 0);
+            let rows = rows?;
+            let mut routed = 0;
             let keys = plan.spec().load_order().keys(&rows)?;
             while routed < keys.len() {
                 let partition = KeyRange::position(partitions, &keys.get(routed).to_owned());
@@ -91,16 +95,28 @@ impl Task<'_> {
         Ok(())
     }
 
-    fn detect(&mut self, plan: &Plan, input_statistics: &InputStatistics, partitions: &[KeyRange], finishers: usize) -> Result<()> {
-        let (sorter, mut arrived) = (Sorter::new(plan.spec().load_order(), self.context), 0);
+    fn detect(
+        &mut self,
+        plan: &Plan,
+        input_statistics: &InputStatistics,
+        partitions: &[KeyRange],
+        finishers: usize,
+    ) -> Result<()> {
+        let sorter = Sorter::new(plan.spec().load_order(), self.context);
+        let mut arrived = 0;
         for received in &mut self.inbox {
             let (Payload::Load, Some(rows)) = received? else { return Err(garbled("no rows")) };
             arrived += rows.num_rows() as u64;
             sorter.push(rows)?;
         }
-        let (files, partition) = (self.files(plan.spec())?, &partitions[self.position]);
-        let PartitionOutcome { counts, shared_parts, spare_rows } = Partition { keys: partition, rows: &sorter.finish()?, plan, input_statistics }
-            .stage(&files, &Rewriter::new(self.transaction, &files, self.in_place), self.context)?;
+        let files = self.files(plan.spec())?;
+        let partition = &partitions[self.position];
+        let PartitionOutcome { counts, shared_parts, spare_rows } =
+            Partition { keys: partition, rows: &sorter.finish()?, plan, input_statistics }.stage(
+                &files,
+                &Rewriter::new(self.transaction, &files, self.in_place),
+                self.context,
+            )?;
         shared_parts
             .into_iter()
             .try_for_each(|(part, edits)| self.tell(part % finishers, &Payload::Edit(part, edits)))?;
@@ -111,7 +127,9 @@ impl Task<'_> {
     }
 
     fn finish(&mut self, spec: &TableSpec) -> Result<()> {
-        let (files, mut report, mut edits) = (self.files(spec)?, TaskReport::default(), EditsByPart::default());
+        let files = self.files(spec)?;
+        let mut report = TaskReport::default();
+        let mut edits = EditsByPart::default();
         let sorters = FileKind::BOTH.map(|_| Sorter::new(spec.version_order(), self.context));
         for received in &mut self.inbox {
             match received? {
@@ -135,7 +153,9 @@ impl Task<'_> {
     fn compact(&mut self, spec: &TableSpec) -> Result<()> {
         let files = self.files(spec)?;
         for received in self.inbox.collect::<Result<Vec<_>>>()? {
-            let (Payload::Gather(kind, parts, partition), _) = received else { return Err(garbled("nothing to gather")) };
+            let (Payload::Gather(kind, parts, partition), _) = received else {
+                return Err(garbled("nothing to gather"));
+            };
             gather(self.transaction, &files, kind, parts, partition)?;
         }
         self.report(0, TaskReport::default())

@@ -10,12 +10,12 @@ use lalian_core::engine::table::closes;
 use lalian_core::{Day, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use crate::Scan;
+use lalian_io::context::Context;
 use lalian_io::formats::HIVE_NULL_PARTITION;
 use lalian_io::output::staging::Staging;
 use lalian_io::output::{FileFormat, FileWriter, GROUP_BYTES};
 use lalian_io::sorter::{Sorted, Sorter};
-use crate::Scan;
-use lalian_io::context::Context;
 
 pub const PARTITION: &str = "dt";
 /// With the default memory, these make a file of about an HDFS block or two.
@@ -59,7 +59,8 @@ impl ExportFiles<'_> {
 
     /// Neighbouring ranges become one file in each partition that they meet.
     fn write_share(&self, number: usize, ranges: impl Iterator<Item = Result<RecordBatch>>) -> Result<Vec<Written>> {
-        let (mut open, mut closed) = (None::<(FileWriter, Written)>, Vec::new());
+        let mut open = None::<(FileWriter, Written)>;
+        let mut closed = Vec::new();
         let mut close = |(file, written): (FileWriter, Written)| file.finish().map(|()| closed.push(written));
         for rows in ranges {
             for (partition, versions) in self.partitions(rows?)? {
@@ -83,7 +84,8 @@ impl ExportFiles<'_> {
             return Ok(vec![(None, rows)]);
         }
         let ends = Vec::from_iter(rows.column(0).as_string::<i32>());
-        let (versions, mut done) = (rows.project(&Vec::from_iter(1..rows.num_columns()))?, 0);
+        let versions = rows.project(&Vec::from_iter(1..rows.num_columns()))?;
+        let mut done = 0;
         let partitions = ends.chunk_by(|a, b| a == b).map(|same| {
             done += same.len();
             (same[0].map(str::to_owned), versions.slice(done - same.len(), same.len()))
@@ -103,11 +105,12 @@ fn by_end(Scan { spec, versions, .. }: Scan, context: &Context) -> Result<Sorted
     let order = spec.version_order();
     let fields =
         [Arc::new(Field::new("", DataType::Utf8, false))].into_iter().chain(order.schema.fields().iter().cloned());
-    let (schema, key) = (
-        Arc::new(Schema::new(fields.collect::<Vec<_>>())),
-        [0].into_iter().chain(order.key.iter().map(|column| column + 1)),
+    let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+    let key = [0].into_iter().chain(order.key.iter().map(|column| column + 1));
+    let sorter = Sorter::new(
+        Order { schema: schema.clone(), key: key.collect(), then_by: order.then_by.map(|column| column + 1) },
+        context,
     );
-    let sorter = Sorter::new(Order { schema: schema.clone(), key: key.collect(), then_by: order.then_by.map(|column| column + 1) }, context);
     let with_partition = |rows: RecordBatch| {
         let ends = closes(&rows)
             .iter()

@@ -4,23 +4,23 @@ mod files;
 
 use arrow_array::RecordBatch;
 use arrow_schema::DataType;
-use lalian_core::engine::terms::Control;
 use lalian_core::engine::column::ColumnType;
 use lalian_core::engine::read::DayFilter;
 use lalian_core::engine::table::{Column, TableSpec};
+use lalian_core::engine::terms::Control;
 use lalian_core::{Day, Result, error, refuse};
 use serde::{Deserialize, Serialize};
 
 use self::files::{ExportFiles, PARTITION, partition_folder};
+use crate::Table;
+use crate::sql::ddl::{Comments, External, StorageFormat};
+use lalian_io::context::Context;
 use lalian_io::formats::parquet::{as_strings, stored_columns, with_stored_times};
 use lalian_io::output::staging::Staging;
-use lalian_io::output::text::{DelimiterConflict, Codec, TextOutput};
+use lalian_io::output::text::{Codec, DelimiterConflict, TextOutput};
 use lalian_io::output::{FileFormat, OrcCodec, ParquetOutput};
 use lalian_io::settings::parse_character;
-use crate::sql::ddl::{Comments, External, StorageFormat};
 use lalian_io::store::{Location, if_found};
-use crate::Table;
-use lalian_io::context::Context;
 
 const DESCRIPTION: &str = "_lalian_export.json";
 
@@ -65,8 +65,10 @@ impl Description {
     pub fn read(folder: &Location) -> Result<Option<Self>> {
         let location = folder.join(DESCRIPTION);
         let parse = |bytes: bytes::Bytes| {
-            let damaged = |why| error!(Damaged, "{location} is damaged", hints = ["export again"], location).caused_by(why);
-            let description: Self = serde_json::from_slice(&bytes).map_err(|why| damaged(error!(Damaged, "{why}", why)))?;
+            let damaged =
+                |why| error!(Damaged, "{location} is damaged", hints = ["export again"], location).caused_by(why);
+            let description: Self =
+                serde_json::from_slice(&bytes).map_err(|why| damaged(error!(Damaged, "{why}", why)))?;
             description.spec.check().map_err(damaged)?;
             Ok(description)
         };
@@ -100,7 +102,15 @@ impl Export {
             || self.compress.is_some();
         Ok(match self.format {
             ExportFormat::Orc | ExportFormat::Parquet if is_for_text => {
-                refuse!(Options, "{delimiter}, {escaped_by}, {replace_delimiters} and {compress} are for {format} text", delimiter = Control::ExportDelimiter, escaped_by = Control::ExportEscapedBy, replace_delimiters = Control::ReplaceDelimiters, compress = Control::Compress, format = Control::ExportFormat)
+                refuse!(
+                    Options,
+                    "{delimiter}, {escaped_by}, {replace_delimiters} and {compress} are for {format} text",
+                    delimiter = Control::ExportDelimiter,
+                    escaped_by = Control::ExportEscapedBy,
+                    replace_delimiters = Control::ReplaceDelimiters,
+                    compress = Control::Compress,
+                    format = Control::ExportFormat
+                )
             }
             ExportFormat::Orc => (FileFormat::Orc(OrcCodec::Zlib), StorageFormat::Orc, ".orc"),
             ExportFormat::Parquet => (
@@ -110,8 +120,9 @@ impl Export {
             ),
             ExportFormat::Text => {
                 let delimiter = parse_character(Control::ExportDelimiter, self.delimiter.as_deref().unwrap_or("\t"))?;
-                let conflict = DelimiterConflict::from_flags(self.escaped_by.as_deref(), self.replace_delimiters.as_deref())?
-                    .unwrap_or(DelimiterConflict::Refuse);
+                let conflict =
+                    DelimiterConflict::from_flags(self.escaped_by.as_deref(), self.replace_delimiters.as_deref())?
+                        .unwrap_or(DelimiterConflict::Refuse);
                 let escape = if let DelimiterConflict::Escape(escape) = conflict { Some(escape) } else { None };
                 let text = TextOutput { codec: self.compress, ..TextOutput::hive(delimiter, conflict) };
                 (FileFormat::Text(text.clone()), StorageFormat::Text { delimiter, escape }, text.suffix())
@@ -122,33 +133,47 @@ impl Export {
     fn refuse_to_destroy(&self, table: &Table, destination: &Location) -> Result<()> {
         let ours = table.location();
         if destination.holds(ours)? || ours.holds(destination)? || destination.join("_lalian").exists()? {
-            refuse!(Options, "{destination} is a table, lies in one or holds one", hints = ["export to a folder of its own"], destination);
+            refuse!(
+                Options,
+                "{destination} is a table, lies in one or holds one",
+                hints = ["export to a folder of its own"],
+                destination
+            );
         }
         let entries = destination.list()?;
         if !self.overwrite && !entries.is_empty() && entries.iter().all(|entry| entry.name != DESCRIPTION) {
-            refuse!(Options, "{destination} holds files that are no earlier export", hints = ["name another folder, or pass {overwrite} to replace them"], destination, overwrite = Control::Overwrite);
+            refuse!(
+                Options,
+                "{destination} holds files that are no earlier export",
+                hints = ["name another folder, or pass {overwrite} to replace them"],
+                destination,
+                overwrite = Control::Overwrite
+            );
         }
         Ok(())
     }
 
     pub fn run(&self, table: &Table, destination: &Location, context: &Context, dry_run: bool) -> Result<Exported> {
-        let ((format, stored, suffix), scan) = (self.file_format()?, table.scan(DayFilter::All, None)?);
+        let (format, stored, suffix) = self.file_format()?;
+        let scan = table.scan(DayFilter::All, None)?;
         self.refuse_to_destroy(table, destination)?;
-        let (spec, last_day) = (scan.spec.clone(), scan.last_day);
+        let spec = scan.spec.clone();
+        let last_day = scan.last_day;
         let as_string = |ty: &DataType| self.decimals_as_strings && matches!(ty, DataType::Decimal128(..));
-        let shape = |versions: &RecordBatch| {
-            as_strings(&with_stored_times(&spec.show(versions)?, spec.timestamps)?, as_string)
-        };
+        let shape =
+            |versions: &RecordBatch| as_strings(&with_stored_times(&spec.show(versions)?, spec.timestamps)?, as_string);
 
         format.check(shape(&RecordBatch::new_empty(spec.version_order().schema))?.schema_ref())?;
         if dry_run {
             return Ok(Exported { rows: scan.versions.map(|rows| Ok(rows.num_rows())).sum::<Result<_>>()?, files: 0 });
         }
 
-        let (staging, partition_by_end) = (Staging::beside(destination)?, self.partition_by_end);
+        let staging = Staging::beside(destination)?;
+        let partition_by_end = self.partition_by_end;
         context.stage("exporting", "rows", None);
         let written =
-            ExportFiles { staging: &staging, format: &format, suffix, partition_by_end, shape: &shape, context }.write(scan)?;
+            ExportFiles { staging: &staging, format: &format, suffix, partition_by_end, shape: &shape, context }
+                .write(scan)?;
         let exported = Exported { rows: written.iter().map(|file| file.rows).sum(), files: written.len() };
         let values = written.iter().filter_map(|file| file.partition.as_ref());
         let mut partitions = Vec::from_iter(values.map(|value| (value.clone(), partition_folder(value))));

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use lalian_core::engine::terms::{Control, Terms};
 use lalian_core::engine::column::ColumnType;
 use lalian_core::engine::table::{Column, folded};
+use lalian_core::engine::terms::{Control, Terms};
 use serde::{Deserialize, Serialize};
 
 use super::{Dialect, Statement};
@@ -48,7 +48,8 @@ impl External {
 
     /// What keeps this engine from reading the files, if anything does.
     pub fn warning(&self, dialect: Dialect, terms: Terms) -> Option<String> {
-        let is_parquet = matches!(self.stored, StorageFormat::Parquet | StorageFormat::HiveParquet) && dialect == Dialect::Hive;
+        let is_parquet =
+            matches!(self.stored, StorageFormat::Parquet | StorageFormat::HiveParquet) && dialect == Dialect::Hive;
         if let Some(column) = self
             .columns
             .iter()
@@ -59,8 +60,10 @@ impl External {
                 column.name, self.name
             ));
         }
-        let native =
-            self.columns.iter().find(|column| column.ty == ColumnType::Timestamp && self.stored == StorageFormat::Parquet)?;
+        let native = self
+            .columns
+            .iter()
+            .find(|column| column.ty == ColumnType::Timestamp && self.stored == StorageFormat::Parquet)?;
         (dialect == Dialect::Hive).then(|| {
             format!("Hive before 4.0 cannot read the native timestamps of {}.{}; build the table with {} string, or export it", self.name, native.name, terms.spell(Control::Timestamps))
         })
@@ -94,12 +97,15 @@ impl External {
     }
 
     pub fn create(&self, dialect: Dialect) -> Statement {
-        let (table, address) = (dialect.table(&self.name), dialect.text(&self.address));
+        let table = dialect.table(&self.name);
+        let address = dialect.text(&self.address);
         let mut columns: Vec<_> = self.columns.iter().map(|column| self.definition(column, dialect)).collect();
         let partition = self.partition_column();
-        if dialect == Dialect::Trino { columns.extend(partition.iter()
-                .map(|name| format!("{} varchar", dialect.name(name)))); }
-        let (columns, comment) = (columns.join(",\n  "), comment("\n", &self.comments.table, dialect));
+        if dialect == Dialect::Trino {
+            columns.extend(partition.iter().map(|name| format!("{} varchar", dialect.name(name))));
+        }
+        let columns = columns.join(",\n  ");
+        let comment = comment("\n", &self.comments.table, dialect);
         let sql = match dialect {
             Dialect::Duckdb => format!("create or replace view {table} as\nselect * from {}", self.duckdb_source()),
             Dialect::Trino => {
@@ -194,7 +200,9 @@ impl External {
     /// Statements that add and drop partitions, each given as its value and the name of its folder.
     pub fn partitions(&self, added: &[(String, String)], dropped: &[String], dialect: Dialect) -> Vec<Statement> {
         let Some(column) = self.partition_column() else { return Vec::new() };
-if added.is_empty() && dropped.is_empty() { return Vec::new(); }
+        if added.is_empty() && dropped.is_empty() {
+            return Vec::new();
+        }
         let table = dialect.table(&self.name);
         let partition = |value: &str| format!("partition ({} = {})", dialect.name(&column), dialect.text(value));
         match dialect {
@@ -230,7 +238,8 @@ if added.is_empty() && dropped.is_empty() { return Vec::new(); }
     pub fn alter(&self, before: &[Column], dialect: Dialect) -> Option<Vec<Statement>> {
         let table = dialect.table(&self.name);
         let changes = self.columns.iter().filter_map(|column| {
-            let (name, definition) = (dialect.name(&column.name), self.definition(column, dialect));
+            let name = dialect.name(&column.name);
+            let definition = self.definition(column, dialect);
             Some(match (before.iter().find(|old| folded(&old.name) == folded(&column.name)), dialect) {
                 (Some(old), _) if dialect.column_type(old.ty) == dialect.column_type(column.ty) => return None,
                 (None, Dialect::Hive | Dialect::Spark) => {

@@ -8,7 +8,9 @@ use super::{Dialect, Statement};
 
 /// Open rows, the slice of `day`, the history of `key` or of an example, and a point-in-time join.
 pub fn usual(name: &str, spec: &TableSpec, day: Day, key: &[String], dialect: Dialect) -> Result<Vec<Statement>> {
-    let (convention, table, text) = (&spec.convention, dialect.table(name), |text: &str| dialect.text(text));
+    let convention = &spec.convention;
+    let table = dialect.table(name);
+    let text = |text: &str| dialect.text(text);
     let [start, end] = [&convention.start_column, &convention.end_column].map(|name| dialect.name(name));
     let key_names: Vec<String> = spec.names(&spec.key).iter().map(|name| dialect.name(name)).collect();
 

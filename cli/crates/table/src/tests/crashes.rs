@@ -3,8 +3,8 @@
 use fastrand::Rng;
 
 use super::*;
-use crate::tests::faulty::Fault;
 use crate::OtherTable;
+use crate::tests::faulty::Fault;
 
 pub fn merge(table: &Table, day: u32, rows: &str) -> Result<()> {
     let merge = Merge::delta(lalian_core::Day::from_ymd(2026, 3, day).unwrap());
@@ -56,7 +56,8 @@ impl Trial<'_> {
 }
 
 fn is_all_or_nothing(start: impl Fn(&Context) -> FaultyStore, command: impl Fn(&Table) -> Result<()>) {
-    let (context, mut random) = (narrow_context(200), Rng::with_seed(3));
+    let context = narrow_context(200);
+    let mut random = Rng::with_seed(3);
     let start = start(&context);
     let clean = start.copy(None);
     command(&table_in(&clean, &context)).unwrap();
@@ -70,7 +71,8 @@ fn is_all_or_nothing(start: impl Fn(&Context) -> FaultyStore, command: impl Fn(&
     let mut interrupted = 0;
     for step in 1..=steps + 1 {
         for fault in [Fault::Fails, Fault::LosesAnswer, Fault::Stops] {
-            let (store, story) = (start.copy(Some((step, fault))), format!("{fault:?} at step {step} of {steps}"));
+            let store = start.copy(Some((step, fault)));
+            let story = format!("{fault:?} at step {step} of {steps}");
             let was_acknowledged = command(&table_in(&store, &context)).is_ok();
             interrupted += usize::from(!was_acknowledged);
             trial.judge(&store.copy(None), was_acknowledged, &story);
@@ -84,7 +86,8 @@ fn is_all_or_nothing(start: impl Fn(&Context) -> FaultyStore, command: impl Fn(&
 }
 
 fn dies_again_in_recovery(trial: &Trial, store: &FaultyStore, was_acknowledged: bool, random: &mut Rng, story: &str) {
-    let (clean, table) = (store.copy(None), table_in(&store.copy(None), trial.context));
+    let clean = store.copy(None);
+    let table = table_in(&store.copy(None), trial.context);
     if state(&table).is_none() || table.check().unwrap().warnings.is_empty() {
         return;
     }

@@ -19,14 +19,19 @@ pub struct Unruly {
 }
 
 impl Unruly {
-    pub fn cluster(seed: u64, context: &Context, before: impl Fn(&str) + Send + Sync + 'static) -> Option<Arc<dyn Cluster>> {
-        let (random, attempts) = (Mutex::new(Rng::with_seed(seed)), AtomicUsize::new(0));
+    pub fn cluster(
+        seed: u64,
+        context: &Context,
+        before: impl Fn(&str) + Send + Sync + 'static,
+    ) -> Option<Arc<dyn Cluster>> {
+        let random = Mutex::new(Rng::with_seed(seed));
+        let attempts = AtomicUsize::new(0);
         Some(Arc::new(Self { context: context.clone(), random, attempts, before: Box::new(before) }))
     }
 
     fn attempt(&self, stage: &Stage, task: usize, messages: &[ShuffleMessage]) -> Result<Vec<ShuffleMessage>> {
-        let (mut own, mut sent) =
-            (Vec::from_iter(messages.iter().filter(|message| message.to == task).cloned()), Vec::new());
+        let mut own = Vec::from_iter(messages.iter().filter(|message| message.to == task).cloned());
+        let mut sent = Vec::new();
         lock(&self.random).shuffle(&mut own);
         let attempt = Attempt { task, attempt: self.attempts.fetch_add(1, Ordering::Relaxed) };
         let mut send = |message| {
@@ -55,7 +60,8 @@ impl Cluster for Unruly {
                     continue;
                 }
                 // Some tasks of the next stage fetch the first run's messages, and the others the second's.
-                let (second, side) = (self.attempt(stage, task, &messages)?, lock(&self.random).usize(..2));
+                let second = self.attempt(stage, task, &messages)?;
+                let side = lock(&self.random).usize(..2);
                 sent.extend(first.into_iter().filter(|message| message.to % 2 == side));
                 sent.extend(second.into_iter().filter(|message| message.to % 2 != side));
             }
@@ -93,8 +99,10 @@ fn a_reported_file_that_the_writer_cannot_see_stops_the_commit() {
     let (folder, mut table) = table_on_disk(&narrow_context(1500));
     let staging = folder.path().join("table/_lalian/staged");
     table.cluster = Unruly::cluster(1, &table.context, move |stage| {
-        if stage != "finish" { return; }
-for file in staging.read_dir().unwrap().flatten() {
+        if stage != "finish" {
+            return;
+        }
+        for file in staging.read_dir().unwrap().flatten() {
             if file.file_name().to_str().unwrap().starts_with("part-") {
                 std::fs::remove_file(file.path()).unwrap();
             }
@@ -139,7 +147,8 @@ fn a_compaction_in_many_partitions_keeps_every_row() {
     merge(&table, "2026-03-01", &load(0..600, "a")).unwrap();
     merge(&table, "2026-03-02", &(load(200..400, "b") + "0,b\n599,b\n")).unwrap();
     merge(&table, "2026-03-03", "id,v\n1,c\n598,c\n").unwrap();
-    let (before, stages) = (state(&table), Arc::new(Mutex::new(Vec::new())));
+    let before = state(&table);
+    let stages = Arc::new(Mutex::new(Vec::new()));
     let seen = stages.clone();
     table.cluster = Unruly::cluster(1, &table.context, move |stage| lock(&seen).push(stage.to_owned()));
 

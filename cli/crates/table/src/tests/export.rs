@@ -20,7 +20,8 @@ fn shares_of_an_export_add_up_to_the_table() {
     let (_folder, table) = table_on_disk(&context);
     for (day, step) in [("2026-03-01", 1), ("2026-03-02", 2), ("2026-03-03", 300)] {
         let rows: String = (0..900).step_by(step).map(|id| format!("{id:03},as of {day}\n")).collect();
-        let (options, merge) = (Options::with_key(["id"]), Merge::delta(day.parse().unwrap()));
+        let options = Options::with_key(["id"]);
+        let merge = Merge::delta(day.parse().unwrap());
         merge_csv(&table, &format!("id,status\n{rows}"), &options, &merge).unwrap();
     }
     let versions = Vec::from_iter(all_rows(&table).unwrap().lines().skip(1).map(str::to_owned));
@@ -32,11 +33,13 @@ fn shares_of_an_export_add_up_to_the_table() {
         exported.files
     };
 
-    let (count, files) = (export(false), files_in(&out));
+    let count = export(false);
+    let files = files_in(&out);
     assert!(count > context.workers && count == files.len(), "{count}");
     assert_eq!(files.concat(), versions);
 
-    let (count, partitions) = (export(true), Description::read(&out).unwrap().unwrap().partitions.unwrap());
+    let count = export(true);
+    let partitions = Description::read(&out).unwrap().unwrap().partitions.unwrap();
     assert_eq!(Vec::from_iter(partitions.iter().map(|(end, _)| end)), ["2026-03-01", "2026-03-02", "9999-12-31"]);
     let found = Vec::from_iter(partitions.iter().map(|(end, folder)| (end, files_in(&out.join(folder)))));
     assert!(count > partitions.len() && count == found.iter().map(|(_, files)| files.len()).sum::<usize>(), "{count}");

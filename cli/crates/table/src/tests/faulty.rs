@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use bytes::Bytes;
 use fastrand::Rng;
 
-use lalian_io::store::{Entry, Sink, ByteSource, Store};
+use lalian_io::store::{ByteSource, Entry, Sink, Store};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Fault {
@@ -64,7 +64,8 @@ impl Disk {
 
     /// Makes the chosen changes durable, with the earlier ones to the same paths, on which they rest.
     fn persist(&mut self, mut chosen: impl FnMut(&Change) -> bool) {
-        let (mut paths, mut durable) = (Vec::new(), Vec::new());
+        let mut paths = Vec::new();
+        let mut durable = Vec::new();
         for at in (0..self.unsynced.len()).rev() {
             if chosen(&self.unsynced[at]) || self.unsynced[at].iter().any(|(path, _)| paths.contains(path)) {
                 let change = self.unsynced.remove(at);
@@ -103,9 +104,11 @@ impl FaultyStore {
     /// The store after a power cut: each change that was not synced may be lost, and a file's end may be torn.
     pub fn after_power_cut(&self, random: &mut Rng) -> Self {
         let copy = self.copy(None);
-        let (mut disk, share) = (copy.disk(), random.f64() * 1.5 - 0.5);
+        let mut disk = copy.disk();
+        let share = random.f64() * 1.5 - 0.5;
         disk.persist(|_| random.f64() < share);
-        (disk.names, disk.unsynced) = (disk.durable_names.clone(), Vec::new());
+        disk.names = disk.durable_names.clone();
+        disk.unsynced = Vec::new();
         for content in &mut disk.contents {
             content.synced = random.usize(content.synced..=content.bytes.len());
             content.bytes.truncate(content.synced);

@@ -81,8 +81,10 @@ fn any_history_on_a_cluster_gives_the_clean_build() {
 
 #[test]
 fn compaction_runs_by_itself_and_keeps_the_files_few() {
-    let (store, options) = (FaultyStore::default(), Options::with_key(["id"]));
-    let (table, mut plain) = (table_in(&store, &narrow_context(1 << 20)), lalian_core::MemoryTable::new(options.clone()));
+    let store = FaultyStore::default();
+    let options = Options::with_key(["id"]);
+    let table = table_in(&store, &narrow_context(1 << 20));
+    let mut plain = lalian_core::MemoryTable::new(options.clone());
     for number in 0..120 {
         let merge = Merge::delta(Day::from_epoch(20_000 + number).unwrap());
         let csv = format!("id,status\n{number},new\n{},seen on {number}\n", (number * 7) % 50 + 1000);

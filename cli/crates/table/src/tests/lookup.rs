@@ -8,12 +8,12 @@ use lalian_core::engine::text::CsvWriter;
 use lalian_core::{Code, MemoryTable, Merge, Options, Rows, to_csv};
 
 use super::{all_rows, merge_csv, narrow_context, table_on_disk};
-use lalian_io::formats::parquet::ROWS_PER_PAGE;
 use crate::Table;
+use crate::commit::Commit;
 use crate::pages::extent;
 use crate::part_file::byte_range;
-use crate::commit::Commit;
-use lalian_io::context::{DEFAULT_MEMORY, Context};
+use lalian_io::context::{Context, DEFAULT_MEMORY};
+use lalian_io::formats::parquet::ROWS_PER_PAGE;
 
 const ROWS: u32 = 3 * ROWS_PER_PAGE as u32 + 100;
 
@@ -57,7 +57,8 @@ fn narrow_ranges_of_a_merge_miss_no_row_of_files_with_a_key_index() {
         let narrow = Table::new(wide.location().clone(), &narrow_context(200_000));
         let mut options = Options::with_key(["id"]);
         options.types = parse_types(types).unwrap();
-        let (mut random, mut plain) = (fastrand::Rng::with_seed(5), MemoryTable::new(options.clone()));
+        let mut random = fastrand::Rng::with_seed(5);
+        let mut plain = MemoryTable::new(options.clone());
         let day = |day: &str| format!("2026-03-{day}").parse().unwrap();
         for (table, merge, ids) in [
             (&wide, Merge::snapshot(day("01")), 0..ROWS),
@@ -103,11 +104,13 @@ fn some_rows_are_those_of_the_whole_file() {
     let seams = columns.iter().flat_map(|column| (1..column.len()).map(|count| extent(&column[..count]).0 as u32));
     let at_seams = seams.flat_map(|row| [vec![row - 1], vec![row], vec![row - 1, row]]);
     let scattered = (0..12).map(|_| {
-        let (first, one_in) = (random.u32(..ROWS), [1, 2, 500][random.usize(..3)]);
+        let first = random.u32(..ROWS);
+        let one_in = [1, 2, 500][random.usize(..3)];
         (first..random.u32(first..=ROWS)).filter(|_| random.u32(..one_in) == 0).collect()
     });
     for rows in at_seams.chain(scattered).chain([vec![0], vec![ROWS - 1], vec![0, ROWS - 1]]) {
-        let (read, story) = (read_rows(&*files, 0, Some(&rows)).unwrap(), (rows.first(), rows.last()));
+        let read = read_rows(&*files, 0, Some(&rows)).unwrap();
+        let story = (rows.first(), rows.last());
         assert!(read == pick_rows(&whole, &rows).unwrap(), "{story:?}");
     }
 }
@@ -116,8 +119,10 @@ fn some_rows_are_those_of_the_whole_file() {
 fn a_changed_byte_fails_the_rows_of_its_page_alone() {
     let (_folder, table) = table_of_several_pages();
     let files = table.files_of(&Commit::current(&table.folder).unwrap()).unwrap();
-    let (file, note) = (files.file(0).unwrap(), 2);
-    let (path, range) = (file.location().to_string(), byte_range(file.metadata().row_group(0).column(note)));
+    let file = files.file(0).unwrap();
+    let note = 2;
+    let path = file.location().to_string();
+    let range = byte_range(file.metadata().row_group(0).column(note));
     let sound = std::fs::read(&path).unwrap();
     for (byte, failing, spared) in [(range.start, 1, ROWS - 1), (range.end - 1, ROWS - 1, 1)] {
         let mut bytes = sound.clone();

@@ -1,13 +1,13 @@
 //! The table on a store: the law, and all-or-nothing commits.
 
 mod crashes;
+mod distributed;
 mod export;
 mod faulty;
 mod law;
 mod lookup;
 mod sharing;
 mod undo;
-mod distributed;
 
 use std::sync::Arc;
 
@@ -17,10 +17,10 @@ use lalian_core::engine::text::CsvWriter;
 use lalian_core::{Code, Merge, Options, Result, Summary};
 
 use super::Table;
+use crate::tests::faulty::FaultyStore;
+use lalian_io::context::{Context, DEFAULT_MEMORY};
 use lalian_io::formats::{InputFile, InputOptions, Opener};
 use lalian_io::store::Location;
-use crate::tests::faulty::FaultyStore;
-use lalian_io::context::{DEFAULT_MEMORY, Context};
 
 /// A context so narrow that a few rows make many files, ranges and spills.
 fn narrow_context(batch_budget: usize) -> Context {
@@ -62,7 +62,8 @@ fn merge_csv(table: &Table, csv: &str, options: &Options, merge: &Merge) -> Resu
 }
 
 fn all_rows(table: &Table) -> Result<String> {
-    let (scan, mut csv) = (table.scan(DayFilter::All, None)?, String::new());
+    let scan = table.scan(DayFilter::All, None)?;
+    let mut csv = String::new();
     CsvWriter::default().header(&scan.spec.shown_schema(), &mut csv);
     scan.map(Ok).try_for_each(|rows| CsvWriter::default().rows(&rows?, &mut csv))?;
     Ok(csv)

@@ -17,8 +17,11 @@ fn interleave<A, B: Send + 'static>(
     let alone = start.copy(None);
     first(&table_in(&alone, &context));
     for step in 0..alone.steps() {
-        let (store, outcome, steps) = (start.copy(None), Arc::new(Mutex::new(None)), AtomicUsize::new(0));
-        let (other, slot) = (table_in(&store, &narrow_context(200)), outcome.clone());
+        let store = start.copy(None);
+        let outcome = Arc::new(Mutex::new(None));
+        let steps = AtomicUsize::new(0);
+        let other = table_in(&store, &narrow_context(200));
+        let slot = outcome.clone();
         let watched = store.watched(move || {
             if steps.fetch_add(1, Ordering::SeqCst) == step {
                 *slot.lock().unwrap() =
@@ -45,7 +48,8 @@ fn rows_after(days: &[(u32, &str)]) -> String {
 
 #[test]
 fn of_two_writers_each_commits_whole_or_is_refused() {
-    let (both, only_second) = (rows_after(&[(4, FOURTH), (5, "id,v 1,e 5,e")]), rows_after(&[(5, "id,v 1,e 5,e")]));
+    let both = rows_after(&[(4, FOURTH), (5, "id,v 1,e 5,e")]);
+    let only_second = rows_after(&[(5, "id,v 1,e 5,e")]);
     for first in [|table: &Table| merge(table, 4, FOURTH), |table: &Table| merge(&in_place(table), 4, FOURTH)] {
         let refused = AtomicUsize::new(0);
         interleave(
@@ -67,10 +71,14 @@ fn of_two_writers_each_commits_whole_or_is_refused() {
 fn an_undo_beside_a_slow_writer_leaves_a_whole_table() {
     let possible = [rows_after(&[]), rows_after(&[(4, FOURTH)])];
     let undo_twice = |table: &Table| table.undo(false).and_then(|_| table.undo(false));
-    interleave(|table| merge(table, 4, FOURTH), |table| table.undo(false), |table, _, undone| {
-        undone.unwrap();
-        assert_sound(table, "an undo beside a writer");
-    });
+    interleave(
+        |table| merge(table, 4, FOURTH),
+        |table| table.undo(false),
+        |table, _, undone| {
+            undone.unwrap();
+            assert_sound(table, "an undo beside a writer");
+        },
+    );
     interleave(all_rows, undo_twice, |_, rows, _| assert!(possible.contains(&rows.unwrap())));
 }
 
