@@ -4,11 +4,13 @@ mod commands;
 mod compat;
 mod spark;
 
-/// Batches of many megabytes come and go, and the system allocator would fault their pages in anew each time.
+/// Batches of many megabytes come and go, and the system allocator would fault their pages in anew
+/// each time.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// By default mimalloc keeps freed pages for a second, in which a sort frees as much again as its whole budget.
+/// By default mimalloc keeps freed pages for a second, in which a sort frees as much again as its
+/// whole budget.
 #[expect(unsafe_code)]
 fn return_freed_memory_soon() {
     // `mi_option_purge_delay` in mimalloc.h, for which the bindings have no name.

@@ -7,7 +7,9 @@ pub trait Choice: Copy + Send + Sync + 'static {
 
     /// Letter case and outer spaces do not count.
     fn of_word(word: &str) -> Option<Self> {
-        let position = Self::WORDS.iter().position(|known| known.eq_ignore_ascii_case(word.trim()))?;
+        let position = Self::WORDS
+            .iter()
+            .position(|known| known.eq_ignore_ascii_case(word.trim()))?;
         Some(Self::ALL[position])
     }
 }

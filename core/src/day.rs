@@ -34,13 +34,18 @@ impl Day {
     /// The day with this year, month and day of the month, if there is one in the years 0 to 9999.
     #[inline]
     pub fn from_ymd(year: i32, month: u32, day: u32) -> Option<Self> {
-        Self::from_epoch(i64::from(NaiveDate::from_ymd_opt(year, month, day)?.num_days_from_ce() - EPOCH_FROM_CE))
+        Self::from_epoch(i64::from(
+            NaiveDate::from_ymd_opt(year, month, day)?.num_days_from_ce() - EPOCH_FROM_CE,
+        ))
     }
 
     /// The day that lies this many days after 1970-01-01, if it is in the years 0 to 9999.
     #[inline]
     pub fn from_epoch(days: i64) -> Option<Self> {
-        i32::try_from(days).ok().map(Self).filter(|day| (Self::FIRST..=Self::LAST).contains(day))
+        i32::try_from(days)
+            .ok()
+            .map(Self)
+            .filter(|day| (Self::FIRST..=Self::LAST).contains(day))
     }
 
     /// Days since 1970-01-01, as Arrow counts them.
@@ -71,13 +76,16 @@ impl Day {
     }
 
     fn date(self) -> NaiveDate {
-        NaiveDate::from_num_days_from_ce_opt(self.0.saturating_add(EPOCH_FROM_CE)).unwrap_or(NaiveDate::MAX)
+        NaiveDate::from_num_days_from_ce_opt(self.0.saturating_add(EPOCH_FROM_CE))
+            .unwrap_or(NaiveDate::MAX)
     }
 
     /// `2026-03-01`, in one write, since extraction prints millions.
     pub(crate) fn write(self, out: &mut impl fmt::Write) -> fmt::Result {
         let date = self.date();
-        let Ok(year @ ..10_000) = u64::try_from(date.year()) else { return write!(out, "{date:?}") };
+        let Ok(year @ ..10_000) = u64::try_from(date.year()) else {
+            return write!(out, "{date:?}");
+        };
         let [y1, y2] = pair(year / 100);
         let [y3, y4] = pair(year);
         let [m1, m2] = pair(date.month().into());
@@ -107,7 +115,9 @@ impl FromStr for Day {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        parse_day(text.trim()).map_err(|why| crate::error!(Day, "{text} is not a day: {why}", text = quoted(text), why))
+        parse_day(text.trim()).map_err(|why| {
+            crate::error!(Day, "{text} is not a day: {why}", text = quoted(text), why)
+        })
     }
 }
 
@@ -129,22 +139,31 @@ const SPELL_A_DAY: &str = "write it as 2026-03-01, 20260301 or 2026/3/1";
 const SPELL_A_TIME: &str = "write the time as 2026-03-01 09:30:00";
 
 fn digits(text: &str, longest: usize) -> Option<u32> {
-    let fits = (1..=longest).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit());
-    fits.then(|| text.bytes().fold(0, |number, byte| number * 10 + u32::from(byte - b'0')))
+    let fits =
+        (1..=longest).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit());
+    fits.then(|| {
+        text.bytes()
+            .fold(0, |number, byte| number * 10 + u32::from(byte - b'0'))
+    })
 }
 
 pub(crate) fn parse_day(text: &str) -> Result<Day, &'static str> {
     let (year, month, day) = if text.len() == 8 && digits(text, 8).is_some() {
         (&text[..4], &text[4..6], &text[6..])
     } else {
-        let mut parts = text.trim_end_matches('日').split(['-', '/', '.', '年', '月']);
+        let mut parts = text
+            .trim_end_matches('日')
+            .split(['-', '/', '.', '年', '月']);
         match (parts.next(), parts.next(), parts.next(), parts.next()) {
             (Some(year), Some(month), Some(day), None) => (year, month, day),
             _ => return Err(SPELL_A_DAY),
         }
     };
     if year.len() <= 2 && digits(year, 2).is_some() && digits(day, 4).is_some() {
-        return Err("the order of day, month and year is ambiguous; put the whole year first, as in 2026-03-04");
+        return Err(
+            "the order of day, month and year is ambiguous; put the whole year first, as in \
+             2026-03-04",
+        );
     }
     match (digits(year, 4), digits(month, 2), digits(day, 2)) {
         (Some(number), Some(month), Some(day)) if year.len() == 4 => {
@@ -158,24 +177,36 @@ pub(crate) fn parse_day(text: &str) -> Result<Day, &'static str> {
 pub fn parse_timestamp(text: &str) -> Result<i64, &'static str> {
     let text = text.trim();
     let (day, time) = text.split_once([' ', 'T']).unwrap_or((text, "0:0"));
-    Ok(i64::from(parse_day(day)?.0) * MICROS_PER_DAY + parse_time(time.trim_start().trim_end_matches('Z'))?)
+    Ok(i64::from(parse_day(day)?.0) * MICROS_PER_DAY
+        + parse_time(time.trim_start().trim_end_matches('Z'))?)
 }
 
 fn parse_time(text: &str) -> Result<i64, &'static str> {
     if text.contains(['+', '-']) {
-        return Err("it carries a time zone, which lalian's times do not; convert it, or keep the column as a string");
+        return Err(
+            "it carries a time zone, which lalian's times do not; convert it, or keep the column \
+             as a string",
+        );
     }
     let (clock, fraction) = text.split_once('.').unwrap_or((text, ""));
     let mut parts = clock.split(':');
-    let mut part = |default, below| parts.next().map_or(default, |text| digits(text, 2)).filter(|&value| value < below);
-    let (Some(hour), Some(minute), Some(second)) = (part(None, 24), part(None, 60), part(Some(0), 60)) else {
+    let mut part = |default, below| {
+        parts
+            .next()
+            .map_or(default, |text| digits(text, 2))
+            .filter(|&value| value < below)
+    };
+    let (Some(hour), Some(minute), Some(second)) =
+        (part(None, 24), part(None, 60), part(Some(0), 60))
+    else {
         return Err(SPELL_A_TIME);
     };
     let micros = match fraction.trim_end_matches('0') {
         _ if parts.next().is_some() => return Err(SPELL_A_TIME),
         "" => 0,
         kept => {
-            let value = digits(kept, 6).ok_or("times are kept to the microsecond, and never rounded")?;
+            let value =
+                digits(kept, 6).ok_or("times are kept to the microsecond, and never rounded")?;
             value * 10_u32.pow(6 - kept.len() as u32)
         }
     };
@@ -191,7 +222,8 @@ fn write_ascii(out: &mut impl fmt::Write, bytes: &[u8]) -> fmt::Result {
     out.write_str(str::from_utf8(bytes).map_err(|_| fmt::Error)?)
 }
 
-/// `09:30:00`, then any fraction without its trailing zeros, so that one time has one spelling. Hours may pass 24.
+/// `09:30:00`, then any fraction without its trailing zeros, so that one time has one spelling.
+/// Hours may pass 24.
 pub(crate) fn write_time(out: &mut impl fmt::Write, micros: i64) -> fmt::Result {
     let seconds = micros.unsigned_abs() / MICROS_PER_SECOND as u64;
     let fraction = micros.unsigned_abs() % MICROS_PER_SECOND as u64;
@@ -218,10 +250,24 @@ mod tests {
 
     #[test]
     fn spellings_of_a_day_agree() {
-        for text in ["2026-03-01", "20260301", "2026/3/1", "2026.3.01", "2026年3月1日", " 2026-03-01 "] {
-            assert_eq!(text.parse::<Day>().unwrap().to_string(), "2026-03-01", "{text}");
+        for text in [
+            "2026-03-01",
+            "20260301",
+            "2026/3/1",
+            "2026.3.01",
+            "2026年3月1日",
+            " 2026-03-01 ",
+        ] {
+            assert_eq!(
+                text.parse::<Day>().unwrap().to_string(),
+                "2026-03-01",
+                "{text}"
+            );
         }
-        assert_eq!((Day::FIRST.to_string(), Day::LAST.to_string()), ("0000-01-01".into(), "9999-12-31".into()));
+        assert_eq!(
+            (Day::FIRST.to_string(), Day::LAST.to_string()),
+            ("0000-01-01".into(), "9999-12-31".into())
+        );
     }
 
     #[test]
@@ -233,10 +279,26 @@ mod tests {
 
     #[test]
     fn times_are_exact_or_refused() {
-        assert_eq!(parse_timestamp("1970-01-02T0:00:01.250000000Z"), Ok(MICROS_PER_DAY + 1_250_000));
-        assert_eq!(parse_timestamp("1969/12/31 23:59"), Ok(-60 * MICROS_PER_SECOND));
-        for time in ["00:00:00.0000001", "24:00:00", "10", "10:00:00+08:00", "1:2:3:4", "10:00 PM"] {
-            assert!(parse_timestamp(&format!("2026-03-01 {time}")).is_err(), "{time}");
+        assert_eq!(
+            parse_timestamp("1970-01-02T0:00:01.250000000Z"),
+            Ok(MICROS_PER_DAY + 1_250_000)
+        );
+        assert_eq!(
+            parse_timestamp("1969/12/31 23:59"),
+            Ok(-60 * MICROS_PER_SECOND)
+        );
+        for time in [
+            "00:00:00.0000001",
+            "24:00:00",
+            "10",
+            "10:00:00+08:00",
+            "1:2:3:4",
+            "10:00 PM",
+        ] {
+            assert!(
+                parse_timestamp(&format!("2026-03-01 {time}")).is_err(),
+                "{time}"
+            );
         }
     }
 }

@@ -1,4 +1,5 @@
-//! The one error type of lalian. It is data until a front end words it, in the [`Terms`] that its users know.
+//! The one error type of lalian. It is data until a front end words it, in the [`Terms`] that its
+//! users know.
 
 use std::borrow::Cow;
 use std::fmt::{self, Display};
@@ -14,8 +15,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Error(Box<Details>);
 
-/// An error's parts. Templates are lalian's own text, in which `{name}` stands for a value. Users' text is only ever
-/// a value.
+/// An error's parts. Templates are lalian's own text, in which `{name}` stands for a value. Users'
+/// text is only ever a value.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Details {
     #[serde(with = "code_by_name")]
@@ -24,7 +25,8 @@ pub struct Details {
     #[serde(default)]
     places: Vec<String>,
     template: Cow<'static, str>,
-    /// Templates of the ways out, any one of which may do, each with what `{control}` stands for in it.
+    /// Templates of the ways out, any one of which may do, each with what `{control}` stands for in
+    /// it.
     #[serde(default)]
     hints: Vec<(Cow<'static, str>, Option<Control>)>,
     #[serde(default)]
@@ -140,8 +142,27 @@ mod code_by_name {
 
     pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Code, D::Error> {
         let name = String::deserialize(from)?;
-        let of_loads = [Options, Day, Input, Columns, Value, NullKey, DuplicateKey, MassDelete, BrokenHistory, Limit];
-        let of_places = [NotFound, Damaged, Conflict, Io, Source, Unavailable, Aborted];
+        let of_loads = [
+            Options,
+            Day,
+            Input,
+            Columns,
+            Value,
+            NullKey,
+            DuplicateKey,
+            MassDelete,
+            BrokenHistory,
+            Limit,
+        ];
+        let of_places = [
+            NotFound,
+            Damaged,
+            Conflict,
+            Io,
+            Source,
+            Unavailable,
+            Aborted,
+        ];
         let mut codes = of_loads.into_iter().chain(of_places);
         Ok(codes.find(|code| code.as_str() == name).unwrap_or(Internal))
     }
@@ -150,7 +171,12 @@ mod code_by_name {
 impl Error {
     /// An error of the given kind.
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self::of_template(code, "{message}", &[], vec![("message", Fill::Text(message.into()))])
+        Self::of_template(
+            code,
+            "{message}",
+            &[],
+            vec![("message", Fill::Text(message.into()))],
+        )
     }
 
     /// The kind of error.
@@ -180,7 +206,10 @@ impl Error {
             places: Vec::new(),
             template: template.into(),
             hints: hints.iter().map(|&hint| (hint.into(), None)).collect(),
-            values: values.into_iter().map(|(name, fill)| (name.into(), fill)).collect(),
+            values: values
+                .into_iter()
+                .map(|(name, fill)| (name.into(), fill))
+                .collect(),
             cause: None,
         }))
     }
@@ -193,7 +222,8 @@ impl Error {
         &self.0
     }
 
-    /// The same error, followed by what led to it. The cause's hints count only if this one has none.
+    /// The same error, followed by what led to it. The cause's hints count only if this one has
+    /// none.
     #[must_use]
     pub fn caused_by(mut self, cause: Self) -> Self {
         self.0.cause = Some(cause.0);
@@ -240,8 +270,13 @@ impl Details {
         if let (true, Some(cause)) = (self.hints.is_empty(), &self.cause) {
             return cause.hints(terms);
         }
-        let hints = self.hints.iter().map(|(hint, control)| self.fill(hint, *control, terms));
-        hints.filter(|hint| hint.controls.iter().all(|&control| terms.has(control))).collect()
+        let hints = self
+            .hints
+            .iter()
+            .map(|(hint, control)| self.fill(hint, *control, terms));
+        hints
+            .filter(|hint| hint.controls.iter().all(|&control| terms.has(control)))
+            .collect()
     }
 
     fn fill(&self, template: &str, control: Option<Control>, terms: Terms) -> Hint {
@@ -284,7 +319,8 @@ impl From<arrow_schema::ArrowError> for Error {
     }
 }
 
-/// Makes an [`Error`] from the name of a [`Code`], a template, any hints, and the values that they name:
+/// Makes an [`Error`] from the name of a [`Code`], a template, any hints, and the values that they
+/// name:
 ///
 /// ```
 /// use lalian_core::engine::terms::{Control, Terms};
@@ -315,7 +351,9 @@ macro_rules! error {
             $crate::Code::$code,
             $template,
             &[$($hint),*],
-            vec![$((stringify!($name), $crate::engine::error::Fill::from(&$crate::error!(@value $name $($value)?)))),*],
+            vec![$((stringify!($name), $crate::engine::error::Fill::from(&$crate::error!(
+                @value $name $($value)?
+            )))),*],
         )
     }};
     ($code:ident, $template:literal $($values:tt)*) => {
@@ -332,7 +370,8 @@ macro_rules! refuse {
     };
 }
 
-/// Users' text for a message: in quotes, cut to a readable length, with control characters spelled out.
+/// Users' text for a message: in quotes, cut to a readable length, with control characters spelled
+/// out.
 pub fn quoted(text: impl Display) -> String {
     const LONGEST: usize = 80;
     let text = text.to_string();
@@ -360,9 +399,18 @@ mod tests {
     #[test]
     fn each_front_end_has_its_own_words_and_only_its_own_ways_out() {
         let error = lacking("id").at("day.csv");
-        assert_eq!(error.to_string(), "day.csv: --key names id; give --columns, or add id");
-        assert_eq!(error.worded(Terms::Node), "day.csv: `key` names id; give `text.columns`, or add id");
-        assert_eq!(error.worded(Terms::Pipeline), "day.csv: `key` names id; add id");
+        assert_eq!(
+            error.to_string(),
+            "day.csv: --key names id; give --columns, or add id"
+        );
+        assert_eq!(
+            error.worded(Terms::Node),
+            "day.csv: `key` names id; give `text.columns`, or add id"
+        );
+        assert_eq!(
+            error.worded(Terms::Pipeline),
+            "day.csv: `key` names id; add id"
+        );
     }
 
     #[test]
@@ -374,8 +422,14 @@ mod tests {
     #[test]
     fn a_cause_gives_the_hints_unless_its_effect_has_some() {
         let plain = error!(Damaged, "t is damaged").caused_by(lacking("id"));
-        assert_eq!(plain.worded(Terms::Pipeline), "t is damaged: `key` names id; add id");
+        assert_eq!(
+            plain.worded(Terms::Pipeline),
+            "t is damaged: `key` names id; add id"
+        );
         let with_hint = plain.with_hint("restore it", None);
-        assert_eq!(with_hint.worded(Terms::Pipeline), "t is damaged: `key` names id; restore it");
+        assert_eq!(
+            with_hint.worded(Terms::Pipeline),
+            "t is damaged: `key` names id; restore it"
+        );
     }
 }

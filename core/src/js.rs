@@ -1,4 +1,5 @@
-//! What the two JavaScript front ends share: options as they come in, and results in JavaScript's spelling.
+//! What the two JavaScript front ends share: options as they come in, and results in JavaScript's
+//! spelling.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -26,9 +27,21 @@ pub struct MergeOptions<Input: Default> {
 impl<Input: Default> MergeOptions<Input> {
     pub fn merge(&self, terms: Terms) -> Result<Merge> {
         let date = self.date.as_ref().ok_or_else(|| {
-            error!(Options, "a merge needs its day, as in {example}", example = r#"{ date: "2026-03-01" }"#)
+            error!(
+                Options,
+                "a merge needs its day, as in {example}",
+                example = r#"{ date: "2026-03-01" }"#
+            )
         })?;
-        let Self { snapshot, append, allow_mass_delete, allow_missing_columns, drop_null_keys, dry_run, .. } = *self;
+        let Self {
+            snapshot,
+            append,
+            allow_mass_delete,
+            allow_missing_columns,
+            drop_null_keys,
+            dry_run,
+            ..
+        } = *self;
         Ok(Merge {
             snapshot,
             append,
@@ -49,7 +62,9 @@ pub fn parse_options<T: DeserializeOwned>(json: &str) -> Result<T> {
 
 /// A result as JSON whose field names are in camel case. Column names stay as they are.
 pub fn to_json(result: &impl Serialize) -> Result<String> {
-    serde_json::to_value(result).map(|json| camel_case(json).to_string()).map_err(|why| error!(Internal, "{why}", why))
+    serde_json::to_value(result)
+        .map(|json| camel_case(json).to_string())
+        .map_err(|why| error!(Internal, "{why}", why))
 }
 
 /// An error as JavaScript gets it: its code and its message, and the message's parts.
@@ -68,13 +83,22 @@ fn camel_case(json: Json) -> Json {
         let first = words.next().unwrap_or_default().to_owned();
         words
             .filter_map(|word| word.split_at_checked(1))
-            .fold(first, |name, (head, rest)| name + &head.to_ascii_uppercase() + rest)
+            .fold(first, |name, (head, rest)| {
+                name + &head.to_ascii_uppercase() + rest
+            })
     };
     match json {
         Json::Array(items) => items.into_iter().map(camel_case).collect(),
         Json::Object(fields) => {
             let field = |(name, value): (String, Json)| {
-                (rename(&name), if name == "changed_columns" { value } else { camel_case(value) })
+                (
+                    rename(&name),
+                    if name == "changed_columns" {
+                        value
+                    } else {
+                        camel_case(value)
+                    },
+                )
             };
             fields.into_iter().map(field).collect()
         }

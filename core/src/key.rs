@@ -1,4 +1,5 @@
-//! Keys, and the one order in which they stand everywhere: numbers by value, strings by their bytes.
+//! Keys, and the one order in which they stand everywhere: numbers by value, strings by their
+//! bytes.
 
 use std::ops::Range;
 
@@ -44,7 +45,8 @@ impl KeyRef<'_> {
         }
     }
 
-    /// Eight bytes that order like the key, as far as they go, among keys whose first `shared` bytes are the same.
+    /// Eight bytes that order like the key, as far as they go, among keys whose first `shared`
+    /// bytes are the same.
     #[inline]
     pub(crate) fn prefix(self, shared: usize) -> u64 {
         match self {
@@ -83,10 +85,20 @@ impl Keys {
     pub fn of(columns: &[ArrayRef]) -> Result<Self> {
         if let [column] = columns {
             match column.data_type() {
-                DataType::Int64 => return Ok(Self::Ints(column.as_primitive::<Int64Type>().values().clone())),
+                DataType::Int64 => {
+                    return Ok(Self::Ints(
+                        column.as_primitive::<Int64Type>().values().clone(),
+                    ));
+                }
                 DataType::Int8 | DataType::Int16 | DataType::Int32 => {
                     let cells = Cells::of(column)?;
-                    let int = |row| if let Value::Int(key) = cells.get(row) { key } else { 0 };
+                    let int = |row| {
+                        if let Value::Int(key) = cells.get(row) {
+                            key
+                        } else {
+                            0
+                        }
+                    };
                     return Ok(Self::Ints((0..column.len()).map(int).collect()));
                 }
                 DataType::Utf8 => return Ok(Self::Bytes(column.as_string::<i32>().clone().into())),
@@ -94,13 +106,18 @@ impl Keys {
                 _ => {}
             }
         }
-        let cells = columns.iter().map(|column| Cells::of(column)).collect::<Result<Vec<_>>>()?;
+        let cells = columns
+            .iter()
+            .map(|column| Cells::of(column))
+            .collect::<Result<Vec<_>>>()?;
         let rows = columns.first().map_or(0, |column| column.len());
         let mut keys = LargeBinaryBuilder::with_capacity(rows, rows * 8 * columns.len());
         let mut key = Vec::new();
         for row in 0..rows {
             key.clear();
-            cells.iter().for_each(|column| encode(column.get(row), &mut key));
+            cells
+                .iter()
+                .for_each(|column| encode(column.get(row), &mut key));
             keys.append_value(&key);
         }
         Ok(Self::Encoded(keys.finish()))
@@ -137,7 +154,9 @@ impl Keys {
 
     /// The least range that has all of these keys, which are sorted. Without any, that of all keys.
     pub(crate) fn extent(&self) -> KeyRange {
-        self.len().checked_sub(1).map_or(KeyRange::ALL, |last| KeyRange::through(self.get(0), self.get(last)))
+        self.len().checked_sub(1).map_or(KeyRange::ALL, |last| {
+            KeyRange::through(self.get(0), self.get(last))
+        })
     }
 
     pub fn is_sorted(&self) -> bool {
@@ -155,7 +174,8 @@ impl Keys {
         }
     }
 
-    /// In sorted keys, the first row from `from` on whose key is not below `key`. The cost follows the distance.
+    /// In sorted keys, the first row from `from` on whose key is not below `key`. The cost follows
+    /// the distance.
     #[inline]
     pub fn seek(&self, from: usize, key: KeyRef<'_>) -> usize {
         let mut low = from;
@@ -169,15 +189,26 @@ impl Keys {
         high = high.min(self.len());
         while low < high {
             let middle = low.midpoint(high);
-            if self.get(middle) < key { low = middle + 1 } else { high = middle }
+            if self.get(middle) < key {
+                low = middle + 1
+            } else {
+                high = middle
+            }
         }
         low
     }
 
     /// In sorted keys, the rows that lie in the range.
     pub fn rows_in(&self, range: &KeyRange) -> Range<usize> {
-        let start = range.from.as_ref().map_or(0, |from| self.seek(0, from.as_ref()));
-        start..range.before.as_ref().map_or(self.len(), |before| self.seek(start, before.as_ref()))
+        let start = range
+            .from
+            .as_ref()
+            .map_or(0, |from| self.seek(0, from.as_ref()));
+        start
+            ..range
+                .before
+                .as_ref()
+                .map_or(self.len(), |before| self.seek(start, before.as_ref()))
     }
 
     /// In sorted keys, the rows of each key in turn.
@@ -186,13 +217,15 @@ impl Keys {
         std::iter::from_fn(move || {
             let start = next;
             let key = (start < self.len()).then(|| self.get(start))?;
-            next = (start + 1..self.len()).find(|&row| self.get(row) != key).unwrap_or(self.len());
+            next = (start + 1..self.len())
+                .find(|&row| self.get(row) != key)
+                .unwrap_or(self.len());
             Some(start..next)
         })
     }
 
-    /// Calls `matched` with each row of these keys, and each row of `other` that has its key. Both are sorted, and
-    /// these keys are distinct.
+    /// Calls `matched` with each row of these keys, and each row of `other` that has its key. Both
+    /// are sorted, and these keys are distinct.
     pub fn join(&self, other: &Self, mut matched: impl FnMut(usize, usize)) {
         let mut row = 0;
         let mut other_row = 0;
@@ -223,7 +256,8 @@ fn encode(value: Value<'_>, key: &mut Vec<u8>) {
         Value::Decimal(digits, _) => key.extend(((digits as u128) ^ (1 << 127)).to_be_bytes()),
         Value::Text(text) => encode(Value::Bytes(text.as_bytes()), key),
         Value::Bytes(bytes) => {
-            // Two zeros end the value, and a zero inside it is followed by a one, so glued values never collide.
+            // Two zeros end the value, and a zero inside it is followed by a one, so glued values
+            // never collide.
             for piece in bytes.split_inclusive(|&byte| byte == 0) {
                 key.extend_from_slice(piece);
                 key.extend(piece.ends_with(&[0]).then_some(1));
@@ -241,15 +275,22 @@ pub struct KeyRange {
 }
 
 impl KeyRange {
-    pub const ALL: Self = Self { from: None, before: None };
+    pub const ALL: Self = Self {
+        from: None,
+        before: None,
+    };
 
     pub fn through(first: KeyRef<'_>, last: KeyRef<'_>) -> Self {
-        Self { from: Some(first.to_owned()), before: last.next() }
+        Self {
+            from: Some(first.to_owned()),
+            before: last.next(),
+        }
     }
 
     /// Whether the range meets the keys from `first` to `last`.
     pub fn meets(&self, first: &Key, last: &Key) -> bool {
-        self.from.as_ref().is_none_or(|from| from <= last) && self.before.as_ref().is_none_or(|before| first < before)
+        self.from.as_ref().is_none_or(|from| from <= last)
+            && self.before.as_ref().is_none_or(|before| first < before)
     }
 
     /// Whether the range has all the keys from `first` to `last`.
@@ -257,10 +298,15 @@ impl KeyRange {
         self.meets(first, first) && self.meets(last, last)
     }
 
-    /// Cuts the range into ranges of about `weight` each, given the first key and the weight of each piece of data
-    /// that meets it.
+    /// Cuts the range into ranges of about `weight` each, given the first key and the weight of
+    /// each piece of data that meets it.
     pub fn cut(&self, pieces: Vec<(&Key, usize)>, weight: usize) -> Vec<Self> {
-        let inside = |(first, weight)| (self.from.as_ref().map_or(first, |from| from.max(first)), weight);
+        let inside = |(first, weight)| {
+            (
+                self.from.as_ref().map_or(first, |from| from.max(first)),
+                weight,
+            )
+        };
         let mut pieces: Vec<(&Key, usize)> = pieces.into_iter().map(inside).collect();
         pieces.sort();
         let mut ranges = Vec::new();
@@ -270,16 +316,23 @@ impl KeyRange {
             let added: usize = same_key.iter().map(|piece| piece.1).sum();
             if sum > 0 && sum + added > weight {
                 let cut = same_key[0].0.clone();
-                ranges.push(Self { from: from.replace(cut.clone()), before: Some(cut) });
+                ranges.push(Self {
+                    from: from.replace(cut.clone()),
+                    before: Some(cut),
+                });
                 sum = 0;
             }
             sum += added;
         }
-        ranges.push(Self { from, before: self.before.clone() });
+        ranges.push(Self {
+            from,
+            before: self.before.clone(),
+        });
         ranges
     }
 
-    /// The position of the range that has the key, among ranges that were cut from one. Past the last, their number.
+    /// The position of the range that has the key, among ranges that were cut from one. Past the
+    /// last, their number.
     pub fn position(ranges: &[Self], key: &Key) -> usize {
         ranges.partition_point(|range| range.before.as_ref().is_some_and(|before| before <= key))
     }
@@ -295,8 +348,19 @@ mod tests {
 
     #[test]
     fn composite_keys_order_by_their_columns() {
-        let texts: ArrayRef = Arc::new(StringArray::from(vec!["", "a", "a", "a", "a", "a\0", "a\0\0", "ab"]));
-        let numbers: ArrayRef = Arc::new(Float64Array::from(vec![9.0, -1.5, -0.0, 2.0, f64::NAN, -7.0, -8.0, -9.0]));
+        let texts: ArrayRef = Arc::new(StringArray::from(vec![
+            "", "a", "a", "a", "a", "a\0", "a\0\0", "ab",
+        ]));
+        let numbers: ArrayRef = Arc::new(Float64Array::from(vec![
+            9.0,
+            -1.5,
+            -0.0,
+            2.0,
+            f64::NAN,
+            -7.0,
+            -8.0,
+            -9.0,
+        ]));
         let keys = Keys::of(&[texts, numbers]).unwrap();
         assert!((1..keys.len()).all(|row| keys.get(row - 1) < keys.get(row)));
     }

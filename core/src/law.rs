@@ -16,11 +16,22 @@ thread_local! {
 impl Subject for MemoryTable {
     fn merge(&mut self, csv: &str, merge: &Merge, options: &Options) -> Result<()> {
         let rows = Rows::from_csv(csv)?;
-        let foreseen = self.merge_with(&rows, &Merge { dry_run: true, ..merge.clone() }, options)?;
+        let foreseen = self.merge_with(
+            &rows,
+            &Merge {
+                dry_run: true,
+                ..merge.clone()
+            },
+            options,
+        )?;
         let summary = self.merge_with(&rows, merge, options)?;
         assert_eq!(foreseen.counts, summary.counts);
         let again = self.clone().merge_with(&rows, merge, options)?;
-        assert_eq!((again.rows_added, again.rows_ended, again.rows_removed), (0, 0, 0), "the same rows again");
+        assert_eq!(
+            (again.rows_added, again.rows_ended, again.rows_removed),
+            (0, 0, 0),
+            "the same rows again"
+        );
         Ok(())
     }
 
@@ -47,7 +58,11 @@ impl Subject for MemoryTable {
 
 fn run(seeds: std::ops::Range<u64>) {
     for seed in seeds {
-        Model::new(seed, 6).run(&mut MemoryTable::new(Options::default()), 20, &format!("seed {seed}"));
+        Model::new(seed, 6).run(
+            &mut MemoryTable::new(Options::default()),
+            20,
+            &format!("seed {seed}"),
+        );
     }
 }
 

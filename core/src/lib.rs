@@ -1,7 +1,7 @@
 //! Delta detection and the zipper merge (SCD type 2) on Arrow columns, with no IO, clock or thread.
 //!
-//! A table is a function of its loads, one a day. Any sequence of merges and rollbacks gives exactly the rows that a
-//! clean build of the surviving loads, in day order, gives.
+//! A table is a function of its loads, one a day. Any sequence of merges and rollbacks gives
+//! exactly the rows that a clean build of the surviving loads, in day order, gives.
 //!
 //! ```
 //! use lalian_core::{MemoryTable, Merge, Options, Rows, to_csv};
@@ -58,7 +58,8 @@ pub use table::ledger::{Counts, Gap, Kind, Log, LogEntry};
 pub use table::options::Options;
 pub use text::writer::to_csv;
 
-/// What lalian's own front ends build on. It is no part of the public interface, and any release may change it.
+/// What lalian's own front ends build on. It is no part of the public interface, and any release
+/// may change it.
 #[doc(hidden)]
 pub mod engine {
     #[cfg(feature = "js")]
@@ -117,7 +118,9 @@ pub mod engine {
     }
 
     pub mod sort {
-        pub use crate::sort::{IN_TURN, MakeColumns, Order, concat, detached, pick_rows, rows_where, slices};
+        pub use crate::sort::{
+            IN_TURN, MakeColumns, Order, concat, detached, pick_rows, rows_where, slices,
+        };
     }
 
     pub mod table {
@@ -127,7 +130,9 @@ pub mod engine {
         pub use crate::table::evolve::evolve;
         pub use crate::table::header::Header;
         pub use crate::table::ledger::{Approximation, Horizon, Ledger, LoadRecord};
-        pub use crate::table::option_list::{COLUMN_OPTIONS, CONVENTION_OPTIONS, Slot, TableOption, table_options};
+        pub use crate::table::option_list::{
+            COLUMN_OPTIONS, CONVENTION_OPTIONS, Slot, TableOption, table_options,
+        };
         pub use crate::table::options::{DayFormat, Interval, Timestamps, folded, parse_types};
         pub use crate::table::soundness::require;
         pub use crate::table::spec::{Column, TableSpec, schema_of};

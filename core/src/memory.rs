@@ -21,7 +21,8 @@ use crate::table::versions::conform;
 use crate::terms::Terms;
 use crate::{Day, Result, error, refuse};
 
-/// A zipper table that lives in memory. Cloning one is cheap, and a refused call leaves it as it was.
+/// A zipper table that lives in memory. Cloning one is cheap, and a refused call leaves it as it
+/// was.
 #[derive(Debug, Clone)]
 pub struct MemoryTable {
     options: Options,
@@ -47,9 +48,15 @@ impl State {
 }
 
 impl MemoryTable {
-    /// A table with no loads. Its first merge gives it its columns, and judges the options against them.
+    /// A table with no loads. Its first merge gives it its columns, and judges the options against
+    /// them.
     pub fn new(options: Options) -> Self {
-        Self { options, state: State::default(), before: None, terms: Terms::default() }
+        Self {
+            options,
+            state: State::default(),
+            before: None,
+            terms: Terms::default(),
+        }
     }
 
     /// Merges one day's load, in whatever order the days come.
@@ -57,9 +64,15 @@ impl MemoryTable {
         self.merge_with(rows, merge, &Options::default())
     }
 
-    /// Merges a load with options of its own, which may widen a type, or type or ignore a new column.
+    /// Merges a load with options of its own, which may widen a type, or type or ignore a new
+    /// column.
     pub fn merge_with(&mut self, rows: &Rows, merge: &Merge, options: &Options) -> Result<Summary> {
-        let plan = Plan::new(self.state.ledger.as_ref(), &options.over(&self.options), merge, &rows.headers)?;
+        let plan = Plan::new(
+            self.state.ledger.as_ref(),
+            &options.over(&self.options),
+            merge,
+            &rows.headers,
+        )?;
         let (admitted, input_statistics) = admit_all(&plan, &rows.batches)?;
         let sorted = plan.spec().load_order().sort(admitted)?;
         let storage = self.storage(plan.spec())?;
@@ -68,10 +81,23 @@ impl MemoryTable {
         summary.warnings.extend(rows.warnings.iter().cloned());
         let is_unchanged = changes.is_empty() && self.state.ledger.as_ref() == Some(&ledger);
         if !merge.dry_run && !is_unchanged {
-            let added = [(FileKind::Versions, changes.versions), (FileKind::Notes, changes.notes)];
+            let added = [
+                (FileKind::Versions, changes.versions),
+                (FileKind::Notes, changes.notes),
+            ];
             let parts = storage.after(&changes.edits, added)?;
-            let operation = if merge.drops_load { Operation::Rollback } else { Operation::Merge };
-            self.change(operation, State { ledger: Some(ledger), parts });
+            let operation = if merge.drops_load {
+                Operation::Rollback
+            } else {
+                Operation::Merge
+            };
+            self.change(
+                operation,
+                State {
+                    ledger: Some(ledger),
+                    parts,
+                },
+            );
         }
         Ok(summary)
     }
@@ -88,7 +114,13 @@ impl MemoryTable {
         }
         if !report.dropped_days.is_empty() {
             let parts = storage.after(&edits, [])?;
-            self.change(Operation::Rollback, State { ledger: Some(ledger), parts });
+            self.change(
+                Operation::Rollback,
+                State {
+                    ledger: Some(ledger),
+                    parts,
+                },
+            );
         }
         Ok(report)
     }
@@ -96,18 +128,22 @@ impl MemoryTable {
     #[doc(hidden)]
     pub fn rollback_only(&mut self, day: Day) -> Result<DroppedLoad> {
         self.ledger()?;
-        self.merge(&Rows::default(), &Merge::dropping(day, self.terms)).map(DroppedLoad::of)
+        self.merge(&Rows::default(), &Merge::dropping(day, self.terms))
+            .map(DroppedLoad::of)
     }
 
     /// Takes the last change back.
     #[doc(hidden)]
     pub fn undo(&mut self) -> Result<Undo> {
         let Some((undone, earlier)) = self.before.take() else {
-            refuse!(NotFound, "nothing has changed the table yet, so there is nothing to undo");
+            refuse!(
+                NotFound,
+                "nothing has changed the table yet, so there is nothing to undo"
+            );
         };
         let no_loads = Ledger::without_loads(TableSpec::default());
-        let [before, after] =
-            [&self.state, &earlier].map(|state| (state.ledger.as_ref().unwrap_or(&no_loads), state.rows()));
+        let [before, after] = [&self.state, &earlier]
+            .map(|state| (state.ledger.as_ref().unwrap_or(&no_loads), state.rows()));
         let report = Undo::between(undone, before, after);
         self.change(Operation::Undo, earlier);
         Ok(report)
@@ -134,38 +170,60 @@ impl MemoryTable {
 
     /// Every version of one key, given as the text of each key column.
     pub fn history(&self, key: &[String]) -> Result<RecordBatch> {
-        self.show(&Selection { days: DayFilter::All, key: Some(self.ledger()?.spec.parse_key(key)?) })
+        self.show(&Selection {
+            days: DayFilter::All,
+            key: Some(self.ledger()?.spec.parse_key(key)?),
+        })
     }
 
     /// The keys that differ between the slices of two days.
     pub fn diff(&self, from: Day, to: Day) -> Result<Diff> {
-        diff(&self.ledger()?.spec, &self.versions(&Selection::of(DayFilter::Differing(from, to)))?, from, to)
+        diff(
+            &self.ledger()?.spec,
+            &self.versions(&Selection::of(DayFilter::Differing(from, to)))?,
+            from,
+            to,
+        )
     }
 
     /// Overlaps, doubled open rows and reversed intervals. A table that only lalian wrote has none.
     pub fn check(&self) -> Result<Vec<Problem>> {
-        let Some(ledger) = &self.state.ledger else { return Ok(Vec::new()) };
-        let problems = audit(&ledger.spec, &self.versions(&Selection::of(DayFilter::All))?)?;
+        let Some(ledger) = &self.state.ledger else {
+            return Ok(Vec::new());
+        };
+        let problems = audit(
+            &ledger.spec,
+            &self.versions(&Selection::of(DayFilter::All))?,
+        )?;
         Ok(problems.into_iter().map(|(problem, _)| problem).collect())
     }
 
     /// The loads, in day order.
     pub fn log(&self) -> Log {
-        self.state.ledger.as_ref().map(Ledger::log).unwrap_or_default()
+        self.state
+            .ledger
+            .as_ref()
+            .map(Ledger::log)
+            .unwrap_or_default()
     }
 
     /// The key's columns, by which a header is told from a title.
     #[doc(hidden)]
     pub fn key_with(&self, options: &Options) -> Vec<String> {
-        options.over(&self.options).key_in(self.state.ledger.as_ref().map(|ledger| &ledger.spec))
+        options
+            .over(&self.options)
+            .key_in(self.state.ledger.as_ref().map(|ledger| &ledger.spec))
     }
 
     #[doc(hidden)]
     pub fn ledger(&self) -> Result<&Ledger> {
-        self.state
-            .ledger
-            .as_ref()
-            .ok_or_else(|| error!(NotFound, "the table has no columns yet", hints = ["merge a load first"]))
+        self.state.ledger.as_ref().ok_or_else(|| {
+            error!(
+                NotFound,
+                "the table has no columns yet",
+                hints = ["merge a load first"]
+            )
+        })
     }
 
     #[doc(hidden)]
@@ -184,7 +242,11 @@ impl MemoryTable {
             .iter()
             .map(|(statistics, _)| Part::new(spec, statistics.clone()))
             .collect::<Result<_>>()?;
-        let stored_positions = self.state.ledger.as_ref().map(|ledger| spec.positions_in(&ledger.spec));
+        let stored_positions = self
+            .state
+            .ledger
+            .as_ref()
+            .map(|ledger| spec.positions_in(&ledger.spec));
         Ok(MemoryStorage {
             spec,
             parts,
@@ -195,7 +257,10 @@ impl MemoryTable {
 }
 
 /// All the batches as rows of the table, with their statistics.
-pub(crate) fn admit_all(plan: &Plan, batches: &[(RecordBatch, Origin)]) -> Result<(Vec<RecordBatch>, InputStatistics)> {
+pub(crate) fn admit_all(
+    plan: &Plan,
+    batches: &[(RecordBatch, Origin)],
+) -> Result<(Vec<RecordBatch>, InputStatistics)> {
     let mut input_statistics = InputStatistics::default();
     let admitted = batches.iter().map(|(batch, origin)| {
         let (rows, more) = plan.admit(batch, origin)?;
@@ -230,7 +295,9 @@ impl MemoryStorage<'_> {
             }
         }
         for (kind, rows) in changed.into_iter().chain(added) {
-            parts.extend(FileStatistics::of(self.spec, kind, &rows)?.map(|statistics| (statistics, rows)));
+            parts.extend(
+                FileStatistics::of(self.spec, kind, &rows)?.map(|statistics| (statistics, rows)),
+            );
         }
         Ok(parts)
     }
@@ -250,7 +317,12 @@ impl Storage for MemoryStorage<'_> {
         let (values, interval) = stored.columns().split_at(stored.num_columns() - 2);
         let whole = match column.checked_sub(self.spec.start_position()) {
             Some(end) => interval[end].clone(),
-            None => conform(self.spec, column, self.stored_positions[column].map(|at| &values[at]), stored.num_rows())?,
+            None => conform(
+                self.spec,
+                column,
+                self.stored_positions[column].map(|at| &values[at]),
+                stored.num_rows(),
+            )?,
         };
         rows.map_or_else(|| Ok(whole.clone()), |rows| pick(&whole, rows))
     }

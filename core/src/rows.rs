@@ -26,7 +26,8 @@ impl Rows {
         let mut rows = Self::default();
         let mut count = 0;
         for batch in batches {
-            rows.headers.push(Header::of_arrow(SOURCE, batch.schema_ref())?);
+            rows.headers
+                .push(Header::of_arrow(SOURCE, batch.schema_ref())?);
             let origin = Origin::rows_after(SOURCE, count);
             count += batch.num_rows() as u64;
             rows.batches.push((batch, origin));
@@ -35,7 +36,8 @@ impl Rows {
         Ok(rows)
     }
 
-    /// Rows from CSV with a header. Values stay strings unless the table has a type for their column.
+    /// Rows from CSV with a header. Values stay strings unless the table has a type for their
+    /// column.
     ///
     /// An empty field is NULL and `""` is the empty string. The separator is found from the header.
     pub fn from_csv(text: &str) -> Result<Self> {
@@ -46,6 +48,10 @@ impl Rows {
     pub fn from_text(source: &str, text: &str, format: &TextFormat) -> Result<Self> {
         let mut reader = TextReader::new(source, format.clone());
         let batches = Vec::from_iter(reader.read(text, true)?);
-        Ok(Self { headers: Vec::from_iter(reader.header()), batches, warnings: reader.warnings() })
+        Ok(Self {
+            headers: Vec::from_iter(reader.header()),
+            batches,
+            warnings: reader.warnings(),
+        })
     }
 }

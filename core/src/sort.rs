@@ -20,14 +20,21 @@ pub struct Order {
 }
 
 /// Makes so many columns, each from its position. A caller that has threads can use them here.
-pub type MakeColumns<'a> = &'a dyn Fn(usize, &(dyn Fn(usize) -> Result<ArrayRef> + Sync)) -> Result<Vec<ArrayRef>>;
+pub type MakeColumns<'a> =
+    &'a dyn Fn(usize, &(dyn Fn(usize) -> Result<ArrayRef> + Sync)) -> Result<Vec<ArrayRef>>;
 
 /// One column after the other.
 pub const IN_TURN: MakeColumns = &|count, make| (0..count).map(make).collect();
 
 impl Order {
     pub fn keys(&self, rows: &RecordBatch) -> Result<Keys> {
-        Keys::of(&self.key.iter().map(|&column| rows.column(column).clone()).collect::<Vec<_>>())
+        Keys::of(
+            &self
+                .key
+                .iter()
+                .map(|&column| rows.column(column).clone())
+                .collect::<Vec<_>>(),
+        )
     }
 
     /// All the rows as one sorted batch.
@@ -40,7 +47,8 @@ impl Order {
         concat(&self.schema, &sorted)
     }
 
-    /// Hands over all the rows, sorted, in batches of at most `rows`. Input that is in order already is not copied.
+    /// Hands over all the rows, sorted, in batches of at most `rows`. Input that is in order
+    /// already is not copied.
     pub fn sort_into(
         &self,
         batches: Vec<RecordBatch>,
@@ -49,51 +57,82 @@ impl Order {
         take: &mut dyn FnMut(RecordBatch) -> Result<()>,
     ) -> Result<()> {
         let filled = batches.into_iter().filter(|batch| batch.num_rows() > 0);
-        let mut keyed = filled.map(|batch| Ok((self.keys(&batch)?, batch))).collect::<Result<Vec<_>>>()?;
+        let mut keyed = filled
+            .map(|batch| Ok((self.keys(&batch)?, batch)))
+            .collect::<Result<Vec<_>>>()?;
         keyed.sort_by(|(left, _), (right, _)| left.get(0).cmp(&right.get(0)));
         let (keys, batches): (Vec<Keys>, Vec<RecordBatch>) = keyed.into_iter().unzip();
         let days: Vec<&[i32]> = match self.then_by {
-            Some(column) => {
-                batches.iter().map(|batch| &batch.column(column).as_primitive::<Date32Type>().values()[..]).collect()
-            }
+            Some(column) => batches
+                .iter()
+                .map(|batch| &batch.column(column).as_primitive::<Date32Type>().values()[..])
+                .collect(),
             None => Vec::new(),
         };
-        let rank = |(batch, row): (usize, usize)| (keys[batch].get(row), days.get(batch).map(|days| days[row]));
-        let places = || keys.iter().enumerate().flat_map(|(batch, keys)| (0..keys.len()).map(move |row| (batch, row)));
+        let rank = |(batch, row): (usize, usize)| {
+            (keys[batch].get(row), days.get(batch).map(|days| days[row]))
+        };
+        let places = || {
+            keys.iter()
+                .enumerate()
+                .flat_map(|(batch, keys)| (0..keys.len()).map(move |row| (batch, row)))
+        };
         let is_sorted = match &keys[..] {
             [only] if self.then_by.is_none() => only.is_sorted(),
             _ => places().map(rank).is_sorted(),
         };
         if is_sorted {
-            return batches.iter().flat_map(|batch| slices(batch, rows)).try_for_each(take);
+            return batches
+                .iter()
+                .flat_map(|batch| slices(batch, rows))
+                .try_for_each(take);
         }
         let shared = shared_bytes(places().map(|place| rank(place).0));
-        let mut order: Vec<_> =
-            places().map(|place| (rank(place).0.prefix(shared), place.0 as u32, place.1 as u32)).collect();
+        let mut order: Vec<_> = places()
+            .map(|place| (rank(place).0.prefix(shared), place.0 as u32, place.1 as u32))
+            .collect();
         let place = |entry: &(u64, u32, u32)| (entry.1 as usize, entry.2 as usize);
         order.sort_by_key(|entry| entry.0);
-        order.chunk_by_mut(|a, b| a.0 == b.0).for_each(|tied| tied.sort_by_key(|entry| rank(place(entry))));
+        order
+            .chunk_by_mut(|a, b| a.0 == b.0)
+            .for_each(|tied| tied.sort_by_key(|entry| rank(place(entry))));
         order.chunks(rows).try_for_each(|chunk| {
             let places = Vec::from_iter(chunk.iter().map(place));
-            let gather =
-                |column| Ok(interleave(&Vec::from_iter(batches.iter().map(|batch| &**batch.column(column))), &places)?);
-            take(RecordBatch::try_new(self.schema.clone(), make_columns(self.schema.fields().len(), &gather)?)?)
+            let gather = |column| {
+                Ok(interleave(
+                    &Vec::from_iter(batches.iter().map(|batch| &**batch.column(column))),
+                    &places,
+                )?)
+            };
+            take(RecordBatch::try_new(
+                self.schema.clone(),
+                make_columns(self.schema.fields().len(), &gather)?,
+            )?)
         })
     }
 }
 
-/// How many leading bytes all the keys have in common. Order numbers and codes often share more than eight.
+/// How many leading bytes all the keys have in common. Order numbers and codes often share more
+/// than eight.
 fn shared_bytes<'a>(mut keys: impl Iterator<Item = KeyRef<'a>>) -> usize {
-    let Some(KeyRef::Bytes(first)) = keys.next() else { return 0 };
+    let Some(KeyRef::Bytes(first)) = keys.next() else {
+        return 0;
+    };
     keys.fold(first.len(), |shared, key| match key {
-        KeyRef::Bytes(key) => first[..shared].iter().zip(key).take_while(|(a, b)| a == b).count(),
+        KeyRef::Bytes(key) => first[..shared]
+            .iter()
+            .zip(key)
+            .take_while(|(a, b)| a == b)
+            .count(),
         KeyRef::Int(_) => 0,
     })
 }
 
 /// The batch in slices of at most `rows` rows.
 pub fn slices(batch: &RecordBatch, rows: usize) -> impl Iterator<Item = RecordBatch> {
-    (0..batch.num_rows()).step_by(rows).map(move |start| batch.slice(start, rows.min(batch.num_rows() - start)))
+    (0..batch.num_rows())
+        .step_by(rows)
+        .map(move |start| batch.slice(start, rows.min(batch.num_rows() - start)))
 }
 
 pub fn concat(schema: &SchemaRef, batches: &[RecordBatch]) -> Result<RecordBatch> {
@@ -106,7 +145,10 @@ pub fn concat(schema: &SchemaRef, batches: &[RecordBatch]) -> Result<RecordBatch
 /// A copy of a slice, which does not keep the rest of its batch in memory.
 pub fn detached(slice: &RecordBatch) -> Result<RecordBatch> {
     // One batch alone would come back as it is.
-    Ok(concat_batches(slice.schema_ref(), [slice, &slice.slice(0, 0)])?)
+    Ok(concat_batches(
+        slice.schema_ref(),
+        [slice, &slice.slice(0, 0)],
+    )?)
 }
 
 /// The values of the given rows, which rise. A run of neighbours is not copied.
@@ -115,17 +157,27 @@ pub fn pick(column: &dyn Array, rows: &[u32]) -> Result<ArrayRef> {
         (Some(&first), Some(&last)) if (last - first) as usize + 1 == rows.len() => {
             Ok(column.slice(first as usize, rows.len()))
         }
-        _ => Ok(arrow_select::take::take(column, &UInt32Array::from(rows.to_vec()), None)?),
+        _ => Ok(arrow_select::take::take(
+            column,
+            &UInt32Array::from(rows.to_vec()),
+            None,
+        )?),
     }
 }
 
 /// The given rows, which rise, of a batch.
 pub fn pick_rows(batch: &RecordBatch, rows: &[u32]) -> Result<RecordBatch> {
-    let columns = batch.columns().iter().map(|column| pick(column, rows)).collect::<Result<_>>()?;
+    let columns = batch
+        .columns()
+        .iter()
+        .map(|column| pick(column, rows))
+        .collect::<Result<_>>()?;
     Ok(RecordBatch::try_new(batch.schema(), columns)?)
 }
 
 /// The numbers below `count` that pass the test.
 pub fn rows_where(count: usize, test: impl Fn(usize) -> bool) -> Vec<u32> {
-    (0..count as u32).filter(|&row| test(row as usize)).collect()
+    (0..count as u32)
+        .filter(|&row| test(row as usize))
+        .collect()
 }

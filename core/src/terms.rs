@@ -121,9 +121,14 @@ impl Terms {
         self.name(control).is_some()
     }
 
-    /// The control as a message names it. A bare word is set in backquotes, or it would read as part of the sentence.
+    /// The control as a message names it. A bare word is set in backquotes, or it would read as
+    /// part of the sentence.
     pub fn spell(self, control: Control) -> String {
         let name = self.name(control).unwrap_or(control.names().0);
-        if name.starts_with(['-', '`']) { name.to_owned() } else { format!("`{name}`") }
+        if name.starts_with(['-', '`']) {
+            name.to_owned()
+        } else {
+            format!("`{name}`")
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! Results on their way to JavaScript: read off the event loop, and converted in small pieces on it.
+//! Results on their way to JavaScript: read off the event loop, and converted in small pieces on
+//! it.
 
 use std::sync::{Arc, Mutex};
 
@@ -26,15 +27,25 @@ pub struct Batch {
 
 impl Batch {
     pub fn of(rows: RecordBatch) -> Self {
-        Self { rows, changes: "[]".to_owned() }
+        Self {
+            rows,
+            changes: "[]".to_owned(),
+        }
     }
 
     pub fn of_diff(diff: Diff) -> Result<Self> {
-        let changes = diff
-            .changes
-            .iter()
-            .map(|it| json!({ "change": it.kind, "before": it.before, "after": it.after, "columns": it.columns }));
-        Ok(Self { changes: to_json(&Vec::from_iter(changes))?, rows: diff.rows })
+        let changes = diff.changes.iter().map(|it| {
+            json!({
+                "change": it.kind,
+                "before": it.before,
+                "after": it.after,
+                "columns": it.columns,
+            })
+        });
+        Ok(Self {
+            changes: to_json(&Vec::from_iter(changes))?,
+            rows: diff.rows,
+        })
     }
 }
 
@@ -47,7 +58,12 @@ impl Batch {
 
     #[napi(getter)]
     pub fn names(&self) -> Vec<String> {
-        self.rows.schema_ref().fields().iter().map(|field| field.name().clone()).collect()
+        self.rows
+            .schema_ref()
+            .fields()
+            .iter()
+            .map(|field| field.name().clone())
+            .collect()
     }
 
     #[napi(getter)]
@@ -57,14 +73,21 @@ impl Batch {
 
     /// The values of the rows from `start` on and before `end`, as one array for each column.
     #[napi(catch_unwind)]
-    pub fn columns<'env>(&self, env: &'env Env, start: u32, end: u32) -> napi::Result<Vec<Array<'env>>> {
+    pub fn columns<'env>(
+        &self,
+        env: &'env Env,
+        start: u32,
+        end: u32,
+    ) -> napi::Result<Vec<Array<'env>>> {
         let rows = start..end.min(self.length());
         let columns = self.rows.columns().iter().map(|column| {
             let cells = Cells::of(column).map_err(thrown)?;
             let is_64_bits = *column.data_type() == ColumnType::BigInt.arrow();
             let mut array = env.create_array(rows.len() as u32)?;
             rows.clone()
-                .try_for_each(|row| set(&mut array, row - start, cells.get(row as usize), is_64_bits))
+                .try_for_each(|row| {
+                    set(&mut array, row - start, cells.get(row as usize), is_64_bits)
+                })
                 .map(|()| array)
         });
         columns.collect()
@@ -78,7 +101,9 @@ pub struct Cursor {
 
 impl Cursor {
     pub fn over(batches: impl Iterator<Item = Result<Batch>> + Send + 'static) -> Self {
-        Self { batches: Arc::new(Mutex::new(Box::new(batches))) }
+        Self {
+            batches: Arc::new(Mutex::new(Box::new(batches))),
+        }
     }
 }
 
@@ -90,13 +115,20 @@ impl Cursor {
         spawn(move || lock(&batches).next().transpose())
     }
 
-    /// The next `most` batches, or all that are left, as one Arrow IPC stream. At the end it has no bytes.
+    /// The next `most` batches, or all that are left, as one Arrow IPC stream. At the end it has no
+    /// bytes.
     #[napi(catch_unwind)]
     pub fn arrow(&self, most: Option<u32>) -> Promised<Buffer> {
         let batches = self.batches.clone();
         let most = most.map_or(usize::MAX, |most| most as usize);
         spawn(move || {
-            crate::ipc::write(lock(&batches).by_ref().take(most).map(|batch| Ok(batch?.rows))).map(Buffer::from)
+            crate::ipc::write(
+                lock(&batches)
+                    .by_ref()
+                    .take(most)
+                    .map(|batch| Ok(batch?.rows)),
+            )
+            .map(Buffer::from)
         })
     }
 

@@ -40,13 +40,19 @@ impl Job {
     #[napi(constructor, catch_unwind)]
     pub fn new(megabytes: Option<u32>) -> napi::Result<Self> {
         let mut context =
-            Context::new(megabytes.map_or(DEFAULT_MEMORY, |megabytes| (megabytes as usize) << 20)).map_err(thrown)?;
+            Context::new(megabytes.map_or(DEFAULT_MEMORY, |megabytes| (megabytes as usize) << 20))
+                .map_err(thrown)?;
         context.terms = Terms::Node;
         let progress = Arc::new(Mutex::new(Progress::default()));
         let shared = progress.clone();
         context.listener = Arc::new(move |event| match event {
             Event::Stage { name, unit, total } => {
-                *lock(&shared) = Progress { stage: name.into(), unit: unit.into(), done: 0, total }
+                *lock(&shared) = Progress {
+                    stage: name.into(),
+                    unit: unit.into(),
+                    done: 0,
+                    total,
+                }
             }
             Event::Advance(by) => lock(&shared).done += by,
             Event::Notice(_) => {}
@@ -56,7 +62,9 @@ impl Job {
 
     #[napi]
     pub fn abort(&self) {
-        self.context.stop.store(true, std::sync::atomic::Ordering::Relaxed);
+        self.context
+            .stop
+            .store(true, std::sync::atomic::Ordering::Relaxed);
     }
 
     #[napi]
@@ -75,10 +83,15 @@ impl Job {
     }
 
     /// The same for a pipeline, whose messages speak of `lalian.toml`.
-    pub fn spawn_pipeline(&self, task: impl FnOnce(&Context) -> Result<String> + Send + 'static) -> Promised<String> {
+    pub fn spawn_pipeline(
+        &self,
+        task: impl FnOnce(&Context) -> Result<String> + Send + 'static,
+    ) -> Promised<String> {
         let mut context = self.context.clone();
         context.terms = Terms::NodePipeline;
-        spawn_in(context.terms, move || context.go_on().and_then(|()| task(&context)))
+        spawn_in(context.terms, move || {
+            context.go_on().and_then(|()| task(&context))
+        })
     }
 }
 
@@ -99,10 +112,14 @@ fn spawn_in<T: Send + ToNapiValue + TypeName + 'static>(
     terms: Terms,
     task: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Promised<T> {
-    // A decoder's panic on damaged bytes becomes an error, and a library prints nothing. The hook is this addon's alone.
+    // A decoder's panic on damaged bytes becomes an error, and a library prints nothing. The hook
+    // is this addon's alone.
     static QUIET: Once = Once::new();
     QUIET.call_once(|| std::panic::set_hook(Box::new(|_| ())));
-    AsyncTask::new(Background { task: Some(Box::new(task)), terms })
+    AsyncTask::new(Background {
+        task: Some(Box::new(task)),
+        terms,
+    })
 }
 
 impl<T: Send + ToNapiValue + TypeName + 'static> Task for Background<T> {
@@ -110,7 +127,10 @@ impl<T: Send + ToNapiValue + TypeName + 'static> Task for Background<T> {
     type JsValue = T;
 
     fn compute(&mut self) -> napi::Result<T> {
-        let outcome = self.task.take().and_then(|task| catch_unwind(AssertUnwindSafe(task)).ok());
+        let outcome = self
+            .task
+            .take()
+            .and_then(|task| catch_unwind(AssertUnwindSafe(task)).ok());
         outcome
             .unwrap_or_else(|| {
                 Err(error!(

@@ -1,5 +1,6 @@
-//! The native half of the npm package. It turns JavaScript's values into the library's and back, and says which
-//! types they suggest; `src/` makes that feel like Node. Options come and summaries go as JSON.
+//! The native half of the npm package. It turns JavaScript's values into the library's and back,
+//! and says which types they suggest; `src/` makes that feel like Node. Options come and summaries
+//! go as JSON.
 
 pub mod cursor;
 mod ipc;

@@ -41,9 +41,17 @@ pub fn run_pipeline(config: String, options: String, job: &Job) -> Promised<Stri
         if date.is_some() && (from.is_some() || to.is_some()) {
             lalian_core::refuse!(Options, "give date, or from and to, but not both");
         }
-        let day = |text: Option<String>| text.or(date.clone()).map(|text| text.parse::<Day>()).transpose();
+        let day = |text: Option<String>| {
+            text.or(date.clone())
+                .map(|text| text.parse::<Day>())
+                .transpose()
+        };
         let run = Run {
-            days: RunDays { from: day(from)?, to: day(to)?, partial },
+            days: RunDays {
+                from: day(from)?,
+                to: day(to)?,
+                partial,
+            },
             tables,
             re_extract,
             allow_mass_delete,

@@ -1,4 +1,5 @@
-//! A load's rows as JavaScript hands them over, piece by piece. Past a little memory they wait on disk.
+//! A load's rows as JavaScript hands them over, piece by piece. Past a little memory they wait on
+//! disk.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -41,49 +42,84 @@ impl Collected {
         let origin = Origin::rows_after(NAME, self.rows);
         self.rows += batch.num_rows() as u64;
         self.bytes += byte_size(&batch);
-        let fetch: Fetch =
-            if self.bytes > KEPT_IN_MEMORY { self.spill.put(&batch)? } else { Box::new(move || Ok(batch.clone())) };
+        let fetch: Fetch = if self.bytes > KEPT_IN_MEMORY {
+            self.spill.put(&batch)?
+        } else {
+            Box::new(move || Ok(batch.clone()))
+        };
         self.batches.push((fetch, origin));
         Ok(())
     }
 
     fn suggest(&mut self, name: &str, ty: ColumnType) -> Result<()> {
-        let position = *self.positions.entry(folded(name)).or_insert(self.properties.len());
-        self.properties.extend((position == self.properties.len()).then(|| (name.to_owned(), ty)));
+        let position = *self
+            .positions
+            .entry(folded(name))
+            .or_insert(self.properties.len());
+        self.properties
+            .extend((position == self.properties.len()).then(|| (name.to_owned(), ty)));
         let known = &mut self.properties[position].1;
-        *known = common(*known, ty).map_err(|error| error.at(format_args!("{NAME}, column {name}")))?;
+        *known =
+            common(*known, ty).map_err(|error| error.at(format_args!("{NAME}, column {name}")))?;
         Ok(())
     }
 
-    /// Objects are read like text, as the table's types. What their values suggest counts only for a column that has
-    /// no type yet, or whose integers they outgrow.
-    pub fn into_input(mut self, options: &mut Options, spec: Option<&TableSpec>, has_files: bool) -> Input {
+    /// Objects are read like text, as the table's types. What their values suggest counts only for
+    /// a column that has no type yet, or whose integers they outgrow.
+    pub fn into_input(
+        mut self,
+        options: &mut Options,
+        spec: Option<&TableSpec>,
+        has_files: bool,
+    ) -> Input {
         if self.properties.is_empty() && self.headers.is_empty() && spec.is_none() && !has_files {
             // With no rows on the first day, the columns are those that the options name.
-            let flag = options.deleted_when.iter().filter_map(|rule| Some(rule.split_once('=')?.0.to_owned()));
-            let named = [&options.key, &options.order_by, &options.ignore, &options.start_from]
-                .into_iter()
-                .flatten()
-                .chain(options.types.keys());
-            named.cloned().chain(flag).for_each(|name| _ = self.suggest(&name, ColumnType::Void));
+            let flag = options
+                .deleted_when
+                .iter()
+                .filter_map(|rule| Some(rule.split_once('=')?.0.to_owned()));
+            let named = [
+                &options.key,
+                &options.order_by,
+                &options.ignore,
+                &options.start_from,
+            ]
+            .into_iter()
+            .flatten()
+            .chain(options.types.keys());
+            named
+                .cloned()
+                .chain(flag)
+                .for_each(|name| _ = self.suggest(&name, ColumnType::Void));
         }
         for (name, suggested) in &self.properties {
-            let stored =
-                spec.and_then(|spec| Some(spec.columns[spec.position(name)?].ty)).filter(|ty| *ty != ColumnType::Void);
+            let stored = spec
+                .and_then(|spec| Some(spec.columns[spec.position(name)?].ty))
+                .filter(|ty| *ty != ColumnType::Void);
             let is_outgrown = |stored| {
                 use ColumnType::{BigInt, Decimal, Double, Int};
-                matches!((stored, suggested), (Int | BigInt, BigInt | Decimal { .. }) | (Int, Double))
+                matches!(
+                    (stored, suggested),
+                    (Int | BigInt, BigInt | Decimal { .. }) | (Int, Double)
+                )
             };
-            if stored.is_none_or(is_outgrown) && options.types.keys().all(|declared| folded(declared) != folded(name)) {
+            if stored.is_none_or(is_outgrown)
+                && options
+                    .types
+                    .keys()
+                    .all(|declared| folded(declared) != folded(name))
+            {
                 options.types.insert(name.clone(), suggested.to_string());
             }
         }
         let header = Header::of_text(NAME, self.properties.into_iter().map(|(name, _)| name));
-        self.headers.push(Header { has_one_number_type: true, ..header });
-        let splits = self
-            .batches
-            .into_iter()
-            .map(|(fetch, origin)| -> Split { Box::new(move |take| take(fetch()?, origin.clone())) });
+        self.headers.push(Header {
+            has_one_number_type: true,
+            ..header
+        });
+        let splits = self.batches.into_iter().map(|(fetch, origin)| -> Split {
+            Box::new(move |take| take(fetch()?, origin.clone()))
+        });
         Input::new(self.headers, splits.collect())
     }
 }
@@ -99,22 +135,35 @@ pub struct Source {
 impl Source {
     #[napi(constructor, catch_unwind)]
     pub fn new(time_zone: Option<String>) -> napi::Result<Self> {
-        Ok(Self { collected: Arc::default(), zone: time_zone.map(|zone| zone.parse()).transpose().map_err(thrown)? })
+        Ok(Self {
+            collected: Arc::default(),
+            zone: time_zone
+                .map(|zone| zone.parse())
+                .transpose()
+                .map_err(thrown)?,
+        })
     }
 
     /// Takes some objects as one array of values for each property.
     #[napi(catch_unwind)]
-    pub fn push_columns(&self, names: Vec<String>, columns: Vec<Array>) -> napi::Result<Promised<()>> {
+    pub fn push_columns(
+        &self,
+        names: Vec<String>,
+        columns: Vec<Array>,
+    ) -> napi::Result<Promised<()>> {
         let convert = || {
             let mut collected = lock(&self.collected);
             Header::of_text(NAME, names.clone()).check()?;
             let origin = Origin::rows_after(NAME, collected.rows);
             let arrays = names.iter().zip(&columns).map(|(name, values)| {
                 let locate = origin.locator(name);
-                let (array, suggested) = column_from(values, self.zone, |row, error| locate(Some(row), error))?;
+                let (array, suggested) =
+                    column_from(values, self.zone, |row, error| locate(Some(row), error))?;
                 collected.suggest(name, suggested).map(|()| (name, array))
             });
-            Ok(RecordBatch::try_from_iter(arrays.collect::<Result<Vec<_>>>()?)?)
+            Ok(RecordBatch::try_from_iter(
+                arrays.collect::<Result<Vec<_>>>()?,
+            )?)
         };
         let batch = convert().map_err(thrown)?;
         let collected = self.collected.clone();
@@ -130,7 +179,9 @@ impl Source {
         spawn(move || {
             let mut collected = lock(&collected);
             for batch in crate::ipc::read(bytes)? {
-                collected.headers.push(Header::of_arrow(NAME, batch.schema_ref())?);
+                collected
+                    .headers
+                    .push(Header::of_arrow(NAME, batch.schema_ref())?);
                 collected.headers.dedup();
                 slices(&batch, ARROW_BATCH_ROWS).try_for_each(|slice| collected.keep(slice))?;
             }

@@ -51,12 +51,18 @@ impl Opened<'_> {
         }
     }
 
-    fn merge(&self, input: Input, options: &Options, merge: &Merge, context: &Context) -> Result<Summary> {
+    fn merge(
+        &self,
+        input: Input,
+        options: &Options,
+        merge: &Merge,
+        context: &Context,
+    ) -> Result<Summary> {
         match self {
             Self::Disk(table) => table.merge(|_| Ok(input), options, merge),
-            Self::Memory(table) => {
-                change(table, context, merge.dry_run, |table| table.merge_with(&input.into_rows()?, merge, options))
-            }
+            Self::Memory(table) => change(table, context, merge.dry_run, |table| {
+                table.merge_with(&input.into_rows()?, merge, options)
+            }),
         }
     }
 }
@@ -85,13 +91,23 @@ pub struct NativeTable {
 }
 
 #[napi(catch_unwind)]
-pub fn open_table(path: String, options: String, in_place: bool, job: &Job) -> Promised<NativeTable> {
+pub fn open_table(
+    path: String,
+    options: String,
+    in_place: bool,
+    job: &Job,
+) -> Promised<NativeTable> {
     job.spawn(move |context| {
         let root = Location::parse(&path)?;
         let options = parse_options::<Options>(&options)?;
         let table = Table::new(root.clone(), context);
-        // With no key, the table must exist. Types and ignored columns may be for columns that have yet to come.
-        match if options.key.is_empty() { Some(table.ledger()?) } else { table.ledger_if_any()? } {
+        // With no key, the table must exist. Types and ignored columns may be for columns that have
+        // yet to come.
+        match if options.key.is_empty() {
+            Some(table.ledger()?)
+        } else {
+            table.ledger_if_any()?
+        } {
             Some(ledger) => {
                 let mut fixed = options.clone();
                 (fixed.types, fixed.ignore) = Default::default();
@@ -99,17 +115,24 @@ pub fn open_table(path: String, options: String, in_place: bool, job: &Job) -> P
             }
             None => options.check()?,
         }
-        Ok(NativeTable { place: Place::Disk { root, in_place }, options })
+        Ok(NativeTable {
+            place: Place::Disk { root, in_place },
+            options,
+        })
     })
 }
 
 #[napi(catch_unwind)]
 pub fn memory_table(options: String) -> napi::Result<NativeTable> {
-    let options =
-        parse_options::<Options>(&options).and_then(|options| options.check().map(|()| options)).map_err(thrown)?;
+    let options = parse_options::<Options>(&options)
+        .and_then(|options| options.check().map(|()| options))
+        .map_err(thrown)?;
     let mut table = MemoryTable::new(Options::default());
     table.terms = Terms::Node;
-    Ok(NativeTable { place: Place::Memory(Arc::new(Mutex::new(table))), options })
+    Ok(NativeTable {
+        place: Place::Memory(Arc::new(Mutex::new(table))),
+        options,
+    })
 }
 
 /// Refuses a merge's options before its rows are read.
@@ -125,7 +148,13 @@ pub fn check_merge(options: String) -> napi::Result<()> {
 impl NativeTable {
     /// Merges the rows of `source` and of the files at `paths` as one load.
     #[napi(catch_unwind)]
-    pub fn merge(&self, source: &Source, paths: Vec<String>, options: String, job: &Job) -> Promised<String> {
+    pub fn merge(
+        &self,
+        source: &Source,
+        paths: Vec<String>,
+        options: String,
+        job: &Job,
+    ) -> Promised<String> {
         let place = self.place.clone();
         let base = self.options.clone();
         let collected = source.take();
@@ -136,7 +165,12 @@ impl NativeTable {
             let mut options = given.table.unwrap_or_default().over(&base);
             let spec = table.ledger()?.map(|ledger| ledger.spec);
             let key = options.key_in(spec.as_ref());
-            let mut input = Opener { options: &given.text, key: &key, partition_column: None }.open_paths(&paths)?;
+            let mut input = Opener {
+                options: &given.text,
+                key: &key,
+                partition_column: None,
+            }
+            .open_paths(&paths)?;
             input.absorb(collected.into_input(&mut options, spec.as_ref(), !paths.is_empty()));
             to_json(&table.merge(input, &options, &merge, context)?)
         })
@@ -155,14 +189,18 @@ impl NativeTable {
             let table = place.open(context);
             Ok(match (table.ledger()?, table) {
                 (None, _) => Cursor::over(std::iter::empty()),
-                (_, Opened::Disk(table)) => {
-                    Cursor::over(table.scan(days, key.as_deref())?.map(|rows| Ok(Batch::of(rows))))
-                }
+                (_, Opened::Disk(table)) => Cursor::over(
+                    table
+                        .scan(days, key.as_deref())?
+                        .map(|rows| Ok(Batch::of(rows))),
+                ),
                 (_, Opened::Memory(table)) => {
                     let table = lock(table).clone();
                     let spec = &table.ledger()?.spec;
-                    let versions =
-                        table.versions(&Selection { days, key: key.map(|key| spec.parse_key(&key)).transpose()? })?;
+                    let versions = table.versions(&Selection {
+                        days,
+                        key: key.map(|key| spec.parse_key(&key)).transpose()?,
+                    })?;
                     Cursor::over([spec.show(&versions).map(Batch::of)].into_iter())
                 }
             })
@@ -178,8 +216,12 @@ impl NativeTable {
             let table = place.open(context);
             Ok(match (table.ledger()?, table) {
                 (None, _) => Cursor::over(std::iter::empty()),
-                (_, Opened::Disk(table)) => Cursor::over(table.diff(from, to)?.1.map(|diff| Batch::of_diff(diff?))),
-                (_, Opened::Memory(table)) => Cursor::over([Batch::of_diff(lock(table).diff(from, to)?)].into_iter()),
+                (_, Opened::Disk(table)) => {
+                    Cursor::over(table.diff(from, to)?.1.map(|diff| Batch::of_diff(diff?)))
+                }
+                (_, Opened::Memory(table)) => {
+                    Cursor::over([Batch::of_diff(lock(table).diff(from, to)?)].into_iter())
+                }
             })
         })
     }
@@ -191,7 +233,9 @@ impl NativeTable {
             let to = to.parse()?;
             to_json(&match place.open(context) {
                 Opened::Disk(table) => table.rollback(to, dry_run)?,
-                Opened::Memory(table) => change(table, context, dry_run, |table| table.rollback(to))?,
+                Opened::Memory(table) => {
+                    change(table, context, dry_run, |table| table.rollback(to))?
+                }
             })
         })
     }
@@ -203,7 +247,9 @@ impl NativeTable {
             let day = day.parse()?;
             to_json(&match place.open(context) {
                 Opened::Disk(table) => table.rollback_only(day, dry_run)?,
-                Opened::Memory(table) => change(table, context, dry_run, |table| table.rollback_only(day))?,
+                Opened::Memory(table) => {
+                    change(table, context, dry_run, |table| table.rollback_only(day))?
+                }
             })
         })
     }
@@ -238,8 +284,14 @@ impl NativeTable {
         let place = self.place.clone();
         job.spawn(move |context| {
             let ledger = place.open(context).ledger()?;
-            let (log, spec) = ledger.map(|ledger| (ledger.log(), ledger.spec)).unwrap_or_default();
-            to_json(&json!({ "log": log, "key": spec.names(&spec.key), "columns": spec.plain_columns() }))
+            let (log, spec) = ledger
+                .map(|ledger| (ledger.log(), ledger.spec))
+                .unwrap_or_default();
+            to_json(&json!({
+                "log": log,
+                "key": spec.names(&spec.key),
+                "columns": spec.plain_columns(),
+            }))
         })
     }
 }

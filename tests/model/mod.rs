@@ -1,4 +1,5 @@
-//! The law at its plainest, and random histories to hold a table to it. The core's tests and the disk's share this.
+//! The law at its plainest, and random histories to hold a table to it. The core's tests and the
+//! disk's share this.
 //!
 //! The model keeps every load whole and rebuilds the table from nothing, a day at a time.
 
@@ -68,18 +69,43 @@ fn text(value: Option<impl ToString>) -> String {
 impl Model {
     pub fn new(seed: u64, most_keys: usize) -> Self {
         let mut random = Rng::with_seed(seed);
-        let mut options = Options::with_key(if random.bool() { vec!["id"] } else { vec!["id", "shop"] });
+        let mut options = Options::with_key(if random.bool() {
+            vec!["id"]
+        } else {
+            vec!["id", "shop"]
+        });
         let mut one_of = |choices: &[&str]| Some(choices[random.usize(..choices.len())].to_owned());
         options.interval = one_of(&["closed", "half-open"]);
         options.day_format = one_of(&["yyyy-MM-dd", "yyyyMMdd", "date"]);
         let open_ends = ["9999-12-31", "29991231", "null", "9999-99-99"];
-        options.open_end = one_of(&open_ends[..if options.day_format.as_deref() == Some("date") { 3 } else { 4 }]);
+        options.open_end = one_of(
+            &open_ends[..if options.day_format.as_deref() == Some("date") {
+                3
+            } else {
+                4
+            }],
+        );
         options.deleted_when = Some("op=D".into());
-        options.ignore = if random.bool() { vec!["seen".into(), "born".into()] } else { Vec::new() };
-        options.start_from = if random.u8(..4) == 0 { vec!["born".into()] } else { Vec::new() };
-        options.types = [("id", "int"), ("amount", "decimal(3,0)")].map(|(name, ty)| (name.into(), ty.into())).into();
+        options.ignore = if random.bool() {
+            vec!["seen".into(), "born".into()]
+        } else {
+            Vec::new()
+        };
+        options.start_from = if random.u8(..4) == 0 {
+            vec!["born".into()]
+        } else {
+            Vec::new()
+        };
+        options.types = [("id", "int"), ("amount", "decimal(3,0)")]
+            .map(|(name, ty)| (name.into(), ty.into()))
+            .into();
         let keys = random.usize(1..=most_keys);
-        Self { random, options, keys, state: State::default() }
+        Self {
+            random,
+            options,
+            keys,
+            state: State::default(),
+        }
     }
 
     /// Takes random steps, and compares the rows and the log with the model's after each.
@@ -91,17 +117,26 @@ impl Model {
             let before = self.state.clone();
             let rows_before = self.csv(&self.build().0);
             let day = march(self.random.u32(2..10));
-            let first_fixed = self.state.loads.keys().next().copied().filter(|_| !self.options.start_from.is_empty());
+            let first_fixed = self
+                .state
+                .loads
+                .keys()
+                .next()
+                .copied()
+                .filter(|_| !self.options.start_from.is_empty());
             let mut is_refused = first_fixed.is_some_and(|first| day < first);
             let outcome = match self.random.u8(..12) {
                 0 if self.state.exists => {
                     story += &format!("rollback to {day}\n");
-                    self.state.loads.retain(|other, _| is_refused || *other <= day);
+                    self.state
+                        .loads
+                        .retain(|other, _| is_refused || *other <= day);
                     subject.rollback(day)
                 }
                 1 | 2 if self.state.exists => {
                     story += &format!("rollback only {day}\n");
-                    is_refused = first_fixed == Some(day) || self.state.loads.remove(&day).is_none();
+                    is_refused =
+                        first_fixed == Some(day) || self.state.loads.remove(&day).is_none();
                     subject.rollback_only(day)
                 }
                 3 | 4 if let Some(earlier) = undo_to.take() => {
@@ -120,8 +155,14 @@ impl Model {
             }
             let (versions, counts) = self.build();
             assert_eq!(subject.all(), self.csv(&versions), "{story}");
-            let logged = subject.log().loads.into_iter().map(|load| (load.day, load.counts));
-            let logged: Vec<_> = logged.map(|(day, c)| (day, [c.new, c.changed, c.unchanged, c.deleted])).collect();
+            let logged = subject
+                .log()
+                .loads
+                .into_iter()
+                .map(|load| (load.day, load.counts));
+            let logged: Vec<_> = logged
+                .map(|(day, c)| (day, [c.new, c.changed, c.unchanged, c.deleted]))
+                .collect();
             assert_eq!(logged, counts, "{story}");
         }
     }
@@ -133,7 +174,11 @@ impl Model {
         is_refused: bool,
         story: &mut String,
     ) -> Result<(), Error> {
-        let mut merge = if self.random.u8(..3) == 0 { Merge::snapshot(day) } else { Merge::delta(day) };
+        let mut merge = if self.random.u8(..3) == 0 {
+            Merge::snapshot(day)
+        } else {
+            Merge::delta(day)
+        };
         merge.append = self.random.u8(..5) == 0;
         merge.allow_mass_delete = true;
         merge.allow_missing_columns = true;
@@ -141,21 +186,45 @@ impl Model {
         let widens = self.random.u8(..12) == 0;
         let mut options = self.options.clone();
         if widens {
-            options.types =
-                [("id", "decimal(12,1)"), ("amount", "decimal(6,2)")].map(|(name, ty)| (name.into(), ty.into())).into();
+            options.types = [("id", "decimal(12,1)"), ("amount", "decimal(6,2)")]
+                .map(|(name, ty)| (name.into(), ty.into()))
+                .into();
         }
         let rows = self.random_rows(with_extra);
         let mut lines = Vec::from_iter(rows.iter().map(|((id, shop), row)| {
-            let Row { tracked: [status, amount, extra], seen, born } =
-                row.clone().unwrap_or(Row { tracked: [None; 3], seen: None, born: None });
+            let Row {
+                tracked: [status, amount, extra],
+                seen,
+                born,
+            } = row.clone().unwrap_or(Row {
+                tracked: [None; 3],
+                seen: None,
+                born: None,
+            });
             let op = if row.is_some() { "" } else { "D" };
-            let extra = if with_extra { format!(",{}", text(extra)) } else { String::new() };
-            format!("{id},{shop},{},{},{},{},{op}{extra}\n", text(status), text(amount), text(seen), text(born))
+            let extra = if with_extra {
+                format!(",{}", text(extra))
+            } else {
+                String::new()
+            };
+            format!(
+                "{id},{shop},{},{},{},{},{op}{extra}\n",
+                text(status),
+                text(amount),
+                text(seen),
+                text(born)
+            )
         }));
         self.random.shuffle(&mut lines);
-        let csv =
-            format!("id,shop,status,amount,seen,born,op{}\n{}", if with_extra { ",extra" } else { "" }, lines.concat());
-        *story += &format!("{day} snapshot={} append={} widens={widens}\n{csv}", merge.snapshot, merge.append);
+        let csv = format!(
+            "id,shop,status,amount,seen,born,op{}\n{}",
+            if with_extra { ",extra" } else { "" },
+            lines.concat()
+        );
+        *story += &format!(
+            "{day} snapshot={} append={} widens={widens}\n{csv}",
+            merge.snapshot, merge.append
+        );
         if !is_refused {
             let load = self.state.loads.entry(day).or_default();
             if !merge.append {
@@ -184,7 +253,11 @@ impl Model {
             };
             let mut rarely = |one_in| (random.u8(..one_in) == 0).then_some(1);
             let tracked = [rarely(2), rarely(8), rarely(2).filter(|_| with_extra)];
-            let row = Row { tracked, seen: rarely(3), born: rarely(4).map(|_| march(random.u32(1..5))) };
+            let row = Row {
+                tracked,
+                seen: rarely(3),
+                born: rarely(4).map(|_| march(random.u32(1..5))),
+            };
             if random.f64() < share {
                 rows.insert(key, (random.u8(..6) > 0).then_some(row));
             }
@@ -199,11 +272,18 @@ impl Model {
         let mut log = Vec::new();
         for (&day, load) in &self.state.loads {
             let mut said = load.rows.clone();
-            open.keys().filter(|_| load.is_snapshot).for_each(|key| _ = said.entry(*key).or_default());
+            open.keys()
+                .filter(|_| load.is_snapshot)
+                .for_each(|key| _ = said.entry(*key).or_default());
             let mut counts = [0; 4];
             for (key, row) in said {
-                let same =
-                    |a: &Row, b: &Row| if self.options.ignore.is_empty() { a == b } else { a.tracked == b.tracked };
+                let same = |a: &Row, b: &Row| {
+                    if self.options.ignore.is_empty() {
+                        a == b
+                    } else {
+                        a.tracked == b.tracked
+                    }
+                };
                 match (open.get(&key), &row) {
                     (None, None) => continue,
                     (None, Some(_)) => counts[0] += 1,
@@ -214,10 +294,23 @@ impl Model {
                     (Some(_), Some(_)) => counts[1] += 1,
                     (Some(_), None) => counts[3] += 1,
                 }
-                closed.extend(open.remove(&key).map(|version| Version { close: Some(day), ..version }));
+                closed.extend(open.remove(&key).map(|version| Version {
+                    close: Some(day),
+                    ..version
+                }));
                 if let Some(row) = row {
-                    let own = row.born.filter(|_| log.is_empty() && !self.options.start_from.is_empty());
-                    open.insert(key, Version { key, start: own.map_or(day, |own| own.min(day)), row, close: None });
+                    let own = row
+                        .born
+                        .filter(|_| log.is_empty() && !self.options.start_from.is_empty());
+                    open.insert(
+                        key,
+                        Version {
+                            key,
+                            start: own.map_or(day, |own| own.min(day)),
+                            row,
+                            close: None,
+                        },
+                    );
                 }
             }
             log.push((day, counts));
@@ -229,23 +322,52 @@ impl Model {
 
     fn csv(&self, versions: &[Version]) -> String {
         let is = |option: &Option<String>, value| option.as_deref() == Some(value);
-        let spell =
-            |day: Day| day.to_string().replace('-', if is(&self.options.day_format, "yyyyMMdd") { "" } else { "-" });
+        let spell = |day: Day| {
+            day.to_string().replace(
+                '-',
+                if is(&self.options.day_format, "yyyyMMdd") {
+                    ""
+                } else {
+                    "-"
+                },
+            )
+        };
         let mut csv = format!(
             "id,shop,status,amount,seen,born,op,{}start_time,end_time\n",
             if self.state.has_extra { "extra," } else { "" }
         );
-        for Version { key: (id, shop), row: Row { tracked: [status, amount, extra], seen, born }, start, close } in
-            versions
+        for Version {
+            key: (id, shop),
+            row:
+                Row {
+                    tracked: [status, amount, extra],
+                    seen,
+                    born,
+                },
+            start,
+            close,
+        } in versions
         {
             let end = match (close, self.options.open_end.as_deref().unwrap()) {
-                (Some(close), _) => spell(if is(&self.options.interval, "closed") { close.previous() } else { *close }),
+                (Some(close), _) => spell(if is(&self.options.interval, "closed") {
+                    close.previous()
+                } else {
+                    *close
+                }),
                 (None, "null") => String::new(),
                 (None, token) => token.parse().map_or(token.to_owned(), spell),
             };
-            let (tenths, cents) = if self.state.is_wide { (".0", ".00") } else { ("", "") };
+            let (tenths, cents) = if self.state.is_wide {
+                (".0", ".00")
+            } else {
+                ("", "")
+            };
             let amount = text(amount.map(|amount| format!("{amount}{cents}")));
-            let extra = if self.state.has_extra { format!("{},", text(*extra)) } else { String::new() };
+            let extra = if self.state.has_extra {
+                format!("{},", text(*extra))
+            } else {
+                String::new()
+            };
             csv += &format!(
                 "{id}{tenths},{shop},{},{amount},{},{},,{extra}{},{end}\n",
                 text(*status),

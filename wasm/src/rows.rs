@@ -68,7 +68,10 @@ pub struct Rows {
 
 impl Rows {
     pub fn of_table(spec: &TableSpec, versions: RecordBatch) -> Result<Self> {
-        Ok(Self { shown: spec.show(&versions)?, versions: Some((spec.clone(), versions)) })
+        Ok(Self {
+            shown: spec.show(&versions)?,
+            versions: Some((spec.clone(), versions)),
+        })
     }
 
     fn range(&self, start: Option<usize>, end: Option<usize>) -> Range<usize> {
@@ -78,7 +81,10 @@ impl Rows {
 }
 
 pub fn cells(columns: &[Cells], row: usize) -> Vec<Option<String>> {
-    columns.iter().map(|column| column.get(row).to_text()).collect()
+    columns
+        .iter()
+        .map(|column| column.get(row).to_text())
+        .collect()
 }
 
 #[wasm_bindgen]
@@ -90,36 +96,52 @@ impl Rows {
 
     #[wasm_bindgen(getter)]
     pub fn columns(&self) -> Vec<String> {
-        self.shown.schema_ref().fields().iter().map(|field| field.name().clone()).collect()
+        self.shown
+            .schema_ref()
+            .fields()
+            .iter()
+            .map(|field| field.name().clone())
+            .collect()
     }
 
     /// The cells of the rows from `start` on and before `end`.
     #[wasm_bindgen(unchecked_return_type = "Cell[][]")]
     pub fn slice(&self, start: Option<usize>, end: Option<usize>) -> Result<JsValue, Thrown> {
         let columns = Cells::of_batch(&self.shown)?;
-        to_js(&Vec::from_iter(self.range(start, end).map(|row| cells(&columns, row))))
+        to_js(&Vec::from_iter(
+            self.range(start, end).map(|row| cells(&columns, row)),
+        ))
     }
 
     /// The keys and days of a table's rows from `start` on and before `end`.
     #[wasm_bindgen(unchecked_return_type = "Version[]")]
     pub fn versions(&self, start: Option<usize>, end: Option<usize>) -> Result<JsValue, Thrown> {
-        let (spec, versions) =
-            self.versions.as_ref().ok_or_else(|| lalian_core::error!(Options, "only a table's rows are versions"))?;
+        let (spec, versions) = self
+            .versions
+            .as_ref()
+            .ok_or_else(|| lalian_core::error!(Options, "only a table's rows are versions"))?;
         let range = self.range(start, end);
         let spans = Span::of(&versions.slice(range.start, range.len()));
         let version = |(row, span): (usize, Span)| {
-            Ok(json!({ "key": spec.key_text(versions, row)?, "start": span.start, "close": span.close }))
+            Ok(json!({
+                "key": spec.key_text(versions, row)?,
+                "start": span.start,
+                "close": span.close,
+            }))
         };
         to_js(&range.zip(spans).map(version).collect::<Result<Vec<_>>>()?)
     }
 
-    /// CSV with a header. For a spreadsheet, text that would run as a formula gets an apostrophe in front.
+    /// CSV with a header. For a spreadsheet, text that would run as a formula gets an apostrophe in
+    /// front.
     #[wasm_bindgen(js_name = toCsv)]
     pub fn to_csv(
         &self,
         #[wasm_bindgen(js_name = forSpreadsheet)] for_spreadsheet: Option<bool>,
     ) -> Result<String, Thrown> {
-        let writer = CsvWriter { for_spreadsheet: for_spreadsheet == Some(true) };
+        let writer = CsvWriter {
+            for_spreadsheet: for_spreadsheet == Some(true),
+        };
         let mut csv = String::new();
         writer.header(self.shown.schema_ref(), &mut csv);
         writer.rows(&self.shown, &mut csv)?;
@@ -134,9 +156,17 @@ pub fn parse_csv(
     #[wasm_bindgen(unchecked_optional_param_type = "TextOptions")] options: JsValue,
 ) -> Result<Rows, Thrown> {
     let rows = from_js::<TextOptions>(&options)?.read(text, Vec::new())?;
-    let schema = string_schema(rows.headers.iter().flat_map(|header| &header.columns).map(|(name, _)| name));
+    let schema = string_schema(
+        rows.headers
+            .iter()
+            .flat_map(|header| &header.columns)
+            .map(|(name, _)| name),
+    );
     Ok(Rows {
-        shown: concat(&schema, &Vec::from_iter(rows.batches.into_iter().map(|(batch, _)| batch)))?,
+        shown: concat(
+            &schema,
+            &Vec::from_iter(rows.batches.into_iter().map(|(batch, _)| batch)),
+        )?,
         versions: None,
     })
 }
@@ -151,7 +181,11 @@ pub fn format_csv(
     let mut csv = String::new();
     writer.line(columns.iter().map(|name| Value::Text(name)), &mut csv);
     for row in from_js::<Vec<Vec<Option<String>>>>(&rows)? {
-        writer.line(row.iter().map(|cell| cell.as_deref().map_or(Value::Null, Value::Text)), &mut csv);
+        writer.line(
+            row.iter()
+                .map(|cell| cell.as_deref().map_or(Value::Null, Value::Text)),
+            &mut csv,
+        );
     }
     Ok(csv)
 }

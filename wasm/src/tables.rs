@@ -30,9 +30,14 @@ impl Table {
 
 fn problems(spec: &TableSpec, versions: &RecordBatch) -> Result<JsValue, Thrown> {
     let found = audit(spec, versions)?.into_iter();
-    to_js(&Vec::from_iter(found.map(
-        |(problem, rows)| json!({ "kind": problem.kind, "key": problem.key, "message": problem.message, "rows": rows }),
-    )))
+    to_js(&Vec::from_iter(found.map(|(problem, rows)| {
+        json!({
+            "kind": problem.kind,
+            "key": problem.key,
+            "message": problem.message,
+            "rows": rows,
+        })
+    })))
 }
 
 #[wasm_bindgen]
@@ -84,7 +89,10 @@ impl Table {
 
     /// Every version of one key.
     pub fn history(&self, key: Vec<String>) -> Result<Rows, Thrown> {
-        self.rows(&Selection { days: DayFilter::All, key: Some(self.spec()?.parse_key(&key)?) })
+        self.rows(&Selection {
+            days: DayFilter::All,
+            key: Some(self.spec()?.parse_key(&key)?),
+        })
     }
 
     /// The keys that differ between the slices of two days, at most `limit` of them.
@@ -94,19 +102,37 @@ impl Table {
         let diff = self.0.diff(from.parse()?, to.parse()?)?;
         let columns = Cells::of_batch(&diff.rows)?;
         let change = |change: &Change| {
-            let [before, after] = [change.before, change.after].map(|row| row.map(|row| cells(&columns, row)));
-            let key = spec.key_text(&diff.rows, change.after.or(change.before).unwrap_or_default())?;
-            Ok(
-                json!({ "change": change.kind, "key": key, "columns": spec.names(&change.columns), "before": before, "after": after }),
-            )
+            let [before, after] =
+                [change.before, change.after].map(|row| row.map(|row| cells(&columns, row)));
+            let key = spec.key_text(
+                &diff.rows,
+                change.after.or(change.before).unwrap_or_default(),
+            )?;
+            Ok(json!({
+                "change": change.kind,
+                "key": key,
+                "columns": spec.names(&change.columns),
+                "before": before,
+                "after": after,
+            }))
         };
-        to_js(&diff.changes.iter().take(limit.unwrap_or(usize::MAX)).map(change).collect::<Result<Vec<_>>>()?)
+        to_js(
+            &diff
+                .changes
+                .iter()
+                .take(limit.unwrap_or(usize::MAX))
+                .map(change)
+                .collect::<Result<Vec<_>>>()?,
+        )
     }
 
     /// Overlaps, doubled open rows and reversed intervals.
     #[wasm_bindgen(unchecked_return_type = "Problem[]")]
     pub fn check(&self) -> Result<JsValue, Thrown> {
-        problems(self.spec()?, &self.0.versions(&Selection::of(DayFilter::All))?)
+        problems(
+            self.spec()?,
+            &self.0.versions(&Selection::of(DayFilter::All))?,
+        )
     }
 
     #[wasm_bindgen(unchecked_return_type = "Log")]
@@ -118,11 +144,15 @@ impl Table {
     #[wasm_bindgen(js_name = sliceCondition)]
     pub fn slice_condition(&self, day: &str) -> Result<String, Thrown> {
         let convention = &self.spec()?.convention;
-        let is_plain = |name: &str| name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_');
-        let [start, end] = [&convention.start_column, &convention.end_column].map(|name| match is_plain(name) {
-            true => name.clone(),
-            false => format!("`{}`", name.replace('`', "``")),
-        });
+        let is_plain = |name: &str| {
+            name.chars()
+                .all(|character| character.is_ascii_alphanumeric() || character == '_')
+        };
+        let [start, end] =
+            [&convention.start_column, &convention.end_column].map(|name| match is_plain(name) {
+                true => name.clone(),
+                false => format!("`{}`", name.replace('`', "``")),
+            });
         let literal = |text: &str| format!("'{}'", text.replace('\\', "\\\\").replace('\'', "\\'"));
         Ok(convention.sql_holds_on([&start, &end], &convention.sql_day(day.parse()?), &literal))
     }
@@ -144,19 +174,30 @@ pub struct ClassicTable {
 #[wasm_bindgen]
 impl ClassicTable {
     #[wasm_bindgen(constructor)]
-    pub fn new(#[wasm_bindgen(unchecked_param_type = "TableOptions")] options: JsValue) -> Result<Self, Thrown> {
+    pub fn new(
+        #[wasm_bindgen(unchecked_param_type = "TableOptions")] options: JsValue,
+    ) -> Result<Self, Thrown> {
         let options: Options = from_js(&options)?;
-        Ok(Self { key: options.key.clone(), table: Classic::new(options) })
+        Ok(Self {
+            key: options.key.clone(),
+            table: Classic::new(options),
+        })
     }
 
     /// Runs the statement for one day.
     pub fn merge(&mut self, csv: &str, date: &str) -> Result<(), Thrown> {
-        Ok(self.table.merge(&TextOptions::default().read(csv, self.key.clone())?, date.parse()?)?)
+        Ok(self.table.merge(
+            &TextOptions::default().read(csv, self.key.clone())?,
+            date.parse()?,
+        )?)
     }
 
     /// Every row, ordered by key and start.
     pub fn all(&self) -> Result<Rows, Thrown> {
-        Ok(self.table.versions(DayFilter::All).and_then(|(spec, versions)| Rows::of_table(spec, versions))?)
+        Ok(self
+            .table
+            .versions(DayFilter::All)
+            .and_then(|(spec, versions)| Rows::of_table(spec, versions))?)
     }
 
     /// The rows that the slice's SQL finds for a day.

@@ -31,11 +31,18 @@ pub fn from_js<T: DeserializeOwned + Default>(value: &JsValue) -> Result<T, Erro
     if value.is_null_or_undefined() {
         return Ok(T::default());
     }
-    let json = js_sys::JSON::stringify(value).ok().and_then(|json| json.as_string());
+    let json = js_sys::JSON::stringify(value)
+        .ok()
+        .and_then(|json| json.as_string());
     parse_options(&json.ok_or_else(|| error!(Options, "the options must be plain data"))?)
 }
 
 pub fn to_js(result: &impl Serialize) -> Result<JsValue, Thrown> {
-    Ok(js_sys::JSON::parse(&to_json(result)?)
-        .map_err(|_| error!(Limit, "the result is too large", hints = ["ask for a part of it"]))?)
+    Ok(js_sys::JSON::parse(&to_json(result)?).map_err(|_| {
+        error!(
+            Limit,
+            "the result is too large",
+            hints = ["ask for a part of it"]
+        )
+    })?)
 }

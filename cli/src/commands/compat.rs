@@ -5,19 +5,23 @@ use std::process::ExitCode;
 use chrono::{DateTime, Local};
 use clap::Args;
 use lalian_core::{Code, Result, error, refuse};
+use lalian_io::output::text::DelimiterConflict;
+use lalian_io::settings::read_settings;
 use serde_json::json;
 
 use super::Invocation;
 use crate::compat::{datax, sqoop};
-use lalian_io::output::text::DelimiterConflict;
-use lalian_io::settings::read_settings;
 
 /// Run a DataX job unchanged: mysqlreader to hdfswriter or txtfilewriter
 ///
-/// Where DataX would silently damage data, lalian keeps it or refuses; --legacy turns that off. Exit codes are
-/// DataX's: 0, 1 for a failed job, 143 after a signal, 255 for a wrong number of arguments.
+/// Where DataX would silently damage data, lalian keeps it or refuses; --legacy turns that off.
+/// Exit codes are DataX's: 0, 1 for a failed job, 143 after a signal, 255 for a wrong number of
+/// arguments.
 #[derive(Args)]
-#[command(args_override_self = true, after_help = "Example:\n  lalian datax orders.json -p \"-Ddo_date=2020-07-12\"")]
+#[command(
+    args_override_self = true,
+    after_help = "Example:\n  lalian datax orders.json -p \"-Ddo_date=2020-07-12\""
+)]
 pub struct DataxArgs {
     /// The job's file
     #[arg(value_name = "JOB.json")]
@@ -56,24 +60,47 @@ pub struct DataxArgs {
 impl DataxArgs {
     pub fn run(self, invocation: &Invocation) -> Result<ExitCode> {
         if let Some((reader, writer)) = self.reader.as_ref().zip(self.writer.as_ref()) {
-            return invocation.console.print(&format!("{:#}\n", template(reader, writer)?)).map(|()| ExitCode::SUCCESS);
+            return invocation
+                .console
+                .print(&format!("{:#}\n", template(reader, writer)?))
+                .map(|()| ExitCode::SUCCESS);
         }
         let [path] = &self.job[..] else {
-            invocation.console.error("give one job file, as in: lalian datax job.json -p \"-Dname=value\"");
+            invocation
+                .console
+                .error("give one job file, as in: lalian datax job.json -p \"-Dname=value\"");
             return Ok(ExitCode::from(255));
         };
         if path.starts_with("http://") || path.starts_with("https://") {
-            refuse!(Options, "a job at an http address is not supported", hints = ["download it first"]);
+            refuse!(
+                Options,
+                "a job at an http address is not supported",
+                hints = ["download it first"]
+            );
         }
         if self.mode != "standalone" {
-            refuse!(Options, "the mode {mode} is not supported", hints = ["use standalone"], mode = self.mode);
+            refuse!(
+                Options,
+                "the mode {mode} is not supported",
+                hints = ["use standalone"],
+                mode = self.mode
+            );
         }
         invocation.stop_on_signals()?;
-        let variables = datax::parse_variables(&[self.jvm, self.params].map(Option::unwrap_or_default).join(" "))?;
-        let conflict = DelimiterConflict::from_flags(self.escaped_by.as_deref(), self.replace_delimiters.as_deref())?;
-        let text =
-            read_settings(path.as_ref(), |why| error!(NotFound, "cannot read the job {path}: {why}", path, why))?;
-        let job = datax::Job::parse(&text, &variables, conflict, self.legacy).map_err(|error| error.at(path))?;
+        let variables = datax::parse_variables(
+            &[self.jvm, self.params]
+                .map(Option::unwrap_or_default)
+                .join(" "),
+        )?;
+        let conflict = DelimiterConflict::from_flags(
+            self.escaped_by.as_deref(),
+            self.replace_delimiters.as_deref(),
+        )?;
+        let text = read_settings(path.as_ref(), |why| {
+            error!(NotFound, "cannot read the job {path}: {why}", path, why)
+        })?;
+        let job = datax::Job::parse(&text, &variables, conflict, self.legacy)
+            .map_err(|error| error.at(path))?;
 
         let began = Local::now();
         match job.run(&invocation.context) {
@@ -93,13 +120,21 @@ impl DataxArgs {
 }
 
 /// DataX's seven lines, which datax-web and many scripts read.
-fn closing_summary(outcome: &datax::Outcome, began: DateTime<Local>, ended: DateTime<Local>) -> String {
+fn closing_summary(
+    outcome: &datax::Outcome,
+    began: DateTime<Local>,
+    ended: DateTime<Local>,
+) -> String {
     let seconds = (ended - began).num_seconds().unsigned_abs();
     let flow = match outcome.bytes / seconds.max(1) {
         bytes @ ..1024 => format!("{bytes}B/s"),
         bytes => {
             let power = bytes.ilog(1024).min(4);
-            format!("{:.2}{}B/s", bytes as f64 / 1024_f64.powi(power as i32), ["K", "M", "G", "T"][power as usize - 1])
+            format!(
+                "{:.2}{}B/s",
+                bytes as f64 / 1024_f64.powi(power as i32),
+                ["K", "M", "G", "T"][power as usize - 1]
+            )
         }
     };
     let times = [("任务启动时刻", began), ("任务结束时刻", ended)]
@@ -107,7 +142,10 @@ fn closing_summary(outcome: &datax::Outcome, began: DateTime<Local>, ended: Date
     let figures = [
         ("任务总计耗时", format!("{seconds}s")),
         ("任务平均流量", flow),
-        ("记录写入速度", format!("{}rec/s", outcome.read / seconds.max(1))),
+        (
+            "记录写入速度",
+            format!("{}rec/s", outcome.read / seconds.max(1)),
+        ),
         ("读出记录总数", outcome.read.to_string()),
         ("读写失败总数", outcome.dirty.to_string()),
     ];
@@ -122,10 +160,25 @@ fn closing_summary(outcome: &datax::Outcome, began: DateTime<Local>, ended: Date
 fn template(reader: &str, writer: &str) -> Result<serde_json::Value> {
     let writing = match (reader, writer) {
         ("mysqlreader", "hdfswriter") => {
-            json!({ "defaultFS": "", "fileType": "text", "path": "", "fileName": "", "column": [], "writeMode": "truncate", "fieldDelimiter": "\t", "compress": "" })
+            json!({
+                "defaultFS": "",
+                "fileType": "text",
+                "path": "",
+                "fileName": "",
+                "column": [],
+                "writeMode": "truncate",
+                "fieldDelimiter": "\t",
+                "compress": "",
+            })
         }
         ("mysqlreader", "txtfilewriter") => {
-            json!({ "path": "", "fileName": "", "writeMode": "truncate", "fieldDelimiter": ",", "dateFormat": "" })
+            json!({
+                "path": "",
+                "fileName": "",
+                "writeMode": "truncate",
+                "fieldDelimiter": ",",
+                "dateFormat": "",
+            })
         }
         _ => refuse!(
             Options,
@@ -135,8 +188,17 @@ fn template(reader: &str, writer: &str) -> Result<serde_json::Value> {
             writer
         ),
     };
-    let reading = json!({ "username": "", "password": "", "column": [], "where": "", "connection": [{ "jdbcUrl": [], "table": [] }] });
-    let content = json!({ "reader": { "name": reader, "parameter": reading }, "writer": { "name": writer, "parameter": writing } });
+    let reading = json!({
+        "username": "",
+        "password": "",
+        "column": [],
+        "where": "",
+        "connection": [{ "jdbcUrl": [], "table": [] }],
+    });
+    let content = json!({
+        "reader": { "name": reader, "parameter": reading },
+        "writer": { "name": writer, "parameter": writing },
+    });
     Ok(json!({ "job": { "setting": { "speed": { "channel": 1 } }, "content": [content] } }))
 }
 
@@ -157,7 +219,11 @@ Example:
   lalian sqoop import --connect jdbc:mysql://db/shop --username reader -P --table orders --target-dir /ods/orders -m 1")]
 pub struct SqoopArgs {
     /// import, then Sqoop's flags
-    #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_name = "ARGUMENT")]
+    #[arg(
+        trailing_var_arg = true,
+        allow_hyphen_values = true,
+        value_name = "ARGUMENT"
+    )]
     words: Vec<String>,
 }
 
@@ -173,11 +239,18 @@ impl SqoopArgs {
         let outcome = sqoop::import(&arguments, &invocation.context)?;
         invocation.console.warn(&outcome.warnings);
         // Sqoop logs to stderr, where scripts look for these lines.
-        invocation.console.say(&format!("Retrieved {} records.", outcome.read));
+        invocation
+            .console
+            .say(&format!("Retrieved {} records.", outcome.read));
         outcome.last_value.iter().for_each(|value| {
-            invocation.console.say(&format!("To go on from here, import next with:\n  --last-value {value}"))
+            invocation.console.say(&format!(
+                "To go on from here, import next with:\n  --last-value {value}"
+            ))
         });
-        Invocation { json: invocation.json || arguments.has("--json"), ..invocation.clone() }
-            .report(&outcome, || format!("imported into {}", outcome.target))
+        Invocation {
+            json: invocation.json || arguments.has("--json"),
+            ..invocation.clone()
+        }
+        .report(&outcome, || format!("imported into {}", outcome.target))
     }
 }

@@ -1,4 +1,5 @@
-//! Results go to stdout; progress, warnings and errors to stderr. No control character of the data reaches a terminal.
+//! Results go to stdout; progress, warnings and errors to stderr. No control character of the data
+//! reaches a terminal.
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -6,7 +7,6 @@ use std::sync::{Arc, Mutex};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use lalian_core::{Result, refuse};
-
 use lalian_io::context::{Event, lock};
 
 #[derive(Clone)]
@@ -22,7 +22,8 @@ pub fn printable(text: &str) -> String {
 }
 
 pub fn escape(text: &str, is_kept: impl Fn(char) -> bool) -> String {
-    let reorders = |character| matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let reorders =
+        |character| matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {
         match (character.is_control() || reorders(character)) && !is_kept(character) {
@@ -35,7 +36,10 @@ pub fn escape(text: &str, is_kept: impl Fn(char) -> bool) -> String {
 
 impl Console {
     pub fn new() -> Self {
-        Self { bar: Arc::default(), is_closed: Arc::default() }
+        Self {
+            bar: Arc::default(),
+            is_closed: Arc::default(),
+        }
     }
 
     pub fn hear(&self, event: &Event) {
@@ -53,23 +57,37 @@ impl Console {
             None if unit.is_empty() => "{spinner} {msg}",
             None => "{spinner} {msg}: {human_pos} {prefix}",
         };
-        let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-        let bar = total.map_or_else(ProgressBar::new_spinner, ProgressBar::new).with_style(style);
-        *lock(&self.bar) = Some(bar.with_message(printable(name)).with_prefix(unit.to_owned()));
+        let style =
+            ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+        let bar = total
+            .map_or_else(ProgressBar::new_spinner, ProgressBar::new)
+            .with_style(style);
+        *lock(&self.bar) = Some(
+            bar.with_message(printable(name))
+                .with_prefix(unit.to_owned()),
+        );
     }
 
     pub fn end_progress(&self) {
-        lock(&self.bar).take().iter().for_each(ProgressBar::finish_and_clear);
+        lock(&self.bar)
+            .take()
+            .iter()
+            .for_each(ProgressBar::finish_and_clear);
     }
 
     /// Prints a result. A reader that has had enough, such as `head`, is no error.
     pub fn print(&self, text: &str) -> Result<()> {
         self.end_progress();
         let mut out = io::stdout().lock();
-        let written =
-            if out.is_terminal() { out.write_all(printable(text).as_bytes()) } else { out.write_all(text.as_bytes()) };
+        let written = if out.is_terminal() {
+            out.write_all(printable(text).as_bytes())
+        } else {
+            out.write_all(text.as_bytes())
+        };
         match written.and_then(|()| out.flush()) {
-            Err(why) if why.kind() == ErrorKind::BrokenPipe => self.is_closed.store(true, Ordering::Relaxed),
+            Err(why) if why.kind() == ErrorKind::BrokenPipe => {
+                self.is_closed.store(true, Ordering::Relaxed)
+            }
             Err(why) => refuse!(Io, "cannot write the output: {why}", why),
             Ok(()) => {}
         }
@@ -78,7 +96,9 @@ impl Console {
 
     /// Prints piece after piece, until the reader has had enough.
     pub fn print_all(&self, pieces: impl Iterator<Item = Result<String>>) -> Result<()> {
-        pieces.take_while(|_| !self.is_closed.load(Ordering::Relaxed)).try_for_each(|piece| self.print(&piece?))
+        pieces
+            .take_while(|_| !self.is_closed.load(Ordering::Relaxed))
+            .try_for_each(|piece| self.print(&piece?))
     }
 
     /// A line for the person who watches. If stderr is gone there is no one to tell.
@@ -91,7 +111,9 @@ impl Console {
     }
 
     pub fn warn(&self, warnings: &[String]) {
-        warnings.iter().for_each(|warning| self.say(&format!("warning: {warning}")));
+        warnings
+            .iter()
+            .for_each(|warning| self.say(&format!("warning: {warning}")));
     }
 
     pub fn error(&self, message: &str) {

@@ -1,26 +1,34 @@
-//! `lalian demo`: three days of orders, from ODS to a zipper table, by the path that a pipeline takes.
+//! `lalian demo`: three days of orders, from ODS to a zipper table, by the path that a pipeline
+//! takes.
 //!
-//! The rows are the worked example of the order zipper table in 徐老师's data-warehouse course on imooc.
+//! The rows are the worked example of the order zipper table in 徐老师's data-warehouse course on
+//! imooc.
 
 use clap::Args;
 use lalian_core::engine::column::{ColumnType, convert};
 use lalian_core::engine::read::DayFilter;
 use lalian_core::engine::table::{Column, schema_of};
 use lalian_core::{Day, Merge, Options, Result, Rows, refuse};
-
-use super::Invocation;
-use super::show::{print_diff_grid, print_grid};
-use super::write::describe;
 use lalian_io::store::Location;
 use lalian_pipeline::ods::{Manifest, Ods, OdsDay};
 use lalian_table::Table;
 use lalian_table::sql::ddl::StorageFormat;
 
+use super::Invocation;
+use super::show::{print_diff_grid, print_grid};
+use super::write::describe;
+
 const COLUMNS: [(&str, ColumnType); 8] = [
     ("order_id", ColumnType::BigInt),
     ("order_date", ColumnType::String),
     ("user_id", ColumnType::BigInt),
-    ("order_money", ColumnType::Decimal { precision: 10, scale: 1 }),
+    (
+        "order_money",
+        ColumnType::Decimal {
+            precision: 10,
+            scale: 1,
+        },
+    ),
     ("order_type", ColumnType::Int),
     ("order_status", ColumnType::Int),
     ("pay_id", ColumnType::BigInt),
@@ -69,9 +77,16 @@ impl DemoArgs {
         let ods = Ods::new(folder.join("ods/orders"), StorageFormat::Parquet);
         let table = Table::new(folder.join("dws/orders_zip"), &invocation.context);
         clear(&folder, &table)?;
-        let say = |text: &str| if invocation.json { Ok(()) } else { invocation.console.print(&format!("{text}\n")) };
+        let say = |text: &str| {
+            if invocation.json {
+                Ok(())
+            } else {
+                invocation.console.print(&format!("{text}\n"))
+            }
+        };
         say(&format!(
-            "A shop's orders change from day to day. Each day's new and changed rows land in {},\nand are merged into the zipper table {}.",
+            "A shop's orders change from day to day. Each day's new and changed rows land in \
+             {},\nand are merged into the zipper table {}.",
             ods.root,
             table.location()
         ))?;
@@ -93,13 +108,21 @@ impl DemoArgs {
         }
         let order = ["30001".to_owned()];
         for (title, days, key) in [
-            ("The open rows: every order as it is now (end_time = '9999-12-31')", DayFilter::Open, None),
+            (
+                "The open rows: every order as it is now (end_time = '9999-12-31')",
+                DayFilter::Open,
+                None,
+            ),
             (
                 "The slice of 2026-03-02 (start_time <= '2026-03-02' and end_time >= '2026-03-02')",
                 DayFilter::AsOf("2026-03-02".parse()?),
                 None,
             ),
-            ("The history of order 30001: unpaid for two days, then paid", DayFilter::All, Some(&order[..])),
+            (
+                "The history of order 30001: unpaid for two days, then paid",
+                DayFilter::All,
+                Some(&order[..]),
+            ),
         ] {
             say(&format!("\n== {title}"))?;
             print_grid(invocation, table.scan(days, key)?)?;
@@ -121,32 +144,67 @@ fn clear(folder: &Location, table: &Table) -> Result<()> {
         );
     }
     folder.create_folder()?;
-    if is_ours { made.iter().try_for_each(Location::remove_folder) } else { folder.join(MARK).write(&[]) }
+    if is_ours {
+        made.iter().try_for_each(Location::remove_folder)
+    } else {
+        folder.join(MARK).write(&[])
+    }
 }
 
 /// Writes a day into ODS, as an extraction from MySQL would.
 fn land(ods: &Ods, day: Day, csv: &str) -> Result<OdsDay> {
-    let columns = COLUMNS.map(|(name, ty)| Column { name: name.to_owned(), ty }).to_vec();
+    let columns = COLUMNS
+        .map(|(name, ty)| Column {
+            name: name.to_owned(),
+            ty,
+        })
+        .to_vec();
     let schema = schema_of(&columns);
     let staging = ods.begin(day)?;
     let mut file = ods.create_file(&staging, 0, &schema)?;
-    for (text, _) in Rows::from_csv(&format!("{}\n{csv}", COLUMNS.map(|(name, _)| name).join(",")))?.batches {
-        let typed =
-            text.columns().iter().zip(&columns).map(|(text, column)| convert(text, column.ty, &|_, error| error));
-        file.write(&arrow_array::RecordBatch::try_new(schema.clone(), typed.collect::<Result<_>>()?)?)?;
+    for (text, _) in Rows::from_csv(&format!(
+        "{}\n{csv}",
+        COLUMNS.map(|(name, _)| name).join(",")
+    ))?
+    .batches
+    {
+        let typed = text
+            .columns()
+            .iter()
+            .zip(&columns)
+            .map(|(text, column)| convert(text, column.ty, &|_, error| error));
+        file.write(&arrow_array::RecordBatch::try_new(
+            schema.clone(),
+            typed.collect::<Result<_>>()?,
+        )?)?;
     }
     file.finish()?;
     ods.publish(
         day,
         staging,
-        Manifest { snapshot: false, partial: false, later_rows: 0, zero_dates: 0, stored: ods.stored, columns },
+        Manifest {
+            snapshot: false,
+            partial: false,
+            later_rows: 0,
+            zero_dates: 0,
+            stored: ods.stored,
+            columns,
+        },
     )
 }
 
 fn next_steps(table: &Table, ods: &Ods) -> String {
-    let word = |text: String| shlex::try_quote(&text).map(String::from).unwrap_or_default();
+    let word = |text: String| {
+        shlex::try_quote(&text)
+            .map(String::from)
+            .unwrap_or_default()
+    };
     // Under `cargo run` the binary is on no PATH.
-    let lalian = word(std::env::args().next().unwrap_or_else(|| "lalian".to_owned()));
+    let lalian = word(
+        std::env::args()
+            .next()
+            .unwrap_or_else(|| "lalian".to_owned()),
+    );
     let table = word(table.location().to_string());
     let day = word(ods.root.join("dt=2026-03-02").to_string());
     format!(

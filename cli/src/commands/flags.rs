@@ -3,17 +3,20 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use lalian_core::engine::choice::Choice;
-use lalian_core::engine::table::{COLUMN_OPTIONS, CONVENTION_OPTIONS, Slot, TableOption, parse_types};
+use lalian_core::engine::table::{
+    COLUMN_OPTIONS, CONVENTION_OPTIONS, Slot, TableOption, parse_types,
+};
 use lalian_core::engine::terms::Terms;
 use lalian_core::{Options, Result};
-
 use lalian_io::formats::{Format, InputOptions};
 
 pub fn one_of<T: Choice>() -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(T::WORDS).try_map(|word| T::of_word(&word).ok_or("there is no such choice"))
+    PossibleValuesParser::new(T::WORDS)
+        .try_map(|word| T::of_word(&word).ok_or("there is no such choice"))
 }
 
-/// A flag for each of a table's options, or for those of its convention alone. The core judges their values.
+/// A flag for each of a table's options, or for those of its convention alone. The core judges
+/// their values.
 pub struct OptionFlags<const ALL: bool>(ArgMatches);
 
 pub type TableFlags = OptionFlags<true>;
@@ -47,16 +50,25 @@ impl<const ALL: bool> OptionFlags<ALL> {
 
 impl<const ALL: bool> Args for OptionFlags<ALL> {
     fn augment_args(command: Command) -> Command {
-        let heading =
-            if ALL { "Options of the table (stored by the command that creates it)" } else { "The other's convention" };
+        let heading = if ALL {
+            "Options of the table (stored by the command that creates it)"
+        } else {
+            "The other's convention"
+        };
         let flags = Self::list().map(|option| {
             let name = long_name(option);
-            let flag = Arg::new(name).long(name).value_name(option.value_name).help(option.help).help_heading(heading);
+            let flag = Arg::new(name)
+                .long(name)
+                .value_name(option.value_name)
+                .help(option.help)
+                .help_heading(heading);
             match (option.slot)(&mut Options::default()) {
                 Slot::Columns(_) => flag.action(ArgAction::Append).value_delimiter(','),
                 Slot::Types(_) => flag.action(ArgAction::Append),
                 Slot::Word(_) if option.words.is_empty() => flag,
-                Slot::Word(_) => flag.ignore_case(true).value_parser(PossibleValuesParser::new(option.words)),
+                Slot::Word(_) => flag
+                    .ignore_case(true)
+                    .value_parser(PossibleValuesParser::new(option.words)),
             }
         });
         command.args(flags)
@@ -84,7 +96,8 @@ pub struct InputFlags {
     /// The files' format [default: by their content and names]
     #[arg(long, value_parser = one_of::<Format>(), ignore_case = true)]
     format: Option<Format>,
-    /// The character between fields, such as ';', '\t' or '\001' [default: found from the first lines]
+    /// The character between fields, such as ';', '\t' or '\001' [default: found from the first
+    /// lines]
     #[arg(long, value_name = "CHAR")]
     delimiter: Option<String>,
     /// The field that stands for NULL [default: an empty one in CSV, \N in Hive text]
@@ -93,7 +106,8 @@ pub struct InputFlags {
     /// The text's encoding, such as gbk [default: UTF-8, or what a byte-order mark says]
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
-    /// The columns of text that has no header. Unless a file is named .csv, it is then read as Hive text
+    /// The columns of text that has no header. Unless a file is named .csv, it is then read as Hive
+    /// text
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     columns: Vec<String>,
     /// The escape character of Hive text, as in the table's ESCAPED BY
@@ -103,7 +117,21 @@ pub struct InputFlags {
 
 impl InputFlags {
     pub fn options(self) -> InputOptions {
-        let Self { format, delimiter, null, encoding, columns, escaped_by } = self;
-        InputOptions { format, delimiter, null, encoding, columns, escaped_by }
+        let Self {
+            format,
+            delimiter,
+            null,
+            encoding,
+            columns,
+            escaped_by,
+        } = self;
+        InputOptions {
+            format,
+            delimiter,
+            null,
+            encoding,
+            columns,
+            escaped_by,
+        }
     }
 }

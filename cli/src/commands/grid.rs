@@ -10,7 +10,8 @@ use super::console::escape;
 /// A longer value overflows its own line, instead of padding every other.
 const WIDEST: usize = 100;
 
-/// Lays out rows batch by batch. Columns only widen, so that a long table can be printed as it comes.
+/// Lays out rows batch by batch. Columns only widen, so that a long table can be printed as it
+/// comes.
 pub struct Grid {
     header: Option<Vec<String>>,
     widths: Vec<usize>,
@@ -20,38 +21,70 @@ pub struct Grid {
 impl Grid {
     /// Each column's name, and whether it holds numbers, which stand to the right.
     pub fn new<'a>(columns: impl IntoIterator<Item = (&'a str, bool)>) -> Self {
-        let (header, is_number): (Vec<String>, Vec<bool>) =
-            columns.into_iter().map(|(name, is_number)| (cell(name), is_number)).unzip();
-        Self { widths: header.iter().map(|name| name.width()).collect(), header: Some(header), is_number }
+        let (header, is_number): (Vec<String>, Vec<bool>) = columns
+            .into_iter()
+            .map(|(name, is_number)| (cell(name), is_number))
+            .unzip();
+        Self {
+            widths: header.iter().map(|name| name.width()).collect(),
+            header: Some(header),
+            is_number,
+        }
     }
 
     pub fn of(schema: &arrow_schema::Schema) -> Self {
-        Self::new(schema.fields().iter().map(|field| (field.name().as_str(), field.data_type().is_numeric())))
+        Self::new(
+            schema
+                .fields()
+                .iter()
+                .map(|field| (field.name().as_str(), field.data_type().is_numeric())),
+        )
     }
 
     /// The lines of these rows, under the header if they are the first.
     pub fn lines(&mut self, rows: Vec<Vec<String>>) -> String {
-        let rows: Vec<Vec<String>> = rows.into_iter().map(|row| row.iter().map(|text| cell(text)).collect()).collect();
+        let rows: Vec<Vec<String>> = rows
+            .into_iter()
+            .map(|row| row.iter().map(|text| cell(text)).collect())
+            .collect();
         for row in &rows {
-            self.widths.iter_mut().zip(row).for_each(|(width, text)| *width = text.width().min(WIDEST).max(*width));
+            self.widths
+                .iter_mut()
+                .zip(row)
+                .for_each(|(width, text)| *width = text.width().min(WIDEST).max(*width));
         }
         let rule = self.widths.iter().map(|&width| "-".repeat(width)).collect();
         let header = self.header.take().map(|header| [header, rule]);
-        header.into_iter().flatten().chain(rows).map(|row| self.line(&row)).collect()
+        header
+            .into_iter()
+            .flatten()
+            .chain(rows)
+            .map(|row| self.line(&row))
+            .collect()
     }
 
     pub fn batch(&mut self, batch: &RecordBatch) -> Result<String> {
         let columns = Cells::of_batch(batch)?;
         Ok(self.lines(
-            (0..batch.num_rows()).map(|row| columns.iter().map(|cells| shown(cells.get(row))).collect()).collect(),
+            (0..batch.num_rows())
+                .map(|row| columns.iter().map(|cells| shown(cells.get(row))).collect())
+                .collect(),
         ))
     }
 
     fn line(&self, row: &[String]) -> String {
-        let cells = row.iter().zip(&self.widths).zip(&self.is_number).map(|((text, width), &is_number)| {
-            let padding = " ".repeat(width.saturating_sub(text.width()));
-            if is_number { padding + text } else { format!("{text}{padding}") }
-        });
+        let cells =
+            row.iter()
+                .zip(&self.widths)
+                .zip(&self.is_number)
+                .map(|((text, width), &is_number)| {
+                    let padding = " ".repeat(width.saturating_sub(text.width()));
+                    if is_number {
+                        padding + text
+                    } else {
+                        format!("{text}{padding}")
+                    }
+                });
         cells.collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n"
     }
 }

@@ -34,10 +34,20 @@ fn describe_log(log: &Log) -> String {
         if load.partial {
             kind += ", partial";
         }
-        let numbers = [load.read, load.counts.new, load.counts.changed, load.counts.unchanged, load.counts.deleted];
-        [load.day.to_string(), kind].into_iter().chain(numbers.map(|number| number.to_string())).collect()
+        let numbers = [
+            load.read,
+            load.counts.new,
+            load.counts.changed,
+            load.counts.unchanged,
+            load.counts.deleted,
+        ];
+        [load.day.to_string(), kind]
+            .into_iter()
+            .chain(numbers.map(|number| number.to_string()))
+            .collect()
     });
-    let mut text = Grid::new([("day", false), ("kind", false)].into_iter().chain(numbers)).lines(rows.collect());
+    let mut text = Grid::new([("day", false), ("kind", false)].into_iter().chain(numbers))
+        .lines(rows.collect());
     if !log.missing_days.is_empty() {
         text += &format!("missing days: {}", describe_gaps(&log.missing_days));
     }
@@ -45,8 +55,13 @@ fn describe_log(log: &Log) -> String {
 }
 
 pub fn describe_gaps(gaps: &[Gap]) -> String {
-    let describe =
-        |gap: &Gap| if gap.from == gap.to { gap.from.to_string() } else { format!("{} to {}", gap.from, gap.to) };
+    let describe = |gap: &Gap| {
+        if gap.from == gap.to {
+            gap.from.to_string()
+        } else {
+            format!("{} to {}", gap.from, gap.to)
+        }
+    };
     gaps.iter().map(describe).collect::<Vec<_>>().join(", ")
 }
 
@@ -63,15 +78,30 @@ impl CheckArgs {
         let check = invocation.table(&self.table)?.check()?;
         invocation.console.warn(&check.warnings);
         invocation.report(&check, || match check.problem_count {
-            0 => format!("no problems in {} rows and {} files", check.rows, check.files),
-            count => findings(check.problems.iter().map(|problem| &problem.message), count, "problem(s)"),
+            0 => format!(
+                "no problems in {} rows and {} files",
+                check.rows, check.files
+            ),
+            count => findings(
+                check.problems.iter().map(|problem| &problem.message),
+                count,
+                "problem(s)",
+            ),
         })?;
         verdict(check.problem_count == 0)
     }
 }
 
 /// The findings that were listed, a line each, and how many there are in all.
-pub fn findings<'a>(listed: impl ExactSizeIterator<Item = &'a String>, count: usize, what: &str) -> String {
-    let shown = if listed.len() < count { format!("; the first {} are listed", listed.len()) } else { String::new() };
+pub fn findings<'a>(
+    listed: impl ExactSizeIterator<Item = &'a String>,
+    count: usize,
+    what: &str,
+) -> String {
+    let shown = if listed.len() < count {
+        format!("; the first {} are listed", listed.len())
+    } else {
+        String::new()
+    };
     listed.map(|line| format!("{line}\n")).collect::<String>() + &format!("{count} {what}{shown}")
 }

@@ -22,7 +22,8 @@ impl Log for Logger {
     fn log(&self, record: &Record) {
         if self.enabled(record.metadata()) {
             let seconds = self.began.elapsed().as_secs_f64();
-            self.console.say(&format!("[{seconds:8.3}] {}", record.args()));
+            self.console
+                .say(&format!("[{seconds:8.3}] {}", record.args()));
         }
     }
 
@@ -35,7 +36,10 @@ pub fn start(verbosity: u8, console: &Console) {
         1 => LevelFilter::Info,
         _ => LevelFilter::Debug,
     };
-    let logger = Logger { console: console.clone(), began: Instant::now() };
+    let logger = Logger {
+        console: console.clone(),
+        began: Instant::now(),
+    };
     if log::set_logger(Box::leak(Box::new(logger))).is_ok() {
         log::set_max_level(level);
     }
@@ -49,8 +53,12 @@ impl Stopwatch {
     pub fn hear(&self, event: &Event) {
         match *event {
             Event::Stage { name, unit, .. } => {
-                *lock(&self.0) =
-                    Some(Stage { name: name.to_owned(), unit: unit.to_owned(), began: Instant::now(), done: 0 });
+                *lock(&self.0) = Some(Stage {
+                    name: name.to_owned(),
+                    unit: unit.to_owned(),
+                    began: Instant::now(),
+                    done: 0,
+                });
             }
             Event::Advance(by) => lock(&self.0).iter_mut().for_each(|stage| stage.done += by),
             Event::Notice(_) => {}
@@ -72,7 +80,9 @@ struct Stage {
 
 impl Drop for Stage {
     fn drop(&mut self) {
-        let Self { name, unit, done, .. } = &*self;
+        let Self {
+            name, unit, done, ..
+        } = &*self;
         let seconds = self.began.elapsed().as_secs_f64();
         if unit.is_empty() {
             log::info!("{name} took {seconds:.3} s");

@@ -4,17 +4,18 @@ use std::process::ExitCode;
 
 use clap::Args;
 use lalian_core::Result;
+use lalian_table::OtherTable;
 
 use super::flags::{ConventionFlags, InputFlags, TableFlags};
 use super::inspect::findings;
 use super::write::dry_run_note;
 use super::{Invocation, verdict};
-use lalian_table::OtherTable;
 
 /// Copy a zipper table that Hive, Spark or dbt built into a new folder
 ///
-/// The files may be flat or partitioned by end date. Their convention, given by the table's options, becomes the new
-/// table's. History through --date is frozen: merges up to that day, and rollbacks to before it, are refused.
+/// The files may be flat or partitioned by end date. Their convention, given by the table's
+/// options, becomes the new table's. History through --date is frozen: merges up to that day, and
+/// rollbacks to before it, are refused.
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
@@ -44,11 +45,24 @@ pub struct AdoptArgs {
 impl AdoptArgs {
     pub fn run(self, invocation: &Invocation) -> Result<()> {
         invocation.stop_on_signals()?;
-        let other = OtherTable { paths: &self.files, input: &self.input.options(), options: &self.options.options()? };
-        let report = invocation.table(&self.table)?.adopt(&other, self.date.parse()?, self.repair, self.dry_run)?;
+        let other = OtherTable {
+            paths: &self.files,
+            input: &self.input.options(),
+            options: &self.options.options()?,
+        };
+        let report = invocation.table(&self.table)?.adopt(
+            &other,
+            self.date.parse()?,
+            self.repair,
+            self.dry_run,
+        )?;
         invocation.console.warn(&report.warnings);
         invocation.report(&report, || {
-            let repairs: String = report.repairs.iter().map(|mend| format!("mended {}\n", mend.message)).collect();
+            let repairs: String = report
+                .repairs
+                .iter()
+                .map(|mend| format!("mended {}\n", mend.message))
+                .collect();
             let rows = report.rows;
             let open = report.open_rows;
             let day = report.day;
@@ -60,10 +74,11 @@ impl AdoptArgs {
     }
 }
 
-/// Tell whether another zipper table has the same slice on every day; exit 1 and the differences if not
+/// Tell whether another zipper table has the same slice on every day; exit 1 and the differences if
+/// not
 ///
-/// Identical neighbouring versions count as one. The other's convention is taken to be the table's, unless flags say
-/// otherwise.
+/// Identical neighbouring versions count as one. The other's convention is taken to be the table's,
+/// unless flags say otherwise.
 #[derive(Args)]
 #[command(after_help = "Example:\n  lalian compare orders_zip hdfs://namenode:8020/dws/orders")]
 pub struct CompareArgs {
@@ -80,13 +95,23 @@ pub struct CompareArgs {
 
 impl CompareArgs {
     pub fn run(self, invocation: &Invocation) -> Result<ExitCode> {
-        let other =
-            OtherTable { paths: &self.other, input: &self.input.options(), options: &self.convention.options()? };
+        let other = OtherTable {
+            paths: &self.other,
+            input: &self.input.options(),
+            options: &self.convention.options()?,
+        };
         let report = invocation.table(&self.table)?.compare(&other)?;
         invocation.console.warn(&report.warnings);
         invocation.report(&report, || match report.differing_keys {
             0 => "all slices are equal".to_owned(),
-            count => findings(report.differences.iter().map(|difference| &difference.message), count, "key(s) differ"),
+            count => findings(
+                report
+                    .differences
+                    .iter()
+                    .map(|difference| &difference.message),
+                count,
+                "key(s) differ",
+            ),
         })?;
         verdict(report.differing_keys == 0)
     }

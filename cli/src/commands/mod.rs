@@ -21,15 +21,16 @@ use std::sync::{Arc, Mutex};
 use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 use lalian_core::engine::terms::Terms;
 use lalian_core::{Result, error};
-
-use self::console::Console;
-use self::logging::Stopwatch;
-use lalian_io::context::{Context, lock};
+use lalian_io::context::{Context, lock, parse_size};
 use lalian_io::store::Location;
 use lalian_table::Table;
 
-/// Keeps the history of changing tables as zipper tables (SCD type 2): one row for each version, with the first and
-/// last day on which it held. The history is right in whatever order the days arrive.
+use self::console::Console;
+use self::logging::Stopwatch;
+
+/// Keeps the history of changing tables as zipper tables (SCD type 2): one row for each version,
+/// with the first and last day on which it held. The history is right in whatever order the days
+/// arrive.
 #[derive(Parser)]
 #[command(
     name = "lalian",
@@ -50,11 +51,18 @@ struct Arguments {
     /// Print the result as JSON, for programs
     #[arg(long, global = true, help_heading = "Everywhere")]
     json: bool,
-    /// Say on stderr which SQL is sent, which files are read, and how long each stage takes. Twice for every detail
+    /// Say on stderr which SQL is sent, which files are read, and how long each stage takes. Twice
+    /// for every detail
     #[arg(short, long, global = true, action = ArgAction::Count, help_heading = "Everywhere")]
     verbose: u8,
     /// The memory to work within, such as 2GB. What does not fit is sorted in TMPDIR
-    #[arg(long, global = true, env = "LALIAN_MEMORY", value_name = "SIZE", default_value = "512MB", value_parser = lalian_io::context::parse_size, help_heading = "Everywhere")]
+    #[arg(
+        long,
+        global = true,
+        env = "LALIAN_MEMORY",
+        help_heading = "Everywhere"
+    )]
+    #[arg(value_name = "SIZE", default_value = "512MB", value_parser = parse_size)]
     memory: usize,
 }
 
@@ -103,11 +111,21 @@ impl Invocation {
 
     /// Prints a summary: as JSON for a program, or as `text` for a person.
     fn report(&self, summary: &impl serde::Serialize, text: impl FnOnce() -> String) -> Result<()> {
-        let json = || serde_json::to_string(summary).map_err(|why| error!(Internal, "cannot print JSON: {why}", why));
-        self.console.print(&(if self.json { json()? } else { console::printable(&text()) } + "\n"))
+        let json = || {
+            serde_json::to_string(summary)
+                .map_err(|why| error!(Internal, "cannot print JSON: {why}", why))
+        };
+        self.console.print(
+            &(if self.json {
+                json()?
+            } else {
+                console::printable(&text())
+            } + "\n"),
+        )
     }
 
-    /// Lets a writing command stop cleanly on SIGINT or SIGTERM, and fail instead of die past a file size limit.
+    /// Lets a writing command stop cleanly on SIGINT or SIGTERM, and fail instead of die past a
+    /// file size limit.
     fn stop_on_signals(&self) -> Result<()> {
         use signal_hook::consts::TERM_SIGNALS;
         use signal_hook::flag::{register, register_conditional_default};
@@ -132,7 +150,11 @@ fn help_of(command: &str) -> String {
 
 /// Whether a command that ran to its end found all well.
 fn verdict(is_well: bool) -> Result<ExitCode> {
-    Ok(if is_well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if is_well {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 impl Command {
@@ -169,18 +191,26 @@ fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "lalian", &mut script);
-            invocation.console.print(&String::from_utf8_lossy(&script))?;
+            invocation
+                .console
+                .print(&String::from_utf8_lossy(&script))?;
         }
     }
     Ok(ExitCode::SUCCESS)
 }
 
 pub fn main() -> ExitCode {
-    // A decoder's panic on a damaged file becomes an error, so none is printed until it is known to be lalian's.
+    // A decoder's panic on a damaged file becomes an error, so none is printed until it is known to
+    // be lalian's.
     static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
     std::panic::set_hook(Box::new(|panic| *lock(&LAST_PANIC) = panic.to_string()));
 
-    let Arguments { command, json, verbose, memory } = Arguments::parse();
+    let Arguments {
+        command,
+        json,
+        verbose,
+        memory,
+    } = Arguments::parse();
     let console = Console::new();
     let stopwatch = Stopwatch::default();
     logging::start(verbose, &console);
@@ -193,7 +223,14 @@ pub fn main() -> ExitCode {
             hearers.1.hear(&event);
         });
         context.terms = terms;
-        run(command, &Invocation { console: console.clone(), context, json })
+        run(
+            command,
+            &Invocation {
+                console: console.clone(),
+                context,
+                json,
+            },
+        )
     }));
     console.end_progress();
     stopwatch.stop();

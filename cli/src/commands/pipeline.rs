@@ -6,6 +6,10 @@ use std::process::ExitCode;
 
 use clap::Args;
 use lalian_core::{Day, Result, error, refuse};
+use lalian_pipeline::config::{Config, DEFAULT_FILE};
+use lalian_pipeline::run::{Outcome, Report, Run, RunDays};
+use lalian_pipeline::{TableJob, init};
+use lalian_source::mysql::server::{Server, Tls, read_password};
 use serde_json::json;
 
 use super::flags::one_of;
@@ -14,16 +18,16 @@ use super::inspect::{describe_gaps, findings};
 use super::write::{describe, dry_run_note};
 use super::{Invocation, verdict};
 use crate::spark::Spark;
-use lalian_pipeline::config::{Config, DEFAULT_FILE};
-use lalian_pipeline::run::{Outcome, Report, Run, RunDays};
-use lalian_pipeline::{TableJob, init};
-use lalian_source::mysql::server::{Server, Tls, read_password};
 
 /// Look at a MySQL database and write a lalian.toml that works as it stands
 #[derive(Args)]
-#[command(after_help = "Example:\n  MYSQL_PWD=... lalian init mysql://reader@db:3306/shop orders 'order_item_[00-63]'")]
+#[command(
+    after_help = "Example:\n  MYSQL_PWD=... lalian init mysql://reader@db:3306/shop orders \
+             'order_item_[00-63]'"
+)]
 pub struct InitArgs {
-    /// mysql://user@host:port/database. The password comes from MYSQL_PWD or --password-file, and is never written
+    /// mysql://user@host:port/database. The password comes from MYSQL_PWD or --password-file, and
+    /// is never written
     url: String,
     /// Tables, or patterns of shards [default: all]
     #[arg(value_name = "SOURCE_TABLE")]
@@ -34,13 +38,15 @@ pub struct InitArgs {
     /// A file that holds the password
     #[arg(long, value_name = "FILE")]
     password_file: Option<PathBuf>,
-    /// Whether to encrypt. verify-ca also checks the certificate's issuer, and verify-identity its host name too
+    /// Whether to encrypt. verify-ca also checks the certificate's issuer, and verify-identity its
+    /// host name too
     #[arg(long, value_parser = one_of::<Tls>(), default_value = "preferred", ignore_case = true)]
     tls: Tls,
     /// The certificate of the authority that signed the server's
     #[arg(long, value_name = "FILE")]
     tls_ca: Option<PathBuf>,
-    /// The zone in which days begin and end, such as Asia/Shanghai or +08:00 [default: the server's]
+    /// The zone in which days begin and end, such as Asia/Shanghai or +08:00 [default: the
+    /// server's]
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
     time_zone: Option<String>,
 }
@@ -57,9 +63,18 @@ impl InitArgs {
             );
         }
         // The file's paths count from its own folder, which need not be this one.
-        let is_here = self.config.parent().is_none_or(|folder| folder.as_os_str().is_empty());
+        let is_here = self
+            .config
+            .parent()
+            .is_none_or(|folder| folder.as_os_str().is_empty());
         let anchored = |path: Option<PathBuf>| {
-            path.map(|path| if is_here { path } else { std::path::absolute(&path).unwrap_or(path) })
+            path.map(|path| {
+                if is_here {
+                    path
+                } else {
+                    std::path::absolute(&path).unwrap_or(path)
+                }
+            })
         };
         let (mut server, parameters) = Server::parse(&self.url)?;
         let password_file = anchored(self.password_file);
@@ -70,10 +85,10 @@ impl InitArgs {
                 hints = ["use --tls, --tls-ca and --time-zone"]
             );
         }
-        let reminder = server
-            .password
-            .is_some()
-            .then(|| "the password in the address is not kept; `lalian run` takes it from MYSQL_PWD".to_owned());
+        let reminder = server.password.is_some().then(|| {
+            "the password in the address is not kept; `lalian run` takes it from MYSQL_PWD"
+                .to_owned()
+        });
         server.password = password_file
             .as_deref()
             .map(read_password)
@@ -86,14 +101,23 @@ impl InitArgs {
 
         let mut draft = init::draft(&server, &self.tables, zone, password_file.as_deref())?;
         draft.warnings.extend(reminder);
-        let written =
-            std::fs::File::create_new(&self.config).and_then(|mut file| file.write_all(draft.text.as_bytes()));
+        let written = std::fs::File::create_new(&self.config)
+            .and_then(|mut file| file.write_all(draft.text.as_bytes()));
         written.map_err(|why| error!(Io, "cannot write {name}: {why}", name, why))?;
         invocation.console.warn(&draft.warnings);
-        invocation
-            .report(&json!({ "config": name.to_string(), "tables": draft.tables, "warnings": draft.warnings }), || {
-                format!("wrote {name} for {}\nRead it over, then type: lalian run", draft.tables.join(", "))
-            })
+        invocation.report(
+            &json!({
+                "config": name.to_string(),
+                "tables": draft.tables,
+                "warnings": draft.warnings,
+            }),
+            || {
+                format!(
+                    "wrote {name} for {}\nRead it over, then type: lalian run",
+                    draft.tables.join(", ")
+                )
+            },
+        )
     }
 }
 
@@ -115,12 +139,13 @@ struct PipelineFlags {
 
 /// Run lalian.toml's pipeline: MySQL to ODS to zipper tables
 ///
-/// A table's first day is a full load; later ones take the rows created or modified on the day. With no date, each
-/// table catches up to yesterday. One table's failure does not stop the others. --json prints a line for each table
-/// and day.
+/// A table's first day is a full load; later ones take the rows created or modified on the day.
+/// With no date, each table catches up to yesterday. One table's failure does not stop the others.
+/// --json prints a line for each table and day.
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  lalian run\n  lalian run --date 2026-03-01 --json\n  lalian run --from 2026-03-01 --to 2026-03-07 --table orders"
+    after_help = "Examples:\n  lalian run\n  lalian run --date 2026-03-01 --json\n  lalian run --from \
+             2026-03-01 --to 2026-03-07 --table orders"
 )]
 pub struct RunArgs {
     /// The day to run
@@ -132,7 +157,8 @@ pub struct RunArgs {
     /// The last day to run [default: yesterday]
     #[arg(long, value_name = "DAY")]
     to: Option<String>,
-    /// Read a day from MySQL again although ODS has it. Rows that were modified since have left that day
+    /// Read a day from MySQL again although ODS has it. Rows that were modified since have left
+    /// that day
     #[arg(long)]
     re_extract: bool,
     /// Take today although it is not over. The next run extracts it again
@@ -154,10 +180,18 @@ pub struct RunArgs {
 impl RunArgs {
     pub fn run(self, invocation: &Invocation) -> Result<ExitCode> {
         invocation.stop_on_signals()?;
-        let day =
-            |text: &Option<String>| text.as_ref().or(self.date.as_ref()).map(|text| text.parse::<Day>()).transpose();
+        let day = |text: &Option<String>| {
+            text.as_ref()
+                .or(self.date.as_ref())
+                .map(|text| text.parse::<Day>())
+                .transpose()
+        };
         let run = Run {
-            days: RunDays { from: day(&self.from)?, to: day(&self.to)?, partial: self.partial },
+            days: RunDays {
+                from: day(&self.from)?,
+                to: day(&self.to)?,
+                partial: self.partial,
+            },
             tables: self.selection.tables,
             re_extract: self.re_extract,
             allow_mass_delete: self.allow_mass_delete,
@@ -166,19 +200,27 @@ impl RunArgs {
         };
         // A fault that all tables share, such as a wrong password, is told once.
         let mut failures: Vec<(String, Vec<String>)> = Vec::new();
-        let outcome = run.run(&read_config(&self.selection.config)?, &invocation.context, &mut |report| {
-            if let Outcome::Failed { day, error, .. } = &report.outcome {
-                let place = day.iter().fold(report.table.clone(), |table, day| format!("{table} {day}"));
-                match failures.iter_mut().find(|(other, _)| other == error) {
-                    Some((_, places)) => places.push(place),
-                    None => failures.push((error.clone(), vec![place])),
+        let outcome = run.run(
+            &read_config(&self.selection.config)?,
+            &invocation.context,
+            &mut |report| {
+                if let Outcome::Failed { day, error, .. } = &report.outcome {
+                    let place = day
+                        .iter()
+                        .fold(report.table.clone(), |table, day| format!("{table} {day}"));
+                    match failures.iter_mut().find(|(other, _)| other == error) {
+                        Some((_, places)) => places.push(place),
+                        None => failures.push((error.clone(), vec![place])),
+                    }
                 }
-            }
-            print_report(invocation, &report, self.dry_run)
+                print_report(invocation, &report, self.dry_run)
+            },
+        );
+        failures.iter().for_each(|(error, places)| {
+            invocation
+                .console
+                .error(&format!("{}: {error}", places.join(", ")))
         });
-        failures
-            .iter()
-            .for_each(|(error, places)| invocation.console.error(&format!("{}: {error}", places.join(", "))));
         verdict(outcome?)
     }
 }
@@ -186,14 +228,25 @@ impl RunArgs {
 fn print_report(invocation: &Invocation, report: &Report, dry_run: bool) -> Result<()> {
     let table = &report.table;
     let text = match &report.outcome {
-        Outcome::Merged { summary, extracted, later_rows, zero_dates, partial } => {
-            invocation
-                .console
-                .warn(&summary.warnings.iter().map(|warning| format!("{table}: {warning}")).collect::<Vec<_>>());
+        Outcome::Merged {
+            summary,
+            extracted,
+            later_rows,
+            zero_dates,
+            partial,
+        } => {
+            invocation.console.warn(
+                &summary
+                    .warnings
+                    .iter()
+                    .map(|warning| format!("{table}: {warning}"))
+                    .collect::<Vec<_>>(),
+            );
             let notes = [
                 (!extracted).then(|| "; from ODS".to_owned()),
                 partial.then(|| "; partial".to_owned()),
-                (*later_rows > 0).then(|| format!("; approximate, since {later_rows} row(s) had changed again")),
+                (*later_rows > 0)
+                    .then(|| format!("; approximate, since {later_rows} row(s) had changed again")),
                 (*zero_dates > 0).then(|| format!("; {zero_dates} zero date(s) became NULL")),
             ];
             format!(
@@ -204,9 +257,11 @@ fn print_report(invocation: &Invocation, report: &Report, dry_run: bool) -> Resu
             )
         }
         Outcome::Skipped { day, reason } => format!("{table} {day} skipped: {reason}"),
-        Outcome::UpToDate { day } => {
-            day.iter().fold(format!("{table} is up to date"), |text, day| format!("{text}, through {day}"))
-        }
+        Outcome::UpToDate { day } => day
+            .iter()
+            .fold(format!("{table} is up to date"), |text, day| {
+                format!("{text}, through {day}")
+            }),
         Outcome::Failed { .. } if invocation.json => String::new(),
         Outcome::Failed { .. } => return Ok(()),
     };
@@ -237,10 +292,17 @@ impl VerifyArgs {
         for job in TableJob::select(&config, &self.selection.tables, &invocation.context)? {
             invocation.context.go_on()?;
             let name = &job.table.name;
-            let outcome = job.verify(self.fix, self.allow_mass_delete).inspect_err(|error| {
-                invocation.console.error(&format!("{name}: {}", error.worded(invocation.context.terms)))
-            });
-            is_well &= outcome.as_ref().is_ok_and(|report| report.differing_keys == 0 || report.fixed);
+            let outcome = job
+                .verify(self.fix, self.allow_mass_delete)
+                .inspect_err(|error| {
+                    invocation.console.error(&format!(
+                        "{name}: {}",
+                        error.worded(invocation.context.terms)
+                    ))
+                });
+            is_well &= outcome
+                .as_ref()
+                .is_ok_and(|report| report.differing_keys == 0 || report.fixed);
             let Ok(report) = outcome else { continue };
             invocation.console.warn(&report.warnings);
             invocation.report(&report, || {
@@ -250,7 +312,10 @@ impl VerifyArgs {
                     "key(s) differ".to_owned()
                 };
                 let lines = findings(
-                    report.differences.iter().map(|difference| &difference.message),
+                    report
+                        .differences
+                        .iter()
+                        .map(|difference| &difference.message),
                     report.differing_keys,
                     &verdict,
                 );
@@ -280,8 +345,14 @@ impl StatusArgs {
             .map(TableJob::status)
             .collect::<Result<Vec<_>>>()?;
         let days = |days: &[Day]| match days {
-            [earlier @ .., a, b, c] if !earlier.is_empty() => format!("{a}, {b}, {c} and {} earlier", earlier.len()),
-            _ => days.iter().map(Day::to_string).collect::<Vec<_>>().join(", "),
+            [earlier @ .., a, b, c] if !earlier.is_empty() => {
+                format!("{a}, {b}, {c} and {} earlier", earlier.len())
+            }
+            _ => days
+                .iter()
+                .map(Day::to_string)
+                .collect::<Vec<_>>()
+                .join(", "),
         };
         let rows = tables.iter().map(|status| {
             let last = status.last_day.map_or("none".to_owned(), String::from);
@@ -295,9 +366,20 @@ impl StatusArgs {
                 days(&status.partial_days),
             ]
         });
-        let columns = ["table", "last day", "days behind", "missing days", "approximate days", "partial days"]
-            .map(|name| (name, name == "days behind"));
-        invocation
-            .report(&json!({ "tables": tables }), || Grid::new(columns).lines(rows.collect()).trim_end().to_owned())
+        let columns = [
+            "table",
+            "last day",
+            "days behind",
+            "missing days",
+            "approximate days",
+            "partial days",
+        ]
+        .map(|name| (name, name == "days behind"));
+        invocation.report(&json!({ "tables": tables }), || {
+            Grid::new(columns)
+                .lines(rows.collect())
+                .trim_end()
+                .to_owned()
+        })
     }
 }

@@ -7,12 +7,12 @@ use lalian_core::engine::sort::slices;
 use lalian_core::engine::table::TableSpec;
 use lalian_core::engine::text::CsvWriter;
 use lalian_core::{Change, Diff, Result};
+use lalian_io::formats::json::{to_json, write_lines};
+use lalian_table::Scan;
 use serde_json::json;
 
 use super::Invocation;
 use super::grid::{Grid, shown};
-use lalian_io::formats::json::{to_json, write_lines};
-use lalian_table::Scan;
 
 /// Rows laid out at a time, which bounds the memory of their text.
 const GRID_ROWS: usize = 10_000;
@@ -29,7 +29,8 @@ struct OutputFlags {
     /// In CSV, NULL is an empty field and "" is the empty string. --json means jsonl
     #[arg(long, value_enum, default_value = "table", ignore_case = true)]
     format: OutputFormat,
-    /// CSV for Excel and the like: with a byte-order mark, and a ' before text that would run as a formula
+    /// CSV for Excel and the like: with a byte-order mark, and a ' before text that would run as a
+    /// formula
     #[arg(long)]
     spreadsheet: bool,
 }
@@ -45,7 +46,9 @@ impl OutputFlags {
 
     /// The writer, and the start of its output.
     fn csv<'a>(&self, names: impl Iterator<Item = &'a str>) -> (CsvWriter, String) {
-        let writer = CsvWriter { for_spreadsheet: self.spreadsheet };
+        let writer = CsvWriter {
+            for_spreadsheet: self.spreadsheet,
+        };
         let mut header = String::from(if self.spreadsheet { "\u{feff}" } else { "" });
         writer.line(names.map(Value::Text), &mut header);
         (writer, header)
@@ -89,15 +92,26 @@ impl ShowArgs {
         if format == OutputFormat::Table {
             return print_grid(invocation, scan);
         }
-        let (csv, header) = self.output.csv(schema.fields().iter().map(|field| field.name().as_str()));
+        let (csv, header) = self
+            .output
+            .csv(schema.fields().iter().map(|field| field.name().as_str()));
         let lines = scan.map(|rows| {
             let mut text = String::new();
-            if format == OutputFormat::Csv { csv.rows(&rows, &mut text) } else { write_lines(&rows, &mut text) }
-                .map(|()| text)
+            if format == OutputFormat::Csv {
+                csv.rows(&rows, &mut text)
+            } else {
+                write_lines(&rows, &mut text)
+            }
+            .map(|()| text)
         });
-        invocation
-            .console
-            .print_all(after_first_success(if format == OutputFormat::Csv { header } else { String::new() }, lines))
+        invocation.console.print_all(after_first_success(
+            if format == OutputFormat::Csv {
+                header
+            } else {
+                String::new()
+            },
+            lines,
+        ))
     }
 }
 
@@ -107,7 +121,13 @@ fn after_first_success(
     pieces: impl Iterator<Item = Result<String>>,
 ) -> impl Iterator<Item = Result<String>> {
     pieces.map(move |piece| {
-        piece.map(|piece| if header.is_empty() { piece } else { std::mem::take(&mut header) + &piece })
+        piece.map(|piece| {
+            if header.is_empty() {
+                piece
+            } else {
+                std::mem::take(&mut header) + &piece
+            }
+        })
     })
 }
 
@@ -117,7 +137,9 @@ pub fn print_grid(invocation: &Invocation, scan: Scan) -> Result<()> {
         Ok(rows) if rows.num_rows() > 0 => slices(&rows, GRID_ROWS).map(Ok).collect(),
         other => vec![other],
     });
-    invocation.console.print_all(pieces.map(|rows| grid.batch(&rows?)))
+    invocation
+        .console
+        .print_all(pieces.map(|rows| grid.batch(&rows?)))
 }
 
 /// Print the keys that were added, changed or removed between the slices of two days
@@ -136,22 +158,35 @@ pub struct DiffArgs {
 
 impl DiffArgs {
     pub fn run(self, invocation: &Invocation) -> Result<()> {
-        let (spec, diffs) = invocation.table(&self.table)?.diff(self.from_day.parse()?, self.to_day.parse()?)?;
+        let (spec, diffs) = invocation
+            .table(&self.table)?
+            .diff(self.from_day.parse()?, self.to_day.parse()?)?;
         let key = spec.names(&spec.key);
         match self.output.format(invocation) {
             OutputFormat::Table => print_diff_grid(invocation, &spec, diffs),
-            OutputFormat::Jsonl => invocation.console.print_all(
-                diffs.map(|diff| Ok(each_change(&spec, &diff?, |key| format!("{}\n", key.json()))?.concat())),
-            ),
+            OutputFormat::Jsonl => invocation.console.print_all(diffs.map(|diff| {
+                Ok(each_change(&spec, &diff?, |key| format!("{}\n", key.json()))?.concat())
+            })),
             OutputFormat::Csv => {
-                let (csv, header) =
-                    self.output.csv(["change"].into_iter().chain(key.iter().map(String::as_str)).chain(["columns"]));
+                let (csv, header) = self.output.csv(
+                    ["change"]
+                        .into_iter()
+                        .chain(key.iter().map(String::as_str))
+                        .chain(["columns"]),
+                );
                 let line = |key: ChangedKey| {
                     let columns = spec.names(&key.change.columns).join(",");
                     let mut line = String::new();
-                    let columns = if columns.is_empty() { Value::Null } else { Value::Text(&columns) };
+                    let columns = if columns.is_empty() {
+                        Value::Null
+                    } else {
+                        Value::Text(&columns)
+                    };
                     csv.line(
-                        [Value::Text(key.change.kind.as_str())].into_iter().chain(key.key()).chain([columns]),
+                        [Value::Text(key.change.kind.as_str())]
+                            .into_iter()
+                            .chain(key.key())
+                            .chain([columns]),
                         &mut line,
                     );
                     line
@@ -172,23 +207,41 @@ pub fn print_diff_grid(
 ) -> Result<()> {
     let key = spec.names(&spec.key);
     let mut grid = Grid::new(
-        ["change"].into_iter().chain(key.iter().map(String::as_str)).chain(["columns"]).map(|name| (name, false)),
+        ["change"]
+            .into_iter()
+            .chain(key.iter().map(String::as_str))
+            .chain(["columns"])
+            .map(|name| (name, false)),
     );
     let row = |key: ChangedKey| {
-        let columns: Vec<_> =
-            key.columns().map(|(name, from, to)| format!("{name}: {} -> {}", shown(from), shown(to))).collect();
+        let columns: Vec<_> = key
+            .columns()
+            .map(|(name, from, to)| format!("{name}: {} -> {}", shown(from), shown(to)))
+            .collect();
         [key.change.kind.as_str().to_owned()]
             .into_iter()
             .chain(key.key().map(shown))
             .chain([columns.join(", ")])
             .collect()
     };
-    invocation.console.print_all(diffs.map(|diff| Ok(grid.lines(each_change(spec, &diff?, row)?))))
+    invocation
+        .console
+        .print_all(diffs.map(|diff| Ok(grid.lines(each_change(spec, &diff?, row)?))))
 }
 
 fn each_change<T>(spec: &TableSpec, diff: &Diff, make: impl Fn(ChangedKey) -> T) -> Result<Vec<T>> {
     let cells = Cells::of_batch(&diff.rows)?;
-    Ok(diff.changes.iter().map(|change| make(ChangedKey { spec, cells: &cells, change })).collect())
+    Ok(diff
+        .changes
+        .iter()
+        .map(|change| {
+            make(ChangedKey {
+                spec,
+                cells: &cells,
+                change,
+            })
+        })
+        .collect())
 }
 
 struct ChangedKey<'a, 'rows> {
@@ -203,23 +256,46 @@ impl<'a, 'rows: 'a> ChangedKey<'a, 'rows> {
     }
 
     fn key(&self) -> impl Iterator<Item = Value<'a>> {
-        self.spec.key.iter().map(|&column| self.value(column, self.change.after.or(self.change.before)))
+        self.spec
+            .key
+            .iter()
+            .map(|&column| self.value(column, self.change.after.or(self.change.before)))
     }
 
     /// Each changed column's name, old value and new value.
     fn columns(&self) -> impl Iterator<Item = (&'a str, Value<'a>, Value<'a>)> {
-        let Change { before, after, columns, .. } = self.change;
+        let Change {
+            before,
+            after,
+            columns,
+            ..
+        } = self.change;
         columns.iter().map(|&column| {
-            (self.spec.columns[column].name.as_str(), self.value(column, *before), self.value(column, *after))
+            (
+                self.spec.columns[column].name.as_str(),
+                self.value(column, *before),
+                self.value(column, *after),
+            )
         })
     }
 
     fn json(&self) -> serde_json::Value {
-        let key: serde_json::Map<_, _> =
-            self.spec.names(&self.spec.key).into_iter().zip(self.key().map(to_json)).collect();
-        let columns = self
-            .columns()
-            .map(|(name, from, to)| (name.to_owned(), json!({ "from": to_json(from), "to": to_json(to) })));
-        json!({ "change": self.change.kind, "key": key, "columns": columns.collect::<serde_json::Map<_, _>>() })
+        let key: serde_json::Map<_, _> = self
+            .spec
+            .names(&self.spec.key)
+            .into_iter()
+            .zip(self.key().map(to_json))
+            .collect();
+        let columns = self.columns().map(|(name, from, to)| {
+            (
+                name.to_owned(),
+                json!({ "from": to_json(from), "to": to_json(to) }),
+            )
+        });
+        json!({
+            "change": self.change.kind,
+            "key": key,
+            "columns": columns.collect::<serde_json::Map<_, _>>(),
+        })
     }
 }

@@ -8,18 +8,19 @@ use std::sync::atomic::Ordering;
 use clap::Args;
 use lalian_core::engine::error::quoted;
 use lalian_core::{Result, error, refuse};
-
-use super::Invocation;
-use super::flags::one_of;
-use crate::spark::Spark;
 use lalian_io::context::Context;
 use lalian_table::cluster::{Attempt, Cluster, Engine, ShuffleMessage};
 use lalian_table::run_task;
 
+use super::Invocation;
+use super::flags::one_of;
+use crate::spark::Spark;
+
 #[derive(Args)]
 #[command(next_help_heading = "Engine")]
 pub struct EngineFlags {
-    /// Where the work runs. Spark's executors must reach the table and the files, and --memory is that of each task
+    /// Where the work runs. Spark's executors must reach the table and the files, and --memory is
+    /// that of each task
     #[arg(long, value_parser = one_of::<Engine>(), default_value = "local", ignore_case = true)]
     engine: Engine,
     /// Spark's master, such as yarn or spark://host:7077 [default: that of Spark's configuration]
@@ -65,32 +66,56 @@ pub struct TaskArgs {
 impl TaskArgs {
     /// An error goes to stderr as a line of JSON, for the driver to pass on.
     pub fn run(self, invocation: &Invocation) -> ExitCode {
-        let Err(error) = self.serve(invocation.context.memory) else { return ExitCode::SUCCESS };
-        invocation.console.say(&serde_json::json!(error.details()).to_string());
+        let Err(error) = self.serve(invocation.context.memory) else {
+            return ExitCode::SUCCESS;
+        };
+        invocation
+            .console
+            .say(&serde_json::json!(error.details()).to_string());
         ExitCode::FAILURE
     }
 
     fn serve(&self, memory: usize) -> Result<()> {
         let context = Context::on_cores(memory, self.cores)?;
-        let broken =
-            |why| error!(Io, "the task {stage} lost its link to Spark: {why}", stage = quoted(&self.stage), why);
-        let mut messages = std::iter::from_fn(|| match ShuffleMessage::read(&mut io::stdin().lock()) {
-            Ok(None) => {
-                // The input stays open for as long as the task is wanted.
-                let stop = context.stop.clone();
-                std::thread::spawn(move || {
-                    _ = io::stdin().read(&mut [0]);
-                    stop.store(true, Ordering::Relaxed);
-                });
-                None
-            }
-            read => read.map_err(broken).transpose(),
-        })
-        .fuse();
-        let job = messages.next().transpose()?.map(|job| job.bytes).unwrap_or_default();
+        let broken = |why| {
+            error!(
+                Io,
+                "the task {stage} lost its link to Spark: {why}",
+                stage = quoted(&self.stage),
+                why
+            )
+        };
+        let mut messages =
+            std::iter::from_fn(|| match ShuffleMessage::read(&mut io::stdin().lock()) {
+                Ok(None) => {
+                    // The input stays open for as long as the task is wanted.
+                    let stop = context.stop.clone();
+                    std::thread::spawn(move || {
+                        _ = io::stdin().read(&mut [0]);
+                        stop.store(true, Ordering::Relaxed);
+                    });
+                    None
+                }
+                read => read.map_err(broken).transpose(),
+            })
+            .fuse();
+        let job = messages
+            .next()
+            .transpose()?
+            .map(|job| job.bytes)
+            .unwrap_or_default();
         let mut out = BufWriter::with_capacity(1 << 20, io::stdout().lock());
-        let attempt = Attempt { task: self.task, attempt: self.attempt };
-        run_task(&job, attempt, &mut messages, &mut |message| message.write(&mut out).map_err(broken), &context)?;
+        let attempt = Attempt {
+            task: self.task,
+            attempt: self.attempt,
+        };
+        run_task(
+            &job,
+            attempt,
+            &mut messages,
+            &mut |message| message.write(&mut out).map_err(broken),
+            &context,
+        )?;
         ShuffleMessage::write_end(&mut out).map_err(broken)
     }
 }

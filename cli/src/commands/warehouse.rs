@@ -6,12 +6,6 @@ use clap::Args;
 use lalian_core::engine::table::TableSpec;
 use lalian_core::engine::terms::Terms;
 use lalian_core::{Day, Result, refuse};
-use serde_json::json;
-
-use super::Invocation;
-use super::flags::one_of;
-use super::pipeline::read_config;
-use super::write::dry_run_note;
 use lalian_io::formats::parquet::stored_columns;
 use lalian_io::output::text::Codec;
 use lalian_io::store::Location;
@@ -20,6 +14,12 @@ use lalian_pipeline::definitions::partitions;
 use lalian_table::export::{Description, Export, ExportFormat};
 use lalian_table::sql::ddl::{Comments, External, StorageFormat};
 use lalian_table::sql::{Dialect, Statement, queries, script};
+use serde_json::json;
+
+use super::Invocation;
+use super::flags::one_of;
+use super::pipeline::read_config;
+use super::write::dry_run_note;
 
 /// Write a copy of a table as Hive text, ORC or Parquet, whole or not at all
 #[derive(Args)]
@@ -77,7 +77,12 @@ impl ExportArgs {
             decimals_as_strings: self.decimals_as_strings,
             overwrite: self.overwrite,
         };
-        let exported = export.run(&invocation.table(&self.table)?, &destination, &invocation.context, self.dry_run)?;
+        let exported = export.run(
+            &invocation.table(&self.table)?,
+            &destination,
+            &invocation.context,
+            self.dry_run,
+        )?;
         invocation.report(&exported, || {
             format!(
                 "{} rows in {} file(s) at {destination}{}",
@@ -92,7 +97,8 @@ impl ExportArgs {
 /// Print the DDL of a table, an export or a pipeline, and the usual queries
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  lalian sql orders_zip --name dws.orders_zip\n  lalian sql lalian.toml --dialect spark"
+    after_help = "Examples:\n  lalian sql orders_zip --name dws.orders_zip\n  lalian sql lalian.toml \
+             --dialect spark"
 )]
 pub struct SqlArgs {
     /// A table's folder, an export's folder, or a pipeline's file
@@ -124,7 +130,9 @@ impl SqlArgs {
         } else {
             self.of_folder(invocation)?
         };
-        invocation.report(&json!({ "statements": statements }), || script(&statements).trim_end().to_owned())
+        invocation.report(&json!({ "statements": statements }), || {
+            script(&statements).trim_end().to_owned()
+        })
     }
 
     fn of_pipeline(&self, invocation: &Invocation) -> Result<Vec<Statement>> {
@@ -134,7 +142,12 @@ impl SqlArgs {
         for job in TableJob::select(&config, &[], &invocation.context)? {
             let found = job.definitions()?;
             invocation.console.warn(&found.warnings);
-            statements.extend(define(invocation, &found.ods, &partitions(&job.ods.days()?), dialect)?);
+            statements.extend(define(
+                invocation,
+                &found.ods,
+                &partitions(&job.ods.days()?),
+                dialect,
+            )?);
             statements.extend(define(invocation, &found.zipper, &[], dialect)?);
             statements.extend(self.queries(
                 &found.zipper.name,
@@ -152,12 +165,19 @@ impl SqlArgs {
         let folder = table.location();
         let address = table.location().address()?;
         let name = self.name.clone().unwrap_or_else(|| {
-            address.rsplit('/').next().unwrap_or_default().replace(|c: char| !c.is_alphanumeric(), "_")
+            address
+                .rsplit('/')
+                .next()
+                .unwrap_or_default()
+                .replace(|c: char| !c.is_alphanumeric(), "_")
         });
         let (external, partitions, spec, last_day) = match Description::read(folder)? {
-            Some(export) => {
-                (export.external(&name, folder)?, export.partitions.unwrap_or_default(), export.spec, export.last_day)
-            }
+            Some(export) => (
+                export.external(&name, folder)?,
+                export.partitions.unwrap_or_default(),
+                export.spec,
+                export.last_day,
+            ),
             None => {
                 let ledger = table.ledger()?;
                 let comments = Comments::default();
@@ -172,15 +192,33 @@ impl SqlArgs {
                 (external, Vec::new(), ledger.spec.clone(), ledger.last_day())
             }
         };
-        Ok([define(invocation, &external, &partitions, dialect)?, self.queries(&name, &spec, last_day, dialect)?]
-            .concat())
+        Ok([
+            define(invocation, &external, &partitions, dialect)?,
+            self.queries(&name, &spec, last_day, dialect)?,
+        ]
+        .concat())
     }
 
-    fn queries(&self, name: &str, spec: &TableSpec, last_day: Option<Day>, dialect: Dialect) -> Result<Vec<Statement>> {
-        match self.as_of.as_ref().map(|day| day.parse()).transpose()?.or(last_day) {
+    fn queries(
+        &self,
+        name: &str,
+        spec: &TableSpec,
+        last_day: Option<Day>,
+        dialect: Dialect,
+    ) -> Result<Vec<Statement>> {
+        match self
+            .as_of
+            .as_ref()
+            .map(|day| day.parse())
+            .transpose()?
+            .or(last_day)
+        {
             _ if self.ddl => Ok(Vec::new()),
             Some(day) => queries::usual(name, spec, day, &self.key, dialect),
-            None => refuse!(Options, "the table has no loads, so name the day of the slice with --as-of"),
+            None => refuse!(
+                Options,
+                "the table has no loads, so name the day of the slice with --as-of"
+            ),
         }
     }
 }
@@ -192,7 +230,14 @@ fn define(
     dialect: Dialect,
 ) -> Result<Vec<Statement>> {
     if dialect == Dialect::Duckdb
-        && matches!(table.stored, StorageFormat::Orc | StorageFormat::Text { escape: Some(_), .. })
+        && matches!(
+            table.stored,
+            StorageFormat::Orc
+                | StorageFormat::Text {
+                    escape: Some(_),
+                    ..
+                }
+        )
     {
         refuse!(
             Options,
@@ -201,6 +246,12 @@ fn define(
             address = table.address
         );
     }
-    invocation.console.warn(table.warning(dialect, invocation.context.terms).as_slice());
-    Ok([vec![table.create(dialect)], table.partitions(partitions, &[], dialect)].concat())
+    invocation
+        .console
+        .warn(table.warning(dialect, invocation.context.terms).as_slice());
+    Ok([
+        vec![table.create(dialect)],
+        table.partitions(partitions, &[], dialect),
+    ]
+    .concat())
 }

@@ -3,16 +3,17 @@
 use clap::{ArgGroup, Args};
 use lalian_core::engine::merge::{DroppedLoad, Undo};
 use lalian_core::{Merge, Result, Rollback, Summary};
+use lalian_io::formats::Opener;
+use lalian_io::zone::{midnight, now};
 
 use super::Invocation;
 use super::flags::{InputFlags, TableFlags};
 use super::spark::EngineFlags;
-use lalian_io::formats::Opener;
-use lalian_io::zone::{midnight, now};
 
 /// Merge one day's rows into a table, creating it if need be
 ///
-/// Days may come in any order. Merging a day again replaces its load, and the same rows again change nothing.
+/// Days may come in any order. Merging a day again replaces its load, and the same rows again
+/// change nothing.
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
@@ -23,7 +24,8 @@ Examples:
 pub struct MergeArgs {
     /// The table's folder: a local path or hdfs://...
     table: String,
-    /// CSV, TSV, Hive text, JSON Lines (plain, gzip or bzip2), Parquet or ORC; a folder of them; or - for stdin
+    /// CSV, TSV, Hive text, JSON Lines (plain, gzip or bzip2), Parquet or ORC; a folder of them; or
+    /// - for stdin
     #[arg(required = true, value_name = "FILE")]
     files: Vec<String>,
     /// The day that the rows describe: 2026-03-01, 20260301 or 2026/3/1
@@ -59,9 +61,9 @@ struct WritingFlags {
     /// Print what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Close rows by appending to their files instead of copying them, for very large tables. The price: an engine
-    /// with a cached file list silently misses the new rows until it is refreshed, and an interrupted append breaks
-    /// outside reads until the next writing command
+    /// Close rows by appending to their files instead of copying them, for very large tables. The
+    /// price: an engine with a cached file list silently misses the new rows until it is refreshed,
+    /// and an interrupted append breaks outside reads until the next writing command
     #[arg(long)]
     in_place: bool,
 }
@@ -84,8 +86,12 @@ impl MergeArgs {
         merge.allow_missing_columns = self.allow_missing_columns;
         merge.drop_null_keys = self.drop_null_keys;
         let open = |key: &[String]| {
-            let input =
-                Opener { options: &self.input.options(), key, partition_column: None }.open_paths(&self.files)?;
+            let input = Opener {
+                options: &self.input.options(),
+                key,
+                partition_column: None,
+            }
+            .open_paths(&self.files)?;
             // Not before, so that a signal still ends a wait for standard input.
             invocation.stop_on_signals().map(|()| input)
         };
@@ -95,22 +101,31 @@ impl MergeArgs {
         // Two days cover every time zone.
         if midnight(merge.day.previous().previous()) > now() {
             summary.warnings.push(format!(
-                "{} lies in the future; if that is a typo, take it back with `lalian undo`, or later with `lalian rollback --only`",
+                "{} lies in the future; if that is a typo, take it back with `lalian undo`, or \
+                 later with `lalian rollback --only`",
                 merge.day
             ));
         }
         invocation.console.warn(&summary.warnings);
-        invocation.report(&summary, || describe(&summary) + dry_run_note(merge.dry_run))
+        invocation.report(&summary, || {
+            describe(&summary) + dry_run_note(merge.dry_run)
+        })
     }
 }
 
 pub fn dry_run_note(dry_run: bool) -> &'static str {
-    if dry_run { "\ndry run: nothing was written" } else { "" }
+    if dry_run {
+        "\ndry run: nothing was written"
+    } else {
+        ""
+    }
 }
 
 /// A merge in a line, and in a dry run a second one with its columns.
 pub fn describe(summary: &Summary) -> String {
-    let Summary { day, kind, read, .. } = summary;
+    let Summary {
+        day, kind, read, ..
+    } = summary;
     let counts = summary.counts;
     let mut text = format!(
         "{day} {kind}: read {read}, new {}, changed {}, unchanged {}, deleted {}",
@@ -122,10 +137,18 @@ pub fn describe(summary: &Summary) -> String {
     if summary.rows_added + summary.rows_ended + summary.rows_removed == 0 {
         text += " (the table's rows stay as they are)";
     }
-    if let Some(columns) = summary.changed_columns.as_ref().filter(|columns| !columns.is_empty()) {
+    if let Some(columns) = summary
+        .changed_columns
+        .as_ref()
+        .filter(|columns| !columns.is_empty())
+    {
         text += &format!(
             "\nchanged by column: {}",
-            columns.iter().map(|(name, keys)| format!("{name} {keys}")).collect::<Vec<_>>().join(", ")
+            columns
+                .iter()
+                .map(|(name, keys)| format!("{name} {keys}"))
+                .collect::<Vec<_>>()
+                .join(", ")
         );
     }
     text
@@ -135,7 +158,8 @@ pub fn describe(summary: &Summary) -> String {
 #[derive(Args)]
 #[command(
     group = ArgGroup::new("days").required(true),
-    after_help = "Examples:\n  lalian rollback orders_zip --to 2026-03-02\n  lalian rollback orders_zip --only 2026-03-02"
+    after_help = "Examples:\n  lalian rollback orders_zip --to 2026-03-02\n  lalian rollback \
+             orders_zip --only 2026-03-02"
 )]
 pub struct RollbackArgs {
     /// The table's folder
@@ -158,17 +182,35 @@ impl RollbackArgs {
         let note = dry_run_note(dry_run);
         if let Some(day) = self.only {
             let report = table.rollback_only(day.parse()?, dry_run)?;
-            let DroppedLoad { only, rows_added, rows_ended, rows_removed, warnings } = &report;
+            let DroppedLoad {
+                only,
+                rows_added,
+                rows_ended,
+                rows_removed,
+                warnings,
+            } = &report;
             invocation.console.warn(warnings);
-            return invocation.report(&report, || format!("without {only}: rows added {rows_added}, rows ended anew {rows_ended}, rows removed {rows_removed}{note}"));
+            return invocation.report(&report, || {
+                format!(
+                    "without {only}: rows added {rows_added}, rows ended anew {rows_ended}, rows \
+                     removed {rows_removed}{note}"
+                )
+            });
         }
         let report = table.rollback(self.to.unwrap_or_default().parse()?, dry_run)?;
-        let Rollback { to, rows_removed, rows_reopened, warnings, .. } = &report;
+        let Rollback {
+            to,
+            rows_removed,
+            rows_reopened,
+            warnings,
+            ..
+        } = &report;
         let loads = report.dropped_days.len();
         invocation.console.warn(warnings);
         invocation.report(&report, || {
             format!(
-                "back to {to}: loads dropped {loads}, rows removed {rows_removed}, rows reopened {rows_reopened}{note}"
+                "back to {to}: loads dropped {loads}, rows removed {rows_removed}, rows reopened \
+                 {rows_reopened}{note}"
             )
         })
     }
@@ -193,13 +235,23 @@ impl UndoArgs {
         let report = invocation.table(&self.table)?.undo(self.dry_run)?;
         invocation.console.warn(&report.warnings);
         invocation.report(&report, || {
-            let Undo { undone, rows_before, rows_after, .. } = &report;
+            let Undo {
+                undone,
+                rows_before,
+                rows_after,
+                ..
+            } = &report;
             let mut text = format!("undid the last {undone}: rows {rows_before} -> {rows_after}");
-            for (fate, days) in [("dropped", &report.dropped_days), ("restored", &report.restored_days)] {
+            for (fate, days) in [
+                ("dropped", &report.dropped_days),
+                ("restored", &report.restored_days),
+            ] {
                 match days[..] {
                     [] => {}
                     [day] => text += &format!(", {fate} {day}"),
-                    [first, .., last] => text += &format!(", {fate} {} loads from {first} to {last}", days.len()),
+                    [first, .., last] => {
+                        text += &format!(", {fate} {} loads from {first} to {last}", days.len())
+                    }
                 }
             }
             text + dry_run_note(self.dry_run)
@@ -213,7 +265,8 @@ impl UndoArgs {
 pub struct CompactArgs {
     /// The table's folder
     table: String,
-    /// Include the files of the last 35 days, which late and corrected days are cheaper for leaving apart
+    /// Include the files of the last 35 days, which late and corrected days are cheaper for leaving
+    /// apart
     #[arg(long)]
     all: bool,
     /// Print how many files would be rewritten, and change nothing
@@ -230,7 +283,10 @@ impl CompactArgs {
         table.cluster = self.engine.cluster(&invocation.context)?;
         let report = table.compact(self.all, self.dry_run)?;
         invocation.report(&report, || {
-            let after = report.files_after.map(|files| format!(", files now {files}")).unwrap_or_default();
+            let after = report
+                .files_after
+                .map(|files| format!(", files now {files}"))
+                .unwrap_or_default();
             format!(
                 "files {}, rewritten {}{after}{}",
                 report.files_before,

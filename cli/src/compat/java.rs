@@ -7,39 +7,67 @@ use lalian_core::engine::column::Value;
 use lalian_core::engine::day::MICROS_PER_SECOND;
 use lalian_core::engine::error::quoted;
 use lalian_core::{Result, refuse};
-
 use lalian_source::mysql::server::{Server, Tls};
 
-/// `Double.toString` or `Float.toString`: `100.0`, and an exponent from ten million on and below a thousandth.
+/// `Double.toString` or `Float.toString`: `100.0`, and an exponent from ten million on and below a
+/// thousandth.
 pub fn float<T: LowerExp + std::fmt::Debug>(value: T) -> String {
     let scientific = format!("{value:e}");
-    match scientific.split_once('e').and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?))) {
+    match scientific
+        .split_once('e')
+        .and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?)))
+    {
         Some((_, -3..7)) => format!("{value:?}"),
-        Some((digits, exponent)) => format!("{digits}{}E{exponent}", if digits.contains('.') { "" } else { ".0" }),
+        Some((digits, exponent)) => format!(
+            "{digits}{}E{exponent}",
+            if digits.contains('.') { "" } else { ".0" }
+        ),
         None => scientific.replace("inf", "Infinity"),
     }
 }
 
 /// `Timestamp.toString`, which always has a fraction.
 pub fn timestamp(micros: i64) -> String {
-    format!("{}{}", Value::Timestamp(micros), if micros % MICROS_PER_SECOND == 0 { ".0" } else { "" })
+    format!(
+        "{}{}",
+        Value::Timestamp(micros),
+        if micros % MICROS_PER_SECOND == 0 {
+            ".0"
+        } else {
+            ""
+        }
+    )
 }
 
 /// A `SimpleDateFormat` pattern in `chrono`'s terms.
 pub fn date_pattern(pattern: &str) -> Result<String> {
     let mut translated = String::new();
     for (position, piece) in pattern.split('\'').enumerate() {
-        for run in piece.chars().collect::<Vec<_>>().chunk_by(|a, b| a == b).map(String::from_iter) {
+        for run in piece
+            .chars()
+            .collect::<Vec<_>>()
+            .chunk_by(|a, b| a == b)
+            .map(String::from_iter)
+        {
             translated += &match run.as_str() {
-                _ if position % 2 == 1 || !run.starts_with(|first: char| first.is_ascii_alphabetic()) => {
+                _ if position % 2 == 1
+                    || !run.starts_with(|first: char| first.is_ascii_alphabetic()) =>
+                {
                     run.replace('%', "%%")
                 }
                 "yyyy" => "%Y".to_owned(),
                 "yy" => "%y".to_owned(),
                 "SSS" => "%3f".to_owned(),
-                _ => match [("M", 'm'), ("d", 'd'), ("H", 'H'), ("h", 'I'), ("m", 'M'), ("s", 'S')]
-                    .iter()
-                    .find(|(java, _)| run.starts_with(java))
+                _ => match [
+                    ("M", 'm'),
+                    ("d", 'd'),
+                    ("H", 'H'),
+                    ("h", 'I'),
+                    ("m", 'M'),
+                    ("s", 'S'),
+                ]
+                .iter()
+                .find(|(java, _)| run.starts_with(java))
                 {
                     Some((_, letter)) if run.len() <= 2 => {
                         format!("%{}{letter}", if run.len() == 1 { "-" } else { "" })
@@ -63,7 +91,9 @@ pub fn unescape(literal: &str) -> String {
     let mut text = String::new();
     let mut characters = literal.chars().peekable();
     while let Some(character) = characters.next() {
-        let escaped = (character == '\\').then(|| characters.next_if(|next| "\\\"'tnr".contains(*next))).flatten();
+        let escaped = (character == '\\')
+            .then(|| characters.next_if(|next| "\\\"'tnr".contains(*next)))
+            .flatten();
         text.push(match escaped {
             Some('t') => '\t',
             Some('n') => '\n',
@@ -80,10 +110,13 @@ pub struct Jdbc {
     pub tiny_is_boolean: Option<bool>,
 }
 
-/// Reads `jdbc:mysql://host:port/database?…`. Of the parameters, those of TLS and time-outs matter here.
+/// Reads `jdbc:mysql://host:port/database?…`. Of the parameters, those of TLS and time-outs matter
+/// here.
 pub fn jdbc(url: &str, user: Option<&str>, password: Option<&str>) -> Result<Jdbc> {
-    let Some(address) =
-        url.trim().strip_prefix("jdbc:").filter(|rest| rest.starts_with("mysql://") || rest.starts_with("mariadb://"))
+    let Some(address) = url
+        .trim()
+        .strip_prefix("jdbc:")
+        .filter(|rest| rest.starts_with("mysql://") || rest.starts_with("mariadb://"))
     else {
         let kind: String = url
             .trim()
@@ -102,14 +135,31 @@ pub fn jdbc(url: &str, user: Option<&str>, password: Option<&str>) -> Result<Jdb
         );
     };
     let (mut server, parameters) = Server::parse(address)?;
-    let parameter = |name: &str| parameters.iter().rfind(|(other, _)| other == name).map(|(_, value)| value.as_str());
+    let parameter = |name: &str| {
+        parameters
+            .iter()
+            .rfind(|(other, _)| other == name)
+            .map(|(_, value)| value.as_str())
+    };
     let flag = |name: &str| parameter(name).map(|value| value.eq_ignore_ascii_case("true"));
     let millis = |name: &str| {
-        parameter(name).and_then(|value| value.parse().ok()).filter(|&millis| millis > 0).map(Duration::from_millis)
+        parameter(name)
+            .and_then(|value| value.parse().ok())
+            .filter(|&millis| millis > 0)
+            .map(Duration::from_millis)
     };
-    server.user = user.or(parameter("user")).unwrap_or(&server.user).to_owned();
-    server.password = password.or(parameter("password")).map(str::to_owned).or(server.password);
-    server.tls = match (parameter("sslMode").map(str::to_uppercase).as_deref(), flag("useSSL")) {
+    server.user = user
+        .or(parameter("user"))
+        .unwrap_or(&server.user)
+        .to_owned();
+    server.password = password
+        .or(parameter("password"))
+        .map(str::to_owned)
+        .or(server.password);
+    server.tls = match (
+        parameter("sslMode").map(str::to_uppercase).as_deref(),
+        flag("useSSL"),
+    ) {
         (Some("VERIFY_IDENTITY"), _) => Tls::VerifyIdentity,
         (Some("VERIFY_CA"), _) => Tls::VerifyCa,
         (Some("DISABLED"), _) | (None, Some(false)) => Tls::Disabled,
@@ -120,7 +170,10 @@ pub fn jdbc(url: &str, user: Option<&str>, password: Option<&str>) -> Result<Jdb
     };
     server.connect_timeout = millis("connectTimeout").unwrap_or(server.connect_timeout);
     server.read_timeout = millis("socketTimeout").unwrap_or(server.read_timeout);
-    Ok(Jdbc { server, tiny_is_boolean: flag("tinyInt1isBit") })
+    Ok(Jdbc {
+        server,
+        tiny_is_boolean: flag("tinyInt1isBit"),
+    })
 }
 
 #[cfg(test)]
@@ -129,14 +182,30 @@ mod tests {
 
     #[test]
     fn floats_print_as_in_java() {
-        let printed = [100.0, 12.5, 1e7, 9_999_999.0, 0.001, 0.0005, -1.25e10, 0.0].map(float::<f64>);
-        assert_eq!(printed, ["100.0", "12.5", "1.0E7", "9999999.0", "0.001", "5.0E-4", "-1.25E10", "0.0"]);
+        let printed =
+            [100.0, 12.5, 1e7, 9_999_999.0, 0.001, 0.0005, -1.25e10, 0.0].map(float::<f64>);
+        assert_eq!(
+            printed,
+            [
+                "100.0",
+                "12.5",
+                "1.0E7",
+                "9999999.0",
+                "0.001",
+                "5.0E-4",
+                "-1.25E10",
+                "0.0"
+            ]
+        );
         assert_eq!(float(1_234_567.89_f64 as f32), "1234567.9");
     }
 
     #[test]
     fn date_patterns_translate_or_are_refused() {
-        assert_eq!(date_pattern("yyyy/M/dd'T'HH:mm:ss.SSS 100%").unwrap(), "%Y/%-m/%dT%H:%M:%S.%3f 100%%");
+        assert_eq!(
+            date_pattern("yyyy/M/dd'T'HH:mm:ss.SSS 100%").unwrap(),
+            "%Y/%-m/%dT%H:%M:%S.%3f 100%%"
+        );
         assert!(date_pattern("EEE MMM").is_err());
     }
 }

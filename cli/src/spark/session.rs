@@ -1,7 +1,9 @@
-//! The conversation with `driver.py`, over a socket on loopback, since `spark-submit` passes on no pipe.
+//! The conversation with `driver.py`, over a socket on loopback, since `spark-submit` passes on no
+//! pipe.
 //!
-//! The driver calls with a token that only it was given. From then on each side sends lists of messages, the first of
-//! which is JSON: lalian the stages to run, and the driver an [`Answer`]. The driver ends when the socket closes.
+//! The driver calls with a token that only it was given. From then on each side sends lists of
+//! messages, the first of which is JSON: lalian the stages to run, and the driver an [`Answer`].
+//! The driver ends when the socket closes.
 
 use std::io::{self, BufReader, BufWriter, ErrorKind, Read};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
@@ -9,12 +11,12 @@ use std::time::Duration;
 
 use lalian_core::engine::error::Details;
 use lalian_core::{Error, Result, error};
-use serde::Deserialize;
-
-use super::submit::Submit;
 use lalian_io::context::Context;
 use lalian_io::store::unique_id;
 use lalian_table::cluster::{ShuffleMessage, Stage};
+use serde::Deserialize;
+
+use super::submit::Submit;
 
 const TICK: Duration = Duration::from_millis(20);
 
@@ -59,7 +61,12 @@ impl Read for Link {
 impl SparkSession {
     pub fn start(arguments: &[String], context: &Context) -> Result<Self> {
         context.stage("starting Spark", "", None);
-        let deaf = |why| error!(Io, "cannot listen on loopback for Spark's driver: {why}", why);
+        let deaf = |why| {
+            error!(
+                Io,
+                "cannot listen on loopback for Spark's driver: {why}", why
+            )
+        };
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(deaf)?;
         let port = listener.local_addr().map_err(deaf)?.port();
         let token = unique_id() + &unique_id();
@@ -83,20 +90,40 @@ impl SparkSession {
                 return Err(submit.early_failure());
             }
         };
-        let link = BufReader::new(Link { stream, context: context.clone() });
-        let mut session = Self { link, submit, application: String::new(), slots: 0 };
+        let link = BufReader::new(Link {
+            stream,
+            context: context.clone(),
+        });
+        let mut session = Self {
+            link,
+            submit,
+            application: String::new(),
+            slots: 0,
+        };
         session.answer()?;
         let application = &session.application;
         let log = session.submit.log().display();
-        context.notice(&format!("Spark application {application} runs; until it ends, its log is {log}"));
+        context.notice(&format!(
+            "Spark application {application} runs; until it ends, its log is {log}"
+        ));
         Ok(session)
     }
 
-    pub fn run(&mut self, stages: &[Stage], messages: &[ShuffleMessage]) -> Result<Vec<ShuffleMessage>> {
+    pub fn run(
+        &mut self,
+        stages: &[Stage],
+        messages: &[ShuffleMessage],
+    ) -> Result<Vec<ShuffleMessage>> {
         let ask = || {
             let mut out = BufWriter::new(&self.link.get_ref().stream);
-            ShuffleMessage { to: 0, bytes: serde_json::to_vec(stages)? }.write(&mut out)?;
-            messages.iter().try_for_each(|message| message.write(&mut out))?;
+            ShuffleMessage {
+                to: 0,
+                bytes: serde_json::to_vec(stages)?,
+            }
+            .write(&mut out)?;
+            messages
+                .iter()
+                .try_for_each(|message| message.write(&mut out))?;
             ShuffleMessage::write_end(&mut out)
         };
         ask().map_err(|_| self.lost())?;
@@ -104,13 +131,19 @@ impl SparkSession {
     }
 
     fn answer(&mut self) -> Result<Vec<ShuffleMessage>> {
-        let messages =
-            std::iter::from_fn(|| ShuffleMessage::read(&mut self.link).transpose()).collect::<io::Result<Vec<_>>>();
+        let messages = std::iter::from_fn(|| ShuffleMessage::read(&mut self.link).transpose())
+            .collect::<io::Result<Vec<_>>>();
         // Ctrl-C reaches Spark too, and what it then says is no news.
         self.link.get_ref().context.go_on()?;
         let mut messages = messages.map_err(|_| self.lost())?.into_iter();
-        match messages.next().and_then(|first| serde_json::from_slice(&first.bytes).ok()).ok_or_else(|| self.lost())? {
-            Answer::Ready { application, slots } => (self.application, self.slots) = (application, slots),
+        match messages
+            .next()
+            .and_then(|first| serde_json::from_slice(&first.bytes).ok())
+            .ok_or_else(|| self.lost())?
+        {
+            Answer::Ready { application, slots } => {
+                (self.application, self.slots) = (application, slots)
+            }
             Answer::Refused(details) => return Err(Error::of_details(details)),
             Answer::Failed(cause) => return Err(self.submit.failure(&cause)),
         }
@@ -118,7 +151,8 @@ impl SparkSession {
     }
 
     fn lost(&mut self) -> Error {
-        self.submit.failure("its driver ended before the job did, so nothing was committed")
+        self.submit
+            .failure("its driver ended before the job did, so nothing was committed")
     }
 }
 

@@ -23,18 +23,32 @@ pub struct Submit {
 impl Submit {
     /// `variables` tell the driver what to do.
     pub fn start(arguments: &[String], variables: &[(&str, String)]) -> Result<Self> {
-        let unprepared = |why: io::Error| error!(Io, "cannot put Spark's driver into TMPDIR: {why}", why);
-        let files = tempfile::Builder::new().prefix("lalian-").tempdir().map_err(unprepared)?;
+        let unprepared =
+            |why: io::Error| error!(Io, "cannot put Spark's driver into TMPDIR: {why}", why);
+        let files = tempfile::Builder::new()
+            .prefix("lalian-")
+            .tempdir()
+            .map_err(unprepared)?;
         let driver = files.path().join("lalian_driver.py");
         let program = files.path().join("lalian");
         fs::write(&driver, DRIVER).map_err(unprepared)?;
-        // A copy has the name that executors look for, and stays the same if lalian is upgraded meanwhile.
-        std::env::current_exe().and_then(|own| fs::copy(own, &program)).map_err(unprepared)?;
-        let log = tempfile::Builder::new().prefix("lalian-spark-").suffix(".log").tempfile().map_err(unprepared)?;
+        // A copy has the name that executors look for, and stays the same if lalian is upgraded
+        // meanwhile.
+        std::env::current_exe()
+            .and_then(|own| fs::copy(own, &program))
+            .map_err(unprepared)?;
+        let log = tempfile::Builder::new()
+            .prefix("lalian-spark-")
+            .suffix(".log")
+            .tempfile()
+            .map_err(unprepared)?;
         let output = || log.as_file().try_clone().map_err(unprepared);
 
         let home = std::env::var_os("SPARK_HOME").filter(|home| !home.is_empty());
-        let submit = home.map(|home| PathBuf::from(home).join("bin")).unwrap_or_default().join("spark-submit");
+        let submit = home
+            .map(|home| PathBuf::from(home).join("bin"))
+            .unwrap_or_default()
+            .join("spark-submit");
         let child = Command::new(&submit)
             .args(["--deploy-mode", "client", "--name", "lalian"])
             .args(arguments)
@@ -47,8 +61,11 @@ impl Submit {
             .stderr(output()?)
             .spawn()
             .map_err(|why| {
-                let cause =
-                    if why.kind() == ErrorKind::NotFound { "it is not there".to_owned() } else { why.to_string() };
+                let cause = if why.kind() == ErrorKind::NotFound {
+                    "it is not there".to_owned()
+                } else {
+                    why.to_string()
+                };
                 error!(
                     NotFound,
                     "the Spark engine cannot run {submit}: {cause}",
@@ -57,7 +74,11 @@ impl Submit {
                     cause
                 )
             })?;
-        Ok(Self { child, log: log.into_temp_path(), _files: files })
+        Ok(Self {
+            child,
+            log: log.into_temp_path(),
+            _files: files,
+        })
     }
 
     pub fn log(&self) -> &Path {
@@ -82,11 +103,20 @@ impl Submit {
 
     /// Why it ended before the driver called: the log's first complaint, or else its last line.
     pub fn early_failure(&mut self) -> Error {
-        let log = File::open(&self.log).and_then(io::read_to_string).unwrap_or_default();
+        let log = File::open(&self.log)
+            .and_then(io::read_to_string)
+            .unwrap_or_default();
         let mut lines = log.lines().map(str::trim).filter(|line| !line.is_empty());
-        let complaint = lines.clone().find(|line| line.contains("Error") || line.contains("Exception"));
-        let said = complaint.or(lines.next_back()).unwrap_or("spark-submit ended and said nothing");
-        self.failure(said.rsplit_once("Exception: ").map_or(said, |(_, message)| message))
+        let complaint = lines
+            .clone()
+            .find(|line| line.contains("Error") || line.contains("Exception"));
+        let said = complaint
+            .or(lines.next_back())
+            .unwrap_or("spark-submit ended and said nothing");
+        self.failure(
+            said.rsplit_once("Exception: ")
+                .map_or(said, |(_, message)| message),
+        )
     }
 }
 

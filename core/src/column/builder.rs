@@ -1,4 +1,5 @@
-//! Builds a column of one type from values or text. A value goes in unchanged or is refused: nothing is rounded.
+//! Builds a column of one type from values or text. A value goes in unchanged or is refused:
+//! nothing is rounded.
 
 use std::sync::Arc;
 
@@ -93,7 +94,9 @@ impl ColumnBuilder {
                 let builder = PrimitiveBuilder::with_capacity(rows).with_data_type(ty.arrow());
                 Values::Decimal(builder, scale, 10_u128.pow(precision.into()))
             }
-            ColumnType::String | ColumnType::Void => Values::String(StringBuilder::with_capacity(rows, rows * 8)),
+            ColumnType::String | ColumnType::Void => {
+                Values::String(StringBuilder::with_capacity(rows, rows * 8))
+            }
             ColumnType::Binary => Values::Binary(BinaryBuilder::with_capacity(rows, rows * 8)),
             ColumnType::Date => Values::Date(PrimitiveBuilder::with_capacity(rows)),
             ColumnType::Timestamp => Values::Timestamp(PrimitiveBuilder::with_capacity(rows)),
@@ -101,15 +104,21 @@ impl ColumnBuilder {
         Self { ty, values }
     }
 
-    /// Adds a value. Text is read as the column's type; empty text is NULL unless the column holds strings or bytes.
+    /// Adds a value. Text is read as the column's type; empty text is NULL unless the column holds
+    /// strings or bytes.
     #[inline(always)]
     pub fn push(&mut self, value: Value<'_>) -> Result<()> {
-        // The commonest cases come first and are inlined, so a caller that knows its value's kind pays for one test.
+        // The commonest cases come first and are inlined, so a caller that knows its value's kind
+        // pays for one test.
         match (&mut self.values, value) {
             (Values::String(builder), Value::Text(text)) => builder.append_value(text),
             (Values::BigInt(builder), Value::Int(int)) => builder.append_value(int),
-            (Values::Int(builder), Value::Int(int)) if let Ok(int) = int.try_into() => builder.append_value(int),
-            (Values::TinyInt(builder), Value::Int(int)) if let Ok(int) = int.try_into() => builder.append_value(int),
+            (Values::Int(builder), Value::Int(int)) if let Ok(int) = int.try_into() => {
+                builder.append_value(int)
+            }
+            (Values::TinyInt(builder), Value::Int(int)) if let Ok(int) = int.try_into() => {
+                builder.append_value(int)
+            }
             (Values::Timestamp(builder), Value::Timestamp(micros)) if is_in_calendar(micros) => {
                 builder.append_value(micros);
             }
@@ -126,16 +135,19 @@ impl ColumnBuilder {
     }
 
     fn push_converted(&mut self, value: Value<'_>) -> Result<()> {
-        self.try_push(value).map_err(|misfit| misfit.error(value, self.ty))
+        self.try_push(value)
+            .map_err(|misfit| misfit.error(value, self.ty))
     }
 
     #[inline]
     fn try_push(&mut self, value: Value<'_>) -> Result<(), Misfit> {
         let value = match value {
-            Value::Text(text) if !matches!(self.values, Values::String(_) | Values::Binary(_)) => match text.trim() {
-                "" => Value::Null,
-                trimmed => Value::Text(trimmed),
-            },
+            Value::Text(text) if !matches!(self.values, Values::String(_) | Values::Binary(_)) => {
+                match text.trim() {
+                    "" => Value::Null,
+                    trimmed => Value::Text(trimmed),
+                }
+            }
             other => other,
         };
         match (&mut self.values, value) {
@@ -147,31 +159,48 @@ impl ColumnBuilder {
                 value.write(builder).map_err(|_| WRONG_KIND)?;
                 builder.append_value("");
             }
-            (Values::Boolean(builder), Value::Boolean(_) | Value::Text(_)) => builder.append_value(boolean(value)?),
+            (Values::Boolean(builder), Value::Boolean(_) | Value::Text(_)) => {
+                builder.append_value(boolean(value)?)
+            }
             (Values::TinyInt(builder), _) => builder.append_value(integer(value)?),
             (Values::SmallInt(builder), _) => builder.append_value(integer(value)?),
             (Values::Int(builder), _) => builder.append_value(integer(value)?),
             (Values::BigInt(builder), _) => builder.append_value(integer(value)?),
             (Values::Decimal(builder, scale, limit), _) => {
                 builder.append_value(
-                    Some(exact(value, *scale)?).filter(|v| v.unsigned_abs() < *limit).ok_or(Misfit::TooBig)?,
+                    Some(exact(value, *scale)?)
+                        .filter(|v| v.unsigned_abs() < *limit)
+                        .ok_or(Misfit::TooBig)?,
                 );
             }
             (Values::Float(builder), Value::Float(value)) => builder.append_value(value),
-            (Values::Float(builder), Value::Text(text)) => builder.append_value(float(text, f32::is_finite)?),
+            (Values::Float(builder), Value::Text(text)) => {
+                builder.append_value(float(text, f32::is_finite)?)
+            }
             (Values::Double(builder), Value::Double(value)) => builder.append_value(value),
-            (Values::Double(builder), Value::Text(text)) => builder.append_value(float(text, f64::is_finite)?),
+            (Values::Double(builder), Value::Text(text)) => {
+                builder.append_value(float(text, f64::is_finite)?)
+            }
             (Values::Float(_) | Values::Double(_) | Values::Boolean(_), Value::Int(_)) => {
                 return self.try_push(Value::Text(&value.to_string()));
             }
             (Values::Binary(builder), Value::Bytes(bytes)) => builder.append_value(bytes),
             (Values::Binary(builder), Value::Text(text)) => {
                 let bytes = base16ct::mixed::decode_vec(text.replace(' ', ""));
-                builder.append_value(bytes.map_err(|_| Misfit::Other("write bytes as pairs of hexadecimal digits"))?);
+                builder
+                    .append_value(bytes.map_err(|_| {
+                        Misfit::Other("write bytes as pairs of hexadecimal digits")
+                    })?);
             }
             (Values::Date(builder), _) => match timestamp(value)? {
-                micros if micros % MICROS_PER_DAY == 0 => builder.append_value(Day::of_timestamp(micros).0),
-                _ => return Err(Misfit::Other("it has a time of day; give the column the type timestamp")),
+                micros if micros % MICROS_PER_DAY == 0 => {
+                    builder.append_value(Day::of_timestamp(micros).0)
+                }
+                _ => {
+                    return Err(Misfit::Other(
+                        "it has a time of day; give the column the type timestamp",
+                    ));
+                }
             },
             (Values::Timestamp(builder), _) => builder.append_value(timestamp(value)?),
             _ => return Err(WRONG_KIND),
@@ -215,7 +244,8 @@ fn exact(value: Value<'_>, scale: u8) -> Result<i128, Misfit> {
         Value::Text(text) => match Numeral::parse(text).ok_or_else(|| not_a_number(text))? {
             numeral if text.contains("E+") && numeral.is_cut_by_excel() => {
                 return Err(Misfit::Other(
-                    "Excel writes long numbers so, and their last digits are lost; export the column as text",
+                    "Excel writes long numbers so, and their last digits are lost; export the \
+                     column as text",
                 ));
             }
             numeral => numeral.scaled(scale),
@@ -225,21 +255,32 @@ fn exact(value: Value<'_>, scale: u8) -> Result<i128, Misfit> {
     .ok_or(Misfit::TooBig)
 }
 
-fn float<T: std::str::FromStr + Copy + Into<f64>>(text: &str, is_finite: fn(T) -> bool) -> Result<T, Misfit> {
+fn float<T: std::str::FromStr + Copy + Into<f64>>(
+    text: &str,
+    is_finite: fn(T) -> bool,
+) -> Result<T, Misfit> {
     let value: T = text.parse().map_err(|_| not_a_number(text))?;
     // A fraction is expected to be near, but a whole number may be an id or a count.
-    if text.parse::<i128>().is_ok_and(|whole| value.into() as i128 != whole) {
+    if text
+        .parse::<i128>()
+        .is_ok_and(|whole| value.into() as i128 != whole)
+    {
         return Err(Misfit::Other(
             "it has more digits than the type keeps; give the column the type bigint or decimal",
         ));
     }
-    if is_finite(value) || Numeral::parse(text).is_none() { Ok(value) } else { Err(Misfit::Other("it is too large")) }
+    if is_finite(value) || Numeral::parse(text).is_none() {
+        Ok(value)
+    } else {
+        Err(Misfit::Other("it is too large"))
+    }
 }
 
 fn not_a_number(text: &str) -> Misfit {
     if text.contains(',') && Numeral::parse(&text.replace([',', '.'], "")).is_some() {
         Misfit::Other(
-            "a comma may mark decimals or thousands; save numbers with a decimal point and no thousands separator",
+            "a comma may mark decimals or thousands; save numbers with a decimal point and no \
+             thousands separator",
         )
     } else {
         Misfit::NotANumber
@@ -253,7 +294,9 @@ fn timestamp(value: Value<'_>) -> Result<i64, Misfit> {
         Value::Text(text) => parse_timestamp(text).map_err(Misfit::Other)?,
         _ => return Err(WRONG_KIND),
     };
-    Some(micros).filter(|&micros| is_in_calendar(micros)).ok_or(Misfit::Other("it is outside the years 0 to 9999"))
+    Some(micros)
+        .filter(|&micros| is_in_calendar(micros))
+        .ok_or(Misfit::Other("it is outside the years 0 to 9999"))
 }
 
 #[inline]

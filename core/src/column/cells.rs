@@ -1,4 +1,5 @@
-//! Reads any flat Arrow array one [`Value`] at a time, and turns it into a column of a table's type.
+//! Reads any flat Arrow array one [`Value`] at a time, and turns it into a column of a table's
+//! type.
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
@@ -54,12 +55,12 @@ impl<'a> Cells<'a> {
             A::Float16 => primitive::<Float16Type>(array, |value| Value::Float(value.to_f32())),
             A::Float32 => primitive::<Float32Type>(array, Value::Float),
             A::Float64 => primitive::<Float64Type>(array, Value::Double),
-            A::Decimal32(_, scale) => {
-                primitive::<Decimal32Type>(array, move |value| Value::Decimal(value.into(), scale as u8))
-            }
-            A::Decimal64(_, scale) => {
-                primitive::<Decimal64Type>(array, move |value| Value::Decimal(value.into(), scale as u8))
-            }
+            A::Decimal32(_, scale) => primitive::<Decimal32Type>(array, move |value| {
+                Value::Decimal(value.into(), scale as u8)
+            }),
+            A::Decimal64(_, scale) => primitive::<Decimal64Type>(array, move |value| {
+                Value::Decimal(value.into(), scale as u8)
+            }),
             A::Decimal128(_, scale) => {
                 primitive::<Decimal128Type>(array, move |value| Value::Decimal(value, scale as u8))
             }
@@ -72,17 +73,29 @@ impl<'a> Cells<'a> {
             A::FixedSizeBinary(_) => each!(array.as_fixed_size_binary(), Bytes),
             A::Date32 => primitive::<Date32Type>(array, |days| Value::Date(Day(days))),
             A::Date64 => primitive::<Date64Type>(array, times(1000)),
-            A::Timestamp(Second, _) => primitive::<TimestampSecondType>(array, times(MICROS_PER_SECOND)),
-            A::Timestamp(Millisecond, _) => primitive::<TimestampMillisecondType>(array, times(1000)),
-            A::Timestamp(Microsecond, _) => primitive::<TimestampMicrosecondType>(array, Value::Timestamp),
-            A::Timestamp(Nanosecond, _) => whole_micros::<TimestampNanosecondType>(array, Value::Timestamp)?,
-            A::Time32(Second) => {
-                primitive::<Time32SecondType>(array, |s| Value::Time(i64::from(s) * MICROS_PER_SECOND))
+            A::Timestamp(Second, _) => {
+                primitive::<TimestampSecondType>(array, times(MICROS_PER_SECOND))
             }
-            A::Time32(Millisecond) => primitive::<Time32MillisecondType>(array, |ms| Value::Time(i64::from(ms) * 1000)),
+            A::Timestamp(Millisecond, _) => {
+                primitive::<TimestampMillisecondType>(array, times(1000))
+            }
+            A::Timestamp(Microsecond, _) => {
+                primitive::<TimestampMicrosecondType>(array, Value::Timestamp)
+            }
+            A::Timestamp(Nanosecond, _) => {
+                whole_micros::<TimestampNanosecondType>(array, Value::Timestamp)?
+            }
+            A::Time32(Second) => primitive::<Time32SecondType>(array, |s| {
+                Value::Time(i64::from(s) * MICROS_PER_SECOND)
+            }),
+            A::Time32(Millisecond) => {
+                primitive::<Time32MillisecondType>(array, |ms| Value::Time(i64::from(ms) * 1000))
+            }
             A::Time64(Microsecond) => primitive::<Time64MicrosecondType>(array, Value::Time),
             A::Time64(Nanosecond) => whole_micros::<Time64NanosecondType>(array, Value::Time)?,
-            A::Dictionary(..) if array.as_any_dictionary().values().is_empty() => Box::new(|_| Value::Null),
+            A::Dictionary(..) if array.as_any_dictionary().values().is_empty() => {
+                Box::new(|_| Value::Null)
+            }
             A::Dictionary(..) => {
                 let dictionary = array.as_any_dictionary();
                 let keys = dictionary.normalized_keys();
@@ -91,17 +104,28 @@ impl<'a> Cells<'a> {
             }
             ref other => refuse!(Columns, "lalian cannot store the type {other}", other),
         };
-        Ok(Self { nulls: array.nulls().cloned(), get })
+        Ok(Self {
+            nulls: array.nulls().cloned(),
+            get,
+        })
     }
 
     /// The values of every column of a batch.
     pub fn of_batch(batch: &'a RecordBatch) -> Result<Vec<Self>> {
-        batch.columns().iter().map(|column| Self::of(column)).collect()
+        batch
+            .columns()
+            .iter()
+            .map(|column| Self::of(column))
+            .collect()
     }
 
     #[inline]
     pub fn get(&self, row: usize) -> Value<'a> {
-        if self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) { Value::Null } else { (self.get)(row) }
+        if self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
+            Value::Null
+        } else {
+            (self.get)(row)
+        }
     }
 }
 
@@ -109,7 +133,12 @@ fn whole_micros<'a, T: ArrowPrimitiveType<Native = i64>>(
     array: &'a dyn Array,
     value: fn(i64) -> Value<'a>,
 ) -> Result<Getter<'a>> {
-    if array.as_primitive::<T>().iter().flatten().any(|nanos| nanos % 1000 != 0) {
+    if array
+        .as_primitive::<T>()
+        .iter()
+        .flatten()
+        .any(|nanos| nanos % 1000 != 0)
+    {
         refuse!(
             Value,
             "it has times finer than a microsecond, which lalian does not round",
@@ -119,8 +148,13 @@ fn whole_micros<'a, T: ArrowPrimitiveType<Native = i64>>(
     Ok(primitive::<T>(array, move |nanos| value(nanos / 1000)))
 }
 
-/// The array as a column of type `ty`, with every value unchanged. `locate` adds the place to a row's refusal.
-pub fn convert(array: &ArrayRef, ty: ColumnType, locate: &dyn Fn(Option<usize>, Error) -> Error) -> Result<ArrayRef> {
+/// The array as a column of type `ty`, with every value unchanged. `locate` adds the place to a
+/// row's refusal.
+pub fn convert(
+    array: &ArrayRef,
+    ty: ColumnType,
+    locate: &dyn Fn(Option<usize>, Error) -> Error,
+) -> Result<ArrayRef> {
     if *array.data_type() == ty.arrow() && is_in_range(array, ty) {
         return Ok(array.clone());
     }
@@ -130,7 +164,9 @@ pub fn convert(array: &ArrayRef, ty: ColumnType, locate: &dyn Fn(Option<usize>, 
     let cells = Cells::of(array).map_err(|error| locate(None, error))?;
     let mut builder = ColumnBuilder::new(ty, array.len());
     for row in 0..array.len() {
-        builder.push(cells.get(row)).map_err(|error| locate(Some(row), error))?;
+        builder
+            .push(cells.get(row))
+            .map_err(|error| locate(Some(row), error))?;
     }
     Ok(builder.finish())
 }
@@ -138,14 +174,20 @@ pub fn convert(array: &ArrayRef, ty: ColumnType, locate: &dyn Fn(Option<usize>, 
 /// Arrow's types hold more than Hive's: years past 9999, and digits past a decimal's precision.
 fn is_in_range(array: &ArrayRef, ty: ColumnType) -> bool {
     fn all<T: ArrowPrimitiveType>(array: &ArrayRef, least: T::Native, greatest: T::Native) -> bool {
-        array.as_primitive::<T>().values().iter().fold(true, |all, value| all & (least..=greatest).contains(value))
+        array
+            .as_primitive::<T>()
+            .values()
+            .iter()
+            .fold(true, |all, value| all & (least..=greatest).contains(value))
     }
     let midnight = |day: Day| i64::from(day.0) * MICROS_PER_DAY;
     match ty {
         ColumnType::Date => all::<Date32Type>(array, Day::FIRST.0, Day::LAST.0),
-        ColumnType::Timestamp => {
-            all::<TimestampMicrosecondType>(array, midnight(Day::FIRST), midnight(Day::LAST.next()) - 1)
-        }
+        ColumnType::Timestamp => all::<TimestampMicrosecondType>(
+            array,
+            midnight(Day::FIRST),
+            midnight(Day::LAST.next()) - 1,
+        ),
         ColumnType::Decimal { precision, .. } => {
             let greatest = 10_i128.pow(precision.into()) - 1;
             all::<Decimal128Type>(array, -greatest, greatest)

@@ -8,7 +8,8 @@ use arrow_schema::DataType;
 use super::value::float_rank;
 use crate::{Result, refuse};
 
-/// For each pair of a row of `left` and a row of `right`, whether their values are equal. Both have one column type.
+/// For each pair of a row of `left` and a row of `right`, whether their values are equal. Both have
+/// one column type.
 pub fn equal_pairs(
     left: &dyn Array,
     right: &dyn Array,
@@ -48,16 +49,28 @@ pub fn equal_pairs(
             let right = right.as_binary::<i32>();
             sides.each(|l, r| left.value(l) == right.value(r))
         }
-        other => refuse!(Internal, "compared values of {other}, which is no column type", other),
+        other => refuse!(
+            Internal,
+            "compared values of {other}, which is no column type",
+            other
+        ),
     })
 }
 
 /// For each pair of rows, the positions among `columns` at which they differ.
-pub fn differing_columns(rows: &[ArrayRef], columns: &[usize], pairs: &[(usize, usize)]) -> Result<Vec<Vec<usize>>> {
+pub fn differing_columns(
+    rows: &[ArrayRef],
+    columns: &[usize],
+    pairs: &[(usize, usize)],
+) -> Result<Vec<Vec<usize>>> {
     let mut differing = vec![Vec::new(); pairs.len()];
     for &column in columns {
         let equal = equal_pairs(&rows[column], &rows[column], pairs.iter().copied())?;
-        differing.iter_mut().zip(equal).filter(|(_, equal)| !equal).for_each(|(list, _)| list.push(column));
+        differing
+            .iter_mut()
+            .zip(equal)
+            .filter(|(_, equal)| !equal)
+            .for_each(|(list, _)| list.push(column));
     }
     Ok(differing)
 }
@@ -69,7 +82,10 @@ struct Sides<'a, P> {
 }
 
 impl<P: Iterator<Item = (usize, usize)>> Sides<'_, P> {
-    fn primitive<T: ArrowPrimitiveType, R: PartialEq>(self, rank: impl Fn(T::Native) -> R) -> Vec<bool> {
+    fn primitive<T: ArrowPrimitiveType, R: PartialEq>(
+        self,
+        rank: impl Fn(T::Native) -> R,
+    ) -> Vec<bool> {
         let left = self.left.as_primitive::<T>().values();
         let right = self.right.as_primitive::<T>().values();
         self.each(|l, r| rank(left[l]) == rank(right[r]))
@@ -82,7 +98,10 @@ impl<P: Iterator<Item = (usize, usize)>> Sides<'_, P> {
         let left = self.left.nulls();
         let right = self.right.nulls();
         let pairs = self.pairs.map(|(l, r)| {
-            match (left.is_some_and(|nulls| nulls.is_null(l)), right.is_some_and(|nulls| nulls.is_null(r))) {
+            match (
+                left.is_some_and(|nulls| nulls.is_null(l)),
+                right.is_some_and(|nulls| nulls.is_null(r)),
+            ) {
                 (false, false) => equal(l, r),
                 (left_is_null, right_is_null) => left_is_null == right_is_null,
             }

@@ -19,8 +19,11 @@ impl<'a> Numeral<'a> {
             None => (unsigned, 0),
         };
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-        let is_number =
-            whole.len() + fraction.len() > 0 && whole.bytes().chain(fraction.bytes()).all(|b| b.is_ascii_digit());
+        let is_number = whole.len() + fraction.len() > 0
+            && whole
+                .bytes()
+                .chain(fraction.bytes())
+                .all(|b| b.is_ascii_digit());
         is_number.then(|| Self {
             negative: text.starts_with('-'),
             whole: whole.trim_start_matches('0'),
@@ -30,12 +33,17 @@ impl<'a> Numeral<'a> {
     }
 
     fn digits(self) -> impl Iterator<Item = u8> + 'a {
-        self.whole.bytes().chain(self.fraction.bytes()).map(|byte| byte - b'0')
+        self.whole
+            .bytes()
+            .chain(self.fraction.bytes())
+            .map(|byte| byte - b'0')
     }
 
     /// The number times `10^scale`, if that is whole and fits.
     pub(crate) fn scaled(self, scale: u8) -> Option<i128> {
-        let digits = self.digits().try_fold(0_i128, |sum, digit| sum.checked_mul(10)?.checked_add(digit.into()))?;
+        let digits = self.digits().try_fold(0_i128, |sum, digit| {
+            sum.checked_mul(10)?.checked_add(digit.into())
+        })?;
         shift(
             if self.negative { -digits } else { digits },
             self.exponent + i64::from(scale) - self.fraction.len() as i64,
@@ -55,7 +63,16 @@ impl<'a> Numeral<'a> {
             None => (&self.whole[..kept], ""),
         };
         let exponent = self.exponent + (self.whole.len() - whole.len()) as i64;
-        Some((Self { whole, fraction, exponent, ..self }.scaled(0)?, self.digits().skip(kept).any(|digit| digit != 0)))
+        Some((
+            Self {
+                whole,
+                fraction,
+                exponent,
+                ..self
+            }
+            .scaled(0)?,
+            self.digits().skip(kept).any(|digit| digit != 0),
+        ))
     }
 
     pub fn compare(self, other: Self) -> Ordering {
@@ -63,7 +80,12 @@ impl<'a> Numeral<'a> {
         let parts = |number: Self| {
             let zeros = number.digits().take_while(|&digit| digit == 0).count();
             let mut digits: Vec<u8> = number.digits().skip(zeros).collect();
-            digits.truncate(digits.iter().rposition(|&digit| digit != 0).map_or(0, |last| last + 1));
+            digits.truncate(
+                digits
+                    .iter()
+                    .rposition(|&digit| digit != 0)
+                    .map_or(0, |last| last + 1),
+            );
             let sign = if digits.is_empty() {
                 0
             } else if number.negative {
@@ -71,7 +93,13 @@ impl<'a> Numeral<'a> {
             } else {
                 1
             };
-            (sign, (number.whole.len() as i64 - zeros as i64 + number.exponent, digits))
+            (
+                sign,
+                (
+                    number.whole.len() as i64 - zeros as i64 + number.exponent,
+                    digits,
+                ),
+            )
         };
         let (sign, size) = parts(self);
         let (other_sign, other_size) = parts(other);
@@ -83,7 +111,8 @@ impl<'a> Numeral<'a> {
     }
 }
 
-/// The digits of a number such as `1234.50`, and how many follow the point. Most are this plain, and one pass reads them.
+/// The digits of a number such as `1234.50`, and how many follow the point. Most are this plain,
+/// and one pass reads them.
 #[inline]
 pub fn short_decimal(text: &str) -> Option<(u64, u8)> {
     if text.len() > 18 {
@@ -108,7 +137,11 @@ pub fn shift(value: i128, places: i64) -> Option<i128> {
         return Some(value);
     }
     let factor = 10_i128.checked_pow(u32::try_from(places.unsigned_abs()).ok()?)?;
-    if places > 0 { value.checked_mul(factor) } else { (value % factor == 0).then(|| value / factor) }
+    if places > 0 {
+        value.checked_mul(factor)
+    } else {
+        (value % factor == 0).then(|| value / factor)
+    }
 }
 
 #[cfg(test)]
@@ -117,15 +150,34 @@ mod tests {
 
     #[test]
     fn numbers_order_by_value() {
-        let rising =
-            ["-1e3", "-9.5", "-0.01", "0", "0.009", ".01", "9", "10", "90071992547409930001", "90071992547409930002"];
+        let rising = [
+            "-1e3",
+            "-9.5",
+            "-0.01",
+            "0",
+            "0.009",
+            ".01",
+            "9",
+            "10",
+            "90071992547409930001",
+            "90071992547409930002",
+        ];
         for pair in rising.windows(2) {
             let low = Numeral::parse(pair[0]).unwrap();
             let high = Numeral::parse(pair[1]).unwrap();
-            assert_eq!((low.compare(high), high.compare(low)), (Ordering::Less, Ordering::Greater), "{pair:?}");
+            assert_eq!(
+                (low.compare(high), high.compare(low)),
+                (Ordering::Less, Ordering::Greater),
+                "{pair:?}"
+            );
         }
         for (left, right) in [("100", "1e2"), ("-0", "0.0"), ("007", "+7.00")] {
-            assert!(Numeral::parse(left).unwrap().compare(Numeral::parse(right).unwrap()).is_eq());
+            assert!(
+                Numeral::parse(left)
+                    .unwrap()
+                    .compare(Numeral::parse(right).unwrap())
+                    .is_eq()
+            );
         }
     }
 
@@ -133,22 +185,52 @@ mod tests {
     fn truncation_tells_what_it_cut() {
         let truncated = ["-12.9", "1.25e1", "1299e-2", "5e-4", "1.5e3"]
             .map(|text| Numeral::parse(text).unwrap().truncated().unwrap());
-        assert_eq!(truncated, [(-12, true), (12, true), (12, true), (0, true), (1500, false)]);
+        assert_eq!(
+            truncated,
+            [
+                (-12, true),
+                (12, true),
+                (12, true),
+                (0, true),
+                (1500, false)
+            ]
+        );
     }
 
     #[test]
     fn short_decimals_are_read_as_any_numeral() {
-        for text in ["0", "007", "12.", "12.50", "0.001", "999999999999999999", "9999999999999999.9"] {
+        for text in [
+            "0",
+            "007",
+            "12.",
+            "12.50",
+            "0.001",
+            "999999999999999999",
+            "9999999999999999.9",
+        ] {
             let (digits, places) = short_decimal(text).unwrap();
-            assert_eq!(Numeral::parse(text).unwrap().scaled(places), Some(digits.into()), "{text}");
+            assert_eq!(
+                Numeral::parse(text).unwrap().scaled(places),
+                Some(digits.into()),
+                "{text}"
+            );
         }
-        assert_eq!(["", ".", "1.2.3", "-1", "1e2", "1000000000000000000"].map(short_decimal), [None; 6]);
+        assert_eq!(
+            ["", ".", "1.2.3", "-1", "1e2", "1000000000000000000"].map(short_decimal),
+            [None; 6]
+        );
     }
 
     #[test]
     fn scaling_never_rounds() {
         let scaled = |text| Numeral::parse(text).and_then(|number| number.scaled(2));
-        assert_eq!([scaled("12.5"), scaled("-1.0E7"), scaled("500e-4")], [Some(1250), Some(-1_000_000_000), Some(5)]);
-        assert_eq!([scaled("12.505"), scaled("1e99"), scaled("."), scaled("1,5")], [None; 4]);
+        assert_eq!(
+            [scaled("12.5"), scaled("-1.0E7"), scaled("500e-4")],
+            [Some(1250), Some(-1_000_000_000), Some(5)]
+        );
+        assert_eq!(
+            [scaled("12.505"), scaled("1e99"), scaled("."), scaled("1,5")],
+            [None; 4]
+        );
     }
 }

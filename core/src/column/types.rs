@@ -1,4 +1,5 @@
-//! The types that a table's columns can have, under Hive's names, and which of them widen into which.
+//! The types that a table's columns can have, under Hive's names, and which of them widen into
+//! which.
 
 use std::fmt;
 use std::str::FromStr;
@@ -14,7 +15,8 @@ pub const MAX_DECIMAL_DIGITS: u8 = 38;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub enum ColumnType {
-    /// Only NULL has come so far. The column is stored as a string, and takes its type when values come.
+    /// Only NULL has come so far. The column is stored as a string, and takes its type when values
+    /// come.
     Void,
     Boolean,
     TinyInt,
@@ -61,10 +63,15 @@ impl ColumnType {
             A::Int16 | A::UInt8 => Self::SmallInt,
             A::Int32 | A::UInt16 => Self::Int,
             A::Int64 | A::UInt32 => Self::BigInt,
-            A::UInt64 => Self::Decimal { precision: 20, scale: 0 },
+            A::UInt64 => Self::Decimal {
+                precision: 20,
+                scale: 0,
+            },
             A::Float16 | A::Float32 => Self::Float,
             A::Float64 => Self::Double,
-            A::Decimal32(precision, scale) | A::Decimal64(precision, scale) | A::Decimal128(precision, scale) => {
+            A::Decimal32(precision, scale)
+            | A::Decimal64(precision, scale)
+            | A::Decimal128(precision, scale) => {
                 Self::decimal(precision, u8::try_from(scale).ok()?)?
             }
             A::Utf8 | A::LargeUtf8 | A::Utf8View | A::Time32(_) | A::Time64(_) => Self::String,
@@ -119,7 +126,9 @@ impl ColumnType {
 impl fmt::Display for ColumnType {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {
-            Self::Decimal { precision, scale } => return write!(out, "decimal({precision},{scale})"),
+            Self::Decimal { precision, scale } => {
+                return write!(out, "decimal({precision},{scale})");
+            }
             Self::Void => "void",
             Self::Boolean => "boolean",
             Self::TinyInt => "tinyint",
@@ -141,7 +150,10 @@ impl FromStr for ColumnType {
 
     fn from_str(text: &str) -> Result<Self> {
         let lower = text.to_lowercase().replace(' ', "");
-        let (name, size) = match lower.strip_suffix(')').and_then(|open| open.split_once('(')) {
+        let (name, size) = match lower
+            .strip_suffix(')')
+            .and_then(|open| open.split_once('('))
+        {
             Some((name, size)) => (name, Some(size)),
             None => (lower.as_str(), None),
         };
@@ -161,11 +173,17 @@ impl FromStr for ColumnType {
             ("decimal" | "numeric", size) => {
                 let size = size.unwrap_or("10");
                 let (precision, scale) = size.split_once(',').unwrap_or((size, "0"));
-                match precision.parse().ok().zip(scale.parse().ok()).and_then(|(p, s)| Self::decimal(p, s)) {
+                match precision
+                    .parse()
+                    .ok()
+                    .zip(scale.parse().ok())
+                    .and_then(|(p, s)| Self::decimal(p, s))
+                {
                     Some(decimal) => decimal,
                     None => refuse!(
                         Options,
-                        "{text} is not a decimal type: it takes 1 to {max_decimal_digits} digits, then how many of them follow the point, as in decimal(11,2)",
+                        "{text} is not a decimal type: it takes 1 to {max_decimal_digits} digits, \
+                         then how many of them follow the point, as in decimal(11,2)",
                         text = quoted(text),
                         max_decimal_digits = MAX_DECIMAL_DIGITS
                     ),
@@ -175,7 +193,8 @@ impl FromStr for ColumnType {
                 Options,
                 "{text} is not a type",
                 hints = [
-                    "use string, boolean, tinyint, smallint, int, bigint, float, double, decimal(p,s), date, timestamp or binary"
+                    "use string, boolean, tinyint, smallint, int, bigint, float, double, \
+                     decimal(p,s), date, timestamp or binary"
                 ],
                 text = quoted(text)
             ),
@@ -214,8 +233,15 @@ mod tests {
             ("float", "double", None),
             ("int", "string", None),
         ] {
-            let widened = table.parse::<ColumnType>().unwrap().widened(load.parse().unwrap());
-            assert_eq!(widened.map(String::from).as_deref(), result, "{table} with {load}");
+            let widened = table
+                .parse::<ColumnType>()
+                .unwrap()
+                .widened(load.parse().unwrap());
+            assert_eq!(
+                widened.map(String::from).as_deref(),
+                result,
+                "{table} with {load}"
+            );
         }
     }
 }

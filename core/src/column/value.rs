@@ -33,8 +33,11 @@ impl Value<'_> {
     pub fn compare(self, other: Value<'_>) -> Ordering {
         match (self, other) {
             (Self::Boolean(left), Value::Boolean(right)) => left.cmp(&right),
-            (Self::Int(left), Value::Int(right)) | (Self::Timestamp(left), Value::Timestamp(right)) => left.cmp(&right),
-            (Self::Float(left), Value::Float(right)) => float_rank(left.into()).cmp(&float_rank(right.into())),
+            (Self::Int(left), Value::Int(right))
+            | (Self::Timestamp(left), Value::Timestamp(right)) => left.cmp(&right),
+            (Self::Float(left), Value::Float(right)) => {
+                float_rank(left.into()).cmp(&float_rank(right.into()))
+            }
             (Self::Double(left), Value::Double(right)) => float_rank(left).cmp(&float_rank(right)),
             (Self::Decimal(left, _), Value::Decimal(right, _)) => left.cmp(&right),
             (Self::Text(left), Value::Text(right)) => left.cmp(right),
@@ -90,7 +93,8 @@ fn write_decimal(out: &mut impl Write, value: i128, scale: usize) -> fmt::Result
     out.write_str(fraction)
 }
 
-/// An integer that orders floats by value: both zeros are one, and so is every NaN, which is greatest.
+/// An integer that orders floats by value: both zeros are one, and so is every NaN, which is
+/// greatest.
 pub fn float_rank(value: f64) -> i64 {
     if value.is_nan() {
         return i64::MAX;

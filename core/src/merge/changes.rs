@@ -24,7 +24,10 @@ pub struct Edits(pub Vec<(u32, Edit)>);
 
 impl Edits {
     pub fn removed(&self) -> usize {
-        self.0.iter().filter(|(_, edit)| *edit == Edit::Remove).count()
+        self.0
+            .iter()
+            .filter(|(_, edit)| *edit == Edit::Remove)
+            .count()
     }
 
     /// A part's closes after the edits, with the removed rows still in place.
@@ -50,8 +53,13 @@ impl Edits {
         let mut columns = rows.columns().to_vec();
         columns[rows.num_columns() - 1] = Arc::new(self.apply_to_closes(closes(rows)));
         let mut kept = vec![true; rows.num_rows()];
-        self.0.iter().for_each(|&(row, edit)| kept[row as usize] = edit != Edit::Remove);
-        pick_rows(&RecordBatch::try_new(rows.schema(), columns)?, &rows_where(kept.len(), |row| kept[row]))
+        self.0
+            .iter()
+            .for_each(|&(row, edit)| kept[row as usize] = edit != Edit::Remove);
+        pick_rows(
+            &RecordBatch::try_new(rows.schema(), columns)?,
+            &rows_where(kept.len(), |row| kept[row]),
+        )
     }
 }
 
@@ -61,7 +69,11 @@ pub struct EditsByPart(pub BTreeMap<usize, Edits>);
 
 impl EditsByPart {
     pub(crate) fn push(&mut self, place: Place, edit: Edit) {
-        self.0.entry(place.part as usize).or_default().0.push((place.row, edit));
+        self.0
+            .entry(place.part as usize)
+            .or_default()
+            .0
+            .push((place.row, edit));
     }
 
     pub fn add(&mut self, part: usize, edits: Edits) {
@@ -69,7 +81,10 @@ impl EditsByPart {
     }
 
     pub fn absorb(&mut self, other: Self) {
-        other.0.into_iter().for_each(|(part, edits)| self.add(part, edits));
+        other
+            .0
+            .into_iter()
+            .for_each(|(part, edits)| self.add(part, edits));
     }
 
     pub fn take(&mut self, part: usize) -> Edits {
@@ -128,9 +143,17 @@ impl MergeCounts {
 
     pub fn absorb(&mut self, other: Self) {
         for (day, moves) in other.effects {
-            self.effects.entry(day).or_default().iter_mut().zip(moves).for_each(|(sum, moved)| *sum += moved);
+            self.effects
+                .entry(day)
+                .or_default()
+                .iter_mut()
+                .zip(moves)
+                .for_each(|(sum, moved)| *sum += moved);
         }
-        other.by_column.into_iter().for_each(|(column, keys)| *self.by_column.entry(column).or_default() += keys);
+        other
+            .by_column
+            .into_iter()
+            .for_each(|(column, keys)| *self.by_column.entry(column).or_default() += keys);
         self.live += other.live;
         self.left_out += other.left_out;
         self.had += other.had;

@@ -1,4 +1,5 @@
-//! Finds which of a load's rows differ from stored ones, reading as little as it can. Values are compared, not hashes.
+//! Finds which of a load's rows differ from stored ones, reading as little as it can. Values are
+//! compared, not hashes.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -21,7 +22,10 @@ pub struct Pairs {
 
 impl Pairs {
     fn of_part(part: usize) -> Self {
-        Self { part, ..Self::default() }
+        Self {
+            part,
+            ..Self::default()
+        }
     }
 
     #[inline]
@@ -30,10 +34,13 @@ impl Pairs {
         self.stored.push(stored);
     }
 
-    /// Pairs distinct sorted keys with the rows that have them, among those of a part from `first_row` on.
+    /// Pairs distinct sorted keys with the rows that have them, among those of a part from
+    /// `first_row` on.
     pub fn joining(loaded: &Keys, part: usize, first_row: u32, stored: &Keys) -> Self {
         let mut pairs = Self::of_part(part);
-        loaded.join(stored, |key, row| pairs.push(key as u32, first_row + row as u32));
+        loaded.join(stored, |key, row| {
+            pairs.push(key as u32, first_row + row as u32)
+        });
         pairs
     }
 
@@ -44,8 +51,15 @@ impl Pairs {
     /// The pairs that pass the test, which is given each one's position.
     pub fn filter(&self, keep: impl Fn(usize) -> bool) -> Self {
         let room = || Vec::with_capacity(self.loaded.len());
-        let mut kept = Self { part: self.part, loaded: room(), stored: room() };
-        self.iter().enumerate().filter(|(at, _)| keep(*at)).for_each(|(_, (loaded, stored))| kept.push(loaded, stored));
+        let mut kept = Self {
+            part: self.part,
+            loaded: room(),
+            stored: room(),
+        };
+        self.iter()
+            .enumerate()
+            .filter(|(at, _)| keep(*at))
+            .for_each(|(_, (loaded, stored))| kept.push(loaded, stored));
         kept
     }
 
@@ -53,37 +67,62 @@ impl Pairs {
     pub fn by_part(pairs: impl Iterator<Item = (u32, Place)>) -> Vec<Self> {
         let mut parts = BTreeMap::new();
         for (loaded, Place { part, row }) in pairs {
-            parts.entry(part).or_insert_with(|| Self::of_part(part as usize)).push(loaded, row);
+            parts
+                .entry(part)
+                .or_insert_with(|| Self::of_part(part as usize))
+                .push(loaded, row);
         }
         parts.into_values().collect()
     }
 
-    fn equal_in(&self, column: usize, load: &RecordBatch, storage: &impl Storage) -> Result<Vec<bool>> {
+    fn equal_in(
+        &self,
+        column: usize,
+        load: &RecordBatch,
+        storage: &impl Storage,
+    ) -> Result<Vec<bool>> {
         let read = |rows| storage.read(self.part, column, Some(rows));
         let loaded = load.column(column);
         match self.stored.first().zip(self.stored.last()) {
             // Reading the few rows between costs less than skipping them.
             Some((&first, &last)) if (last - first) as usize / 2 < self.stored.len() => {
-                let pairs = self.iter().map(|(loaded, stored)| (loaded as usize, (stored - first) as usize));
+                let pairs = self
+                    .iter()
+                    .map(|(loaded, stored)| (loaded as usize, (stored - first) as usize));
                 equal_pairs(loaded, &read(&Vec::from_iter(first..last + 1))?, pairs)
             }
-            _ => equal_pairs(loaded, &read(&self.stored)?, self.loaded.iter().map(|&row| row as usize).zip(0..)),
+            _ => equal_pairs(
+                loaded,
+                &read(&self.stored)?,
+                self.loaded.iter().map(|&row| row as usize).zip(0..),
+            ),
         }
     }
 
-    /// Drops the pairs whose loaded value lies outside all that the part holds, as a new modification time does.
-    fn within_bounds(&self, columns: &[usize], load: &RecordBatch, storage: &impl Storage) -> Result<Self> {
+    /// Drops the pairs whose loaded value lies outside all that the part holds, as a new
+    /// modification time does.
+    fn within_bounds(
+        &self,
+        columns: &[usize],
+        load: &RecordBatch,
+        storage: &impl Storage,
+    ) -> Result<Self> {
         let mut pairs = self.clone();
         for &column in columns {
-            let Some(&first) = pairs.loaded.first() else { break };
-            let Some(bounds) = storage.bounds(self.part, column)? else { continue };
+            let Some(&first) = pairs.loaded.first() else {
+                break;
+            };
+            let Some(bounds) = storage.bounds(self.part, column)? else {
+                continue;
+            };
             let bounds = Cells::of(&bounds)?;
             let values = Cells::of(load.column(column))?;
             let least = bounds.get(0);
             let greatest = bounds.get(1);
             let is_outside = |row: u32| {
                 let value = values.get(row as usize);
-                !value.is_null() && (value.compare(greatest).is_gt() || value.compare(least).is_lt())
+                !value.is_null()
+                    && (value.compare(greatest).is_gt() || value.compare(least).is_lt())
             };
             if is_outside(first) {
                 pairs = pairs.filter(|at| !is_outside(pairs.loaded[at]));
@@ -94,7 +133,12 @@ impl Pairs {
 }
 
 /// For each row of the load, whether it has a pair that is equal to it in all of `columns`.
-pub fn find_equal(storage: &impl Storage, load: &RecordBatch, pairs: &[Pairs], columns: &[usize]) -> Result<Vec<bool>> {
+pub fn find_equal(
+    storage: &impl Storage,
+    load: &RecordBatch,
+    pairs: &[Pairs],
+    columns: &[usize],
+) -> Result<Vec<bool>> {
     let undecided = storage.each(pairs, |pairs| pairs.within_bounds(columns, load, storage))?;
     let columns = likeliest_first(storage, load, &undecided, columns)?;
     let equal = storage.each(&undecided, |pairs| {
@@ -111,11 +155,15 @@ pub fn find_equal(storage: &impl Storage, load: &RecordBatch, pairs: &[Pairs], c
         Ok(pairs.loaded)
     })?;
     let mut is_equal = vec![false; load.num_rows()];
-    equal.into_iter().flatten().for_each(|row| is_equal[row as usize] = true);
+    equal
+        .into_iter()
+        .flatten()
+        .for_each(|row| is_equal[row as usize] = true);
     Ok(is_equal)
 }
 
-/// Orders columns by how often they differ in a few pairs, where enough parts are left for that to pay.
+/// Orders columns by how often they differ in a few pairs, where enough parts are left for that to
+/// pay.
 fn likeliest_first(
     storage: &impl Storage,
     load: &RecordBatch,
@@ -125,14 +173,29 @@ fn likeliest_first(
     const SAMPLE: usize = 64;
     const PARTS_THAT_PAY: usize = 4;
     let fullest = pairs.iter().max_by_key(|pairs| pairs.loaded.len());
-    let pays = pairs.iter().filter(|pairs| !pairs.loaded.is_empty()).count() >= PARTS_THAT_PAY;
+    let pays = pairs
+        .iter()
+        .filter(|pairs| !pairs.loaded.is_empty())
+        .count()
+        >= PARTS_THAT_PAY;
     let sample = match fullest {
         Some(pairs) if pays => pairs.filter(|at| at < SAMPLE),
         _ => return Ok(columns.to_vec()),
     };
     let mut ranked = storage.each(columns, |&column| {
-        let differing = sample.equal_in(column, load, storage)?.iter().filter(|equal| !**equal).count();
-        Ok((Reverse(differing), load.column(column).data_type().primitive_width().unwrap_or(usize::MAX), column))
+        let differing = sample
+            .equal_in(column, load, storage)?
+            .iter()
+            .filter(|equal| !**equal)
+            .count();
+        Ok((
+            Reverse(differing),
+            load.column(column)
+                .data_type()
+                .primitive_width()
+                .unwrap_or(usize::MAX),
+            column,
+        ))
     })?;
     ranked.sort_unstable();
     Ok(ranked.into_iter().map(|(.., column)| column).collect())
@@ -148,11 +211,18 @@ pub fn count_by_column(
     let counts = storage.each(columns, |&column| {
         let mut differing = 0;
         for pairs in pairs.iter().filter(|pairs| !pairs.loaded.is_empty()) {
-            differing += pairs.equal_in(column, load, storage)?.iter().filter(|equal| !**equal).count() as u64;
+            differing += pairs
+                .equal_in(column, load, storage)?
+                .iter()
+                .filter(|equal| !**equal)
+                .count() as u64;
         }
         Ok((column, differing))
     })?;
-    Ok(counts.into_iter().filter(|(_, differing)| *differing > 0).collect())
+    Ok(counts
+        .into_iter()
+        .filter(|(_, differing)| *differing > 0)
+        .collect())
 }
 
 /// For pairs of rows anywhere, whether they are equal in all of `columns`.
@@ -164,9 +234,17 @@ pub fn equal_places(
 ) -> Result<Vec<bool>> {
     let mut undecided: Vec<usize> = (0..pairs.len()).collect();
     for &column in columns {
-        let places: Vec<Place> = undecided.iter().flat_map(|&at| [pairs[at].0, pairs[at].1]).collect();
+        let places: Vec<Place> = undecided
+            .iter()
+            .flat_map(|&at| [pairs[at].0, pairs[at].1])
+            .collect();
         let values = &gather(storage, load, &places, &[column])?[0];
-        let mut equal = equal_pairs(values, values, (0..undecided.len()).map(|at| (2 * at, 2 * at + 1)))?.into_iter();
+        let mut equal = equal_pairs(
+            values,
+            values,
+            (0..undecided.len()).map(|at| (2 * at, 2 * at + 1)),
+        )?
+        .into_iter();
         undecided.retain(|_| equal.next() == Some(true));
     }
     let mut is_equal = vec![false; pairs.len()];

@@ -53,8 +53,13 @@ pub struct Summary {
 }
 
 impl Plan {
-    /// The ledger and the summary after the load, given the counts of all its key ranges; or a refusal.
-    pub fn conclude(&self, input_statistics: &InputStatistics, counts: &MergeCounts) -> Result<(Ledger, Summary)> {
+    /// The ledger and the summary after the load, given the counts of all its key ranges; or a
+    /// refusal.
+    pub fn conclude(
+        &self,
+        input_statistics: &InputStatistics,
+        counts: &MergeCounts,
+    ) -> Result<(Ledger, Summary)> {
         let day = self.merge.day;
         let mut warnings = self.warnings.clone();
         match self.kind {
@@ -65,8 +70,15 @@ impl Plan {
         let mut ledger = self.ledger.clone();
         ledger.loads.insert(day, self.load_record(input_statistics));
         for (day, load) in &mut ledger.loads {
-            let Some(moves) = counts.effects.get(day) else { continue };
-            let Counts { new, changed, unchanged, deleted } = &mut load.counts;
+            let Some(moves) = counts.effects.get(day) else {
+                continue;
+            };
+            let Counts {
+                new,
+                changed,
+                unchanged,
+                deleted,
+            } = &mut load.counts;
             for (count, &moved) in [new, changed, unchanged, deleted].into_iter().zip(moves) {
                 *count = count.saturating_add_signed(moved);
             }
@@ -76,8 +88,10 @@ impl Plan {
             ledger.loads.remove(&day);
             warnings.extend(nothing_left(&ledger, self.merge.terms));
         }
-        let by_column =
-            counts.by_column.iter().map(|(&column, &keys)| (self.spec().columns[column].name.clone(), keys));
+        let by_column = counts
+            .by_column
+            .iter()
+            .map(|(&column, &keys)| (self.spec().columns[column].name.clone(), keys));
         let summary = Summary {
             day,
             kind: self.kind,
@@ -99,7 +113,10 @@ impl Plan {
         let mut record = LoadRecord {
             kind: self.kind,
             read: input_statistics.read,
-            counts: self.earlier_load().map(|load| load.counts).unwrap_or_default(),
+            counts: self
+                .earlier_load()
+                .map(|load| load.counts)
+                .unwrap_or_default(),
             approximate: self.merge.approximate.clone(),
             partial: self.merge.partial,
             columns: ColumnIds::default(),
@@ -126,7 +143,8 @@ impl Plan {
             refuse!(
                 MassDelete,
                 "the snapshot of {day} leaves out {left_out} of the {live} keys {against}",
-                hints = ["if the extract is whole and they are really gone, pass {allow_mass_delete}"],
+                hints = ["if the extract is whole and they are really gone, pass \
+                             {allow_mass_delete}"],
                 day = self.merge.day,
                 left_out,
                 live,
@@ -137,8 +155,12 @@ impl Plan {
         Ok(())
     }
 
-    /// A delta that shares little with the load it replaces is more likely a second batch than a correction.
-    fn guard_second_batch(&self, &MergeCounts { had, lost, .. }: &MergeCounts) -> Result<Option<String>> {
+    /// A delta that shares little with the load it replaces is more likely a second batch than a
+    /// correction.
+    fn guard_second_batch(
+        &self,
+        &MergeCounts { had, lost, .. }: &MergeCounts,
+    ) -> Result<Option<String>> {
         // A delta in place of a later snapshot lacks the unchanged keys, which loses nothing.
         if lost * 2 <= had || self.was_snapshot() && !self.is_first_day_again() {
             return Ok(None);
@@ -154,7 +176,10 @@ impl Plan {
             append = Control::Append
         );
         if had >= GUARDED_KEYS && !self.merge.allow_mass_delete {
-            return Err(finding.with_hint("if it is a correction, pass {control}", Some(Control::AllowMassDelete)));
+            return Err(finding.with_hint(
+                "if it is a correction, pass {control}",
+                Some(Control::AllowMassDelete),
+            ));
         }
         Ok(Some(finding.worded(self.merge.terms)))
     }

@@ -1,4 +1,5 @@
-//! Turns a source's batch into rows of the table: its columns, in its order and types, each with a key.
+//! Turns a source's batch into rows of the table: its columns, in its order and types, each with a
+//! key.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -22,7 +23,8 @@ use crate::{Error, Result, error, refuse};
 pub struct Origin {
     pub source: String,
     position: Position,
-    /// A load may be made of layers. For a key, a higher layer wins, and within one a delete wins over a row.
+    /// A load may be made of layers. For a key, a higher layer wins, and within one a delete wins
+    /// over a row.
     pub layer: u8,
     /// The rows are keys to delete.
     pub deletes: bool,
@@ -38,11 +40,21 @@ enum Position {
 
 impl Origin {
     pub fn rows_after(source: &str, rows: u64) -> Self {
-        Self { source: source.to_owned(), position: Position::After(rows), layer: 0, deletes: false }
+        Self {
+            source: source.to_owned(),
+            position: Position::After(rows),
+            layer: 0,
+            deletes: false,
+        }
     }
 
     pub fn lines(source: &str, lines: Vec<u64>) -> Self {
-        Self { source: source.to_owned(), position: Position::Lines(lines), layer: 0, deletes: false }
+        Self {
+            source: source.to_owned(),
+            position: Position::Lines(lines),
+            layer: 0,
+            deletes: false,
+        }
     }
 
     pub fn place(&self, row: usize) -> String {
@@ -55,8 +67,10 @@ impl Origin {
     /// Adds the place of a column's row to an error.
     pub fn locator<'a>(&'a self, column: &'a str) -> impl Fn(Option<usize>, Error) -> Error + 'a {
         move |row, error| {
-            error
-                .at(format_args!("{}, column {column}", row.map_or_else(|| self.source.clone(), |row| self.place(row))))
+            error.at(format_args!(
+                "{}, column {column}",
+                row.map_or_else(|| self.source.clone(), |row| self.place(row))
+            ))
         }
     }
 }
@@ -71,7 +85,11 @@ pub(crate) struct Intake {
 impl Intake {
     pub fn new(spec: &TableSpec, drop_null_keys: bool) -> Self {
         let positions = spec.positions_by_name();
-        Self { spec: spec.clone(), positions, drop_null_keys }
+        Self {
+            spec: spec.clone(),
+            positions,
+            drop_null_keys,
+        }
     }
 
     /// The table's columns that a source has, which must include the key.
@@ -90,11 +108,19 @@ impl Intake {
                 );
             }
         }
-        match self.spec.key.iter().find(|column| !present.contains(column)) {
+        match self
+            .spec
+            .key
+            .iter()
+            .find(|column| !present.contains(column))
+        {
             Some(&column) => refuse!(
                 Columns,
                 "{source} lacks the key column {name}",
-                hints = ["for a file with no header or an unusual separator, give {columns} or {delimiter}"],
+                hints = [
+                    "for a file with no header or an unusual separator, give {columns} or \
+                     {delimiter}"
+                ],
                 source = header.source,
                 name = self.spec.columns[column].name,
                 columns = Control::Columns,
@@ -104,7 +130,8 @@ impl Intake {
         }
     }
 
-    /// The batch's rows in the table's columns, and how many were dropped for a NULL key. Other columns are left out.
+    /// The batch's rows in the table's columns, and how many were dropped for a NULL key. Other
+    /// columns are left out.
     pub fn typed(&self, batch: &RecordBatch, origin: &Origin) -> Result<(RecordBatch, usize)> {
         let mut columns: Vec<Option<ArrayRef>> = vec![None; self.spec.columns.len()];
         for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
@@ -127,24 +154,42 @@ impl Intake {
             }
         }
         let columns = columns.into_iter().zip(&self.spec.columns);
-        let columns = columns
-            .map(|(array, column)| array.unwrap_or_else(|| new_null_array(&column.ty.arrow(), batch.num_rows())));
+        let columns = columns.map(|(array, column)| {
+            array.unwrap_or_else(|| new_null_array(&column.ty.arrow(), batch.num_rows()))
+        });
         let rank: ArrayRef = Arc::new(Int16Array::from_value(
             i16::from(origin.layer) << 1 | i16::from(origin.deletes),
             batch.num_rows(),
         ));
-        let rows = RecordBatch::try_new(self.spec.load_order().schema, columns.chain([rank]).collect())?;
-        if self.spec.key.iter().all(|&column| rows.column(column).null_count() == 0) {
+        let rows = RecordBatch::try_new(
+            self.spec.load_order().schema,
+            columns.chain([rank]).collect(),
+        )?;
+        if self
+            .spec
+            .key
+            .iter()
+            .all(|&column| rows.column(column).null_count() == 0)
+        {
             return Ok((rows, 0));
         }
-        let null_in = |row| self.spec.key.iter().find(|&&column| rows.column(column).is_null(row));
+        let null_in = |row| {
+            self.spec
+                .key
+                .iter()
+                .find(|&&column| rows.column(column).is_null(row))
+        };
         if !self.drop_null_keys
-            && let Some((row, &column)) = (0..rows.num_rows()).find_map(|row| Some((row, null_in(row)?)))
+            && let Some((row, &column)) =
+                (0..rows.num_rows()).find_map(|row| Some((row, null_in(row)?)))
         {
             refuse!(
                 NullKey,
                 "{place}: the key column {name} is NULL",
-                hints = ["mend the row", "merge with {drop_null_keys} to drop such rows"],
+                hints = [
+                    "mend the row",
+                    "merge with {drop_null_keys} to drop such rows"
+                ],
                 place = origin.place(row),
                 name = self.spec.columns[column].name,
                 drop_null_keys = Control::DropNullKeys
@@ -170,12 +215,21 @@ impl InputStatistics {
         let with = |is_number: bool| {
             let has = |column: &usize| {
                 let texts = rows.column(*column).as_string_opt::<i32>();
-                texts.into_iter().flatten().flatten().any(|text| Numeral::parse(text).is_some() == is_number)
+                texts
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .any(|text| Numeral::parse(text).is_some() == is_number)
             };
             spec.order_by.iter().copied().filter(has).collect()
         };
         let read = (rows.num_rows() + dropped) as u64;
-        Self { read, dropped_null_keys: dropped as u64, with_numbers: with(true), with_words: with(false) }
+        Self {
+            read,
+            dropped_null_keys: dropped as u64,
+            with_numbers: with(true),
+            with_words: with(false),
+        }
     }
 
     /// The rows that were admitted.

@@ -32,14 +32,26 @@ pub struct Load {
 }
 
 impl Load {
-    pub fn resolve(plan: &Plan, sorted: &RecordBatch, input_statistics: &InputStatistics) -> Result<Self> {
+    pub fn resolve(
+        plan: &Plan,
+        sorted: &RecordBatch,
+        input_statistics: &InputStatistics,
+    ) -> Result<Self> {
         let spec = plan.spec();
         let day = plan.merge.day;
         let mut rows = sorted.clone();
         let mut keys = spec.load_order().keys(sorted)?;
         if !keys.are_distinct() {
-            let deduplication = Deduplication { spec, input_statistics, rows: sorted, cells: Cells::of_batch(sorted)? };
-            let winners = keys.groups().map(|group| deduplication.winner(group)).collect::<Result<Vec<_>>>()?;
+            let deduplication = Deduplication {
+                spec,
+                input_statistics,
+                rows: sorted,
+                cells: Cells::of_batch(sorted)?,
+            };
+            let winners = keys
+                .groups()
+                .map(|group| deduplication.winner(group))
+                .collect::<Result<Vec<_>>>()?;
             rows = pick_rows(sorted, &winners)?;
             keys = spec.load_order().keys(&rows)?;
         }
@@ -51,14 +63,27 @@ impl Load {
             )?,
             None => vec![false; keys.len()],
         };
-        gone.iter_mut().zip(ranks(&rows)).for_each(|(gone, rank)| *gone |= rank % 2 == 1);
-        let starts = if plan.starts_from_rows() { own_starts(spec, &rows, day)? } else { vec![day; keys.len()] };
-        Ok(Self { rows, keys, gone, starts })
+        gone.iter_mut()
+            .zip(ranks(&rows))
+            .for_each(|(gone, rank)| *gone |= rank % 2 == 1);
+        let starts = if plan.starts_from_rows() {
+            own_starts(spec, &rows, day)?
+        } else {
+            vec![day; keys.len()]
+        };
+        Ok(Self {
+            rows,
+            keys,
+            gone,
+            starts,
+        })
     }
 }
 
 fn ranks(rows: &RecordBatch) -> &[i16] {
-    rows.column(rows.num_columns() - 1).as_primitive::<Int16Type>().values()
+    rows.column(rows.num_columns() - 1)
+        .as_primitive::<Int16Type>()
+        .values()
 }
 
 /// The day of each row's first `--start-from` column that has one, and `latest` at the latest.
@@ -107,15 +132,24 @@ impl Deduplication<'_> {
         for &column in &self.spec.order_by {
             self.keep_greatest(&mut leaders, column)?;
         }
-        let differs = |cells: &Cells| leaders.iter().any(|&row| cells.get(row).compare(cells.get(leaders[0])).is_ne());
-        let Some(column) = self.cells.iter().position(differs) else { return Ok(leaders[0] as u32) };
+        let differs = |cells: &Cells| {
+            leaders
+                .iter()
+                .any(|&row| cells.get(row).compare(cells.get(leaders[0])).is_ne())
+        };
+        let Some(column) = self.cells.iter().position(differs) else {
+            return Ok(leaders[0] as u32);
+        };
         let key = self.key(leaders[0])?;
         let column = &self.spec.columns[column].name;
         if self.spec.order_by.is_empty() {
             refuse!(
                 DuplicateKey,
                 "the load has rows for {key} that differ in {column}",
-                hints = ["keep one", "create the table with {order_by} so that the greatest wins"],
+                hints = [
+                    "keep one",
+                    "create the table with {order_by} so that the greatest wins"
+                ],
                 key,
                 column,
                 order_by = Control::OrderBy
@@ -123,7 +157,8 @@ impl Deduplication<'_> {
         }
         refuse!(
             DuplicateKey,
-            "the load has rows for {key} that tie for first place by {order_by} {names} but differ in {column}",
+            "the load has rows for {key} that tie for first place by {order_by} {names} but \
+             differ in {column}",
             hints = ["keep one"],
             key,
             names = self.spec.names(&self.spec.order_by).join(","),
@@ -136,13 +171,17 @@ impl Deduplication<'_> {
         let cells = &self.cells[column];
         let has_numbers = self.input_statistics.with_numbers.contains(&column);
         if has_numbers && self.input_statistics.with_words.contains(&column) {
-            let mut values = leaders.iter().map(|&row| cells.get(row)).filter(|value| !value.is_null());
+            let mut values = leaders
+                .iter()
+                .map(|&row| cells.get(row))
+                .filter(|value| !value.is_null());
             if let Some(first) = values.next()
                 && let Some(other) = values.find(|value| value.compare(first).is_ne())
             {
                 refuse!(
                     DuplicateKey,
-                    "{order_by} {name} mixes numbers with other text, so it cannot decide between {first} and {other} for {key}",
+                    "{order_by} {name} mixes numbers with other text, so it cannot decide between \
+                     {first} and {other} for {key}",
                     hints = ["mend the values", "name the NULL marker with {null}"],
                     name = self.spec.columns[column].name,
                     first = quoted(first),
@@ -153,9 +192,15 @@ impl Deduplication<'_> {
                 );
             }
         }
-        let compare = |left: usize, right: usize| order(cells.get(left), cells.get(right), has_numbers);
-        let best =
-            leaders.iter().copied().fold(leaders[0], |best, row| if compare(row, best).is_gt() { row } else { best });
+        let compare =
+            |left: usize, right: usize| order(cells.get(left), cells.get(right), has_numbers);
+        let best = leaders.iter().copied().fold(leaders[0], |best, row| {
+            if compare(row, best).is_gt() {
+                row
+            } else {
+                best
+            }
+        });
         leaders.retain(|&row| compare(row, best).is_eq());
         Ok(())
     }

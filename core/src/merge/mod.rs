@@ -1,8 +1,9 @@
 //! One load, from raw batches to changes.
 //!
-//! A caller makes a [`Plan`], passes every batch through [`Plan::admit`], and sorts what comes back. It then takes
-//! the sorted rows in any cut into key ranges, asks [`Plan::detect`] for each range's changes, and stores them only
-//! if [`Plan::conclude`] accepts the sum. Ranges are independent, so they can run in parallel and in bounded memory.
+//! A caller makes a [`Plan`], passes every batch through [`Plan::admit`], and sorts what comes
+//! back. It then takes the sorted rows in any cut into key ranges, asks [`Plan::detect`] for each
+//! range's changes, and stores them only if [`Plan::conclude`] accepts the sum. Ranges are
+//! independent, so they can run in parallel and in bounded memory.
 
 pub mod changes;
 mod compare;
@@ -90,13 +91,21 @@ impl Merge {
 
     /// A snapshot for the day.
     pub fn snapshot(day: Day) -> Self {
-        Self { snapshot: true, ..Self::delta(day) }
+        Self {
+            snapshot: true,
+            ..Self::delta(day)
+        }
     }
 
-    /// Drops the day's load. A day with an empty delta has the rows of a day with no load, so this merges no rows.
+    /// Drops the day's load. A day with an empty delta has the rows of a day with no load, so this
+    /// merges no rows.
     #[doc(hidden)]
     pub fn dropping(day: Day, terms: Terms) -> Self {
-        Self { drops_load: true, terms, ..Self::delta(day) }
+        Self {
+            drops_load: true,
+            terms,
+            ..Self::delta(day)
+        }
     }
 }
 
@@ -135,13 +144,21 @@ pub struct Plan {
 
 impl Plan {
     /// Judges the day, the options and the columns against the table, if there is one yet.
-    pub fn new(stored: Option<&Ledger>, options: &Options, merge: &Merge, headers: &[Header]) -> Result<Self> {
+    pub fn new(
+        stored: Option<&Ledger>,
+        options: &Options,
+        merge: &Merge,
+        headers: &[Header],
+    ) -> Result<Self> {
         if merge.drops_load {
             rollback::admit_only(stored, merge.day)?;
         }
         let spec = evolve(stored.map(|ledger| &ledger.spec), options, headers)?;
         let ledger = match stored {
-            Some(stored) => Ledger { spec, ..stored.clone() },
+            Some(stored) => Ledger {
+                spec,
+                ..stored.clone()
+            },
             None => Ledger::without_loads(spec),
         };
         ledger.spec.convention.admit(merge.day)?;
@@ -149,7 +166,11 @@ impl Plan {
         let was = ledger.loads.get(&merge.day).map(|load| load.kind);
         let is_snapshot = merge.snapshot || merge.append && was == Some(Kind::Snapshot);
         let mut plan = Self {
-            kind: if is_snapshot { Kind::Snapshot } else { Kind::Delta },
+            kind: if is_snapshot {
+                Kind::Snapshot
+            } else {
+                Kind::Delta
+            },
             merge: merge.clone(),
             present: BTreeSet::new(),
             intake: Intake::new(&ledger.spec, merge.drop_null_keys),
@@ -167,8 +188,13 @@ impl Plan {
     fn doubts(&self, stored_columns: usize) -> Vec<String> {
         let spec = self.spec();
         let day = self.merge.day;
-        let other_kind = self.earlier_load().map(|load| load.kind).filter(|&was| was != self.kind);
-        let mut doubts = Vec::from_iter(other_kind.map(|was| format!("{day} was a {was} and is now a {}", self.kind)));
+        let other_kind = self
+            .earlier_load()
+            .map(|load| load.kind)
+            .filter(|&was| was != self.kind);
+        let mut doubts = Vec::from_iter(
+            other_kind.map(|was| format!("{day} was a {was} and is now a {}", self.kind)),
+        );
         let added = Vec::from_iter(stored_columns..spec.columns.len());
         if !added.is_empty() && self.ledger.last_day() > Some(day) {
             doubts.push(format!(
@@ -176,18 +202,29 @@ impl Plan {
                 spec.names(&added).join(", ")
             ));
         }
-        let tracked =
-            spec.names(&Vec::from_iter(spec.tracked().into_iter().filter(|&column| column >= stored_columns)));
-        doubts.extend(tracked.iter().filter(|name| name.starts_with("__index_level_")).map(|name| {
-            error!(
-                Columns,
-                "{name} is pandas' row number, which makes a version whenever a row moves",
-                hints = ["save with index=False", "create the table with {ignore} {name}"],
-                name,
-                ignore = Control::Ignore
-            )
-            .worded(self.merge.terms)
-        }));
+        let tracked = spec.names(&Vec::from_iter(
+            spec.tracked()
+                .into_iter()
+                .filter(|&column| column >= stored_columns),
+        ));
+        doubts.extend(
+            tracked
+                .iter()
+                .filter(|name| name.starts_with("__index_level_"))
+                .map(|name| {
+                    error!(
+                        Columns,
+                        "{name} is pandas' row number, which makes a version whenever a row moves",
+                        hints = [
+                            "save with index=False",
+                            "create the table with {ignore} {name}"
+                        ],
+                        name,
+                        ignore = Control::Ignore
+                    )
+                    .worded(self.merge.terms)
+                }),
+        );
         doubts
     }
 
@@ -203,7 +240,8 @@ impl Plan {
     fn refuse_missing_columns(&self, header: &Header, present: &BTreeSet<usize>) -> Result<()> {
         let spec = self.spec();
         let day = self.merge.day;
-        let absent = Vec::from_iter((0..spec.columns.len()).filter(|column| !present.contains(column)));
+        let absent =
+            Vec::from_iter((0..spec.columns.len()).filter(|column| !present.contains(column)));
         let before = if self.merge.append { day.next() } else { day };
         for (earlier_day, load) in self.ledger.loads.range(..before).rev() {
             let mut missing = absent.clone();
@@ -212,7 +250,11 @@ impl Plan {
                 refuse!(
                     Columns,
                     "{source} lacks {names}, which the load of {earlier_day} has",
-                    hints = ["add it", "count it as NULL with {allow}", "do so always with {always}"],
+                    hints = [
+                        "add it",
+                        "count it as NULL with {allow}",
+                        "do so always with {always}"
+                    ],
                     source = header.source,
                     names = spec.names(&missing).join(", "),
                     earlier_day,
@@ -239,13 +281,18 @@ impl Plan {
     }
 
     /// A batch from one of the headers' sources, as rows of the table.
-    pub fn admit(&self, batch: &RecordBatch, origin: &Origin) -> Result<(RecordBatch, InputStatistics)> {
+    pub fn admit(
+        &self,
+        batch: &RecordBatch,
+        origin: &Origin,
+    ) -> Result<(RecordBatch, InputStatistics)> {
         let (rows, dropped) = self.intake.typed(batch, origin)?;
         let statistics = InputStatistics::of(self.spec(), &rows, dropped);
         Ok((rows, statistics))
     }
 
-    /// The changes within a range of keys, given the load's sorted rows in it and the statistics of the whole load.
+    /// The changes within a range of keys, given the load's sorted rows in it and the statistics of
+    /// the whole load.
     pub fn detect(
         &self,
         sorted: &RecordBatch,
@@ -261,8 +308,8 @@ impl Plan {
         }
     }
 
-    /// Whether detection may hold all of a part's keys at once, even if the load has none of them. Key ranges should
-    /// be cut to bound such parts too.
+    /// Whether detection may hold all of a part's keys at once, even if the load has none of them.
+    /// Key ranges should be cut to bound such parts too.
     pub fn weighs_on_memory(&self, part: &Part) -> bool {
         !self.is_next_day() && late_day::may_concern_other_keys(self, &part.statistics)
     }
@@ -290,7 +337,8 @@ impl Plan {
     }
 
     fn was_snapshot(&self) -> bool {
-        self.earlier_load().is_some_and(|load| load.kind == Kind::Snapshot)
+        self.earlier_load()
+            .is_some_and(|load| load.kind == Kind::Snapshot)
     }
 
     fn is_first_day_again(&self) -> bool {
@@ -298,6 +346,7 @@ impl Plan {
     }
 
     fn starts_from_rows(&self) -> bool {
-        !self.spec().start_from.is_empty() && (self.ledger.loads.is_empty() || self.is_first_day_again())
+        !self.spec().start_from.is_empty()
+            && (self.ledger.loads.is_empty() || self.is_first_day_again())
     }
 }

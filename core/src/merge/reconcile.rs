@@ -1,4 +1,5 @@
-//! Holds a table's open rows against all that its source has now, and says what would make them agree.
+//! Holds a table's open rows against all that its source has now, and says what would make them
+//! agree.
 
 use arrow_array::RecordBatch;
 use serde::Serialize;
@@ -30,8 +31,9 @@ pub struct Reconciliation {
 }
 
 impl Plan {
-    /// Compares within one key range. `source` and `aside` are admitted rows and `open` is versions, each sorted.
-    /// The keys of `aside` have changed since the table's last day, so they tell nothing.
+    /// Compares within one key range. `source` and `aside` are admitted rows and `open` is
+    /// versions, each sorted. The keys of `aside` have changed since the table's last day, so they
+    /// tell nothing.
     pub fn reconcile(
         &self,
         source: &RecordBatch,
@@ -44,7 +46,9 @@ impl Plan {
         let open_keys = spec.version_order().keys(open)?;
         let aside = spec.load_order().keys(aside)?;
         let mut pairs = Vec::new();
-        load.keys.join(&open_keys, |loaded, stored| pairs.extend((!load.gone[loaded]).then_some((loaded, stored))));
+        load.keys.join(&open_keys, |loaded, stored| {
+            pairs.extend((!load.gone[loaded]).then_some((loaded, stored)))
+        });
 
         // For each of the source's rows that has an open one, the columns in which they differ.
         let mut differing = vec![None; load.keys.len()];
@@ -54,16 +58,25 @@ impl Plan {
             is_matched[stored] = true;
         }
         for column in spec.tracked() {
-            let equal = equal_pairs(load.rows.column(column), open.column(column), pairs.iter().copied())?;
+            let equal = equal_pairs(
+                load.rows.column(column),
+                open.column(column),
+                pairs.iter().copied(),
+            )?;
             pairs
                 .iter()
                 .zip(equal)
                 .filter(|(_, equal)| !equal)
-                .for_each(|(&(loaded, _), _)| differing[loaded].get_or_insert_default().push(column));
+                .for_each(|(&(loaded, _), _)| {
+                    differing[loaded].get_or_insert_default().push(column)
+                });
         }
         let mut wrong = keys_absent(&load.keys, &aside);
         wrong.retain(|&row| {
-            !load.gone[row as usize] && differing[row as usize].as_ref().is_none_or(|columns| !columns.is_empty())
+            !load.gone[row as usize]
+                && differing[row as usize]
+                    .as_ref()
+                    .is_none_or(|columns| !columns.is_empty())
         });
         let mut extra = keys_absent(&open_keys, &aside);
         extra.retain(|&row| !is_matched[row as usize]);
@@ -76,7 +89,12 @@ impl Plan {
                 ChangeKind::Changed => format!("differs in {}", columns.join(", ")),
                 ChangeKind::Removed => "has an open row, but is gone from the source".to_owned(),
             };
-            Ok(Discrepancy { kind, message: format!("{} {what}", spec.describe_key(&key)), key, columns })
+            Ok(Discrepancy {
+                kind,
+                message: format!("{} {what}", spec.describe_key(&key)),
+                key,
+                columns,
+            })
         };
         let in_source = wrong.iter().map(|&row| match &differing[row as usize] {
             Some(columns) => describe(ChangeKind::Changed, &load.rows, row, columns),
@@ -84,7 +102,11 @@ impl Plan {
         });
         Ok(Reconciliation {
             discrepancies: in_source
-                .chain(extra.iter().map(|&row| describe(ChangeKind::Removed, open, row, &[])))
+                .chain(
+                    extra
+                        .iter()
+                        .map(|&row| describe(ChangeKind::Removed, open, row, &[])),
+                )
                 .collect::<Result<_>>()?,
             rows: pick_rows(&load.rows, &wrong)?.project(&Vec::from_iter(0..spec.columns.len()))?,
             deletes: pick_rows(open, &extra)?.project(&spec.key)?,

@@ -1,5 +1,5 @@
-//! Drops loads. For all those after a day, no key needs matching: what started later goes, and what closed later is
-//! open again. One load alone is dropped by [a merge](super::Merge::dropping).
+//! Drops loads. For all those after a day, no key needs matching: what started later goes, and what
+//! closed later is open again. One load alone is dropped by [a merge](super::Merge::dropping).
 
 use serde::Serialize;
 
@@ -39,14 +39,32 @@ pub struct DroppedLoad {
 
 impl DroppedLoad {
     pub fn of(summary: Summary) -> Self {
-        let Summary { day, rows_added, rows_ended, rows_removed, warnings, .. } = summary;
-        Self { only: day, rows_added, rows_ended, rows_removed, warnings }
+        let Summary {
+            day,
+            rows_added,
+            rows_ended,
+            rows_removed,
+            warnings,
+            ..
+        } = summary;
+        Self {
+            only: day,
+            rows_added,
+            rows_ended,
+            rows_removed,
+            warnings,
+        }
     }
 }
 
 pub(super) fn admit_only(stored: Option<&Ledger>, day: Day) -> Result<()> {
     let Some(ledger) = stored.filter(|ledger| ledger.loads.contains_key(&day)) else {
-        refuse!(Day, "the table has no load for {day}", hints = ["its log lists those that it has"], day);
+        refuse!(
+            Day,
+            "the table has no load for {day}",
+            hints = ["its log lists those that it has"],
+            day
+        );
     };
     let admitted = ledger.admit_rollback(day.previous());
     admitted.map_err(|why| error!(Day, "the load of {day} cannot be dropped", day).caused_by(why))
@@ -60,7 +78,10 @@ pub(super) fn nothing_left(ledger: &Ledger, terms: Terms) -> Option<String> {
     let warning = error!(
         Day,
         "this drops every load, and leaves the table with no history",
-        hints = ["if that is a mistake, {undo} brings it all back, until another command changes the table"],
+        hints = [
+            "if that is a mistake, {undo} brings it all back, until another command changes the \
+             table"
+        ],
         undo = Control::Undo
     );
     Some(warning.worded(terms))
@@ -77,25 +98,41 @@ impl Rollback {
         if !dropped_days.is_empty() {
             warnings.extend(nothing_left(&ledger, terms));
         }
-        Ok((ledger, Self { to, dropped_days, rows_removed: 0, rows_reopened: 0, warnings }))
+        Ok((
+            ledger,
+            Self {
+                to,
+                dropped_days,
+                rows_removed: 0,
+                rows_reopened: 0,
+                warnings,
+            },
+        ))
     }
 
     /// The parts that change.
     #[doc(hidden)]
     pub fn parts(&self, storage: &impl Storage) -> Vec<usize> {
         parts_where(storage, |part| {
-            part.statistics.starts.1 > self.to || part.statistics.closes.is_some_and(|(_, last)| last > self.to)
+            part.statistics.starts.1 > self.to
+                || part
+                    .statistics
+                    .closes
+                    .is_some_and(|(_, last)| last > self.to)
         })
     }
 
     /// The edits to one of those parts.
     #[doc(hidden)]
     pub fn edits(&self, storage: &impl Storage, part: usize) -> Result<Edits> {
-        let edits = (0..).zip(read_spans(storage, part, None)?).filter_map(|(row, span)| match span.close {
-            _ if span.start > self.to => Some((row, Edit::Remove)),
-            Some(close) if close > self.to => Some((row, Edit::Close(None))),
-            _ => None,
-        });
+        let edits =
+            (0..)
+                .zip(read_spans(storage, part, None)?)
+                .filter_map(|(row, span)| match span.close {
+                    _ if span.start > self.to => Some((row, Edit::Remove)),
+                    Some(close) if close > self.to => Some((row, Edit::Close(None))),
+                    _ => None,
+                });
         Ok(Edits(edits.collect()))
     }
 

@@ -44,6 +44,8 @@ impl Undo {
 
 /// The number of versions in some parts.
 pub fn count_versions<'a>(parts: impl IntoIterator<Item = &'a FileStatistics>) -> usize {
-    let versions = parts.into_iter().filter(|part| part.kind == FileKind::Versions);
+    let versions = parts
+        .into_iter()
+        .filter(|part| part.kind == FileKind::Versions);
     versions.map(|part| part.rows).sum()
 }

@@ -29,42 +29,72 @@ pub struct Classic {
 
 impl Classic {
     pub fn new(options: Options) -> Self {
-        Self { options, stored: None }
+        Self {
+            options,
+            stored: None,
+        }
     }
 
     pub fn merge(&mut self, rows: &Rows, day: Day) -> Result<()> {
         // The statement knows nothing of earlier loads, so only the columns are judged.
-        let ledger = self.stored.as_ref().map(|(spec, _)| Ledger::without_loads(spec.clone()));
+        let ledger = self
+            .stored
+            .as_ref()
+            .map(|(spec, _)| Ledger::without_loads(spec.clone()));
         let plan = Plan::new(
             ledger.as_ref(),
             &self.options,
-            &Merge { drop_null_keys: true, ..Merge::delta(day) },
+            &Merge {
+                drop_null_keys: true,
+                ..Merge::delta(day)
+            },
             &rows.headers,
         )?;
         let spec = plan.spec();
-        let delta = concat(&spec.load_order().schema, &admit_all(&plan, &rows.batches)?.0)?;
+        let delta = concat(
+            &spec.load_order().schema,
+            &admit_all(&plan, &rows.batches)?.0,
+        )?;
         let (old, spans) = self
             .stored
             .as_ref()
-            .map_or((&[][..], Vec::new()), |(old, rows)| (&rows.columns()[..old.columns.len()], Span::of(rows)));
-        let columns = (0..spec.columns.len()).map(|column| conform(spec, column, old.get(column), spans.len()));
+            .map_or((&[][..], Vec::new()), |(old, rows)| {
+                (&rows.columns()[..old.columns.len()], Span::of(rows))
+            });
+        let columns = (0..spec.columns.len())
+            .map(|column| conform(spec, column, old.get(column), spans.len()));
         let versions = with_spans(spec, columns.collect::<Result<_>>()?, &spans)?;
         self.stored = Some((spec.clone(), classic_merge(spec, &versions, &delta, day)?));
         Ok(())
     }
 
     pub fn versions(&self, days: DayFilter) -> Result<(&TableSpec, RecordBatch)> {
-        let (spec, versions) = self
-            .stored
-            .as_ref()
-            .ok_or_else(|| error!(NotFound, "the table has no columns yet", hints = ["merge a load first"]))?;
+        let (spec, versions) = self.stored.as_ref().ok_or_else(|| {
+            error!(
+                NotFound,
+                "the table has no columns yet",
+                hints = ["merge a load first"]
+            )
+        })?;
         let spans = Span::of(versions);
-        Ok((spec, pick_rows(versions, &rows_where(spans.len(), |row| days.takes(spans[row])))?))
+        Ok((
+            spec,
+            pick_rows(
+                versions,
+                &rows_where(spans.len(), |row| days.takes(spans[row])),
+            )?,
+        ))
     }
 }
 
-/// The sorted versions that the statement leaves, given sorted versions and a day's rows in the table's columns.
-fn classic_merge(spec: &TableSpec, versions: &RecordBatch, delta: &RecordBatch, day: Day) -> Result<RecordBatch> {
+/// The sorted versions that the statement leaves, given sorted versions and a day's rows in the
+/// table's columns.
+fn classic_merge(
+    spec: &TableSpec,
+    versions: &RecordBatch,
+    delta: &RecordBatch,
+    day: Day,
+) -> Result<RecordBatch> {
     let delta = spec.load_order().sort(vec![delta.clone()])?;
     let keys = spec.version_order().keys(versions)?;
     let delta_keys = spec.load_order().keys(&delta)?;
@@ -72,15 +102,35 @@ fn classic_merge(spec: &TableSpec, versions: &RecordBatch, delta: &RecordBatch, 
     let mut spans = Vec::new();
     for (row, span) in Span::of(versions).into_iter().enumerate() {
         let first_match = delta_keys.seek(0, keys.get(row));
-        let matches =
-            (first_match..delta_keys.len()).take_while(|&other| delta_keys.get(other) == keys.get(row)).count();
+        let matches = (first_match..delta_keys.len())
+            .take_while(|&other| delta_keys.get(other) == keys.get(row))
+            .count();
         // A left join gives the row once for each match, and once if there is none.
         for _ in 0..matches.max(1) {
             rows.push(row as u32);
-            spans.push(Span { close: span.close.or((matches > 0).then_some(day)), ..span });
+            spans.push(Span {
+                close: span.close.or((matches > 0).then_some(day)),
+                ..span
+            });
         }
     }
-    let joined = with_spans(spec, take_record_batch(versions, &UInt32Array::from(rows))?.columns().to_vec(), &spans)?;
-    let added = with_spans(spec, delta.columns().to_vec(), &vec![Span { start: day, close: None }; delta.num_rows()])?;
+    let joined = with_spans(
+        spec,
+        take_record_batch(versions, &UInt32Array::from(rows))?
+            .columns()
+            .to_vec(),
+        &spans,
+    )?;
+    let added = with_spans(
+        spec,
+        delta.columns().to_vec(),
+        &vec![
+            Span {
+                start: day,
+                close: None
+            };
+            delta.num_rows()
+        ],
+    )?;
     spec.version_order().sort(vec![joined, added])
 }

@@ -23,7 +23,11 @@ pub struct Disagreement {
 }
 
 /// The keys on which two sorted batches of versions disagree.
-pub fn disagreements(spec: &TableSpec, ours: &RecordBatch, theirs: &RecordBatch) -> Result<Vec<Disagreement>> {
+pub fn disagreements(
+    spec: &TableSpec,
+    ours: &RecordBatch,
+    theirs: &RecordBatch,
+) -> Result<Vec<Disagreement>> {
     let our_keys = spec.version_order().keys(ours)?;
     let their_keys = spec.version_order().keys(theirs)?;
     let sides = [Side::of(ours)?, Side::of(theirs)?];
@@ -36,19 +40,33 @@ pub fn disagreements(spec: &TableSpec, ours: &RecordBatch, theirs: &RecordBatch)
             our_groups.peek().map(|rows| our_keys.get(rows.start)),
             their_groups.peek().map(|rows| their_keys.get(rows.start)),
         ];
-        let Some(least) = heads.into_iter().flatten().min() else { return Ok(found) };
-        let our_rows = our_groups.next_if(|_| heads[0] == Some(least)).unwrap_or_default();
-        let their_rows = their_groups.next_if(|_| heads[1] == Some(least)).unwrap_or_default();
-        if let Some((day, columns, what)) =
-            first_difference(spec, &tracked, &sides, [our_rows.clone(), their_rows.clone()])
-        {
+        let Some(least) = heads.into_iter().flatten().min() else {
+            return Ok(found);
+        };
+        let our_rows = our_groups
+            .next_if(|_| heads[0] == Some(least))
+            .unwrap_or_default();
+        let their_rows = their_groups
+            .next_if(|_| heads[1] == Some(least))
+            .unwrap_or_default();
+        if let Some((day, columns, what)) = first_difference(
+            spec,
+            &tracked,
+            &sides,
+            [our_rows.clone(), their_rows.clone()],
+        ) {
             let key = if our_rows.is_empty() {
                 spec.key_text(theirs, their_rows.start)
             } else {
                 spec.key_text(ours, our_rows.start)
             }?;
             let message = format!("{} on {day}: {what}", spec.describe_key(&key));
-            found.push(Disagreement { key, day, columns: spec.names(&columns), message });
+            found.push(Disagreement {
+                key,
+                day,
+                columns: spec.names(&columns),
+                message,
+            });
         }
     }
 }
@@ -60,7 +78,10 @@ struct Side<'a> {
 
 impl<'a> Side<'a> {
     fn of(versions: &'a RecordBatch) -> Result<Self> {
-        Ok(Self { spans: Span::of(versions), cells: Cells::of_batch(versions)? })
+        Ok(Self {
+            spans: Span::of(versions),
+            cells: Cells::of_batch(versions)?,
+        })
     }
 }
 
@@ -71,8 +92,14 @@ fn first_difference(
     sides: &[Side; 2],
     mut waiting: [Range<usize>; 2],
 ) -> Option<(Day, Vec<usize>, String)> {
-    let spans = sides.iter().zip(waiting.clone()).flat_map(|(side, rows)| &side.spans[rows]);
-    let days: BTreeSet<Day> = spans.flat_map(|span| [Some(span.start), span.close]).flatten().collect();
+    let spans = sides
+        .iter()
+        .zip(waiting.clone())
+        .flat_map(|(side, rows)| &side.spans[rows]);
+    let days: BTreeSet<Day> = spans
+        .flat_map(|span| [Some(span.start), span.close])
+        .flatten()
+        .collect();
     let mut holding = [Vec::new(), Vec::new()];
     for day in days {
         for ((side, waiting), holding) in sides.iter().zip(&mut waiting).zip(&mut holding) {
@@ -84,24 +111,40 @@ fn first_difference(
         let what = match (&holding[0][..], &holding[1][..]) {
             ([], []) => continue,
             (&[our], &[their]) => {
-                let values = |column: usize| (sides[0].cells[column].get(our), sides[1].cells[column].get(their));
-                let columns: Vec<usize> =
-                    tracked.iter().copied().filter(|&at| values(at).0.compare(values(at).1).is_ne()).collect();
-                let Some(&first) = columns.first() else { continue };
-                let [here, there] =
-                    [values(first).0, values(first).1].map(|value| value.to_text().map_or("NULL".into(), quoted));
+                let values = |column: usize| {
+                    (
+                        sides[0].cells[column].get(our),
+                        sides[1].cells[column].get(their),
+                    )
+                };
+                let columns: Vec<usize> = tracked
+                    .iter()
+                    .copied()
+                    .filter(|&at| values(at).0.compare(values(at).1).is_ne())
+                    .collect();
+                let Some(&first) = columns.first() else {
+                    continue;
+                };
+                let [here, there] = [values(first).0, values(first).1]
+                    .map(|value| value.to_text().map_or("NULL".into(), quoted));
                 let others = if columns.len() > 1 {
                     format!("; also {}", spec.names(&columns[1..]).join(", "))
                 } else {
                     String::new()
                 };
-                let what =
-                    format!("{} is {here} in the table and {there} in the other{others}", spec.columns[first].name);
+                let what = format!(
+                    "{} is {here} in the table and {there} in the other{others}",
+                    spec.columns[first].name
+                );
                 return Some((day, columns, what));
             }
             (_, []) => "only the table has a row".to_owned(),
             ([], [_]) => "only the other has a row".to_owned(),
-            (ours, theirs) => format!("the table has {} and the other {} rows at once", ours.len(), theirs.len()),
+            (ours, theirs) => format!(
+                "the table has {} and the other {} rows at once",
+                ours.len(),
+                theirs.len()
+            ),
         };
         return Some((day, Vec::new(), what));
     }

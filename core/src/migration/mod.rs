@@ -1,4 +1,5 @@
-//! Zipper tables that other tools built: reading them, repairing them, and comparing them with a table.
+//! Zipper tables that other tools built: reading them, repairing them, and comparing them with a
+//! table.
 
 pub mod classic;
 pub mod compare;
@@ -39,8 +40,15 @@ impl OtherTableReader {
     }
 
     /// For a comparison with a table.
-    pub fn to_compare(table: &TableSpec, convention: Convention, headers: &[Header]) -> Result<Self> {
-        let spec = TableSpec { convention, ..table.clone() };
+    pub fn to_compare(
+        table: &TableSpec,
+        convention: Convention,
+        headers: &[Header],
+    ) -> Result<Self> {
+        let spec = TableSpec {
+            convention,
+            ..table.clone()
+        };
         without_interval(&spec.convention, headers)?;
         Self::new(spec, None, headers)
     }
@@ -49,7 +57,11 @@ impl OtherTableReader {
         let intake = Intake::new(&spec, false);
         for header in headers.iter().filter(|header| !header.columns.is_empty()) {
             let present = intake.positions(header)?;
-            let missing: Vec<_> = spec.tracked().into_iter().filter(|column| !present.contains(column)).collect();
+            let missing: Vec<_> = spec
+                .tracked()
+                .into_iter()
+                .filter(|column| !present.contains(column))
+                .collect();
             if through.is_none() && !missing.is_empty() {
                 refuse!(
                     Columns,
@@ -59,25 +71,38 @@ impl OtherTableReader {
                 );
             }
         }
-        Ok(Self { spec, intake, through })
+        Ok(Self {
+            spec,
+            intake,
+            through,
+        })
     }
 
     pub fn spec(&self) -> &TableSpec {
         &self.spec
     }
 
-    /// A warning that names the other table's columns which a comparison leaves out, if there are any.
+    /// A warning that names the other table's columns which a comparison leaves out, if there are
+    /// any.
     pub fn uncompared(&self, headers: &[Header]) -> Vec<String> {
         let headers = without_interval(&self.spec.convention, headers).unwrap_or_default();
-        let is_left_out =
-            |name: &&str| self.spec.position(name).is_none_or(|column| self.spec.ignore.contains(&column));
-        let names =
-            headers.iter().flat_map(|header| &header.columns).map(|(name, _)| name.as_str()).filter(is_left_out);
+        let is_left_out = |name: &&str| {
+            self.spec
+                .position(name)
+                .is_none_or(|column| self.spec.ignore.contains(&column))
+        };
+        let names = headers
+            .iter()
+            .flat_map(|header| &header.columns)
+            .map(|(name, _)| name.as_str())
+            .filter(is_left_out);
         let names = Vec::from_iter(names.collect::<BTreeSet<_>>());
-        Vec::from_iter(
-            (!names.is_empty())
-                .then(|| format!("not compared, since the table lacks or ignores them: {}", names.join(", "))),
-        )
+        Vec::from_iter((!names.is_empty()).then(|| {
+            format!(
+                "not compared, since the table lacks or ignores them: {}",
+                names.join(", ")
+            )
+        }))
     }
 
     /// A batch from one of the headers' sources, as versions.
@@ -90,20 +115,33 @@ impl OtherTableReader {
             .position(|field| folded(field.name()) == folded(name))
         {
             Some(position) => Ok(batch.column(position)),
-            None => refuse!(Columns, "{source} lacks the column {name}", source = origin.source, name),
+            None => refuse!(
+                Columns,
+                "{source} lacks the column {name}",
+                source = origin.source,
+                name
+            ),
         };
-        let starts =
-            convention.read_starts(column(&convention.start_column)?, &origin.locator(&convention.start_column))?;
-        let closes =
-            convention.read_closes(column(&convention.end_column)?, &origin.locator(&convention.end_column))?;
+        let starts = convention.read_starts(
+            column(&convention.start_column)?,
+            &origin.locator(&convention.start_column),
+        )?;
+        let closes = convention.read_closes(
+            column(&convention.end_column)?,
+            &origin.locator(&convention.end_column),
+        )?;
         if let Some(day) = self.through {
-            let last_days =
-                Span::zip(&starts, &closes).into_iter().map(|span| span.close.unwrap_or(span.start).max(span.start));
+            let last_days = Span::zip(&starts, &closes)
+                .into_iter()
+                .map(|span| span.close.unwrap_or(span.start).max(span.start));
             if let Some((row, later)) = last_days.enumerate().find(|(_, last)| *last > day) {
                 refuse!(
                     Day,
                     "{place}: the row speaks of a change on {later}, after {date} {day}",
-                    hints = ["give the day of the table's last load, and check {open_end} and {interval}"],
+                    hints = [
+                        "give the day of the table's last load, and check {open_end} and \
+                         {interval}"
+                    ],
                     place = origin.place(row),
                     later,
                     day,
@@ -116,7 +154,10 @@ impl OtherTableReader {
         let mut columns: Vec<ArrayRef> =
             self.intake.typed(batch, origin)?.0.columns()[..self.spec.columns.len()].to_vec();
         columns.extend([Arc::new(starts) as ArrayRef, Arc::new(closes)]);
-        Ok(RecordBatch::try_new(self.spec.version_order().schema, columns)?)
+        Ok(RecordBatch::try_new(
+            self.spec.version_order().schema,
+            columns,
+        )?)
     }
 
     /// The ledger of a table that adopted `read` rows through `day`, of which `open` are open.
@@ -124,7 +165,10 @@ impl OtherTableReader {
         let load = LoadRecord {
             kind: Kind::Adopted,
             read,
-            counts: Counts { new: open, ..Counts::default() },
+            counts: Counts {
+                new: open,
+                ..Counts::default()
+            },
             approximate: BTreeSet::new(),
             partial: false,
             columns: self.spec.ids(0..self.spec.columns.len()),
@@ -141,10 +185,15 @@ fn without_interval(convention: &Convention, headers: &[Header]) -> Result<Vec<H
     let strip = |header: &Header| {
         header.check()?;
         let mut header = header.clone();
-        for (name, flag) in
-            [(&convention.start_column, Control::StartColumn), (&convention.end_column, Control::EndColumn)]
-        {
-            match header.columns.iter().position(|(other, _)| folded(other) == folded(name)) {
+        for (name, flag) in [
+            (&convention.start_column, Control::StartColumn),
+            (&convention.end_column, Control::EndColumn),
+        ] {
+            match header
+                .columns
+                .iter()
+                .position(|(other, _)| folded(other) == folded(name))
+            {
                 Some(position) => drop(header.columns.remove(position)),
                 None => refuse!(
                     Columns,
@@ -158,5 +207,9 @@ fn without_interval(convention: &Convention, headers: &[Header]) -> Result<Vec<H
         }
         Ok(header)
     };
-    headers.iter().filter(|header| !header.columns.is_empty()).map(strip).collect()
+    headers
+        .iter()
+        .filter(|header| !header.columns.is_empty())
+        .map(strip)
+        .collect()
 }

@@ -47,14 +47,26 @@ pub enum ProblemKind {
 impl Problem {
     #[doc(hidden)]
     pub fn of_file(kind: ProblemKind, file: &str, message: String) -> Self {
-        Self { kind, key: None, file: Some(file.to_owned()), message }
+        Self {
+            kind,
+            key: None,
+            file: Some(file.to_owned()),
+            message,
+        }
     }
 }
 
 /// `2026-03-01..9999-12-31`, as the table writes the span.
 pub(crate) fn describe(spec: &TableSpec, span: Span) -> String {
     let convention = &spec.convention;
-    format!("{}..{}", convention.spell(span.start), convention.spell_end(span.close).as_deref().unwrap_or("NULL"))
+    format!(
+        "{}..{}",
+        convention.spell(span.start),
+        convention
+            .spell_end(span.close)
+            .as_deref()
+            .unwrap_or("NULL")
+    )
 }
 
 /// The faults in sorted versions, each with the rows that have it.
@@ -68,18 +80,38 @@ pub fn audit(spec: &TableSpec, versions: &RecordBatch) -> Result<Vec<(Problem, V
         for row in rows {
             let span = spans[row];
             let fault = match furthest.filter(|&earlier| spans[earlier].covers(span.start)) {
-                _ if span.is_empty() => Some((ProblemKind::ReversedInterval, "a reversed interval", vec![row])),
-                Some(earlier) if spans[earlier].close.or(span.close).is_none() => {
-                    Some((ProblemKind::TwoOpenRows, "two open rows", vec![earlier, row]))
+                _ if span.is_empty() => Some((
+                    ProblemKind::ReversedInterval,
+                    "a reversed interval",
+                    vec![row],
+                )),
+                Some(earlier) if spans[earlier].close.or(span.close).is_none() => Some((
+                    ProblemKind::TwoOpenRows,
+                    "two open rows",
+                    vec![earlier, row],
+                )),
+                Some(earlier) => {
+                    Some((ProblemKind::Overlap, "overlapping rows", vec![earlier, row]))
                 }
-                Some(earlier) => Some((ProblemKind::Overlap, "overlapping rows", vec![earlier, row])),
                 None => None,
             };
             if let Some((kind, what, rows)) = fault {
                 let key = spec.key_text(versions, row)?;
-                let spans = rows.iter().map(|&row| describe(spec, spans[row])).collect::<Vec<_>>().join(" and ");
+                let spans = rows
+                    .iter()
+                    .map(|&row| describe(spec, spans[row]))
+                    .collect::<Vec<_>>()
+                    .join(" and ");
                 let message = format!("{} has {what}: {spans}", spec.describe_key(&key));
-                problems.push((Problem { kind, key: Some(key), file: None, message }, rows));
+                problems.push((
+                    Problem {
+                        kind,
+                        key: Some(key),
+                        file: None,
+                        message,
+                    },
+                    rows,
+                ));
             }
             let reach = |row: usize| (spans[row].close.is_none(), spans[row].close);
             if !span.is_empty() && furthest.is_none_or(|earlier| reach(row) > reach(earlier)) {

@@ -55,17 +55,33 @@ impl ChangeKind {
 pub fn diff(spec: &TableSpec, versions: &RecordBatch, from: Day, to: Day) -> Result<Diff> {
     let keys = spec.version_order().keys(versions)?;
     let spans = Span::of(versions);
-    let sides: Vec<_> =
-        keys.groups().map(|rows| [from, to].map(|day| rows.clone().find(|&row| spans[row].covers(day)))).collect();
-    let pairs: Vec<_> = sides.iter().filter_map(|&[before, after]| before.zip(after)).collect();
+    let sides: Vec<_> = keys
+        .groups()
+        .map(|rows| [from, to].map(|day| rows.clone().find(|&row| spans[row].covers(day))))
+        .collect();
+    let pairs: Vec<_> = sides
+        .iter()
+        .filter_map(|&[before, after]| before.zip(after))
+        .collect();
     let mut differing = differing_columns(versions.columns(), &spec.tracked(), &pairs)?.into_iter();
     let changes = sides.into_iter().filter_map(|[before, after]| {
         let (kind, columns) = match (before, after) {
             (None, _) => (ChangeKind::Added, Vec::new()),
             (_, None) => (ChangeKind::Removed, Vec::new()),
-            _ => (ChangeKind::Changed, differing.next().filter(|columns| !columns.is_empty())?),
+            _ => (
+                ChangeKind::Changed,
+                differing.next().filter(|columns| !columns.is_empty())?,
+            ),
         };
-        Some(Change { kind, before, after, columns })
+        Some(Change {
+            kind,
+            before,
+            after,
+            columns,
+        })
     });
-    Ok(Diff { changes: changes.collect(), rows: spec.show(versions)? })
+    Ok(Diff {
+        changes: changes.collect(),
+        rows: spec.show(versions)?,
+    })
 }

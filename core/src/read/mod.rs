@@ -1,4 +1,5 @@
-//! Questions to a table: which rows, what changed between two days, and whether its chains are whole.
+//! Questions to a table: which rows, what changed between two days, and whether its chains are
+//! whole.
 
 pub mod audit;
 pub mod diff;

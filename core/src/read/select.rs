@@ -3,7 +3,9 @@
 use arrow_array::RecordBatch;
 
 use crate::key::{Key, KeyRange};
-use crate::table::storage::{FileKind, FileStatistics, Storage, parts_where, read_keys_in, read_rows, read_spans};
+use crate::table::storage::{
+    FileKind, FileStatistics, Storage, parts_where, read_keys_in, read_rows, read_spans,
+};
 use crate::table::versions::{Span, with_spans};
 use crate::{Day, Result};
 
@@ -33,7 +35,8 @@ impl DayFilter {
             Self::Open => part.open_rows > 0,
             Self::AsOf(day) => part.starts.0 <= day && part.reaches(day.next()),
             Self::Differing(from, to) => {
-                let meets = |(first, last): (Day, Day)| first <= from.max(to) && last > from.min(to);
+                let meets =
+                    |(first, last): (Day, Day)| first <= from.max(to) && last > from.min(to);
                 meets(part.starts) || part.closes.is_some_and(meets)
             }
         }
@@ -53,8 +56,13 @@ impl Selection {
 
     pub fn parts(&self, storage: &impl Storage) -> Vec<usize> {
         parts_where(storage, |part| {
-            let may_have_key = self.key.as_ref().is_none_or(|key| (&part.first..=&part.last).contains(&key));
-            part.statistics.kind == FileKind::Versions && may_have_key && self.days.may_take_from(&part.statistics)
+            let may_have_key = self
+                .key
+                .as_ref()
+                .is_none_or(|key| (&part.first..=&part.last).contains(&key));
+            part.statistics.kind == FileKind::Versions
+                && may_have_key
+                && self.days.may_take_from(&part.statistics)
         })
     }
 
@@ -67,24 +75,47 @@ impl Selection {
     pub fn read_keys(&self, storage: &impl Storage, part: usize) -> Result<RecordBatch> {
         let spec = storage.spec();
         let rows = self.rows(storage, part)?;
-        let columns = spec.key.iter().map(|&column| storage.read(part, column, Some(&rows))).collect::<Result<_>>()?;
-        with_spans(&spec.key_only(), columns, &read_spans(storage, part, Some(&rows))?)
+        let columns = spec
+            .key
+            .iter()
+            .map(|&column| storage.read(part, column, Some(&rows)))
+            .collect::<Result<_>>()?;
+        with_spans(
+            &spec.key_only(),
+            columns,
+            &read_spans(storage, part, Some(&rows))?,
+        )
     }
 
     fn rows(&self, storage: &impl Storage, part: usize) -> Result<Vec<u32>> {
         let rows = Vec::from_iter(match &self.key {
             None => 0..storage.parts()[part].statistics.rows as u32,
-            Some(key) => read_keys_in(storage, part, &KeyRange::through(key.as_ref(), key.as_ref()))?.0,
+            Some(key) => {
+                read_keys_in(
+                    storage,
+                    part,
+                    &KeyRange::through(key.as_ref(), key.as_ref()),
+                )?
+                .0
+            }
         });
         if self.days == DayFilter::All {
             return Ok(rows);
         }
         let spans = read_spans(storage, part, Some(&rows))?;
-        Ok(rows.into_iter().zip(spans).filter(|(_, span)| self.days.takes(*span)).map(|(row, _)| row).collect())
+        Ok(rows
+            .into_iter()
+            .zip(spans)
+            .filter(|(_, span)| self.days.takes(*span))
+            .map(|(row, _)| row)
+            .collect())
     }
 
     /// All the selected versions at once, sorted.
     pub(crate) fn read_all(&self, storage: &impl Storage) -> Result<RecordBatch> {
-        storage.spec().version_order().sort(storage.each(&self.parts(storage), |&part| self.read(storage, part))?)
+        storage
+            .spec()
+            .version_order()
+            .sort(storage.each(&self.parts(storage), |&part| self.read(storage, part))?)
     }
 }

@@ -8,13 +8,16 @@ pub type ColumnId = u32;
 pub const START_ID: ColumnId = 1;
 pub const END_ID: ColumnId = 2;
 
-/// A set of ids as runs from a first to a last, so that the usual load costs one pair however wide it is.
+/// A set of ids as runs from a first to a last, so that the usual load costs one pair however wide
+/// it is.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ColumnIds(Vec<(ColumnId, ColumnId)>);
 
 impl ColumnIds {
     pub fn contains(&self, id: ColumnId) -> bool {
-        self.0.iter().any(|&(first, last)| (first..=last).contains(&id))
+        self.0
+            .iter()
+            .any(|&(first, last)| (first..=last).contains(&id))
     }
 
     /// Whether the runs rise, and stay within the ids that a table has given out.

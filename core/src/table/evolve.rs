@@ -1,4 +1,5 @@
-//! The spec that a table has once it takes some input: new and wider columns, and options set or repeated.
+//! The spec that a table has once it takes some input: new and wider columns, and options set or
+//! repeated.
 
 use std::collections::HashMap;
 
@@ -12,12 +13,25 @@ use crate::terms::Control;
 use crate::{Error, Result, error, limits, refuse};
 
 /// The spec of a table, new or `stored`, that takes sources with these headers.
-pub fn evolve(stored: Option<&TableSpec>, options: &Options, headers: &[Header]) -> Result<TableSpec> {
+pub fn evolve(
+    stored: Option<&TableSpec>,
+    options: &Options,
+    headers: &[Header],
+) -> Result<TableSpec> {
     let mut spec = stored.cloned().unwrap_or_default();
     spec.convention = spec.convention.with(options)?;
-    spec.timestamps = chosen(Control::Timestamps, options.timestamps.as_deref(), spec.timestamps)?;
+    spec.timestamps = chosen(
+        Control::Timestamps,
+        options.timestamps.as_deref(),
+        spec.timestamps,
+    )?;
     if stored.is_none() && options.key.is_empty() {
-        refuse!(Options, "a new table needs its key", hints = ["name the columns with {key}"], key = Control::Key);
+        refuse!(
+            Options,
+            "a new table needs its key",
+            hints = ["name the columns with {key}"],
+            key = Control::Key
+        );
     }
     take_columns(&mut spec, options, headers)?;
     assign_roles(&mut spec, options, headers)?;
@@ -39,14 +53,25 @@ pub fn evolve(stored: Option<&TableSpec>, options: &Options, headers: &[Header])
 
 /// A fault in an option's value.
 fn within(option: Control, error: Error) -> Error {
-    Error::of_template(error.code(), "{option}", &[], vec![("option", (&option).into())]).caused_by(error)
+    Error::of_template(
+        error.code(),
+        "{option}",
+        &[],
+        vec![("option", (&option).into())],
+    )
+    .caused_by(error)
 }
 
 fn take_columns(spec: &mut TableSpec, options: &Options, headers: &[Header]) -> Result<()> {
     let mut declared = HashMap::new();
     for (name, ty) in &options.types {
-        let ty = ty.parse::<ColumnType>().map_err(|error| within(Control::Types, error))?;
-        if declared.insert(folded(name), ty).is_some_and(|other| other != ty) {
+        let ty = ty
+            .parse::<ColumnType>()
+            .map_err(|error| within(Control::Types, error))?;
+        if declared
+            .insert(folded(name), ty)
+            .is_some_and(|other| other != ty)
+        {
             refuse!(
                 Options,
                 "{types} names {name} twice",
@@ -56,7 +81,8 @@ fn take_columns(spec: &mut TableSpec, options: &Options, headers: &[Header]) -> 
             );
         }
     }
-    let reserved = [&spec.convention.start_column, &spec.convention.end_column].map(|name| folded(name));
+    let reserved =
+        [&spec.convention.start_column, &spec.convention.end_column].map(|name| folded(name));
     let mut positions = spec.positions_by_name();
     for header in headers {
         header.check()?;
@@ -79,14 +105,17 @@ fn take_columns(spec: &mut TableSpec, options: &Options, headers: &[Header]) -> 
                 );
             }
             let declared = declared.get(&folded).copied();
-            let position = *positions.entry(folded).or_insert_with(|| spec.add_column(name));
+            let position = *positions
+                .entry(folded)
+                .or_insert_with(|| spec.add_column(name));
             let column = &mut spec.columns[position];
             let incoming = match (*own_type, declared) {
                 (None | Some(ColumnType::String | ColumnType::Void), Some(declared)) => declared,
                 (None, None) if column.ty == ColumnType::Void => ColumnType::String,
                 (None, None) => column.ty,
                 (Some(ColumnType::String), None)
-                    if column.ty == ColumnType::Timestamp && spec.timestamps == Timestamps::String =>
+                    if column.ty == ColumnType::Timestamp
+                        && spec.timestamps == Timestamps::String =>
                 {
                     column.ty
                 }
@@ -103,13 +132,27 @@ fn take_columns(spec: &mut TableSpec, options: &Options, headers: &[Header]) -> 
                     )
                 })?,
             };
-            if header.has_one_number_type && (column.ty, incoming) == (ColumnType::Int, ColumnType::Double) {
+            if header.has_one_number_type
+                && (column.ty, incoming) == (ColumnType::Int, ColumnType::Double)
+            {
                 column.ty = incoming;
             }
             column.ty = column.ty.widened(incoming).ok_or_else(|| {
-                let error = error!(Columns, "{source}: column {name} comes as {incoming} but the table has {stored}, and only integers and decimals can widen", hints = ["convert the input", "give the column a new name"], source = header.source, name, incoming, stored = column.ty);
+                let error = error!(
+                    Columns,
+                    "{source}: column {name} comes as {incoming} but the table has {stored}, and \
+                     only integers and decimals can widen",
+                    hints = ["convert the input", "give the column a new name"],
+                    source = header.source,
+                    name,
+                    incoming,
+                    stored = column.ty
+                );
                 if column.ty == ColumnType::String {
-                    return error.with_hint("keep types from the start by creating the table with {control}", Some(Control::Types));
+                    return error.with_hint(
+                        "keep types from the start by creating the table with {control}",
+                        Some(Control::Types),
+                    );
                 }
                 error
             })?;
@@ -130,14 +173,23 @@ fn assign_roles(spec: &mut TableSpec, options: &Options, headers: &[Header]) -> 
     let find = |spec: &TableSpec, option: Control, name: &str| {
         spec.position(name).ok_or_else(|| {
             let source = headers.first().map_or("the input", |header| &header.source);
-            let found = match spec.columns.iter().take(30).map(|column| quoted(&column.name)).collect::<Vec<_>>() {
+            let found = match spec
+                .columns
+                .iter()
+                .take(30)
+                .map(|column| quoted(&column.name))
+                .collect::<Vec<_>>()
+            {
                 names if names.is_empty() => "it has no header".to_owned(),
                 names => format!("the columns are {}", names.join(", ")),
             };
             error!(
                 Columns,
                 "{option} names {name}, which is not in {source}: {found}",
-                hints = ["for a file with no header or an unusual separator, give {columns} or {delimiter}"],
+                hints = [
+                    "for a file with no header or an unusual separator, give {columns} or \
+                     {delimiter}"
+                ],
                 option,
                 name = quoted(name),
                 source,
@@ -148,18 +200,38 @@ fn assign_roles(spec: &mut TableSpec, options: &Options, headers: &[Header]) -> 
         })
     };
     let find_all = |spec: &TableSpec, option: Control, names: &[String], otherwise: &[usize]| {
-        let found = names.iter().map(|name| find(spec, option, name)).collect::<Result<Vec<_>>>()?;
+        let found = names
+            .iter()
+            .map(|name| find(spec, option, name))
+            .collect::<Result<Vec<_>>>()?;
         if let Some(twice) = (0..found.len()).find(|&at| found[..at].contains(&found[at])) {
-            refuse!(Options, "{option} names {names} twice", option, names = quoted(&names[twice]));
+            refuse!(
+                Options,
+                "{option} names {names} twice",
+                option,
+                names = quoted(&names[twice])
+            );
         }
-        Ok(if found.is_empty() { otherwise.to_vec() } else { found })
+        Ok(if found.is_empty() {
+            otherwise.to_vec()
+        } else {
+            found
+        })
     };
     spec.key = find_all(spec, Control::Key, &options.key, &spec.key)?;
     spec.order_by = find_all(spec, Control::OrderBy, &options.order_by, &spec.order_by)?;
     spec.ignore = find_all(spec, Control::Ignore, &options.ignore, &spec.ignore)?;
-    spec.start_from = find_all(spec, Control::StartFrom, &options.start_from, &spec.start_from)?;
+    spec.start_from = find_all(
+        spec,
+        Control::StartFrom,
+        &options.start_from,
+        &spec.start_from,
+    )?;
     spec.ignore.sort_unstable();
-    options.types.keys().try_for_each(|name| find(spec, Control::Types, name).map(drop))?;
+    options
+        .types
+        .keys()
+        .try_for_each(|name| find(spec, Control::Types, name).map(drop))?;
     if let Some(rule) = &options.deleted_when {
         let Some((name, value)) = rule.split_once('=') else {
             refuse!(
@@ -169,18 +241,29 @@ fn assign_roles(spec: &mut TableSpec, options: &Options, headers: &[Header]) -> 
                 deleted_when = Control::DeletedWhen
             );
         };
-        spec.deleted_when = Some((find(spec, Control::DeletedWhen, name)?, value.trim().to_owned()));
+        spec.deleted_when = Some((
+            find(spec, Control::DeletedWhen, name)?,
+            value.trim().to_owned(),
+        ));
     }
     if let Some((column, value)) = &spec.deleted_when {
-        spec.parse_value(*column, value).map_err(|error| within(Control::DeletedWhen, error))?;
+        spec.parse_value(*column, value)
+            .map_err(|error| within(Control::DeletedWhen, error))?;
     }
     Ok(())
 }
 
 fn refuse_contradictions(stored: &TableSpec, spec: &mut TableSpec) -> Result<()> {
     // The merge that brings a column may ignore it, with or without repeating the others.
-    let (old, new): (Vec<usize>, Vec<usize>) = spec.ignore.iter().partition(|&&column| column < stored.columns.len());
-    spec.ignore = if old.iter().all(|column| stored.ignore.contains(column)) { stored.ignore.clone() } else { old };
+    let (old, new): (Vec<usize>, Vec<usize>) = spec
+        .ignore
+        .iter()
+        .partition(|&&column| column < stored.columns.len());
+    spec.ignore = if old.iter().all(|column| stored.ignore.contains(column)) {
+        stored.ignore.clone()
+    } else {
+        old
+    };
     for listed in table_options() {
         let option = listed.control;
         let had = (listed.stored)(stored).unwrap_or_default();

@@ -14,9 +14,11 @@ use crate::{Result, limits, refuse};
 pub struct Header {
     /// What messages call the source.
     pub source: String,
-    /// Each name with its type. Text has none of its own: it takes the one given for it, or the table's.
+    /// Each name with its type. Text has none of its own: it takes the one given for it, or the
+    /// table's.
     pub columns: Vec<(String, Option<ColumnType>)>,
-    /// The source cannot tell 30 from 30.0, as JavaScript cannot, so an `int` column may turn out to be a `double`.
+    /// The source cannot tell 30 from 30.0, as JavaScript cannot, so an `int` column may turn out
+    /// to be a `double`.
     pub has_one_number_type: bool,
 }
 
@@ -30,18 +32,24 @@ impl Header {
     }
 
     pub fn of_arrow(source: &str, schema: &Schema) -> Result<Self> {
-        let columns = schema.fields().iter().map(|field| match ColumnType::of_arrow(field.data_type()) {
-            Some(ty) => Ok((field.name().clone(), Some(ty))),
-            None => refuse!(
-                Columns,
-                "{source}: column {name} has the type {data_type}, which a table cannot hold",
-                hints = ["flatten it, or make it a string"],
-                source,
-                name = quoted(field.name()),
-                data_type = field.data_type()
-            ),
+        let columns = schema.fields().iter().map(|field| {
+            match ColumnType::of_arrow(field.data_type()) {
+                Some(ty) => Ok((field.name().clone(), Some(ty))),
+                None => refuse!(
+                    Columns,
+                    "{source}: column {name} has the type {data_type}, which a table cannot hold",
+                    hints = ["flatten it, or make it a string"],
+                    source,
+                    name = quoted(field.name()),
+                    data_type = field.data_type()
+                ),
+            }
         });
-        Ok(Self { source: source.to_owned(), columns: columns.collect::<Result<_>>()?, has_one_number_type: false })
+        Ok(Self {
+            source: source.to_owned(),
+            columns: columns.collect::<Result<_>>()?,
+            has_one_number_type: false,
+        })
     }
 
     /// Refuses names that cannot be told apart or stored.

@@ -133,12 +133,20 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn without_loads(spec: TableSpec) -> Self {
-        Self { spec, loads: BTreeMap::new(), horizon: None }
+        Self {
+            spec,
+            loads: BTreeMap::new(),
+            horizon: None,
+        }
     }
 
     /// The days that have a load here and none in the other.
     pub fn days_not_in(&self, other: &Self) -> Vec<Day> {
-        self.loads.keys().copied().filter(|day| !other.loads.contains_key(day)).collect()
+        self.loads
+            .keys()
+            .copied()
+            .filter(|day| !other.loads.contains_key(day))
+            .collect()
     }
 
     pub fn log(&self) -> Log {
@@ -151,9 +159,18 @@ impl Ledger {
             approximate_because: load.approximate.clone(),
             partial: load.partial,
         });
-        let gaps =
-            self.loads.keys().zip(self.loads.keys().skip(1)).map(|(a, b)| Gap { from: a.next(), to: b.previous() });
-        Log { loads: loads.collect(), missing_days: gaps.filter(|gap| gap.from <= gap.to).collect() }
+        let gaps = self
+            .loads
+            .keys()
+            .zip(self.loads.keys().skip(1))
+            .map(|(a, b)| Gap {
+                from: a.next(),
+                to: b.previous(),
+            });
+        Log {
+            loads: loads.collect(),
+            missing_days: gaps.filter(|gap| gap.from <= gap.to).collect(),
+        }
     }
 
     pub fn first_day(&self) -> Option<Day> {
@@ -164,14 +181,20 @@ impl Ledger {
         self.loads.keys().next_back().copied()
     }
 
-    /// Whether the day's load speaks of every key, as a snapshot or the first load does. So must one that replaces it.
+    /// Whether the day's load speaks of every key, as a snapshot or the first load does. So must
+    /// one that replaces it.
     pub fn has_every_key_on(&self, day: Day) -> bool {
-        self.loads.get(&day).is_some_and(|load| load.kind == Kind::Snapshot || self.first_day() == Some(day))
+        self.loads
+            .get(&day)
+            .is_some_and(|load| load.kind == Kind::Snapshot || self.first_day() == Some(day))
     }
 
     pub(crate) fn snapshots_after(&self, day: Day) -> Vec<Day> {
         let later = self.loads.range((Bound::Excluded(day), Bound::Unbounded));
-        later.filter(|(_, load)| load.kind == Kind::Snapshot).map(|(&day, _)| day).collect()
+        later
+            .filter(|(_, load)| load.kind == Kind::Snapshot)
+            .map(|(&day, _)| day)
+            .collect()
     }
 
     /// Refuses a load for a day whose history is fixed.
@@ -203,7 +226,8 @@ impl Ledger {
         match self.first_day() {
             Some(first) if day < first && !self.spec.start_from.is_empty() => refuse!(
                 Day,
-                "the first load, of {first}, took its start days from its rows ({start_from}), so the table cannot go back to {day}",
+                "the first load, of {first}, took its start days from its rows ({start_from}), so \
+                 the table cannot go back to {day}",
                 hints = ["build a new table to begin earlier"],
                 first,
                 day,

@@ -1,4 +1,5 @@
-//! The one list of a table's options. The flags, the keys of `lalian.toml` and the check for contradictions follow it.
+//! The one list of a table's options. The flags, the keys of `lalian.toml` and the check for
+//! contradictions follow it.
 
 use std::collections::BTreeMap;
 
@@ -66,7 +67,8 @@ pub const COLUMN_OPTIONS: &[TableOption] = &[
         control: Control::StartFrom,
         value_name: "C,D",
         words: &[],
-        help: "In the first load, a row starts on the day of the first of these columns that is not NULL",
+        help: "In the first load, a row starts on the day of the first of these columns that is \
+                 not NULL",
         slot: |options| Slot::Columns(&mut options.start_from),
         stored: |spec| Some(spec.names(&spec.start_from).join(",")),
     },
@@ -74,7 +76,8 @@ pub const COLUMN_OPTIONS: &[TableOption] = &[
         control: Control::Types,
         value_name: "C=TYPE,...",
         words: &[],
-        help: "Types for text input in Hive's names, as in price=decimal(11,2),day=date [default: string]",
+        help: "Types for text input in Hive's names, as in price=decimal(11,2),day=date \
+                 [default: string]",
         slot: |options| Slot::Types(&mut options.types),
         stored: |_| None,
     },
@@ -110,7 +113,8 @@ pub const CONVENTION_OPTIONS: &[TableOption] = &[
         control: Control::OpenEnd,
         value_name: "TOKEN",
         words: &[],
-        help: "The end of an open row: a day, null, or a token such as 9999-99-99 [a new table's default: 9999-12-31]",
+        help: "The end of an open row: a day, null, or a token such as 9999-99-99 [a new \
+                 table's default: 9999-12-31]",
         slot: |options| Slot::Word(&mut options.open_end),
         stored: |spec| Some(spec.convention.open_end.to_string()),
     },
@@ -118,7 +122,8 @@ pub const CONVENTION_OPTIONS: &[TableOption] = &[
         control: Control::Interval,
         value_name: "KIND",
         words: Interval::WORDS,
-        help: "With half-open, a row ends on the day that replaces it [a new table's default: closed]",
+        help: "With half-open, a row ends on the day that replaces it [a new table's default: \
+                 closed]",
         slot: |options| Slot::Word(&mut options.interval),
         stored: |spec| Some(spec.convention.interval.to_string()),
     },
@@ -126,7 +131,8 @@ pub const CONVENTION_OPTIONS: &[TableOption] = &[
         control: Control::DayFormat,
         value_name: "FORMAT",
         words: DayFormat::WORDS,
-        help: "Days as strings in one of two spellings, or as DATE columns [a new table's default: yyyy-MM-dd]",
+        help: "Days as strings in one of two spellings, or as DATE columns [a new table's \
+                 default: yyyy-MM-dd]",
         slot: |options| Slot::Word(&mut options.day_format),
         stored: |spec| Some(spec.convention.day_format.to_string()),
     },

@@ -1,4 +1,5 @@
-//! A table's options as people give them. Every front end passes these on, so all refuse with the same words.
+//! A table's options as people give them. Every front end passes these on, so all refuse with the
+//! same words.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +11,8 @@ use crate::error::quoted;
 use crate::terms::Control;
 use crate::{Result, choice, error, refuse};
 
-/// Options of a table. The merge that creates it stores them; a later one may repeat them but not contradict them.
+/// Options of a table. The merge that creates it stores them; a later one may repeat them but not
+/// contradict them.
 ///
 /// What is left empty takes the table's value, or the default.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,7 +48,10 @@ pub struct Options {
 impl Options {
     /// The options of a table with this key and the defaults.
     pub fn with_key<S: Into<String>>(key: impl IntoIterator<Item = S>) -> Self {
-        Self { key: key.into_iter().map(Into::into).collect(), ..Self::default() }
+        Self {
+            key: key.into_iter().map(Into::into).collect(),
+            ..Self::default()
+        }
     }
 
     /// The names of the key: the table's, if it has a spec yet.
@@ -59,8 +64,14 @@ impl Options {
     #[doc(hidden)]
     pub fn check(&self) -> Result<()> {
         super::convention::Convention::default().with(self)?;
-        chosen(Control::Timestamps, self.timestamps.as_deref(), Timestamps::default())?;
-        self.types.values().try_for_each(|ty| ty.parse::<crate::column::types::ColumnType>().map(drop))
+        chosen(
+            Control::Timestamps,
+            self.timestamps.as_deref(),
+            Timestamps::default(),
+        )?;
+        self.types
+            .values()
+            .try_for_each(|ty| ty.parse::<crate::column::types::ColumnType>().map(drop))
     }
 }
 
@@ -81,7 +92,10 @@ pub fn parse_types(list: &str) -> Result<BTreeMap<String, String>> {
                 types = Control::Types
             );
         };
-        if types.insert(column.trim().to_owned(), ty.trim().to_owned()).is_some() {
+        if types
+            .insert(column.trim().to_owned(), ty.trim().to_owned())
+            .is_some()
+        {
             refuse!(
                 Options,
                 "{types} names {name} twice",
@@ -124,7 +138,9 @@ choice! {
 
 /// The choice that an option gives, or else `otherwise`.
 pub(crate) fn chosen<T: Choice>(option: Control, word: Option<&str>, otherwise: T) -> Result<T> {
-    let Some(word) = word else { return Ok(otherwise) };
+    let Some(word) = word else {
+        return Ok(otherwise);
+    };
     T::of_word(word).ok_or_else(|| {
         error!(
             Options,

@@ -35,7 +35,9 @@ impl Column {
 }
 
 pub fn schema_of(columns: &[Column]) -> SchemaRef {
-    Arc::new(Schema::new(columns.iter().map(Column::field).collect::<Vec<_>>()))
+    Arc::new(Schema::new(
+        columns.iter().map(Column::field).collect::<Vec<_>>(),
+    ))
 }
 
 /// One of a table's columns, which is the same one whatever it is called.
@@ -52,7 +54,10 @@ pub struct TableColumn {
 
 impl TableColumn {
     pub fn plain(&self) -> Column {
-        Column { name: self.name.clone(), ty: self.ty }
+        Column {
+            name: self.name.clone(),
+            ty: self.ty,
+        }
     }
 
     pub(crate) fn every_name(&self) -> impl Iterator<Item = &String> {
@@ -62,7 +67,8 @@ impl TableColumn {
 
 /// A table's columns, their roles, and how it writes its intervals.
 ///
-/// Roles name columns by their position in this list. Whatever outlives the list, as files and loads do, goes by ids.
+/// Roles name columns by their position in this list. Whatever outlives the list, as files and
+/// loads do, goes by ids.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TableSpec {
     pub columns: Vec<TableColumn>,
@@ -81,7 +87,9 @@ impl TableSpec {
     /// The column that has this name, or had it.
     pub fn position(&self, name: &str) -> Option<usize> {
         let name = folded(name);
-        self.columns.iter().position(|column| column.every_name().any(|known| folded(known) == name))
+        self.columns
+            .iter()
+            .position(|column| column.every_name().any(|known| folded(known) == name))
     }
 
     /// As [`Self::position`] for many names, which are folded.
@@ -95,21 +103,38 @@ impl TableSpec {
 
     /// Where each of these columns is in another spec of the same table, if it is there.
     pub fn positions_in(&self, other: &Self) -> Vec<Option<usize>> {
-        let positions: HashMap<ColumnId, usize> = other.columns.iter().map(|column| column.id).zip(0..).collect();
-        self.columns.iter().map(|column| positions.get(&column.id).copied()).collect()
+        let positions: HashMap<ColumnId, usize> = other
+            .columns
+            .iter()
+            .map(|column| column.id)
+            .zip(0..)
+            .collect();
+        self.columns
+            .iter()
+            .map(|column| positions.get(&column.id).copied())
+            .collect()
     }
 
     pub fn positions_of(&self, ids: &ColumnIds) -> Vec<usize> {
-        (0..self.columns.len()).filter(|&column| ids.contains(self.columns[column].id)).collect()
+        (0..self.columns.len())
+            .filter(|&column| ids.contains(self.columns[column].id))
+            .collect()
     }
 
     pub(crate) fn ids(&self, columns: impl IntoIterator<Item = usize>) -> ColumnIds {
-        columns.into_iter().map(|column| self.columns[column].id).collect()
+        columns
+            .into_iter()
+            .map(|column| self.columns[column].id)
+            .collect()
     }
 
     /// The id of each column of the table's files.
     pub fn field_ids(&self) -> Vec<ColumnId> {
-        self.columns.iter().map(|column| column.id).chain([START_ID, END_ID]).collect()
+        self.columns
+            .iter()
+            .map(|column| column.id)
+            .chain([START_ID, END_ID])
+            .collect()
     }
 
     /// Adds a column that has no type yet, and returns its position.
@@ -129,12 +154,17 @@ impl TableSpec {
     }
 
     pub fn names(&self, columns: &[usize]) -> Vec<String> {
-        columns.iter().map(|&column| self.columns[column].name.clone()).collect()
+        columns
+            .iter()
+            .map(|&column| self.columns[column].name.clone())
+            .collect()
     }
 
     /// The columns in which a change makes a new version.
     pub fn tracked(&self) -> Vec<usize> {
-        (0..self.columns.len()).filter(|column| !self.key.contains(column) && !self.ignore.contains(column)).collect()
+        (0..self.columns.len())
+            .filter(|column| !self.key.contains(column) && !self.ignore.contains(column))
+            .collect()
     }
 
     /// The columns that a note keeps.
@@ -145,7 +175,11 @@ impl TableSpec {
     /// The spec of a table that has only this one's key columns.
     pub fn key_only(&self) -> Self {
         Self {
-            columns: self.key.iter().map(|&column| self.columns[column].clone()).collect(),
+            columns: self
+                .key
+                .iter()
+                .map(|&column| self.columns[column].clone())
+                .collect(),
             key: (0..self.key.len()).collect(),
             convention: self.convention.clone(),
             ..Self::default()
@@ -157,7 +191,10 @@ impl TableSpec {
     pub fn widened_for(&self, incoming: &[Column]) -> Self {
         let mut spec = self.clone();
         for Column { name, ty } in incoming {
-            if let Some(stored) = self.position(name).map(|position| &mut spec.columns[position].ty) {
+            if let Some(stored) = self
+                .position(name)
+                .map(|position| &mut spec.columns[position].ty)
+            {
                 *stored = stored.widened(*ty).unwrap_or(*stored);
             }
         }
@@ -174,7 +211,10 @@ impl TableSpec {
     }
 
     fn schema_with(&self, last: impl IntoIterator<Item = Field>) -> SchemaRef {
-        let values = self.columns.iter().map(|column| Field::new(&column.name, column.ty.arrow(), true));
+        let values = self
+            .columns
+            .iter()
+            .map(|column| Field::new(&column.name, column.ty.arrow(), true));
         Arc::new(Schema::new(values.chain(last).collect::<Vec<_>>()))
     }
 
@@ -185,8 +225,8 @@ impl TableSpec {
         )
     }
 
-    /// The rows of a load, ordered by key: the table's columns, then a rank that is twice the row's layer, plus one
-    /// if it comes from a list of deletes.
+    /// The rows of a load, ordered by key: the table's columns, then a rank that is twice the row's
+    /// layer, plus one if it comes from a list of deletes.
     pub fn load_order(&self) -> Order {
         Order {
             schema: self.schema_with([Field::new("", DataType::Int16, false)]),
@@ -197,7 +237,11 @@ impl TableSpec {
 
     /// Versions: the table's columns, then start and close, ordered by key and start.
     pub fn version_order(&self) -> Order {
-        Order { schema: self.schema(DataType::Date32), key: self.key.clone(), then_by: Some(self.start_position()) }
+        Order {
+            schema: self.schema(DataType::Date32),
+            key: self.key.clone(),
+            then_by: Some(self.start_position()),
+        }
     }
 
     /// The table as users see it.
@@ -217,12 +261,19 @@ impl TableSpec {
 
     /// A row's key as text, one value for each key column.
     pub fn key_text(&self, rows: &RecordBatch, row: usize) -> Result<Vec<String>> {
-        self.key.iter().map(|&column| Ok(Cells::of(rows.column(column))?.get(row).to_string())).collect()
+        self.key
+            .iter()
+            .map(|&column| Ok(Cells::of(rows.column(column))?.get(row).to_string()))
+            .collect()
     }
 
     /// `order_id="A101"`, for messages.
     pub(crate) fn describe_key(&self, key: &[String]) -> String {
-        let pairs = self.names(&self.key).into_iter().zip(key).map(|(name, value)| format!("{name}={}", quoted(value)));
+        let pairs = self
+            .names(&self.key)
+            .into_iter()
+            .zip(key)
+            .map(|(name, value)| format!("{name}={}", quoted(value)));
         pairs.collect::<Vec<_>>().join(", ")
     }
 
@@ -237,20 +288,31 @@ impl TableSpec {
                 key = Control::Key
             );
         }
-        let columns = self.key.iter().zip(values).map(|(&column, value)| match self.parse_value(column, value)? {
-            array if array.null_count() > 0 => {
-                refuse!(Options, "{key} needs a value for {name}", name = self.columns[column].name, key = Control::Key)
+        let columns = self.key.iter().zip(values).map(|(&column, value)| {
+            match self.parse_value(column, value)? {
+                array if array.null_count() > 0 => {
+                    refuse!(
+                        Options,
+                        "{key} needs a value for {name}",
+                        name = self.columns[column].name,
+                        key = Control::Key
+                    )
+                }
+                array => Ok(array),
             }
-            array => Ok(array),
         });
-        Ok(Keys::of(&columns.collect::<Result<Vec<_>>>()?)?.get(0).to_owned())
+        Ok(Keys::of(&columns.collect::<Result<Vec<_>>>()?)?
+            .get(0)
+            .to_owned())
     }
 
     /// One value of a column, from its text.
     pub(crate) fn parse_value(&self, column: usize, text: &str) -> Result<ArrayRef> {
         let TableColumn { name, ty, .. } = &self.columns[column];
         let mut builder = ColumnBuilder::new(*ty, 1);
-        builder.push(Value::Text(text)).map_err(|error| error.at(format_args!("column {name}")))?;
+        builder
+            .push(Value::Text(text))
+            .map_err(|error| error.at(format_args!("column {name}")))?;
         Ok(builder.finish())
     }
 }

@@ -7,7 +7,15 @@ use crate::Day;
 impl Convention {
     /// A day as a literal of the interval columns' type.
     pub fn sql_day(&self, day: Day) -> String {
-        format!("{}'{}'", if self.day_format == DayFormat::Date { "date " } else { "" }, self.spell(day))
+        format!(
+            "{}'{}'",
+            if self.day_format == DayFormat::Date {
+                "date "
+            } else {
+                ""
+            },
+            self.spell(day)
+        )
     }
 
     /// The condition that a row is open, given its end column.
@@ -20,11 +28,26 @@ impl Convention {
     }
 
     /// The condition that a row holds on `day`, an expression of the interval columns' type.
-    pub fn sql_holds_on(&self, [start, end]: [&str; 2], day: &str, literal: &dyn Fn(&str) -> String) -> String {
-        let lasts = format!("{end} {} {day}", if self.interval == Interval::Closed { ">=" } else { ">" });
+    pub fn sql_holds_on(
+        &self,
+        [start, end]: [&str; 2],
+        day: &str,
+        literal: &dyn Fn(&str) -> String,
+    ) -> String {
+        let lasts = format!(
+            "{end} {} {day}",
+            if self.interval == Interval::Closed {
+                ">="
+            } else {
+                ">"
+            }
+        );
         match self.open_end {
             OpenEnd::Day(_) => format!("{start} <= {day} and {lasts}"),
-            _ => format!("{start} <= {day} and ({lasts} or {})", self.sql_is_open(end, literal)),
+            _ => format!(
+                "{start} <= {day} and ({lasts} or {})",
+                self.sql_is_open(end, literal)
+            ),
         }
     }
 }

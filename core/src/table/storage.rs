@@ -1,9 +1,10 @@
-//! How the core reaches stored rows with no IO of its own: it names a part, a column and rows, and the caller reads.
+//! How the core reaches stored rows with no IO of its own: it names a part, a column and rows, and
+//! the caller reads.
 //!
-//! A table keeps two kinds of sorted parts. *Versions* are the zipper table. *Notes* are what loads said without
-//! effect, which a late day can give one. A note has the shape of a version that starts on its load's day, with NULL
-//! in the tracked columns. It is open if the load repeated the key, and closes on the same day if the load deleted a
-//! key that had no row.
+//! A table keeps two kinds of sorted parts. *Versions* are the zipper table. *Notes* are what loads
+//! said without effect, which a late day can give one. A note has the shape of a version that
+//! starts on its load's day, with NULL in the tracked columns. It is open if the load repeated the
+//! key, and closes on the same day if the load deleted a key that had no row.
 
 use std::ops::Range;
 
@@ -49,16 +50,30 @@ pub struct FileStatistics {
 impl FileStatistics {
     /// The statistics of sorted versions or notes, unless there are none.
     pub fn of(spec: &TableSpec, kind: FileKind, rows: &RecordBatch) -> Result<Option<Self>> {
-        let Some(starts) = extremes(starts(rows)) else { return Ok(None) };
+        let Some(starts) = extremes(starts(rows)) else {
+            return Ok(None);
+        };
         let first_key = spec.key_text(rows, 0)?;
         let last_key = spec.key_text(rows, rows.num_rows() - 1)?;
-        let statistics = Self { kind, rows: rows.num_rows(), open_rows: 0, first_key, last_key, starts, closes: None };
+        let statistics = Self {
+            kind,
+            rows: rows.num_rows(),
+            open_rows: 0,
+            first_key,
+            last_key,
+            starts,
+            closes: None,
+        };
         Ok(Some(statistics.with_closes(closes(rows))))
     }
 
     #[must_use]
     pub fn with_closes(self, closes: &Date32Array) -> Self {
-        Self { open_rows: closes.null_count(), closes: extremes(closes), ..self }
+        Self {
+            open_rows: closes.null_count(),
+            closes: extremes(closes),
+            ..self
+        }
     }
 
     pub(crate) fn may_start_on(&self, day: Day) -> bool {
@@ -66,7 +81,8 @@ impl FileStatistics {
     }
 
     pub(crate) fn may_close_on(&self, day: Day) -> bool {
-        self.closes.is_some_and(|(first, last)| (first..=last).contains(&day))
+        self.closes
+            .is_some_and(|(first, last)| (first..=last).contains(&day))
     }
 
     /// Whether some row is open, or closes on `day` or later.
@@ -109,7 +125,10 @@ pub struct Place {
 impl Place {
     /// A row of the load that is being merged.
     pub(crate) fn in_load(row: u32) -> Self {
-        Self { part: u32::MAX, row }
+        Self {
+            part: u32::MAX,
+            row,
+        }
     }
 
     pub(crate) fn is_in_load(self) -> bool {
@@ -126,7 +145,8 @@ pub trait Storage: Sync {
     /// One column of the versions schema: the given rows, which rise, or all of them.
     fn read(&self, part: usize, column: usize, rows: Option<&[u32]>) -> Result<ArrayRef>;
 
-    /// The least and the greatest value of a column, where they are known exactly without reading it.
+    /// The least and the greatest value of a column, where they are known exactly without reading
+    /// it.
     fn bounds(&self, _part: usize, _column: usize) -> Result<Option<ArrayRef>> {
         Ok(None)
     }
@@ -137,34 +157,62 @@ pub trait Storage: Sync {
     }
 
     /// Runs independent tasks. A caller that has threads can use them here.
-    fn each<I: Sync, T: Send>(&self, items: &[I], task: impl Fn(&I) -> Result<T> + Sync) -> Result<Vec<T>> {
+    fn each<I: Sync, T: Send>(
+        &self,
+        items: &[I],
+        task: impl Fn(&I) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
         items.iter().map(task).collect()
     }
 }
 
 /// The positions of the parts that pass the test.
 pub fn parts_where(storage: &impl Storage, test: impl Fn(&Part) -> bool) -> Vec<usize> {
-    (0..storage.parts().len()).filter(|&part| test(&storage.parts()[part])).collect()
+    (0..storage.parts().len())
+        .filter(|&part| test(&storage.parts()[part]))
+        .collect()
 }
 
 /// The rows of a part whose keys lie in a range, and those keys.
 ///
 /// A day's file is spread thinly over many ranges, and must not cost each of them all of its keys.
-pub fn read_keys_in(storage: &impl Storage, part: usize, range: &KeyRange) -> Result<(Range<u32>, Keys)> {
+pub fn read_keys_in(
+    storage: &impl Storage,
+    part: usize,
+    range: &KeyRange,
+) -> Result<(Range<u32>, Keys)> {
     let Part { first, last, .. } = &storage.parts()[part];
-    let near = (!range.holds(first, last)).then(|| storage.rows_around(part, range).map(Vec::from_iter)).transpose()?;
-    let columns = storage.spec().key.iter().map(|&column| storage.read(part, column, near.as_deref()));
+    let near = (!range.holds(first, last))
+        .then(|| storage.rows_around(part, range).map(Vec::from_iter))
+        .transpose()?;
+    let columns = storage
+        .spec()
+        .key
+        .iter()
+        .map(|&column| storage.read(part, column, near.as_deref()));
     let keys = Keys::of(&columns.collect::<Result<Vec<_>>>()?)?;
     let skipped = near.and_then(|rows| rows.first().copied()).unwrap_or(0);
     let within = keys.rows_in(range);
-    Ok((skipped + within.start as u32..skipped + within.end as u32, keys.slice(within)))
+    Ok((
+        skipped + within.start as u32..skipped + within.end as u32,
+        keys.slice(within),
+    ))
 }
 
-pub fn read_closes(storage: &impl Storage, part: usize, rows: Option<&[u32]>) -> Result<Date32Array> {
+pub fn read_closes(
+    storage: &impl Storage,
+    part: usize,
+    rows: Option<&[u32]>,
+) -> Result<Date32Array> {
     let statistics = &storage.parts()[part].statistics;
     match statistics.closes {
-        None => Ok(Date32Array::new_null(rows.map_or(statistics.rows, <[u32]>::len))),
-        Some(_) => Ok(storage.read(part, storage.spec().close_position(), rows)?.as_primitive().clone()),
+        None => Ok(Date32Array::new_null(
+            rows.map_or(statistics.rows, <[u32]>::len),
+        )),
+        Some(_) => Ok(storage
+            .read(part, storage.spec().close_position(), rows)?
+            .as_primitive()
+            .clone()),
     }
 }
 
@@ -172,7 +220,10 @@ pub fn read_spans(storage: &impl Storage, part: usize, rows: Option<&[u32]>) -> 
     let closes = read_closes(storage, part, rows)?;
     let starts = match storage.parts()[part].statistics.starts {
         (first, last) if first == last => Date32Array::from_value(first.0, closes.len()),
-        _ => storage.read(part, storage.spec().start_position(), rows)?.as_primitive().clone(),
+        _ => storage
+            .read(part, storage.spec().start_position(), rows)?
+            .as_primitive()
+            .clone(),
     };
     Ok(Span::zip(&starts, &closes))
 }
@@ -180,8 +231,9 @@ pub fn read_spans(storage: &impl Storage, part: usize, rows: Option<&[u32]>) -> 
 /// Whole rows of a part.
 pub fn read_rows(storage: &impl Storage, part: usize, rows: Option<&[u32]>) -> Result<RecordBatch> {
     let schema = storage.spec().version_order().schema;
-    let columns =
-        storage.each(&Vec::from_iter(0..schema.fields().len()), |&column| storage.read(part, column, rows))?;
+    let columns = storage.each(&Vec::from_iter(0..schema.fields().len()), |&column| {
+        storage.read(part, column, rows)
+    })?;
     Ok(RecordBatch::try_new(schema, columns)?)
 }
 
@@ -191,7 +243,11 @@ pub fn read_rows_in(storage: &impl Storage, part: usize, range: &KeyRange) -> Re
     if range.holds(first, last) {
         return read_rows(storage, part, None);
     }
-    read_rows(storage, part, Some(&Vec::from_iter(read_keys_in(storage, part, range)?.0)))
+    read_rows(
+        storage,
+        part,
+        Some(&Vec::from_iter(read_keys_in(storage, part, range)?.0)),
+    )
 }
 
 /// The values at any places, in their order: one array for each of `columns`.
@@ -202,11 +258,15 @@ pub(crate) fn gather(
     columns: &[usize],
 ) -> Result<Vec<ArrayRef>> {
     if places.is_empty() {
-        return Ok(columns.iter().map(|&column| new_empty_array(load.column(column).data_type())).collect());
+        return Ok(columns
+            .iter()
+            .map(|&column| new_empty_array(load.column(column).data_type()))
+            .collect());
     }
     let mut order: Vec<u32> = (0..places.len() as u32).collect();
     order.sort_by_key(|&at| places[at as usize]);
-    let (mut wanted, mut positions): (Vec<(Place, Vec<u32>)>, _) = (Vec::new(), vec![(0, 0); places.len()]);
+    let (mut wanted, mut positions): (Vec<(Place, Vec<u32>)>, _) =
+        (Vec::new(), vec![(0, 0); places.len()]);
     for same_part in order.chunk_by(|&a, &b| places[a as usize].part == places[b as usize].part) {
         let mut rows = Vec::new();
         for &at in same_part {
@@ -222,6 +282,9 @@ pub(crate) fn gather(
             false => storage.read(place.part as usize, column, Some(rows)),
         });
         let pieces = pieces.collect::<Result<Vec<_>>>()?;
-        Ok(interleave(&pieces.iter().map(|piece| &**piece).collect::<Vec<_>>(), &positions)?)
+        Ok(interleave(
+            &pieces.iter().map(|piece| &**piece).collect::<Vec<_>>(),
+            &positions,
+        )?)
     })
 }

@@ -1,4 +1,5 @@
-//! Batches of versions: a table's columns, then `start` and `close` as days (see [`super::convention`]).
+//! Batches of versions: a table's columns, then `start` and `close` as days (see
+//! [`super::convention`]).
 
 use std::sync::Arc;
 
@@ -28,7 +29,10 @@ impl Span {
 
     /// How a note says that the day's load repeated a key, or deleted one that had no row.
     pub(crate) fn of_note(day: Day, is_gone: bool) -> Self {
-        Self { start: day, close: is_gone.then_some(day) }
+        Self {
+            start: day,
+            close: is_gone.then_some(day),
+        }
     }
 
     pub fn of(versions: &RecordBatch) -> Vec<Self> {
@@ -40,7 +44,10 @@ impl Span {
             .values()
             .iter()
             .zip(closes)
-            .map(|(&start, close)| Self { start: Day(start), close: close.map(Day) })
+            .map(|(&start, close)| Self {
+                start: Day(start),
+                close: close.map(Day),
+            })
             .collect()
     }
 }
@@ -54,15 +61,32 @@ pub fn closes(versions: &RecordBatch) -> &Date32Array {
 }
 
 /// Versions made of a table's columns and a span for each row.
-pub fn with_spans(spec: &TableSpec, mut columns: Vec<ArrayRef>, spans: &[Span]) -> Result<RecordBatch> {
+pub fn with_spans(
+    spec: &TableSpec,
+    mut columns: Vec<ArrayRef>,
+    spans: &[Span],
+) -> Result<RecordBatch> {
     columns.truncate(spec.columns.len());
-    columns.push(Arc::new(Date32Array::from_iter_values(spans.iter().map(|span| span.start.0))));
-    columns.push(Arc::new(spans.iter().map(|span| span.close.map(Day::epoch)).collect::<Date32Array>()));
+    columns.push(Arc::new(Date32Array::from_iter_values(
+        spans.iter().map(|span| span.start.0),
+    )));
+    columns.push(Arc::new(
+        spans
+            .iter()
+            .map(|span| span.close.map(Day::epoch))
+            .collect::<Date32Array>(),
+    ));
     Ok(RecordBatch::try_new(spec.version_order().schema, columns)?)
 }
 
-/// A column that was stored under an older spec, as this one has it: wider, or all NULL if it is new.
-pub fn conform(spec: &TableSpec, column: usize, stored: Option<&ArrayRef>, rows: usize) -> Result<ArrayRef> {
+/// A column that was stored under an older spec, as this one has it: wider, or all NULL if it is
+/// new.
+pub fn conform(
+    spec: &TableSpec,
+    column: usize,
+    stored: Option<&ArrayRef>,
+    rows: usize,
+) -> Result<ArrayRef> {
     let ty = spec.columns[column].ty;
     match stored {
         Some(array) if *array.data_type() == ty.arrow() => Ok(array.clone()),
@@ -73,13 +97,17 @@ pub fn conform(spec: &TableSpec, column: usize, stored: Option<&ArrayRef>, rows:
 
 /// About how much memory the rows take, not counting what a slice shares with others.
 pub fn byte_size(rows: &RecordBatch) -> usize {
-    let bytes =
-        |column: &ArrayRef| column.to_data().get_slice_memory_size().unwrap_or_else(|_| column.get_array_memory_size());
+    let bytes = |column: &ArrayRef| {
+        column
+            .to_data()
+            .get_slice_memory_size()
+            .unwrap_or_else(|_| column.get_array_memory_size())
+    };
     rows.columns().iter().map(bytes).sum()
 }
 
-/// What the rows count toward a memory budget. Sorting and merging keep lists with an entry for each row, which
-/// outweigh a narrow row itself.
+/// What the rows count toward a memory budget. Sorting and merging keep lists with an entry for
+/// each row, which outweigh a narrow row itself.
 pub fn weight(rows: &RecordBatch) -> usize {
     const LEAST_FOR_A_ROW: usize = 64;
     byte_size(rows).max(rows.num_rows() * LEAST_FOR_A_ROW)

@@ -4,7 +4,8 @@
 #[derive(Debug, Clone, Default)]
 pub struct TextFormat {
     pub delimiter: Option<char>,
-    /// CSV's quotes, or Hive's lack of them. By default a text with no header, or separated by `\001`, is Hive's.
+    /// CSV's quotes, or Hive's lack of them. By default a text with no header, or separated by
+    /// `\001`, is Hive's.
     pub quotes: Option<bool>,
     pub escape: Option<u8>,
     /// The field that stands for NULL: by default the empty one in CSV, and `\N` in Hive's text.

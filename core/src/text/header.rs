@@ -24,13 +24,17 @@ pub struct Opening {
 
 /// The opening of a text, unless more of it is needed to tell.
 ///
-/// The header is the first line that names every key column. If no line does, it is the first that is not blank,
-/// which the table then refuses by name.
+/// The header is the first line that names every key column. If no line does, it is the first that
+/// is not blank, which the table then refuses by name.
 pub fn find_opening(text: &str, format: &TextFormat, is_last: bool) -> Option<Opening> {
-    let delimiters = format.delimiter.map_or(DELIMITERS.to_vec(), |delimiter| vec![delimiter]);
+    let delimiters = format
+        .delimiter
+        .map_or(DELIMITERS.to_vec(), |delimiter| vec![delimiter]);
     let syntaxes = delimiters.into_iter().map(|delimiter| Syntax {
         delimiter,
-        quotes: format.quotes.unwrap_or(format.columns.is_none() && delimiter != HIVE_DELIMITER),
+        quotes: format
+            .quotes
+            .unwrap_or(format.columns.is_none() && delimiter != HIVE_DELIMITER),
         escape: format.escape,
     });
     let mut candidates = Vec::new();
@@ -40,19 +44,39 @@ pub fn find_opening(text: &str, format: &TextFormat, is_last: bool) -> Option<Op
     let first_line = candidates.iter().filter(|opening| opening.title_lines == 0);
     let Some(columns) = &format.columns else {
         let key: Vec<String> = format.key.iter().map(|name| folded(name)).collect();
-        let names_key =
-            |opening: &&Opening| key.iter().all(|column| opening.names.iter().any(|name| folded(name) == *column));
+        let names_key = |opening: &&Opening| {
+            key.iter()
+                .all(|column| opening.names.iter().any(|name| folded(name) == *column))
+        };
         let rank = |opening: &&Opening| (opening.title_lines, Reverse(opening.names.len()));
-        let header = candidates.iter().filter(names_key).min_by_key(rank).or(first_line.min_by_key(rank));
-        return Some(header.cloned().unwrap_or_else(|| without_header(format, Vec::new())));
+        let header = candidates
+            .iter()
+            .filter(names_key)
+            .min_by_key(rank)
+            .or(first_line.min_by_key(rank));
+        return Some(
+            header
+                .cloned()
+                .unwrap_or_else(|| without_header(format, Vec::new())),
+        );
     };
     // Hive's own separator is in no value, so it wins wherever it stands.
     let rank = |opening: &&Opening| {
-        let is_hives = opening.syntax.delimiter == HIVE_DELIMITER && (opening.names.len() > 1 || columns.len() == 1);
-        (!is_hives, opening.names.len() != columns.len(), Reverse(opening.names.len()))
+        let is_hives = opening.syntax.delimiter == HIVE_DELIMITER
+            && (opening.names.len() > 1 || columns.len() == 1);
+        (
+            !is_hives,
+            opening.names.len() != columns.len(),
+            Reverse(opening.names.len()),
+        )
     };
     let blank = without_header(format, columns.clone());
-    Some(Opening { syntax: first_line.min_by_key(rank).map_or(blank.syntax, |opening| opening.syntax), ..blank })
+    Some(Opening {
+        syntax: first_line
+            .min_by_key(rank)
+            .map_or(blank.syntax, |opening| opening.syntax),
+        ..blank
+    })
 }
 
 fn without_header(format: &TextFormat, names: Vec<String>) -> Opening {
@@ -61,7 +85,13 @@ fn without_header(format: &TextFormat, names: Vec<String>) -> Opening {
         quotes: format.quotes.unwrap_or(true),
         escape: format.escape,
     };
-    Opening { syntax, names, offset: 0, line: 1, title_lines: 0 }
+    Opening {
+        syntax,
+        names,
+        offset: 0,
+        line: 1,
+        title_lines: 0,
+    }
 }
 
 /// Each of the first records that are not blank, as if it were the header.
@@ -73,11 +103,16 @@ fn leading_records(text: &str, syntax: Syntax, is_last: bool) -> Option<Vec<Open
     let mut found = Vec::new();
     while found.len() <= TITLE_LINES {
         match records.next(&mut fields, COLUMNS + 1) {
-            Err(Stop::End) if !is_last && (text.len() < ENOUGH_TO_TELL || found.is_empty()) => return None,
+            Err(Stop::End) if !is_last && (text.len() < ENOUGH_TO_TELL || found.is_empty()) => {
+                return None;
+            }
             Err(_) => break,
             Ok(_) if fields.iter().all(|field| is_blank(field)) => {}
             Ok(_) => {
-                let names = fields.iter().map(|field| field.text.trim().to_owned()).collect();
+                let names = fields
+                    .iter()
+                    .map(|field| field.text.trim().to_owned())
+                    .collect();
                 found.push(Opening {
                     syntax,
                     names,
@@ -93,5 +128,8 @@ fn leading_records(text: &str, syntax: Syntax, is_last: bool) -> Option<Vec<Open
 
 /// Blank under any separator, so that all of them count the same lines.
 fn is_blank(field: &Field) -> bool {
-    field.text.chars().all(|character| character.is_whitespace() || DELIMITERS.contains(&character))
+    field
+        .text
+        .chars()
+        .all(|character| character.is_whitespace() || DELIMITERS.contains(&character))
 }

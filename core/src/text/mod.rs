@@ -1,4 +1,5 @@
-//! Delimited text to columns and back. `arrow-csv` and `csv` cannot tell `""` from NULL, so lalian has its own.
+//! Delimited text to columns and back. `arrow-csv` and `csv` cannot tell `""` from NULL, so lalian
+//! has its own.
 
 pub mod format;
 mod header;

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use arrow_array::builder::StringBuilder;
 use arrow_array::{ArrayRef, RecordBatch};
-
 use arrow_schema::{DataType, Schema, SchemaRef};
 
 use super::format::TextFormat;
@@ -23,26 +22,41 @@ pub struct TextReader {
     format: TextFormat,
     /// Text that has come and is not yet read.
     pending: String,
-    /// How long it must be before another try, so that a long row is not scanned again for every piece.
+    /// How long it must be before another try, so that a long row is not scanned again for every
+    /// piece.
     wanted: usize,
     opening: Option<Opening>,
 }
 
 impl TextReader {
     pub fn new(source: &str, format: TextFormat) -> Self {
-        Self { source: source.to_owned(), format, pending: String::new(), wanted: 0, opening: None }
+        Self {
+            source: source.to_owned(),
+            format,
+            pending: String::new(),
+            wanted: 0,
+            opening: None,
+        }
     }
 
     /// The columns, once enough text has come to tell.
     pub fn header(&self) -> Option<Header> {
-        self.opening.as_ref().map(|opening| Header::of_text(&self.source, named(&opening.names).to_vec()))
+        self.opening
+            .as_ref()
+            .map(|opening| Header::of_text(&self.source, named(&opening.names).to_vec()))
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        let titled = self.opening.iter().filter(|opening| opening.title_lines > 0);
+        let titled = self
+            .opening
+            .iter()
+            .filter(|opening| opening.title_lines > 0);
         titled
             .map(|opening| {
-                format!("{}: skipped {} line(s) of title above the header", self.source, opening.title_lines)
+                format!(
+                    "{}: skipped {} line(s) of title above the header",
+                    self.source, opening.title_lines
+                )
             })
             .collect()
     }
@@ -57,7 +71,8 @@ impl TextReader {
             let text = self.pending.trim_start_matches('\u{feff}');
             self.opening = find_opening(text, &self.format, is_last);
             if let Some(opening) = &self.opening {
-                self.pending.drain(..self.pending.len() - text.len() + opening.offset);
+                self.pending
+                    .drain(..self.pending.len() - text.len() + opening.offset);
                 self.header().iter().try_for_each(Header::check)?;
             }
         }
@@ -83,11 +98,20 @@ impl TextReader {
     }
 
     fn read_rows(&mut self, is_last: bool) -> Result<Option<(RecordBatch, Origin)>> {
-        let Some(opening) = &self.opening else { return Ok(None) };
+        let Some(opening) = &self.opening else {
+            return Ok(None);
+        };
         let source = &self.source;
         let names = named(&opening.names);
-        let null = self.format.null.as_deref().unwrap_or(if opening.syntax.quotes { "" } else { "\\N" });
-        let mut columns: Vec<_> = names.iter().map(|_| StringBuilder::with_capacity(0, 0)).collect();
+        let null = self
+            .format
+            .null
+            .as_deref()
+            .unwrap_or(if opening.syntax.quotes { "" } else { "\\N" });
+        let mut columns: Vec<_> = names
+            .iter()
+            .map(|_| StringBuilder::with_capacity(0, 0))
+            .collect();
         let mut records = Records::new(&self.pending, opening.syntax, is_last, opening.line);
         let mut fields = Vec::new();
         let mut lines = Vec::new();
@@ -121,33 +145,54 @@ impl TextReader {
             }
             self.check_shape(opening, &fields, count, line)?;
             for (column, field) in columns.iter_mut().zip(&fields) {
-                column.append_option((field.is_literal || field.text != null).then_some(&field.text));
+                column
+                    .append_option((field.is_literal || field.text != null).then_some(&field.text));
             }
             lines.push(line);
         }
         let batch = (!lines.is_empty()).then(|| {
             RecordBatch::try_new(
                 string_schema(names),
-                columns.iter_mut().map(|column| Arc::new(column.finish()) as ArrayRef).collect(),
+                columns
+                    .iter_mut()
+                    .map(|column| Arc::new(column.finish()) as ArrayRef)
+                    .collect(),
             )
         });
         let offset = records.offset;
         let line = records.line;
         self.pending.drain(..offset);
-        self.opening.iter_mut().for_each(|opening| opening.line = line);
-        Ok(batch.transpose()?.map(|batch| (batch, Origin::lines(&self.source, lines))))
+        self.opening
+            .iter_mut()
+            .for_each(|opening| opening.line = line);
+        Ok(batch
+            .transpose()?
+            .map(|batch| (batch, Origin::lines(&self.source, lines))))
     }
 
-    fn check_shape(&self, opening: &Opening, fields: &[Field], count: usize, line: u64) -> Result<()> {
+    fn check_shape(
+        &self,
+        opening: &Opening,
+        fields: &[Field],
+        count: usize,
+        line: u64,
+    ) -> Result<()> {
         let source = &self.source;
         let names = named(&opening.names);
-        if count != opening.names.len() && count != names.len() || !fields[names.len()..].iter().all(Field::is_blank) {
+        if count != opening.names.len() && count != names.len()
+            || !fields[names.len()..].iter().all(Field::is_blank)
+        {
             let expected = names.len();
             let delimiter = quoted(opening.syntax.delimiter);
-            let by = if self.format.columns.is_some() { "the given columns are" } else { "the header has" };
+            let by = if self.format.columns.is_some() {
+                "the given columns are"
+            } else {
+                "the header has"
+            };
             refuse!(
                 Input,
-                "{source}, line {line}: the row has {count} field(s) but {by} {expected}, separated by {delimiter}",
+                "{source}, line {line}: the row has {count} field(s) but {by} {expected}, \
+                 separated by {delimiter}",
                 hints = ["mend the line", "give the right {delimiter_option}"],
                 source,
                 line,
@@ -162,7 +207,10 @@ impl TextReader {
             field.text.trim().len() == name.len() && folded(&field.text) == folded(name)
         };
         if fields.iter().zip(names).all(is_name) {
-            let error = error!(Input, "{source}, line {line}: the row repeats the header", source, line);
+            let error = error!(
+                Input,
+                "{source}, line {line}: the row repeats the header", source, line
+            );
             return Err(match self.format.columns {
                 Some(_) => error.with_hint("leave out {control}", Some(Control::Columns)),
                 None => error.with_hint("remove it, or pass the files one by one", None),
@@ -174,19 +222,28 @@ impl TextReader {
 
 pub fn string_schema<'a>(names: impl IntoIterator<Item = &'a String>) -> SchemaRef {
     Arc::new(Schema::new(
-        names.into_iter().map(|name| arrow_schema::Field::new(name, DataType::Utf8, true)).collect::<Vec<_>>(),
+        names
+            .into_iter()
+            .map(|name| arrow_schema::Field::new(name, DataType::Utf8, true))
+            .collect::<Vec<_>>(),
     ))
 }
 
 fn with_quoting_hints(error: Error) -> Error {
     error
         .with_hint("double the quotes inside a quoted value", None)
-        .with_hint("read text that has no quoting with {control} hive", Some(Control::Format))
+        .with_hint(
+            "read text that has no quoting with {control} hive",
+            Some(Control::Format),
+        )
 }
 
 /// The names without the empty ones that spreadsheets leave at the end of a header.
 fn named(names: &[String]) -> &[String] {
-    &names[..names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1)]
+    &names[..names
+        .iter()
+        .rposition(|name| !name.is_empty())
+        .map_or(0, |last| last + 1)]
 }
 
 #[cfg(test)]
@@ -196,28 +253,52 @@ mod tests {
 
     /// Reads the text in pieces of `step` characters, and writes it again.
     fn clean(text: &str, step: usize) -> Result<String> {
-        let mut reader = TextReader::new("f.csv", TextFormat { key: vec!["ID".into()], ..TextFormat::default() });
+        let mut reader = TextReader::new(
+            "f.csv",
+            TextFormat {
+                key: vec!["ID".into()],
+                ..TextFormat::default()
+            },
+        );
         let mut batches = Vec::new();
         for piece in text.chars().collect::<Vec<_>>().chunks(step) {
-            batches.extend(reader.read(&String::from_iter(piece), false)?.map(|(batch, _)| batch));
+            batches.extend(
+                reader
+                    .read(&String::from_iter(piece), false)?
+                    .map(|(batch, _)| batch),
+            );
         }
         batches.extend(reader.read("", true)?.map(|(batch, _)| batch));
-        batches.first().map_or(Ok(String::new()), |first| to_csv(&crate::sort::concat(first.schema_ref(), &batches)?))
+        batches.first().map_or(Ok(String::new()), |first| {
+            to_csv(&crate::sort::concat(first.schema_ref(), &batches)?)
+        })
     }
 
     #[test]
     fn files_as_people_save_them_read_like_the_clean_one() {
         let rows = "1,\"a,\"\"b\"\"\nc\"\n2,\n3,\"\"\n4,茶\n".repeat(9);
         let expected = format!("id,name\n{rows}");
-        let saved = |separator: &str| rows.replace(',', separator).replace(&format!("a{separator}"), "a,");
+        let saved = |separator: &str| {
+            rows.replace(',', separator)
+                .replace(&format!("a{separator}"), "a,")
+        };
         for text in [
             expected.clone(),
-            format!("\u{feff} id ; name\r\n{}", saved(";").replace("\"\n", "\"\r\n").replace("\"\"\r\nc", "\"\"\nc")),
+            format!(
+                "\u{feff} id ; name\r\n{}",
+                saved(";")
+                    .replace("\"\n", "\"\r\n")
+                    .replace("\"\"\r\nc", "\"\"\nc")
+            ),
             format!("Orders, March\n\n\"id\"\tname\n{}\t\n\n", saved("\t")),
             format!(",,\nid,name,\n{}", rows.trim_end()),
         ] {
             for step in [1, 7, 1000] {
-                assert_eq!(clean(&text, step).unwrap(), expected, "{text:?} in pieces of {step}");
+                assert_eq!(
+                    clean(&text, step).unwrap(),
+                    expected,
+                    "{text:?} in pieces of {step}"
+                );
             }
         }
     }
@@ -232,16 +313,25 @@ mod tests {
             ("id,a\n1,\"x\"y\n", "line 2: text follows"),
             ("id,a,A\n", "columns 2 and 3"),
         ] {
-            assert!(clean(text, 3).unwrap_err().to_string().contains(message), "{text:?}: {:?}", clean(text, 3));
+            assert!(
+                clean(text, 3).unwrap_err().to_string().contains(message),
+                "{text:?}: {:?}",
+                clean(text, 3)
+            );
         }
     }
 
     #[test]
     fn any_text_reads_the_same_whole_and_in_pieces() {
         let mut random = fastrand::Rng::with_seed(1);
-        let alphabet = ["id", "a", ",", ",", ";", "\t", "\u{1}", "\"", "\n", "\n", "\r", " ", "茶", "\\N", "\u{feff}"];
+        let alphabet = [
+            "id", "a", ",", ",", ";", "\t", "\u{1}", "\"", "\n", "\n", "\r", " ", "茶", "\\N",
+            "\u{feff}",
+        ];
         for _ in 0..20_000 {
-            let text: String = (0..random.usize(..70)).map(|_| alphabet[random.usize(..alphabet.len())]).collect();
+            let text: String = (0..random.usize(..70))
+                .map(|_| alphabet[random.usize(..alphabet.len())])
+                .collect();
             assert_eq!(clean(&text, 2), clean(&text, 1000), "{text:?}");
         }
     }

@@ -40,7 +40,8 @@ pub struct Records<'a> {
     text: &'a str,
     syntax: Syntax,
     is_last: bool,
-    /// No record ends from this byte on, so the fields there are not split until more text has come.
+    /// No record ends from this byte on, so the fields there are not split until more text has
+    /// come.
     unfinished: usize,
     /// Where the next record starts: its byte and its line.
     pub offset: usize,
@@ -50,11 +51,23 @@ pub struct Records<'a> {
 impl<'a> Records<'a> {
     pub fn new(text: &'a str, syntax: Syntax, is_last: bool, line: u64) -> Self {
         let last_break = memrchr2(b'\n', b'\r', text.as_bytes());
-        let unfinished = if is_last { usize::MAX } else { last_break.map_or(0, |at| at + 1) };
-        Self { text, syntax, is_last, unfinished, offset: 0, line }
+        let unfinished = if is_last {
+            usize::MAX
+        } else {
+            last_break.map_or(0, |at| at + 1)
+        };
+        Self {
+            text,
+            syntax,
+            is_last,
+            unfinished,
+            offset: 0,
+            line,
+        }
     }
 
-    /// Puts the next record's fields, at most `most` of them, into `fields`, and returns how many it has.
+    /// Puts the next record's fields, at most `most` of them, into `fields`, and returns how many
+    /// it has.
     pub fn next(&mut self, fields: &mut Vec<Field<'a>>, most: usize) -> Result<usize, Stop> {
         let bytes = self.text.as_bytes();
         let mut at = self.offset;
@@ -68,8 +81,11 @@ impl<'a> Records<'a> {
             if at >= self.unfinished {
                 return Err(Stop::End);
             }
-            let (field, end) =
-                if self.syntax.quotes && bytes.get(at) == Some(&b'"') { self.quoted(at)? } else { self.plain(at) };
+            let (field, end) = if self.syntax.quotes && bytes.get(at) == Some(&b'"') {
+                self.quoted(at)?
+            } else {
+                self.plain(at)
+            };
             if field.is_literal {
                 inner_lines += line_breaks(&bytes[at..end]);
             }
@@ -102,7 +118,10 @@ impl<'a> Records<'a> {
         let mut end = start;
         let mut is_escaped = false;
         while let Some(&byte) = bytes.get(end) {
-            if byte == b'\n' || byte == b'\r' || byte == delimiter[0] && bytes[end..].starts_with(delimiter) {
+            if byte == b'\n'
+                || byte == b'\r'
+                || byte == delimiter[0] && bytes[end..].starts_with(delimiter)
+            {
                 break;
             }
             if Some(byte) == self.syntax.escape && end + 1 < bytes.len() {
@@ -113,10 +132,20 @@ impl<'a> Records<'a> {
         }
         let text = &self.text[start..end];
         match self.syntax.escape {
-            Some(escape) if is_escaped && text != "\\N" => {
-                (Field { text: unescape(text, escape.into()).into(), is_literal: true }, end)
-            }
-            _ => (Field { text: text.into(), is_literal: false }, end),
+            Some(escape) if is_escaped && text != "\\N" => (
+                Field {
+                    text: unescape(text, escape.into()).into(),
+                    is_literal: true,
+                },
+                end,
+            ),
+            _ => (
+                Field {
+                    text: text.into(),
+                    is_literal: false,
+                },
+                end,
+            ),
         }
     }
 
@@ -125,11 +154,25 @@ impl<'a> Records<'a> {
         let mut at = start + 1;
         let mut has_doubled_quotes = false;
         loop {
-            at += memchr(b'"', &bytes[at..]).ok_or(if self.is_last { Stop::UnclosedQuote } else { Stop::End })? + 1;
+            at += memchr(b'"', &bytes[at..]).ok_or(if self.is_last {
+                Stop::UnclosedQuote
+            } else {
+                Stop::End
+            })? + 1;
             if bytes.get(at) != Some(&b'"') {
                 let inner = &self.text[start + 1..at - 1];
-                let text = if has_doubled_quotes { inner.replace("\"\"", "\"").into() } else { inner.into() };
-                return Ok((Field { text, is_literal: true }, at));
+                let text = if has_doubled_quotes {
+                    inner.replace("\"\"", "\"").into()
+                } else {
+                    inner.into()
+                };
+                return Ok((
+                    Field {
+                        text,
+                        is_literal: true,
+                    },
+                    at,
+                ));
             }
             at = at + 1;
             has_doubled_quotes = true;
@@ -138,18 +181,22 @@ impl<'a> Records<'a> {
 }
 
 fn line_breaks(bytes: &[u8]) -> u64 {
-    memchr2_iter(b'\n', b'\r', bytes).filter(|&at| !bytes[at..].starts_with(b"\r\n")).count() as u64
+    memchr2_iter(b'\n', b'\r', bytes)
+        .filter(|&at| !bytes[at..].starts_with(b"\r\n"))
+        .count() as u64
 }
 
 fn unescape(text: &str, escape: char) -> String {
     let mut plain = String::new();
     let mut characters = text.chars();
     while let Some(character) = characters.next() {
-        plain.push(match (character == escape).then(|| characters.next()).flatten() {
-            Some('n') => '\n',
-            Some('r') => '\r',
-            escaped => escaped.unwrap_or(character),
-        });
+        plain.push(
+            match (character == escape).then(|| characters.next()).flatten() {
+                Some('n') => '\n',
+                Some('r') => '\r',
+                escaped => escaped.unwrap_or(character),
+            },
+        );
     }
     plain
 }

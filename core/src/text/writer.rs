@@ -16,12 +16,19 @@ pub struct CsvWriter {
 
 impl CsvWriter {
     pub fn header(self, schema: &Schema, out: &mut String) {
-        self.line(schema.fields().iter().map(|field| Value::Text(field.name())), out);
+        self.line(
+            schema
+                .fields()
+                .iter()
+                .map(|field| Value::Text(field.name())),
+            out,
+        );
     }
 
     pub fn rows(self, batch: &RecordBatch, out: &mut String) -> Result<()> {
         let columns = Cells::of_batch(batch)?;
-        (0..batch.num_rows()).for_each(|row| self.line(columns.iter().map(|cells| cells.get(row)), out));
+        (0..batch.num_rows())
+            .for_each(|row| self.line(columns.iter().map(|cells| cells.get(row)), out));
         Ok(())
     }
 
@@ -31,7 +38,9 @@ impl CsvWriter {
                 out.push(',');
             }
             match value {
-                Value::Text(text) if self.for_spreadsheet && is_formula(text) => quote(&format!("'{text}"), out),
+                Value::Text(text) if self.for_spreadsheet && is_formula(text) => {
+                    quote(&format!("'{text}"), out)
+                }
                 Value::Text(text) if needs_quotes(text, self.for_spreadsheet) => quote(text, out),
                 Value::Bytes([]) => quote("", out),
                 // Writing to a string cannot fail.
@@ -44,13 +53,17 @@ impl CsvWriter {
 
 /// Some spreadsheets also split at semicolons and tabs, which would start a new cell.
 fn needs_quotes(text: &str, for_spreadsheet: bool) -> bool {
-    let is_special =
-        |byte| matches!(byte, b',' | b'"' | b'\n' | b'\r') || for_spreadsheet && matches!(byte, b';' | b'\t');
+    let is_special = |byte| {
+        matches!(byte, b',' | b'"' | b'\n' | b'\r')
+            || for_spreadsheet && matches!(byte, b';' | b'\t')
+    };
     text.trim().is_empty() || text.bytes().any(is_special)
 }
 
 fn is_formula(text: &str) -> bool {
-    text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r', '\n']) && Numeral::parse(text).is_none()
+    text.trim_start_matches(' ')
+        .starts_with(['=', '+', '-', '@', '\t', '\r', '\n'])
+        && Numeral::parse(text).is_none()
 }
 
 fn quote(text: &str, out: &mut String) {

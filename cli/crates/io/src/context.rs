@@ -1,4 +1,5 @@
-//! What every long job shares: a memory budget, the threads that fit into it, progress, and a way to stop.
+//! What every long job shares: a memory budget, the threads that fit into it, progress, and a way
+//! to stop.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -45,7 +46,10 @@ pub struct Context {
 
 impl Context {
     pub fn new(memory: usize) -> Result<Self> {
-        Self::on_cores(memory, std::thread::available_parallelism().map_or(1, usize::from))
+        Self::on_cores(
+            memory,
+            std::thread::available_parallelism().map_or(1, usize::from),
+        )
     }
 
     pub fn on_cores(memory: usize, cores: usize) -> Result<Self> {
@@ -61,7 +65,8 @@ impl Context {
         let batch_budget = (memory / 20).min(32 << 20);
         // Two threads more than cores keep them busy while others wait for the disk.
         let pool = Arc::new(start_threads((cores + 2).min(memory / batch_budget))?);
-        // A task holds its rows, a sorted copy, those that it adds, and their encoded bytes; the allocator keeps more.
+        // A task holds its rows, a sorted copy, those that it adds, and their encoded bytes; the
+        // allocator keeps more.
         let workers = (memory / (6 * batch_budget)).min(cores + 1);
         Ok(Self {
             memory,
@@ -92,12 +97,19 @@ impl Context {
     /// The same, but deaf to a request to stop.
     #[must_use]
     pub fn unstoppable(&self) -> Self {
-        Self { stop: Arc::default(), ..self.clone() }
+        Self {
+            stop: Arc::default(),
+            ..self.clone()
+        }
     }
 
     pub fn go_on(&self) -> Result<()> {
         if self.stop.load(Ordering::Relaxed) {
-            refuse!(Aborted, "stopped on request", hints = ["nothing unfinished was kept"]);
+            refuse!(
+                Aborted,
+                "stopped on request",
+                hints = ["nothing unfinished was kept"]
+            );
         }
         Ok(())
     }
@@ -113,19 +125,28 @@ impl Context {
     }
 
     /// Runs small tasks on all threads.
-    pub fn each<I: Sync, T: Send>(&self, items: &[I], task: impl Fn(&I) -> Result<T> + Sync) -> Result<Vec<T>> {
+    pub fn each<I: Sync, T: Send>(
+        &self,
+        items: &[I],
+        task: impl Fn(&I) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
         self.each_in(&self.pool, items, task)
     }
 
-    /// Runs small tasks that mostly wait for a store, on more threads than cores. HDFS often takes half a second to
-    /// close a file.
-    pub fn each_waiting<I: Sync>(&self, items: &[I], task: impl Fn(&I) -> Result<()> + Sync) -> Result<()> {
+    /// Runs small tasks that mostly wait for a store, on more threads than cores. HDFS often takes
+    /// half a second to close a file.
+    pub fn each_waiting<I: Sync>(
+        &self,
+        items: &[I],
+        task: impl Fn(&I) -> Result<()> + Sync,
+    ) -> Result<()> {
         let threads = (self.memory / BYTES_PER_WAITING_THREAD).clamp(4, 32);
         if threads.min(items.len()) <= self.pool.current_num_threads() {
             return self.each(items, task).map(drop);
         }
         let pool = self.waiting_pool.get_or_init(|| start_threads(threads));
-        self.each_in(pool.as_ref().map_err(Clone::clone)?, items, task).map(drop)
+        self.each_in(pool.as_ref().map_err(Clone::clone)?, items, task)
+            .map(drop)
     }
 
     fn each_in<I: Sync, T: Send>(
@@ -134,7 +155,13 @@ impl Context {
         items: &[I],
         task: impl Fn(&I) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        pool.install(|| items.par_iter().with_max_len(1).map(|item| self.go_on().and_then(|()| task(item))).collect())
+        pool.install(|| {
+            items
+                .par_iter()
+                .with_max_len(1)
+                .map(|item| self.go_on().and_then(|()| task(item)))
+                .collect()
+        })
     }
 
     /// Runs small tasks that use their items up.
@@ -143,7 +170,8 @@ impl Context {
         items: Vec<I>,
         task: impl Fn(I) -> Result<T> + Sync + Send,
     ) -> Result<Vec<T>> {
-        self.pool.install(|| items.into_par_iter().with_max_len(1).map(task).collect())
+        self.pool
+            .install(|| items.into_par_iter().with_max_len(1).map(task).collect())
     }
 
     pub fn join<A: Send, B: Send>(
@@ -155,8 +183,13 @@ impl Context {
         Ok((a?, b?))
     }
 
-    /// Runs tasks that each hold a batch budget of rows, in order, as many at once as fit. The first item's error wins.
-    pub fn each_large<I: Sync, T: Send>(&self, items: &[I], task: impl Fn(&I) -> Result<T> + Sync) -> Result<Vec<T>> {
+    /// Runs tasks that each hold a batch budget of rows, in order, as many at once as fit. The
+    /// first item's error wins.
+    pub fn each_large<I: Sync, T: Send>(
+        &self,
+        items: &[I],
+        task: impl Fn(&I) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
         let next = AtomicUsize::new(0);
         let results = Mutex::new(Vec::new());
         let worker = |_| {
@@ -170,7 +203,12 @@ impl Context {
                 lock(&results).push((at, result));
             }
         };
-        self.pool.install(|| (0..self.workers.min(items.len())).into_par_iter().with_max_len(1).for_each(worker));
+        self.pool.install(|| {
+            (0..self.workers.min(items.len()))
+                .into_par_iter()
+                .with_max_len(1)
+                .for_each(worker)
+        });
         let mut results = into_inner(results);
         results.sort_by_key(|(at, _)| *at);
         results.into_iter().map(|(_, result)| result).collect()
@@ -178,7 +216,10 @@ impl Context {
 }
 
 fn start_threads(count: usize) -> Result<ThreadPool> {
-    ThreadPoolBuilder::new().num_threads(count).build().map_err(|why| error!(Io, "cannot start threads: {why}", why))
+    ThreadPoolBuilder::new()
+        .num_threads(count)
+        .build()
+        .map_err(|why| error!(Io, "cannot start threads: {why}", why))
 }
 
 /// A poisoned lock means a panic that is already on its way to the caller, and needs no second one.
@@ -193,15 +234,28 @@ pub fn into_inner<T>(mutex: Mutex<T>) -> T {
 /// Bytes from `512MB`, `2g` and the like, in powers of 1024. A bare number counts megabytes.
 pub fn parse_size(text: &str) -> Result<usize> {
     let lower = text.trim().to_lowercase();
-    let (number, unit) = lower.split_at(lower.find(|c: char| c.is_alphabetic()).unwrap_or(lower.len()));
+    let (number, unit) = lower.split_at(
+        lower
+            .find(|c: char| c.is_alphabetic())
+            .unwrap_or(lower.len()),
+    );
     let shift = match unit {
         "" | "m" | "mb" | "mib" => Some(20),
         "g" | "gb" | "gib" => Some(30),
         _ => None,
     };
-    let bytes =
-        number.trim().parse::<usize>().ok().zip(shift).and_then(|(number, shift)| number.checked_mul(1 << shift));
+    let bytes = number
+        .trim()
+        .parse::<usize>()
+        .ok()
+        .zip(shift)
+        .and_then(|(number, shift)| number.checked_mul(1 << shift));
     bytes.ok_or_else(|| {
-        error!(Options, "{text} is not a size", hints = ["write it as 512MB or 2GB"], text = format_args!("{text:?}"))
+        error!(
+            Options,
+            "{text} is not a size",
+            hints = ["write it as 512MB or 2GB"],
+            text = format_args!("{text:?}")
+        )
     })
 }

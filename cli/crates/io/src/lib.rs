@@ -1,4 +1,5 @@
-//! What lalian needs of a machine: a memory budget and threads, stores, sorting, and files of rows in and out.
+//! What lalian needs of a machine: a memory budget and threads, stores, sorting, and files of rows
+//! in and out.
 //!
 //! This library serves lalian's own front ends, and any release may change it.
 

@@ -10,11 +10,16 @@ use lalian_core::engine::terms::Control;
 use lalian_core::{Error, Result, error, refuse};
 
 /// The text of a settings file: UTF-8, or what its byte-order mark says.
-pub fn read_settings(path: &Path, unreadable: impl FnOnce(std::io::Error) -> Error) -> Result<String> {
+pub fn read_settings(
+    path: &Path,
+    unreadable: impl FnOnce(std::io::Error) -> Error,
+) -> Result<String> {
     const LONGEST: u64 = 16 << 20;
     let name = path.display();
     let mut bytes = Vec::new();
-    if File::open(path).and_then(|file| file.take(LONGEST + 1).read_to_end(&mut bytes)).map_err(unreadable)? as u64
+    if File::open(path)
+        .and_then(|file| file.take(LONGEST + 1).read_to_end(&mut bytes))
+        .map_err(unreadable)? as u64
         > LONGEST
     {
         refuse!(
@@ -26,7 +31,12 @@ pub fn read_settings(path: &Path, unreadable: impl FnOnce(std::io::Error) -> Err
     }
     match encoding_rs::UTF_8.decode(&bytes) {
         (text, _, false) => Ok(text.into_owned()),
-        _ => refuse!(Input, "{name}: the file is not UTF-8", hints = ["save it as UTF-8"], name),
+        _ => refuse!(
+            Input,
+            "{name}: the file is not UTF-8",
+            hints = ["save it as UTF-8"],
+            name
+        ),
     }
 }
 
@@ -43,8 +53,14 @@ pub fn parse_character(option: Control, text: &str) -> Result<char> {
 
 /// One character as people and Hadoop's tools spell it: itself, `\t`, `\001`, `\u0001` or `\0x01`.
 pub fn character_of(text: &str) -> Option<char> {
-    let number = |digits: &str, radix| u32::from_str_radix(digits, radix).ok().and_then(char::from_u32);
-    let hexadecimal = ["\\u", "\\x", "\\0x", "\\0X"].iter().find_map(|prefix| text.strip_prefix(prefix));
+    let number = |digits: &str, radix| {
+        u32::from_str_radix(digits, radix)
+            .ok()
+            .and_then(char::from_u32)
+    };
+    let hexadecimal = ["\\u", "\\x", "\\0x", "\\0X"]
+        .iter()
+        .find_map(|prefix| text.strip_prefix(prefix));
     match text {
         "\\t" | "tab" => Some('\t'),
         "\\n" => Some('\n'),

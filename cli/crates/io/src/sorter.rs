@@ -1,7 +1,7 @@
 //! Sorts any number of rows in bounded memory, and serves them by key range.
 //!
-//! Rows are sorted in runs and spilled in small blocks whose first and last keys are known. A range is then read by
-//! itself, from the blocks that meet it, so ranges can be worked on in parallel.
+//! Rows are sorted in runs and spilled in small blocks whose first and last keys are known. A range
+//! is then read by itself, from the blocks that meet it, so ranges can be worked on in parallel.
 
 use std::sync::{Arc, Mutex};
 
@@ -14,7 +14,8 @@ use lalian_core::engine::table::weight;
 use crate::context::{Context, into_inner, lock};
 use crate::spill::{Fetch, Spill};
 
-/// A range reads a little too much at each end of every run, so a block is this much smaller than a range.
+/// A range reads a little too much at each end of every run, so a block is this much smaller than a
+/// range.
 const BLOCKS_PER_BATCH: usize = 128;
 const BATCHES_PER_RUN: usize = 2;
 
@@ -79,9 +80,15 @@ impl Sorter {
         lock(&self.runs).push(run.0);
     }
 
-    fn sort(&self, batches: Vec<RecordBatch>, spill: bool, make_columns: MakeColumns) -> Result<SortedRun> {
-        let (rows, bytes) =
-            batches.iter().fold((0, 1), |(rows, bytes), batch| (rows + batch.num_rows(), bytes + weight(batch)));
+    fn sort(
+        &self,
+        batches: Vec<RecordBatch>,
+        spill: bool,
+        make_columns: MakeColumns,
+    ) -> Result<SortedRun> {
+        let (rows, bytes) = batches.iter().fold((0, 1), |(rows, bytes), batch| {
+            (rows + batch.num_rows(), bytes + weight(batch))
+        });
         // A load that fits into one range needs no cutting.
         let block_bytes = if !spill && bytes <= self.context.batch_budget {
             bytes
@@ -89,15 +96,29 @@ impl Sorter {
             self.context.batch_budget / BLOCKS_PER_BATCH
         };
         let mut blocks = Vec::new();
-        self.order.sort_into(batches, (rows * block_bytes / bytes).max(1), make_columns, &mut |rows| {
-            let keys = self.order.keys(&rows)?;
-            let first = keys.get(0).to_owned();
-            let last = keys.get(keys.len() - 1).to_owned();
-            let weight = weight(&rows);
-            let fetch: Fetch = if spill { self.spill.put(&rows)? } else { Box::new(move || Ok(rows.clone())) };
-            blocks.push(Block { first, last, weight, fetch });
-            Ok(())
-        })?;
+        self.order.sort_into(
+            batches,
+            (rows * block_bytes / bytes).max(1),
+            make_columns,
+            &mut |rows| {
+                let keys = self.order.keys(&rows)?;
+                let first = keys.get(0).to_owned();
+                let last = keys.get(keys.len() - 1).to_owned();
+                let weight = weight(&rows);
+                let fetch: Fetch = if spill {
+                    self.spill.put(&rows)?
+                } else {
+                    Box::new(move || Ok(rows.clone()))
+                };
+                blocks.push(Block {
+                    first,
+                    last,
+                    weight,
+                    fetch,
+                });
+                Ok(())
+            },
+        )?;
         Ok(SortedRun(blocks))
     }
 
@@ -105,9 +126,15 @@ impl Sorter {
         let rest = std::mem::take(&mut lock(&self.waiting).0);
         let has_spilled = !self.spill.is_empty();
         // No other run is being sorted now, so this one's columns can have all the threads.
-        let at_once: MakeColumns = &|count, make| self.context.each_owned((0..count).collect(), make);
+        let at_once: MakeColumns =
+            &|count, make| self.context.each_owned((0..count).collect(), make);
         self.push_run(self.sort(rest, has_spilled, at_once)?);
-        let Self { order, context, runs, .. } = self;
+        let Self {
+            order,
+            context,
+            runs,
+            ..
+        } = self;
         let mut runs = into_inner(runs);
         // With too many runs over the same keys, a range would read more ends of blocks than rows.
         while overlap(&runs) > 2 * BLOCKS_PER_BATCH {
@@ -115,21 +142,34 @@ impl Sorter {
             let mut shorter = runs.into_iter().peekable();
             while shorter.peek().is_some() {
                 let blocks = shorter.by_ref().take(BLOCKS_PER_BATCH).flatten().collect();
-                let group = Sorted { order: order.clone(), context: context.clone(), blocks };
-                let pieces = context
-                    .each_large(&group.ranges(), |range| merger.sort(vec![group.read(range)?], true, IN_TURN))?;
-                merger.push_run(SortedRun(pieces.into_iter().flat_map(|piece| piece.0).collect()));
+                let group = Sorted {
+                    order: order.clone(),
+                    context: context.clone(),
+                    blocks,
+                };
+                let pieces = context.each_large(&group.ranges(), |range| {
+                    merger.sort(vec![group.read(range)?], true, IN_TURN)
+                })?;
+                merger.push_run(SortedRun(
+                    pieces.into_iter().flat_map(|piece| piece.0).collect(),
+                ));
             }
             runs = into_inner(merger.runs);
         }
-        Ok(Sorted { order, context, blocks: runs.into_iter().flatten().collect() })
+        Ok(Sorted {
+            order,
+            context,
+            blocks: runs.into_iter().flatten().collect(),
+        })
     }
 }
 
 /// The greatest number of runs that span one key.
 fn overlap(runs: &[Vec<Block>]) -> usize {
     let ends = runs.iter().filter_map(|run| run.first().zip(run.last()));
-    let mut ends: Vec<_> = ends.flat_map(|(first, last)| [(&first.first, false), (&last.last, true)]).collect();
+    let mut ends: Vec<_> = ends
+        .flat_map(|(first, last)| [(&first.first, false), (&last.last, true)])
+        .collect();
     ends.sort();
     let depths = ends.iter().scan(0, |depth, (_, is_last)| {
         *depth = if *is_last { *depth - 1 } else { *depth + 1 };
@@ -147,7 +187,10 @@ pub struct Sorted {
 impl Sorted {
     /// The first key and the weight of each block.
     pub fn pieces(&self) -> Vec<(&Key, usize)> {
-        self.blocks.iter().map(|block| (&block.first, block.weight)).collect()
+        self.blocks
+            .iter()
+            .map(|block| (&block.first, block.weight))
+            .collect()
     }
 
     /// Ranges of about a batch budget of rows each, which together cover all keys.
@@ -156,30 +199,50 @@ impl Sorted {
     }
 
     pub fn read(&self, range: &KeyRange) -> Result<RecordBatch> {
-        let slices = self.blocks.iter().filter(|block| range.meets(&block.first, &block.last)).map(|block| {
-            let rows = (block.fetch)()?;
-            let within = self.order.keys(&rows)?.rows_in(range);
-            let slice = rows.slice(within.start, within.len());
-            // With many runs, the unwanted ends of blocks would outweigh the range.
-            if within.len() * 4 < rows.num_rows() * 3 { detached(&slice) } else { Ok(slice) }
-        });
+        let slices = self
+            .blocks
+            .iter()
+            .filter(|block| range.meets(&block.first, &block.last))
+            .map(|block| {
+                let rows = (block.fetch)()?;
+                let within = self.order.keys(&rows)?.rows_in(range);
+                let slice = rows.slice(within.start, within.len());
+                // With many runs, the unwanted ends of blocks would outweigh the range.
+                if within.len() * 4 < rows.num_rows() * 3 {
+                    detached(&slice)
+                } else {
+                    Ok(slice)
+                }
+            });
         self.order.sort(slices.collect::<Result<_>>()?)
     }
 
     /// Runs `task` on each range's rows, in no order.
     pub fn for_each(&self, task: impl Fn(RecordBatch) -> Result<()> + Sync) -> Result<()> {
-        self.context.each_large(&self.ranges(), |range| task(self.read(range)?)).map(drop)
+        self.context
+            .each_large(&self.ranges(), |range| task(self.read(range)?))
+            .map(drop)
     }
 
-    /// What `task` makes of each range, in key order. A few ranges at a time are worked on in parallel.
+    /// What `task` makes of each range, in key order. A few ranges at a time are worked on in
+    /// parallel.
     pub fn map<T: Send, F: Fn(RecordBatch) -> Result<T> + Sync>(
         self,
         task: F,
     ) -> impl Iterator<Item = Result<T>> + use<T, F> {
-        let waves: Vec<Vec<KeyRange>> = self.ranges().chunks(self.context.workers).map(<[_]>::to_vec).collect();
-        waves.into_iter().flat_map(move |wave| match self.context.each_large(&wave, |range| task(self.read(range)?)) {
-            Ok(results) => results.into_iter().map(Ok).collect(),
-            Err(error) => vec![Err(error)],
+        let waves: Vec<Vec<KeyRange>> = self
+            .ranges()
+            .chunks(self.context.workers)
+            .map(<[_]>::to_vec)
+            .collect();
+        waves.into_iter().flat_map(move |wave| {
+            match self
+                .context
+                .each_large(&wave, |range| task(self.read(range)?))
+            {
+                Ok(results) => results.into_iter().map(Ok).collect(),
+                Err(error) => vec![Err(error)],
+            }
         })
     }
 }
@@ -194,7 +257,8 @@ mod tests {
     use crate::context::DEFAULT_MEMORY;
 
     fn batch(keys: &[i64]) -> RecordBatch {
-        RecordBatch::try_from_iter([("k", Arc::new(Int64Array::from(keys.to_vec())) as ArrayRef)]).unwrap()
+        RecordBatch::try_from_iter([("k", Arc::new(Int64Array::from(keys.to_vec())) as ArrayRef)])
+            .unwrap()
     }
 
     #[test]
@@ -202,11 +266,25 @@ mod tests {
         let mut context = Context::new(DEFAULT_MEMORY).unwrap();
         context.batch_budget = 64_000;
         let rows = batch(&Vec::from_iter((0..5000).rev()));
-        let sorter = Sorter::new(Order { schema: rows.schema(), key: vec![0], then_by: None }, &context);
+        let sorter = Sorter::new(
+            Order {
+                schema: rows.schema(),
+                key: vec![0],
+                then_by: None,
+            },
+            &context,
+        );
         sorter.push(rows).unwrap();
-        let sizes: Vec<usize> =
-            sorter.finish().unwrap().map(|rows| Ok(rows.num_rows())).collect::<Result<_>>().unwrap();
-        assert!(sizes.iter().sum::<usize>() == 5000 && sizes.iter().all(|&rows| rows <= 1000), "{sizes:?}");
+        let sizes: Vec<usize> = sorter
+            .finish()
+            .unwrap()
+            .map(|rows| Ok(rows.num_rows()))
+            .collect::<Result<_>>()
+            .unwrap();
+        assert!(
+            sizes.iter().sum::<usize>() == 5000 && sizes.iter().all(|&rows| rows <= 1000),
+            "{sizes:?}"
+        );
     }
 
     #[test]
@@ -215,12 +293,22 @@ mod tests {
         context.batch_budget = 512;
         let mut random = fastrand::Rng::with_seed(7);
         let mut keys: Vec<i64> = (0..16 * 300).map(|_| random.i64(-2000..2000)).collect();
-        let sorter = Sorter::new(Order { schema: batch(&[]).schema(), key: vec![0], then_by: None }, &context);
-        keys.chunks(16).for_each(|keys| sorter.push(batch(keys)).unwrap());
+        let sorter = Sorter::new(
+            Order {
+                schema: batch(&[]).schema(),
+                key: vec![0],
+                then_by: None,
+            },
+            &context,
+        );
+        keys.chunks(16)
+            .for_each(|keys| sorter.push(batch(keys)).unwrap());
         assert!(overlap(&lock(&sorter.runs)) > 2 * BLOCKS_PER_BATCH);
 
-        let ranges =
-            sorter.finish().unwrap().map(|rows| Ok(rows.column(0).as_primitive::<Int64Type>().values().to_vec()));
+        let ranges = sorter
+            .finish()
+            .unwrap()
+            .map(|rows| Ok(rows.column(0).as_primitive::<Int64Type>().values().to_vec()));
         let ranges: Vec<Vec<i64>> = ranges.collect::<Result<_>>().unwrap();
         keys.sort_unstable();
         assert_eq!(ranges.concat(), keys);

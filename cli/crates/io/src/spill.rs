@@ -17,7 +17,10 @@ pub type Fetch = Box<dyn Fn() -> Result<RecordBatch> + Send + Sync>;
 
 /// The rows as Arrow IPC.
 pub fn pack(rows: &RecordBatch) -> Result<Vec<u8>> {
-    let mut writer = StreamWriter::try_new(Vec::with_capacity(byte_size(rows) * 9 / 8), rows.schema_ref())?;
+    let mut writer = StreamWriter::try_new(
+        Vec::with_capacity(byte_size(rows) * 9 / 8),
+        rows.schema_ref(),
+    )?;
     writer.write(rows)?;
     Ok(writer.into_inner()?)
 }
@@ -66,7 +69,10 @@ impl Spill {
         let file = match &mut *file {
             Some(file) => file,
             none => {
-                log::info!("the rows do not fit in memory, and are sorted through {}", std::env::temp_dir().display());
+                log::info!(
+                    "the rows do not fit in memory, and are sorted through {}",
+                    std::env::temp_dir().display()
+                );
                 none.insert(tempfile::tempfile()?)
             }
         };
@@ -75,7 +81,14 @@ impl Spill {
     }
 
     fn source(&self) -> Result<Arc<dyn ByteSource>> {
-        let open = || lock(&self.file).take().ok_or(io::ErrorKind::NotFound.into()).and_then(LocalFile::source);
-        self.written.get_or_init(|| open().map_err(spill_failed)).clone()
+        let open = || {
+            lock(&self.file)
+                .take()
+                .ok_or(io::ErrorKind::NotFound.into())
+                .and_then(LocalFile::source)
+        };
+        self.written
+            .get_or_init(|| open().map_err(spill_failed))
+            .clone()
     }
 }

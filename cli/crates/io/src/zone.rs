@@ -18,7 +18,9 @@ pub enum Zone {
 }
 
 fn naive(micros: i64) -> NaiveDateTime {
-    DateTime::from_timestamp_micros(micros).unwrap_or_default().naive_utc()
+    DateTime::from_timestamp_micros(micros)
+        .unwrap_or_default()
+        .naive_utc()
 }
 
 /// The first moment of a day on the wall clock, in microseconds since 1970.
@@ -48,7 +50,11 @@ impl Zone {
         let with_offset_of = |near: i64| local - (self.local(near) - near);
         let before = with_offset_of(local - MICROS_PER_DAY);
         let after = with_offset_of(local + MICROS_PER_DAY);
-        if self.local(before) != local && self.local(after) == local { after } else { before }
+        if self.local(before) != local && self.local(after) == local {
+            after
+        } else {
+            before
+        }
     }
 
     pub fn today(self) -> Result<Day> {
@@ -70,11 +76,16 @@ impl FromStr for Zone {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        // Java's spelling, GMT+8, is east of Greenwich, and so is not the time zone database's Etc/GMT+8.
+        // Java's spelling, GMT+8, is east of Greenwich, and so is not the time zone database's
+        // Etc/GMT+8.
         let offset = text.trim_start_matches("GMT").trim_start_matches("UTC");
         let (hours, minutes) = offset.split_once(':').unwrap_or((offset, "00"));
-        let padded = hours.split_at_checked(1).map(|(sign, hours)| format!("{sign}{hours:0>2}:{minutes}"));
-        let fixed = padded.and_then(|padded| padded.parse().ok()).map(Self::Fixed);
+        let padded = hours
+            .split_at_checked(1)
+            .map(|(sign, hours)| format!("{sign}{hours:0>2}:{minutes}"));
+        let fixed = padded
+            .and_then(|padded| padded.parse().ok())
+            .map(Self::Fixed);
         let zone = fixed.or_else(|| text.parse().ok().map(Self::Named));
         zone.ok_or_else(|| {
             error!(
@@ -102,12 +113,26 @@ mod tests {
     #[test]
     fn a_day_begins_once_even_where_midnight_is_skipped_or_repeated() {
         let begins = |zone: &str, day: &str| {
-            naive(zone.parse::<Zone>().unwrap().utc(midnight(day.parse().unwrap()))).to_string()
+            naive(
+                zone.parse::<Zone>()
+                    .unwrap()
+                    .utc(midnight(day.parse().unwrap())),
+            )
+            .to_string()
         };
         assert_eq!(begins("GMT+8", "2026-03-01"), "2026-02-28 16:00:00");
         assert_eq!(begins("-03:30", "2026-03-01"), "2026-03-01 03:30:00");
-        assert_eq!(begins("America/New_York", "2026-03-09"), "2026-03-09 04:00:00");
-        assert_eq!(begins("America/Havana", "2024-03-10"), "2024-03-10 05:00:00");
-        assert_eq!(begins("America/Havana", "2024-11-03"), "2024-11-03 04:00:00");
+        assert_eq!(
+            begins("America/New_York", "2026-03-09"),
+            "2026-03-09 04:00:00"
+        );
+        assert_eq!(
+            begins("America/Havana", "2024-03-10"),
+            "2024-03-10 05:00:00"
+        );
+        assert_eq!(
+            begins("America/Havana", "2024-11-03"),
+            "2024-11-03 04:00:00"
+        );
     }
 }

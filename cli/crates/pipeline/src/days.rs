@@ -22,7 +22,11 @@ fn between(from: Day, to: Day) -> impl Iterator<Item = Day> {
 impl RunDays {
     /// The run's last day. One that is not over is refused.
     pub fn last(self, today: Day) -> Result<Day> {
-        let last = self.to.unwrap_or(if self.partial { today } else { today.previous() });
+        let last = self.to.unwrap_or(if self.partial {
+            today
+        } else {
+            today.previous()
+        });
         match self.from {
             Some(from) if from > last && self.to.is_some() => refuse!(
                 Day,
@@ -42,7 +46,10 @@ impl RunDays {
                 refuse!(
                     Day,
                     "{today} is not over",
-                    hints = ["run tomorrow, or pass {partial} to take it as it is and read it again next time"],
+                    hints = [
+                        "run tomorrow, or pass {partial} to take it as it is and read it again \
+                         next time"
+                    ],
                     today,
                     partial = Control::Partial
                 )
@@ -51,15 +58,23 @@ impl RunDays {
         }
     }
 
-    /// The days to run, in order. With no first day: those that the table lacks or has only in part, and those that
-    /// were `dropped` from it.
-    pub fn list(self, last: Day, ledger: Option<&Ledger>, dropped: &BTreeSet<Day>, fills_gaps: bool) -> Vec<Day> {
+    /// The days to run, in order. With no first day: those that the table lacks or has only in
+    /// part, and those that were `dropped` from it.
+    pub fn list(
+        self,
+        last: Day,
+        ledger: Option<&Ledger>,
+        dropped: &BTreeSet<Day>,
+        fills_gaps: bool,
+    ) -> Vec<Day> {
         if let Some(from) = self.from {
             return between(from, last).collect();
         }
         let mut known = dropped.clone();
         known.extend(ledger.iter().flat_map(|ledger| ledger.loads.keys()));
-        let (Some(&first), Some(&latest)) = (known.first(), known.last()) else { return vec![last] };
+        let (Some(&first), Some(&latest)) = (known.first(), known.last()) else {
+            return vec![last];
+        };
         let is_wanted = |day: &Day| match ledger.and_then(|ledger| ledger.loads.get(day)) {
             _ if dropped.contains(day) => true,
             Some(load) => load.partial && (fills_gaps || *day == last),

@@ -18,14 +18,14 @@ mod window;
 
 use lalian_core::engine::table::{Ledger, Timestamps};
 use lalian_core::{Code, Day, Merge, Result, error};
-
-use self::config::{Config, TableConfig};
-use self::ods::Ods;
 use lalian_io::context::Context;
 use lalian_io::store::{Location, Lock};
 use lalian_source::mysql::column::Decoding;
 use lalian_source::mysql::extract::{Extraction, Query};
 use lalian_table::Table;
+
+use self::config::{Config, TableConfig};
+use self::ods::Ods;
 
 /// One table of a pipeline, with its places.
 pub struct TableJob<'a> {
@@ -42,13 +42,20 @@ impl<'a> TableJob<'a> {
             Some(path) => config.locate(path),
             None => Ok(config.locate(&config.warehouse)?.join(&usual)),
         };
-        let mut zipper = Table::new(place(&table.zipper, format!("dws/{}_zip", table.name))?, context).in_pipeline();
+        let mut zipper = Table::new(
+            place(&table.zipper, format!("dws/{}_zip", table.name))?,
+            context,
+        )
+        .in_pipeline();
         zipper.in_place = table.in_place;
         zipper.cluster = config.cluster_of(table, context)?;
         Ok(Self {
             config,
             table,
-            ods: Ods::new(place(&table.ods, format!("ods/{}", table.name))?, config.ods.stored()?),
+            ods: Ods::new(
+                place(&table.ods, format!("ods/{}", table.name))?,
+                config.ods.stored()?,
+            ),
             zipper,
             context,
         })
@@ -56,16 +63,24 @@ impl<'a> TableJob<'a> {
 
     /// The jobs of the named tables, or of all.
     pub fn select(config: &'a Config, names: &[String], context: &'a Context) -> Result<Vec<Self>> {
-        config.tables_named(names)?.into_iter().map(|table| Self::new(config, table, context)).collect()
+        config
+            .tables_named(names)?
+            .into_iter()
+            .map(|table| Self::new(config, table, context))
+            .collect()
     }
 
     /// Keeps two runs from extracting one table at once.
     fn lock(&self) -> Result<Option<Lock>> {
         self.ods.root.create_folder()?;
-        self.ods.root.join("_lalian_lock").lock(self.context, &self.table.name)
+        self.ods
+            .root
+            .join("_lalian_lock")
+            .lock(self.context, &self.table.name)
     }
 
-    /// A delta with the table's settings. Rows with a NULL key stay in ODS, and are dropped on the way from there.
+    /// A delta with the table's settings. Rows with a NULL key stay in ODS, and are dropped on the
+    /// way from there.
     fn merge_of(&self, day: Day) -> Merge {
         let mut merge = Merge::delta(day);
         merge.drop_null_keys = true;
@@ -76,10 +91,16 @@ impl<'a> TableJob<'a> {
     }
 
     fn decoding(&self, ledger: Option<&Ledger>) -> Decoding {
-        let is_configured =
-            self.table.options.timestamps.as_deref().is_some_and(|how| how.trim().eq_ignore_ascii_case("string"));
+        let is_configured = self
+            .table
+            .options
+            .timestamps
+            .as_deref()
+            .is_some_and(|how| how.trim().eq_ignore_ascii_case("string"));
         Decoding {
-            times_as_strings: ledger.map_or(is_configured, |ledger| ledger.spec.timestamps == Timestamps::String),
+            times_as_strings: ledger.map_or(is_configured, |ledger| {
+                ledger.spec.timestamps == Timestamps::String
+            }),
             floats_as_strings: false,
         }
     }
@@ -126,7 +147,8 @@ impl<'a> TableJob<'a> {
 
 /// A local folder that lasts as long as the first value.
 fn scratch_folder() -> Result<(tempfile::TempDir, Location)> {
-    let folder = tempfile::tempdir().map_err(|why| error!(Io, "cannot make a folder in TMPDIR: {why}", why))?;
+    let folder = tempfile::tempdir()
+        .map_err(|why| error!(Io, "cannot make a folder in TMPDIR: {why}", why))?;
     let location = Location::parse(&folder.path().to_string_lossy())?;
     Ok((folder, location))
 }

@@ -1,19 +1,21 @@
-//! What follows a table's commits: old ODS days go, the export is written, and `after_commit` is told.
+//! What follows a table's commits: old ODS days go, the export is written, and `after_commit` is
+//! told.
 //!
-//! What the hook was last told is kept, so a run that failed or was killed at this point is made up for by the next.
+//! What the hook was last told is kept, so a run that failed or was killed at this point is made up
+//! for by the next.
 
 use std::io::{Seek, Write};
 use std::process::Command;
 
 use lalian_core::engine::table::{Column, Ledger};
 use lalian_core::{Day, Result, error, refuse};
+use lalian_io::store::{if_found, unique_id};
+use lalian_table::sql::ddl::External;
+use lalian_table::sql::{Statement, script};
 use serde::{Deserialize, Serialize};
 
 use crate::TableJob;
 use crate::definitions::{Definitions, partitions};
-use lalian_io::store::{if_found, unique_id};
-use lalian_table::sql::ddl::External;
-use lalian_table::sql::{Statement, script};
 
 const STATE: &str = "_lalian_announced.json";
 
@@ -31,7 +33,9 @@ struct HookState {
 impl TableJob<'_> {
     /// `merged` are the days of this run.
     pub(crate) fn run_post_commit_hook(&self, merged: &[Day]) -> Result<()> {
-        let Some(ledger) = self.zipper.ledger_if_any()? else { return Ok(()) };
+        let Some(ledger) = self.zipper.ledger_if_any()? else {
+            return Ok(());
+        };
         let (commit, writer) = self.zipper.recover()?;
         let days = self.expire(&ledger)?;
         if self.config.after_commit.is_none() && self.table.export.is_none() {
@@ -39,21 +43,37 @@ impl TableJob<'_> {
         }
         // State that cannot be read only makes the hook hear everything again.
         let state = if_found(self.ods.root.join(STATE).read())?;
-        let before: HookState = state.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
+        let before: HookState = state
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+            .unwrap_or_default();
         let is_same_commit = (before.commit, &before.writer) == (commit, &writer);
-        let mut now = HookState { commit, writer, days, ..HookState::default() };
+        let mut now = HookState {
+            commit,
+            writer,
+            days,
+            ..HookState::default()
+        };
         if let Some(export) = &self.table.export {
             let destination = self.config.locate(&export.path)?;
             if !is_same_commit || !destination.exists()? {
-                export.run(&self.zipper, &destination, self.context, false).map_err(|error| error.at("export"))?;
+                export
+                    .run(&self.zipper, &destination, self.context, false)
+                    .map_err(|error| error.at("export"))?;
             }
         }
         if let Some(command) = &self.config.after_commit {
-            if merged.is_empty() && is_same_commit && before.days == now.days && !before.zipper_columns.is_empty() {
+            if merged.is_empty()
+                && is_same_commit
+                && before.days == now.days
+                && !before.zipper_columns.is_empty()
+            {
                 return Ok(());
             }
             let definitions = self.definitions()?;
-            definitions.warnings.iter().for_each(|warning| self.context.notice(&format!("warning: {warning}")));
+            definitions
+                .warnings
+                .iter()
+                .for_each(|warning| self.context.notice(&format!("warning: {warning}")));
             self.call(
                 command,
                 &script(&self.statements(&definitions, &before, &now.days, merged)),
@@ -76,9 +96,15 @@ impl TableJob<'_> {
                 .zip(ledger.last_day())
                 .is_some_and(|(kept, last)| i64::from(last.epoch() - day.epoch()) >= kept.into())
         };
-        let (old, kept): (Vec<Day>, Vec<Day>) =
-            self.ods.days()?.into_iter().filter(|day| ledger.loads.contains_key(day)).partition(is_old);
-        old.into_iter().try_for_each(|day| self.ods.remove(day)).map(|()| kept)
+        let (old, kept): (Vec<Day>, Vec<Day>) = self
+            .ods
+            .days()?
+            .into_iter()
+            .filter(|day| ledger.loads.contains_key(day))
+            .partition(is_old);
+        old.into_iter()
+            .try_for_each(|day| self.ods.remove(day))
+            .map(|()| kept)
     }
 
     fn statements(
@@ -96,12 +122,24 @@ impl TableJob<'_> {
             None => (vec![table.drop(dialect), table.create(dialect)], true),
         };
         let (mut statements, is_new) = update(ods, &before.ods_columns);
-        let added: Vec<Day> =
-            days.iter().copied().filter(|day| is_new || merged.contains(day) || !before.days.contains(day)).collect();
-        let dropped: Vec<String> = before.days.iter().filter(|day| !days.contains(day)).map(Day::to_string).collect();
+        let added: Vec<Day> = days
+            .iter()
+            .copied()
+            .filter(|day| is_new || merged.contains(day) || !before.days.contains(day))
+            .collect();
+        let dropped: Vec<String> = before
+            .days
+            .iter()
+            .filter(|day| !days.contains(day))
+            .map(Day::to_string)
+            .collect();
         statements.extend(ods.partitions(&partitions(&added), &dropped, dialect));
         statements.extend(update(zipper, &before.zipper_columns).0);
-        statements.extend([ods, zipper].iter().filter_map(|table| table.refresh(dialect)));
+        statements.extend(
+            [ods, zipper]
+                .iter()
+                .filter_map(|table| table.refresh(dialect)),
+        );
         statements
     }
 
@@ -109,8 +147,13 @@ impl TableJob<'_> {
     fn call(&self, command: &str, sql: &str, day: Option<Day>) -> Result<()> {
         self.context.stage("after_commit", "", None);
         let failed = |why| error!(Io, "cannot run after_commit: {why}", why);
-        let mut file = tempfile::Builder::new().suffix(".sql").tempfile().map_err(failed)?;
-        file.write_all(sql.as_bytes()).and_then(|()| file.rewind()).map_err(failed)?;
+        let mut file = tempfile::Builder::new()
+            .suffix(".sql")
+            .tempfile()
+            .map_err(failed)?;
+        file.write_all(sql.as_bytes())
+            .and_then(|()| file.rewind())
+            .map_err(failed)?;
         let status = shell(command)
             .current_dir(self.config.folder.join("."))
             .env("LALIAN_TABLE", &self.table.name)

@@ -18,11 +18,20 @@ pub struct Status {
 
 impl TableJob<'_> {
     pub fn status(&self) -> Result<Status> {
-        let log = self.zipper.ledger_if_any()?.map(|ledger| ledger.log()).unwrap_or_default();
+        let log = self
+            .zipper
+            .ledger_if_any()?
+            .map(|ledger| ledger.log())
+            .unwrap_or_default();
         let yesterday = self.config.time_zone.today()?.previous();
         let last_day = log.loads.last().map(|load| load.day);
-        let days =
-            |test: fn(&LogEntry) -> bool| log.loads.iter().filter(|load| test(load)).map(|load| load.day).collect();
+        let days = |test: fn(&LogEntry) -> bool| {
+            log.loads
+                .iter()
+                .filter(|load| test(load))
+                .map(|load| load.day)
+                .collect()
+        };
         Ok(Status {
             table: self.table.name.clone(),
             last_day,

@@ -1,4 +1,5 @@
-//! Which rows belong to a day, as conditions on the bare time columns, so that MySQL can use their indexes.
+//! Which rows belong to a day, as conditions on the bare time columns, so that MySQL can use their
+//! indexes.
 
 use std::time::Duration;
 
@@ -6,7 +7,6 @@ use lalian_core::engine::column::Value;
 use lalian_core::engine::day::{MICROS_PER_DAY, MICROS_PER_SECOND};
 use lalian_core::engine::error::quoted;
 use lalian_core::{Day, Result, refuse};
-
 use lalian_io::zone::{Zone, midnight};
 use lalian_source::mysql::column::{Decoding, SourceKind};
 use lalian_source::mysql::quote;
@@ -34,7 +34,8 @@ pub struct TimeColumn {
 }
 
 impl TimeColumn {
-    /// Refuses a column whose values no range of times would match, since every day would then be silently empty.
+    /// Refuses a column whose values no range of times would match, since every day would then be
+    /// silently empty.
     pub fn find(session: &mut Session, name: &str, table: &str, zone: Zone) -> Result<Self> {
         let sql = quote(name);
         let kind = session
@@ -44,7 +45,10 @@ impl TimeColumn {
         let mut sample = |condition: &str| {
             Ok::<_, lalian_core::Error>(
                 session
-                    .rows::<String>(&format!("select {sql} from {table} where {sql} {condition} limit 1"), ())?
+                    .rows::<String>(
+                        &format!("select {sql} from {table} where {sql} {condition} limit 1"),
+                        (),
+                    )?
                     .pop(),
             )
         };
@@ -54,13 +58,14 @@ impl TimeColumn {
             Some(SourceKind::Timestamp) => Clock::Session(session.stand_in_zone.unwrap_or(zone)),
             Some(SourceKind::Integer) => match sample("> 0")? {
                 Some(value)
-                    if !value
-                        .parse()
-                        .is_ok_and(|value: i64| (100_000_000..100 * LEAST_MILLISECONDS).contains(&value)) =>
+                    if !value.parse().is_ok_and(|value: i64| {
+                        (100_000_000..100 * LEAST_MILLISECONDS).contains(&value)
+                    }) =>
                 {
                     refuse!(
                         Options,
-                        "the time column {name} holds {value}, which is neither seconds nor milliseconds since 1970",
+                        "the time column {name} holds {value}, which is neither seconds nor \
+                         milliseconds since 1970",
                         name,
                         value
                     )
@@ -69,8 +74,9 @@ impl TimeColumn {
             },
             Some(SourceKind::Text) => match sample("<> ''")? {
                 Some(value)
-                    if value.get(..10).is_none_or(|day| day.parse::<Day>().map(String::from).as_deref() != Ok(day))
-                        || value.contains('T') =>
+                    if value.get(..10).is_none_or(|day| {
+                        day.parse::<Day>().map(String::from).as_deref() != Ok(day)
+                    }) || value.contains('T') =>
                 {
                     refuse!(
                         Options,
@@ -86,7 +92,8 @@ impl TimeColumn {
             _ => refuse!(
                 Options,
                 "{name} cannot be a time column",
-                hints = ["use a DATETIME, TIMESTAMP or DATE, or seconds or milliseconds since 1970"],
+                hints =
+                    ["use a DATETIME, TIMESTAMP or DATE, or seconds or milliseconds since 1970"],
                 name
             ),
         };
@@ -104,24 +111,45 @@ impl TimeColumn {
                 from.map(|from| format!("{} >= {from}", self.sql)),
                 before.map(|before| format!("{} < {before}", self.sql)),
             ];
-            format!("({})", bounds.into_iter().flatten().collect::<Vec<_>>().join(" and "))
+            format!(
+                "({})",
+                bounds
+                    .into_iter()
+                    .flatten()
+                    .collect::<Vec<_>>()
+                    .join(" and ")
+            )
         };
         let literal = |time: i64| {
             let time = match self.clock {
-                Clock::Session(session) if session != self.zone => session.local(self.zone.utc(time)),
+                Clock::Session(session) if session != self.zone => {
+                    session.local(self.zone.utc(time))
+                }
                 Clock::Date => time - time.rem_euclid(MICROS_PER_DAY),
                 _ => time,
             };
-            format!("'{}'", Value::Timestamp(time).to_string().trim_end_matches(" 00:00:00"))
+            format!(
+                "'{}'",
+                Value::Timestamp(time)
+                    .to_string()
+                    .trim_end_matches(" 00:00:00")
+            )
         };
         if self.clock != Clock::Epoch {
             return range(from.map(literal), before.map(literal));
         }
         let count = |time: Option<i64>, unit: i64| time.map(|time| self.zone.utc(time) / unit);
-        let seconds = (count(from, MICROS_PER_SECOND), count(before, MICROS_PER_SECOND).or(Some(LEAST_MILLISECONDS)));
-        let millis = (count(from, 1000).or(Some(LEAST_MILLISECONDS)), count(before, 1000));
-        let ranges =
-            [seconds, millis].map(|(from, before)| range(from.map(|n| n.to_string()), before.map(|n| n.to_string())));
+        let seconds = (
+            count(from, MICROS_PER_SECOND),
+            count(before, MICROS_PER_SECOND).or(Some(LEAST_MILLISECONDS)),
+        );
+        let millis = (
+            count(from, 1000).or(Some(LEAST_MILLISECONDS)),
+            count(before, 1000),
+        );
+        let ranges = [seconds, millis].map(|(from, before)| {
+            range(from.map(|n| n.to_string()), before.map(|n| n.to_string()))
+        });
         format!("({})", ranges.join(" or "))
     }
 }
@@ -141,9 +169,15 @@ impl TimeColumns {
     /// The rows that existed when the day ended.
     pub fn existing_on(&self, day: Day) -> String {
         let existed = |created: &TimeColumn| {
-            format!("({} or {} is null)", created.within(None, Some(midnight(day.next()))), created.sql)
+            format!(
+                "({} or {} is null)",
+                created.within(None, Some(midnight(day.next()))),
+                created.sql
+            )
         };
-        self.created.as_ref().map_or_else(|| "1 = 1".to_owned(), existed)
+        self.created
+            .as_ref()
+            .map_or_else(|| "1 = 1".to_owned(), existed)
     }
 
     /// The rows that were created or modified on the day, or within `lookback` before it.
@@ -151,8 +185,13 @@ impl TimeColumns {
         let start = midnight(day);
         let end = Some(midnight(day.next()));
         let early = Some(start - lookback.as_secs() as i64 * MICROS_PER_SECOND);
-        let mut any = Vec::from_iter(self.modified.iter().map(|modified| modified.within(early, end)));
-        // A row from before the day that has moved on since would only bring a later day's values early.
+        let mut any = Vec::from_iter(
+            self.modified
+                .iter()
+                .map(|modified| modified.within(early, end)),
+        );
+        // A row from before the day that has moved on since would only bring a later day's values
+        // early.
         any.extend(self.created.iter().map(|created| {
             format!(
                 "({} and ({} or not {}))",
@@ -161,22 +200,41 @@ impl TimeColumns {
                 self.changed_after(day)
             )
         }));
-        // A row with no time at all could be of any day. With two bare columns here, MySQL would scan the whole table.
+        // A row with no time at all could be of any day. With two bare columns here, MySQL would
+        // scan the whole table.
         let is_null = |(at, column): (usize, &TimeColumn)| {
-            if at == 0 { format!("{} is null", column.sql) } else { format!("({} is null) is true", column.sql) }
+            if at == 0 {
+                format!("{} is null", column.sql)
+            } else {
+                format!("({} is null) is true", column.sql)
+            }
         };
-        any.push(format!("({})", self.columns().enumerate().map(is_null).collect::<Vec<_>>().join(" and ")));
+        any.push(format!(
+            "({})",
+            self.columns()
+                .enumerate()
+                .map(is_null)
+                .collect::<Vec<_>>()
+                .join(" and ")
+        ));
         format!("({})", any.join(" or "))
     }
 
-    /// As [`Self::changed_after`] for rows that existed on the day, with less work for the server. NULL stands for 0.
+    /// As [`Self::changed_after`] for rows that existed on the day, with less work for the server.
+    /// NULL stands for 0.
     pub fn modified_after(&self, day: Day) -> String {
-        self.modified.as_ref().map_or_else(|| "false".to_owned(), |modified| modified.after(day))
+        self.modified
+            .as_ref()
+            .map_or_else(|| "false".to_owned(), |modified| modified.after(day))
     }
 
-    /// An expression that is 1 for a row that was created or modified after the day, and 0 for any other.
+    /// An expression that is 1 for a row that was created or modified after the day, and 0 for any
+    /// other.
     pub fn changed_after(&self, day: Day) -> String {
-        let later = self.columns().map(|column| column.after(day)).chain(["false".to_owned()]);
+        let later = self
+            .columns()
+            .map(|column| column.after(day))
+            .chain(["false".to_owned()]);
         format!("(({}) is true)", later.collect::<Vec<_>>().join(" or "))
     }
 }

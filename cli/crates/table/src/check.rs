@@ -26,7 +26,8 @@ impl Check {
     pub(crate) fn add(&mut self, problems: impl IntoIterator<Item = Problem>) {
         for problem in problems {
             self.problem_count += 1;
-            self.problems.extend((self.problems.len() < LISTED).then_some(problem));
+            self.problems
+                .extend((self.problems.len() < LISTED).then_some(problem));
         }
     }
 }
@@ -46,14 +47,27 @@ impl Table {
     }
 
     fn check_commit(&self, commit: &Commit) -> Result<Check> {
-        self.context.stage("checking", "files", Some(commit.files.len() as u64));
-        let mut check = Check { files: commit.files.len(), ..Check::default() };
-        let faults = self
-            .context
-            .each(&commit.files, |entry| self.context.advance(1).and_then(|()| self.check_file(entry, commit)))?;
-        let whole =
-            commit.files.iter().zip(&faults).filter(|(_, fault)| fault.is_none()).map(|(entry, _)| entry.clone());
-        let files = self.files_of(&Commit { files: whole.collect(), ..commit.clone() })?;
+        self.context
+            .stage("checking", "files", Some(commit.files.len() as u64));
+        let mut check = Check {
+            files: commit.files.len(),
+            ..Check::default()
+        };
+        let faults = self.context.each(&commit.files, |entry| {
+            self.context
+                .advance(1)
+                .and_then(|()| self.check_file(entry, commit))
+        })?;
+        let whole = commit
+            .files
+            .iter()
+            .zip(&faults)
+            .filter(|(_, fault)| fault.is_none())
+            .map(|(entry, _)| entry.clone());
+        let files = self.files_of(&Commit {
+            files: whole.collect(),
+            ..commit.clone()
+        })?;
         check.add(faults.into_iter().flatten());
         check.add(foreign_files(&self.folder, Some(commit))?.iter().map(|name| {
             let message = format!(
@@ -64,14 +78,22 @@ impl Table {
         }));
         if is_unpublished(&self.folder, commit)? {
             check.warnings.push(
-                "the last commit is whole, but other engines may miss rows until a writing command publishes it".into(),
+                "the last commit is whole, but other engines may miss rows until a writing \
+                 command publishes it"
+                    .into(),
             );
         }
 
         let keys = commit.ledger.spec.key_only();
-        check.rows =
-            Selection::of(DayFilter::All).parts(&*files).iter().map(|&part| files.parts()[part].statistics.rows).sum();
-        for problems in files.select_keys(DayFilter::All)?.map(|versions| audit(&keys, &versions)) {
+        check.rows = Selection::of(DayFilter::All)
+            .parts(&*files)
+            .iter()
+            .map(|&part| files.parts()[part].statistics.rows)
+            .sum();
+        for problems in files
+            .select_keys(DayFilter::All)?
+            .map(|versions| audit(&keys, &versions))
+        {
             check.add(problems?.into_iter().map(|(problem, _)| problem));
         }
         Ok(check)
@@ -83,7 +105,10 @@ impl Table {
         let found = match LocatedFile::find(&self.folder, entry) {
             Ok(Some(found)) => found,
             Ok(None) => {
-                return problem(ProblemKind::MissingFile, format!("{live} is missing; restore it from a backup"));
+                return problem(
+                    ProblemKind::MissingFile,
+                    format!("{live} is missing; restore it from a backup"),
+                );
             }
             Err(error) if error.code() == Code::Damaged => {
                 return problem(ProblemKind::ChangedFile, error.worded(self.context.terms));
@@ -91,15 +116,24 @@ impl Table {
             Err(error) => return Err(error),
         };
         let size = found.source.size();
-        match PartFile::of(found, entry, &commit.ledger.spec.field_ids()).and_then(|file| file.verify()) {
+        match PartFile::of(found, entry, &commit.ledger.spec.field_ids())
+            .and_then(|file| file.verify())
+        {
             Err(error) if error.code() != Code::Damaged => Err(error),
             Err(error) => problem(
-                if size < entry.bytes { ProblemKind::CutFile } else { ProblemKind::ChangedFile },
+                if size < entry.bytes {
+                    ProblemKind::CutFile
+                } else {
+                    ProblemKind::ChangedFile
+                },
                 error.worded(self.context.terms),
             ),
             Ok(()) if size > entry.bytes => problem(
                 ProblemKind::ChangedFile,
-                format!("{live} has changed: it has {size} bytes, not {}; restore it from a backup", entry.bytes),
+                format!(
+                    "{live} has changed: it has {size} bytes, not {}; restore it from a backup",
+                    entry.bytes
+                ),
             ),
             Ok(()) => Ok(None),
         }

@@ -1,7 +1,8 @@
-//! What lalian asks of a cluster: to run its tasks, in stages, and to carry messages of bytes between them.
+//! What lalian asks of a cluster: to run its tasks, in stages, and to carry messages of bytes
+//! between them.
 //!
-//! The cluster may run a task late, again or twice. It must deliver, to each task, the messages of exactly one run of
-//! every task in the stage before.
+//! The cluster may run a task late, again or twice. It must deliver, to each task, the messages of
+//! exactly one run of every task in the stage before.
 
 use std::io::{self, Read, Write};
 
@@ -22,7 +23,8 @@ pub trait Cluster: Send + Sync {
     /// How many tasks it can run at once.
     fn slots(&self) -> Result<usize>;
 
-    /// Gives the messages to the first stage's tasks, theirs to the next stage's, and returns those of the last.
+    /// Gives the messages to the first stage's tasks, theirs to the next stage's, and returns those
+    /// of the last.
     fn run(&self, stages: &[Stage], messages: Vec<ShuffleMessage>) -> Result<Vec<ShuffleMessage>>;
 }
 
@@ -51,8 +53,9 @@ pub struct ShuffleMessage {
     pub bytes: Vec<u8>,
 }
 
-/// In a stream, a message is its address and its length, each a big-endian `u32`, and then its bytes. This address ends
-/// a list of them, so that a list that was cut short is never taken for the whole.
+/// In a stream, a message is its address and its length, each a big-endian `u32`, and then its
+/// bytes. This address ends a list of them, so that a list that was cut short is never taken for
+/// the whole.
 const END: u32 = u32::MAX;
 
 impl ShuffleMessage {
@@ -74,6 +77,9 @@ impl ShuffleMessage {
         let [to, length] = head.map(u32::from_be_bytes);
         let mut bytes = vec![0; length as usize];
         from.read_exact(&mut bytes)?;
-        Ok((to != END).then_some(Self { to: to as usize, bytes }))
+        Ok((to != END).then_some(Self {
+            to: to as usize,
+            bytes,
+        }))
     }
 }

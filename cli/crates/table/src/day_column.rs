@@ -1,12 +1,14 @@
 //! Writes a start or end column straight from its runs of equal days.
 //!
-//! The general writer hashes every row's string, which would be most of the cost of closing rows. This gives the same
-//! dictionary and run-length encodings at a cost that follows the number of runs.
+//! The general writer hashes every row's string, which would be most of the cost of closing rows.
+//! This gives the same dictionary and run-length encodings at a cost that follows the number of
+//! runs.
 
 use bytes::Bytes;
 use lalian_core::engine::column::{Cells, Value};
 use lalian_core::engine::table::DayRuns;
 use lalian_core::{Result, error};
+use lalian_io::formats::parquet::failed;
 use parquet::basic::{Compression, Encoding};
 use parquet::column::page::{CompressedPage, Page, PageWriter};
 use parquet::column::writer::ColumnCloseResult;
@@ -16,8 +18,6 @@ use parquet::file::statistics::Statistics;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
-use lalian_io::formats::parquet::failed;
-
 /// A run of the hybrid encoding: twice its length as a varint, then its value in `width` bytes.
 fn push_run(out: &mut Vec<u8>, length: usize, value: usize, width: usize) {
     prost::encoding::encode_varint((length as u64) << 1, out);
@@ -25,14 +25,23 @@ fn push_run(out: &mut Vec<u8>, length: usize, value: usize, width: usize) {
 }
 
 /// The column's bytes, and its description for a file in which they start at `offset`.
-pub fn encode(days: &DayRuns, column: ColumnDescPtr, offset: u64) -> Result<(Bytes, ColumnCloseResult)> {
+pub fn encode(
+    days: &DayRuns,
+    column: ColumnDescPtr,
+    offset: u64,
+) -> Result<(Bytes, ColumnCloseResult)> {
     let cells = Cells::of(&days.values)?;
     let mut values = Vec::new();
     let mut dictionary = Vec::new();
     let entries = (0..days.values.len()).map(|position| {
         match cells.get(position) {
             Value::Date(day) => dictionary.extend(day.epoch().to_le_bytes()),
-            Value::Text(text) => dictionary.extend((text.len() as u32).to_le_bytes().iter().chain(text.as_bytes())),
+            Value::Text(text) => dictionary.extend(
+                (text.len() as u32)
+                    .to_le_bytes()
+                    .iter()
+                    .chain(text.as_bytes()),
+            ),
             _ => return None,
         }
         values.push(cells.get(position));
@@ -45,19 +54,29 @@ pub fn encode(days: &DayRuns, column: ColumnDescPtr, offset: u64) -> Result<(Byt
     let mut indices = vec![bits as u8];
     let mut rows = 0;
     let mut nulls = 0;
-    for alike in days.runs.chunk_by(|a, b| entries[a.0].is_some() == entries[b.0].is_some()) {
+    for alike in days
+        .runs
+        .chunk_by(|a, b| entries[a.0].is_some() == entries[b.0].is_some())
+    {
         let length = alike.iter().map(|run| run.1).sum();
         let has_values = entries[alike[0].0].is_some();
         push_run(&mut levels, length, has_values.into(), 1);
         rows = rows + length;
         nulls = nulls + if has_values { 0 } else { length };
-        let indexed = alike.iter().filter_map(|&(position, length)| Some((entries[position]?, length)));
-        indexed.for_each(|(entry, length)| push_run(&mut indices, length, entry, bits.div_ceil(8) as usize));
+        let indexed = alike
+            .iter()
+            .filter_map(|&(position, length)| Some((entries[position]?, length)));
+        indexed.for_each(|(entry, length)| {
+            push_run(&mut indices, length, entry, bits.div_ceil(8) as usize)
+        });
     }
     let data = [&(levels.len() as u32).to_le_bytes()[..], &levels, &indices].concat();
 
     let pack = |plain: &[u8]| {
-        snap::raw::Encoder::new().compress_vec(plain).map(Bytes::from).map_err(|why| error!(Internal, "{why}", why))
+        snap::raw::Encoder::new()
+            .compress_vec(plain)
+            .map(Bytes::from)
+            .map_err(|why| error!(Internal, "{why}", why))
     };
     let count = rows as u32;
     let encoding = Encoding::RLE_DICTIONARY;
@@ -91,11 +110,17 @@ fn statistics(values: &[Value], ty: parquet::basic::Type, nulls: u64) -> Statist
     let order = |a: &&Value, b: &&Value| a.compare(**b);
     let bounds = [values.iter().min_by(order), values.iter().max_by(order)];
     if ty == parquet::basic::Type::INT32 {
-        let [least, greatest] =
-            bounds.map(|bound| if let Some(Value::Date(day)) = bound { Some(day.epoch()) } else { None });
+        let [least, greatest] = bounds.map(|bound| {
+            if let Some(Value::Date(day)) = bound {
+                Some(day.epoch())
+            } else {
+                None
+            }
+        });
         return Statistics::int32(least, greatest, None, Some(nulls), false);
     }
-    let [least, greatest] = bounds.map(|bound| bound.map(|text| text.to_string().into_bytes().into()));
+    let [least, greatest] =
+        bounds.map(|bound| bound.map(|text| text.to_string().into_bytes().into()));
     Statistics::byte_array(least, greatest, None, Some(nulls), false)
 }
 
@@ -108,14 +133,18 @@ fn write_pages(
 ) -> Result<(Bytes, ColumnCloseResult), ParquetError> {
     let mut sink = TrackedWrite::new(Vec::new());
     let mut writer = SerializedPageWriter::new(&mut sink);
-    let [dictionary, data] =
-        pages.map(|(page, plain_length)| writer.write_page(CompressedPage::new(page, plain_length)));
+    let [dictionary, data] = pages
+        .map(|(page, plain_length)| writer.write_page(CompressedPage::new(page, plain_length)));
     let dictionary = dictionary?;
     let data = data?;
     let bytes = sink.into_inner()?;
     let metadata = ColumnChunkMetaData::builder(column)
         .set_compression(Compression::SNAPPY)
-        .set_encodings(vec![Encoding::PLAIN, Encoding::RLE, Encoding::RLE_DICTIONARY])
+        .set_encodings(vec![
+            Encoding::PLAIN,
+            Encoding::RLE,
+            Encoding::RLE_DICTIONARY,
+        ])
         .set_num_values(rows as i64)
         .set_total_compressed_size(bytes.len() as i64)
         .set_total_uncompressed_size((dictionary.uncompressed_size + data.uncompressed_size) as i64)

@@ -1,12 +1,19 @@
-//! Writes a table's Parquet files: one row group, with the end column last, so that closing rows needs only a new tail.
+//! Writes a table's Parquet files: one row group, with the end column last, so that closing rows
+//! needs only a new tail.
 
 use arrow_array::{Date32Array, RecordBatch};
 use arrow_schema::{Field, Schema, SchemaRef};
 use lalian_core::engine::table::{TableSpec, byte_size, closes, schema_of, starts};
 use lalian_core::{Result, error};
+use lalian_io::context::Context;
+use lalian_io::formats::parquet::{
+    failed, hive_schema, properties, stored_columns, with_stored_times,
+};
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, compute_leaves};
-use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData, KeyValue, ParquetMetaData, ParquetMetaDataWriter};
+use parquet::file::metadata::{
+    ColumnChunkMetaData, FileMetaData, KeyValue, ParquetMetaData, ParquetMetaDataWriter,
+};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnPath;
 
@@ -14,8 +21,6 @@ use crate::day_column;
 use crate::key_index::{KEY_INDEX_KEY, KeyIndex};
 use crate::pages::{PAGES_KEY, PageRunStarts};
 use crate::part_file::{CHECKSUMS_KEY, PartFile, byte_range, footer_checksum};
-use lalian_io::context::Context;
-use lalian_io::formats::parquet::{failed, hive_schema, properties, stored_columns, with_stored_times};
 
 /// Bytes that end in a footer, and that footer's checksum.
 pub struct Encoded {
@@ -25,14 +30,20 @@ pub struct Encoded {
 
 impl Encoded {
     fn of(bytes: Vec<u8>) -> Self {
-        Self { checksum: footer_checksum(&bytes).unwrap_or_default(), bytes }
+        Self {
+            checksum: footer_checksum(&bytes).unwrap_or_default(),
+            bytes,
+        }
     }
 }
 
 fn checksums_entry(checksums: impl Iterator<Item = u32>) -> KeyValue {
     KeyValue::new(
         CHECKSUMS_KEY.to_owned(),
-        checksums.map(|checksum| format!("{checksum:08x}")).collect::<Vec<_>>().join(" "),
+        checksums
+            .map(|checksum| format!("{checksum:08x}"))
+            .collect::<Vec<_>>()
+            .join(" "),
     )
 }
 
@@ -47,9 +58,14 @@ fn chunk<'a>(file: &'a [u8], column: &ColumnChunkMetaData) -> &'a [u8] {
 
 fn file_schema(spec: &TableSpec) -> SchemaRef {
     let plain = schema_of(&stored_columns(spec));
-    let fields = plain.fields().iter().zip(spec.field_ids()).map(|(field, id)| {
-        Field::clone(field).with_metadata([(PARQUET_FIELD_ID_META_KEY.to_owned(), id.to_string())].into())
-    });
+    let fields = plain
+        .fields()
+        .iter()
+        .zip(spec.field_ids())
+        .map(|(field, id)| {
+            Field::clone(field)
+                .with_metadata([(PARQUET_FIELD_ID_META_KEY.to_owned(), id.to_string())].into())
+        });
     Schema::new(Vec::from_iter(fields)).into()
 }
 
@@ -58,57 +74,115 @@ pub fn encode(spec: &TableSpec, versions: &RecordBatch, context: &Context) -> Re
     let schema = file_schema(spec);
     let mut properties = properties().set_offset_index_disabled(false);
     if let [key] = spec.key[..] {
-        properties =
-            properties.set_column_dictionary_enabled(ColumnPath::new(vec![spec.columns[key].name.clone()]), false);
+        properties = properties.set_column_dictionary_enabled(
+            ColumnPath::new(vec![spec.columns[key].name.clone()]),
+            false,
+        );
     }
-    let root = hive_schema(&schema, false).map_err(failed)?.root_schema_ptr();
-    let mut file =
-        SerializedFileWriter::new(Vec::with_capacity(byte_size(versions) * 2 / 3), root, properties.build().into())
-            .map_err(failed)?;
+    let root = hive_schema(&schema, false)
+        .map_err(failed)?
+        .root_schema_ptr();
+    let mut file = SerializedFileWriter::new(
+        Vec::with_capacity(byte_size(versions) * 2 / 3),
+        root,
+        properties.build().into(),
+    )
+    .map_err(failed)?;
     let mut seams = Vec::new();
     if versions.num_rows() > 0 {
-        let writers =
-            ArrowRowGroupWriterFactory::new(&file, schema.clone()).create_column_writers(0).map_err(failed)?;
-        let mut values =
-            context.each_owned((0..spec.columns.len()).zip(writers).collect(), |(column, mut writer)| {
+        let writers = ArrowRowGroupWriterFactory::new(&file, schema.clone())
+            .create_column_writers(0)
+            .map_err(failed)?;
+        let mut values = context.each_owned(
+            (0..spec.columns.len()).zip(writers).collect(),
+            |(column, mut writer)| {
                 let stored = with_stored_times(&versions.project(&[column])?, spec.timestamps)?;
-                let leaves = compute_leaves(schema.field(column), stored.column(0)).map_err(failed)?;
-                leaves.iter().try_for_each(|leaf| writer.write(leaf)).and_then(|()| writer.close()).map_err(failed)
-            })?;
-        seams.extend(values.iter_mut().map(|chunk| PageRunStarts::take(chunk.close_mut())));
-        let days = [spec.convention.write_starts(starts(versions)), spec.convention.write_ends(closes(versions))];
+                let leaves =
+                    compute_leaves(schema.field(column), stored.column(0)).map_err(failed)?;
+                leaves
+                    .iter()
+                    .try_for_each(|leaf| writer.write(leaf))
+                    .and_then(|()| writer.close())
+                    .map_err(failed)
+            },
+        )?;
+        seams.extend(
+            values
+                .iter_mut()
+                .map(|chunk| PageRunStarts::take(chunk.close_mut())),
+        );
+        let days = [
+            spec.convention.write_starts(starts(versions)),
+            spec.convention.write_ends(closes(versions)),
+        ];
         let days = days
             .iter()
             .zip(spec.start_position()..)
             .map(|(days, column)| day_column::encode(days, file.schema_descr().column(column), 0));
         let days = days.collect::<Result<Vec<_>>>()?;
         let mut group = file.next_row_group().map_err(failed)?;
-        values.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group)).map_err(failed)?;
-        days.into_iter().try_for_each(|(bytes, described)| group.append_column(&bytes, described)).map_err(failed)?;
-        group.close().and_then(|_| Ok(file.flush()?)).map_err(failed)?;
+        values
+            .into_iter()
+            .try_for_each(|chunk| chunk.append_to_row_group(&mut group))
+            .map_err(failed)?;
+        days.into_iter()
+            .try_for_each(|(bytes, described)| group.append_column(&bytes, described))
+            .map_err(failed)?;
+        group
+            .close()
+            .and_then(|_| Ok(file.flush()?))
+            .map_err(failed)?;
     }
-    let columns = file.flushed_row_groups().iter().flat_map(|group| group.columns());
+    let columns = file
+        .flushed_row_groups()
+        .iter()
+        .flat_map(|group| group.columns());
     let chunks = Vec::from_iter(columns.map(|column| chunk(file.inner(), column)));
-    let page_runs = Vec::from_iter(seams.iter().zip(&chunks).map(|(seams, it)| seams.cut(it, versions.num_rows())));
+    let page_runs = Vec::from_iter(
+        seams
+            .iter()
+            .zip(&chunks)
+            .map(|(seams, it)| seams.cut(it, versions.num_rows())),
+    );
     let entries = [
         Some(checksums_entry(chunks.into_iter().map(crc32fast::hash))),
         KeyIndex::of(spec, versions)?.map(|key_index| json_entry(KEY_INDEX_KEY, key_index)),
-        page_runs.iter().any(|column| !column.is_empty()).then(|| json_entry(PAGES_KEY, page_runs)),
+        page_runs
+            .iter()
+            .any(|column| !column.is_empty())
+            .then(|| json_entry(PAGES_KEY, page_runs)),
     ];
-    entries.into_iter().flatten().for_each(|entry| file.append_key_value_metadata(entry));
+    entries
+        .into_iter()
+        .flatten()
+        .for_each(|entry| file.append_key_value_metadata(entry));
     Ok(Encoded::of(file.into_inner().map_err(failed)?))
 }
 
-/// A new end column and footer for a file, to stand at `offset`: where its end column was, or after its old footer.
-pub fn encode_tail(spec: &TableSpec, file: &PartFile, closes: &Date32Array, offset: u64) -> Result<Encoded> {
+/// A new end column and footer for a file, to stand at `offset`: where its end column was, or after
+/// its old footer.
+pub fn encode_tail(
+    spec: &TableSpec,
+    file: &PartFile,
+    closes: &Date32Array,
+    offset: u64,
+) -> Result<Encoded> {
     let old = file.metadata().file_metadata();
     let group = file.metadata().row_group(0);
-    let Some((_, kept)) = group.columns().split_last() else { return Err(error!(Internal, "a file has no columns")) };
-    let (bytes, end) =
-        day_column::encode(&spec.convention.write_ends(closes), old.schema_descr().column(kept.len()), offset)?;
+    let Some((_, kept)) = group.columns().split_last() else {
+        return Err(error!(Internal, "a file has no columns"));
+    };
+    let (bytes, end) = day_column::encode(
+        &spec.convention.write_ends(closes),
+        old.schema_descr().column(kept.len()),
+        offset,
+    )?;
     let mut bytes = bytes.to_vec();
     let columns = [kept, &[end.metadata]].concat();
-    let unpacked = columns.iter().map(ColumnChunkMetaData::uncompressed_size).sum();
+    let unpacked = columns
+        .iter()
+        .map(ColumnChunkMetaData::uncompressed_size)
+        .sum();
     let group = group
         .clone()
         .into_builder()
@@ -117,13 +191,30 @@ pub fn encode_tail(spec: &TableSpec, file: &PartFile, closes: &Date32Array, offs
         .build()
         .map_err(failed)?;
 
-    let checksums = checksums_entry(file.checksums()[..kept.len()].iter().copied().chain([crc32fast::hash(&bytes)]));
-    let others = old.key_value_metadata().into_iter().flatten().filter(|entry| entry.key != CHECKSUMS_KEY);
+    let checksums = checksums_entry(
+        file.checksums()[..kept.len()]
+            .iter()
+            .copied()
+            .chain([crc32fast::hash(&bytes)]),
+    );
+    let others = old
+        .key_value_metadata()
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.key != CHECKSUMS_KEY);
     let entries = [checksums].into_iter().chain(others.cloned()).collect();
     let created_by = old.created_by().map(str::to_owned);
     let orders = old.column_orders().cloned();
-    let footer =
-        FileMetaData::new(old.version(), old.num_rows(), created_by, Some(entries), old.schema_descr_ptr(), orders);
-    ParquetMetaDataWriter::new(&mut bytes, &ParquetMetaData::new(footer, vec![group])).finish().map_err(failed)?;
+    let footer = FileMetaData::new(
+        old.version(),
+        old.num_rows(),
+        created_by,
+        Some(entries),
+        old.schema_descr_ptr(),
+        orders,
+    );
+    ParquetMetaDataWriter::new(&mut bytes, &ParquetMetaData::new(footer, vec![group]))
+        .finish()
+        .map_err(failed)?;
     Ok(Encoded::of(bytes))
 }

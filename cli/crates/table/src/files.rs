@@ -12,12 +12,12 @@ use lalian_core::engine::sort::Order;
 use lalian_core::engine::table::ColumnId;
 use lalian_core::engine::table::{Part, Storage, TableSpec, conform};
 use lalian_core::{Error, Result, error};
+use lalian_io::context::{Context, lock};
+use lalian_io::sorter::{Block, Sorted, SortedRun, Sorter};
 
 use crate::commit::{Commit, FileEntry};
 use crate::folder::Folder;
 use crate::part_file::{LocatedFile, PartFile};
-use lalian_io::context::{Context, lock};
-use lalian_io::sorter::{Block, Sorted, SortedRun, Sorter};
 
 /// Open files are kept for the next column, but far fewer than a process may have.
 const KEPT_OPEN: usize = 64;
@@ -39,7 +39,12 @@ pub struct Files {
 
 impl Files {
     /// The files of a commit, if there is one, with their columns as `spec` has them.
-    pub fn new(folder: &Folder, commit: Option<&Commit>, spec: &TableSpec, context: &Context) -> Result<Arc<Self>> {
+    pub fn new(
+        folder: &Folder,
+        commit: Option<&Commit>,
+        spec: &TableSpec,
+        context: &Context,
+    ) -> Result<Arc<Self>> {
         let entries: Vec<_> = commit
             .iter()
             .flat_map(|commit| &commit.files)
@@ -85,7 +90,8 @@ impl Files {
             );
             return Err(self.explain(part, missing));
         };
-        let file = PartFile::of(found, entry, &self.stored_ids).map_err(|error| self.explain(part, error))?;
+        let file = PartFile::of(found, entry, &self.stored_ids)
+            .map_err(|error| self.explain(part, error))?;
         let file = Arc::new(file);
         let mut open = lock(&self.open);
         open.truncate(KEPT_OPEN - 1);
@@ -93,11 +99,14 @@ impl Files {
         Ok(file)
     }
 
-    /// A file that is gone is no damage if later commits have replaced it, and have kept it for as long as they must.
+    /// A file that is gone is no damage if later commits have replaced it, and have kept it for as
+    /// long as they must.
     fn explain(&self, part: usize, error: Error) -> Error {
         let entry = &self.entries[part];
         let is_gone = LocatedFile::find(&self.folder, entry).is_ok_and(|found| found.is_none());
-        let is_replaced = |last: Commit| last.number > self.commit && last.files.iter().all(|it| it.name != entry.name);
+        let is_replaced = |last: Commit| {
+            last.number > self.commit && last.files.iter().all(|it| it.name != entry.name)
+        };
         if is_gone && Commit::current(&self.folder).is_ok_and(is_replaced) {
             return error!(
                 Conflict,
@@ -110,20 +119,27 @@ impl Files {
     }
 
     pub fn select(self: &Arc<Self>, selection: Selection) -> Result<Sorted> {
-        self.sorted(selection.parts(&**self), self.spec.version_order(), move |files, part| selection.read(files, part))
+        self.sorted(
+            selection.parts(&**self),
+            self.spec.version_order(),
+            move |files, part| selection.read(files, part),
+        )
     }
 
     /// The versions of some days, in the spec that has the key columns alone.
     pub fn select_keys(self: &Arc<Self>, days: DayFilter) -> Result<Sorted> {
         let selection = Selection::of(days);
-        self.sorted(selection.parts(&**self), self.spec.key_only().version_order(), move |files, part| {
-            selection.read_keys(files, part)
-        })
+        self.sorted(
+            selection.parts(&**self),
+            self.spec.key_only().version_order(),
+            move |files, part| selection.read_keys(files, part),
+        )
     }
 
     /// What `read` takes from each of some parts, in one order.
     ///
-    /// The largest parts that do not overlap are read only when their keys' turn comes. The others are read once, now.
+    /// The largest parts that do not overlap are read only when their keys' turn comes. The others
+    /// are read once, now.
     pub fn sorted(
         self: &Arc<Self>,
         mut parts: Vec<usize>,
@@ -140,12 +156,18 @@ impl Files {
             let files = self.clone();
             let read = read.clone();
             let fetch = Box::new(move || read(&files, part));
-            if !run.try_add(Block { first, last, weight: self.entries[part].weight, fetch }) {
+            if !run.try_add(Block {
+                first,
+                last,
+                weight: self.entries[part].weight,
+                fetch,
+            }) {
                 overlapping.push(part);
             }
         }
         sorter.push_run(run);
-        self.context.each_large(&overlapping, |&part| sorter.push(read(self, part)?))?;
+        self.context
+            .each_large(&overlapping, |&part| sorter.push(read(self, part)?))?;
         sorter.finish()
     }
 }
@@ -160,10 +182,18 @@ impl Drop for Files {
         for (entry, was_opened) in self.entries.iter().zip(&self.was_opened) {
             let was_opened = was_opened.load(Ordering::Relaxed);
             read += usize::from(was_opened);
-            log::debug!("{} {}", if was_opened { "read" } else { "skipped" }, self.folder.live(&entry.name));
+            log::debug!(
+                "{} {}",
+                if was_opened { "read" } else { "skipped" },
+                self.folder.live(&entry.name)
+            );
         }
         let all = self.entries.len();
-        log::info!("{}: read {read} of {all} files, skipped {}", self.folder, all - read);
+        log::info!(
+            "{}: read {read} of {all} files, skipped {}",
+            self.folder,
+            all - read
+        );
     }
 }
 
@@ -178,16 +208,23 @@ impl Storage for Files {
 
     fn read(&self, part: usize, column: usize, rows: Option<&[u32]>) -> Result<ArrayRef> {
         if rows.is_some_and(<[u32]>::is_empty) {
-            return Ok(new_empty_array(self.spec.version_order().schema.field(column).data_type()));
+            return Ok(new_empty_array(
+                self.spec.version_order().schema.field(column).data_type(),
+            ));
         }
         let file = self.file(part)?;
-        let read = |position| file.read(position, rows).map_err(|error| self.explain(part, error));
+        let read = |position| {
+            file.read(position, rows)
+                .map_err(|error| self.explain(part, error))
+        };
         let convention = &self.spec.convention;
         let start = file.columns() - 2;
         let locate = |_, error: Error| error.at(file.location());
         match column.checked_sub(self.spec.start_position()) {
             Some(0) => Ok(Arc::new(convention.read_starts(&read(start)?, &locate)?)),
-            Some(_) => Ok(Arc::new(convention.read_closes(&read(start + 1)?, &locate)?)),
+            Some(_) => Ok(Arc::new(
+                convention.read_closes(&read(start + 1)?, &locate)?,
+            )),
             None => {
                 let stored = self.stored_positions[column].map(read).transpose()?;
                 let count = rows.map_or(self.parts[part].statistics.rows, <[u32]>::len);
@@ -197,17 +234,27 @@ impl Storage for Files {
     }
 
     fn bounds(&self, part: usize, column: usize) -> Result<Option<ArrayRef>> {
-        let Some(position) = self.stored_positions[column] else { return Ok(None) };
+        let Some(position) = self.stored_positions[column] else {
+            return Ok(None);
+        };
         let bounds = self.file(part)?.bounds(position);
         Ok(bounds.and_then(|bounds| conform(&self.spec, column, Some(&bounds), 2).ok()))
     }
 
     fn rows_around(&self, part: usize, range: &KeyRange) -> Result<Range<u32>> {
         let rows = self.parts[part].statistics.rows;
-        self.file(part)?.key_index()?.map_or(Ok(0..rows as u32), |key_index| key_index.around(&self.spec, range, rows))
+        self.file(part)?
+            .key_index()?
+            .map_or(Ok(0..rows as u32), |key_index| {
+                key_index.around(&self.spec, range, rows)
+            })
     }
 
-    fn each<I: Sync, T: Send>(&self, items: &[I], task: impl Fn(&I) -> Result<T> + Sync) -> Result<Vec<T>> {
+    fn each<I: Sync, T: Send>(
+        &self,
+        items: &[I],
+        task: impl Fn(&I) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
         self.context.each(items, task)
     }
 }

@@ -13,7 +13,6 @@
 use std::fmt;
 
 use lalian_core::engine::table::FileKind;
-
 use lalian_io::store::Location;
 
 #[derive(Clone)]
@@ -102,9 +101,13 @@ pub fn file_name(purpose: Purpose, commit: u64, writer: &str, sequence: usize) -
 
 /// The commit for which a file was written, and its writer, if lalian named it.
 pub fn origin_of(name: &str) -> Option<(u64, &str)> {
-    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte));
+    let is_plain = name
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte));
     match stem(name).split('-').collect::<Vec<_>>()[..] {
-        [_, commit, writer, sequence] if is_plain && writer.len() == 12 && sequence.parse::<u64>().is_ok() => {
+        [_, commit, writer, sequence]
+            if is_plain && writer.len() == 12 && sequence.parse::<u64>().is_ok() =>
+        {
             Some((commit.parse().ok()?, writer))
         }
         _ => None,

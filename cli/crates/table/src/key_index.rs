@@ -1,4 +1,5 @@
-//! The key with which each page of a file begins, kept in its footer, so that a range of keys costs its own pages.
+//! The key with which each page of a file begins, kept in its footer, so that a range of keys costs
+//! its own pages.
 
 use std::ops::Range;
 
@@ -6,9 +7,8 @@ use arrow_array::RecordBatch;
 use lalian_core::Result;
 use lalian_core::engine::key::{Key, KeyRange};
 use lalian_core::engine::table::TableSpec;
-use serde::{Deserialize, Serialize};
-
 use lalian_io::formats::parquet::ROWS_PER_PAGE;
+use serde::{Deserialize, Serialize};
 
 pub const KEY_INDEX_KEY: &str = "lalian.fences";
 
@@ -23,15 +23,26 @@ impl KeyIndex {
     /// The index of sorted rows, unless one page holds them all.
     pub fn of(spec: &TableSpec, rows: &RecordBatch) -> Result<Option<Self>> {
         let firsts = (ROWS_PER_PAGE..rows.num_rows()).step_by(ROWS_PER_PAGE);
-        let keys = firsts.map(|row| spec.key_text(rows, row)).collect::<Result<Vec<_>>>()?;
-        Ok((!keys.is_empty()).then_some(Self { every: ROWS_PER_PAGE, keys }))
+        let keys = firsts
+            .map(|row| spec.key_text(rows, row))
+            .collect::<Result<Vec<_>>>()?;
+        Ok((!keys.is_empty()).then_some(Self {
+            every: ROWS_PER_PAGE,
+            keys,
+        }))
     }
 
-    /// The rows, of a file that has so many, from the last entry below a range to the first above it.
+    /// The rows, of a file that has so many, from the last entry below a range to the first above
+    /// it.
     pub fn around(&self, spec: &TableSpec, range: &KeyRange, rows: usize) -> Result<Range<u32>> {
-        let keys = self.keys.iter().map(|text| spec.parse_key(text)).collect::<Result<Vec<_>>>()?;
+        let keys = self
+            .keys
+            .iter()
+            .map(|text| spec.parse_key(text))
+            .collect::<Result<Vec<_>>>()?;
         let below = |key: &Key| keys.partition_point(|entry| entry < key);
         let row = |page: usize| page.saturating_mul(self.every).min(rows) as u32;
-        Ok(row(range.from.as_ref().map_or(0, below))..row(range.before.as_ref().map_or(keys.len(), below) + 1))
+        Ok(row(range.from.as_ref().map_or(0, below))
+            ..row(range.before.as_ref().map_or(keys.len(), below) + 1))
     }
 }

@@ -1,4 +1,5 @@
-//! A zipper table in a store: a flat folder of sorted Parquet files, and numbered commits that say which of them count.
+//! A zipper table in a store: a flat folder of sorted Parquet files, and numbered commits that say
+//! which of them count.
 //!
 //! This crate moves rows between files and the core. Every rule of history is the core's.
 //!
@@ -50,8 +51,8 @@ use lalian_io::context::Context;
 use lalian_io::sorter::Sorted;
 use lalian_io::store::{Location, unique_id};
 
-/// A table that may not exist yet, as one command uses it. Each call sees the last commit, and `undo` takes back all
-/// that the calls on one such value and its clones have done.
+/// A table that may not exist yet, as one command uses it. Each call sees the last commit, and
+/// `undo` takes back all that the calls on one such value and its clones have done.
 #[derive(Clone)]
 pub struct Table {
     folder: Folder,
@@ -76,14 +77,24 @@ impl Scan {
         self,
         task: F,
     ) -> impl Iterator<Item = Result<T>> + use<T, F> {
-        self.versions.map(move |versions| task(self.spec.show(&versions)?))
+        self.versions
+            .map(move |versions| task(self.spec.show(&versions)?))
     }
 }
 
 impl Table {
     pub fn new(root: Location, context: &Context) -> Self {
-        let author = Author { command_id: unique_id(), is_pipeline: false };
-        Self { folder: Folder { root }, context: context.clone(), author, in_place: false, cluster: None }
+        let author = Author {
+            command_id: unique_id(),
+            is_pipeline: false,
+        };
+        Self {
+            folder: Folder { root },
+            context: context.clone(),
+            author,
+            in_place: false,
+            cluster: None,
+        }
     }
 
     /// The same table, as a pipeline writes it.
@@ -110,42 +121,67 @@ impl Table {
     pub fn scan(&self, days: DayFilter, key: Option<&[String]>) -> Result<Scan> {
         let commit = Commit::current(&self.folder)?;
         self.context.stage("scanning", "", None);
-        let key = key.map(|values| commit.ledger.spec.parse_key(values)).transpose()?;
+        let key = key
+            .map(|values| commit.ledger.spec.parse_key(values))
+            .transpose()?;
         let versions = self.files_of(&commit)?.select(Selection { days, key })?;
-        Ok(Scan { versions, last_day: commit.ledger.last_day(), spec: commit.ledger.spec })
+        Ok(Scan {
+            versions,
+            last_day: commit.ledger.last_day(),
+            spec: commit.ledger.spec,
+        })
     }
 
     /// The versions of some days, with the columns that a merge is about to give the table.
     pub fn scan_as(&self, days: DayFilter, spec: &TableSpec) -> Result<Sorted> {
-        Files::new(&self.folder, Some(&Commit::current(&self.folder)?), spec, &self.context)?
-            .select(Selection::of(days))
+        Files::new(
+            &self.folder,
+            Some(&Commit::current(&self.folder)?),
+            spec,
+            &self.context,
+        )?
+        .select(Selection::of(days))
     }
 
-    /// The versions of some days with their key columns alone, widened to hold the values of `incoming` too.
+    /// The versions of some days with their key columns alone, widened to hold the values of
+    /// `incoming` too.
     pub fn scan_keys(&self, days: DayFilter, incoming: &[Column]) -> Result<Scan> {
         let commit = Commit::current(&self.folder)?;
         let spec = commit.ledger.spec.widened_for(incoming);
         Ok(Scan {
-            versions: Files::new(&self.folder, Some(&commit), &spec, &self.context)?.select_keys(days)?,
+            versions: Files::new(&self.folder, Some(&commit), &spec, &self.context)?
+                .select_keys(days)?,
             spec: spec.key_only(),
             last_day: commit.ledger.last_day(),
         })
     }
 
     /// The keys that differ between the slices of two days, a batch at a time.
-    pub fn diff(&self, from: Day, to: Day) -> Result<(TableSpec, impl Iterator<Item = Result<Diff>> + use<>)> {
+    pub fn diff(
+        &self,
+        from: Day,
+        to: Day,
+    ) -> Result<(TableSpec, impl Iterator<Item = Result<Diff>> + use<>)> {
         let Scan { spec, versions, .. } = self.scan(DayFilter::Differing(from, to), None)?;
-        Ok((spec.clone(), versions.map(move |versions| diff(&spec, &versions, from, to))))
+        Ok((
+            spec.clone(),
+            versions.map(move |versions| diff(&spec, &versions, from, to)),
+        ))
     }
 
     /// The days whose load was dropped or undone, and has not been merged since.
     pub fn dropped_days(&self) -> Result<BTreeSet<Day>> {
-        Ok(Commit::latest(&self.folder)?.map(|commit| commit.dropped_days).unwrap_or_default())
+        Ok(Commit::latest(&self.folder)?
+            .map(|commit| commit.dropped_days)
+            .unwrap_or_default())
     }
 
-    /// Finishes a commit that a dead writer left half published, and returns the last commit's number and writer.
+    /// Finishes a commit that a dead writer left half published, and returns the last commit's
+    /// number and writer.
     pub fn recover(&self) -> Result<(u64, String)> {
-        self.transaction(false)?.existing().map(|commit| (commit.number, commit.writer.clone()))
+        self.transaction(false)?
+            .existing()
+            .map(|commit| (commit.number, commit.writer.clone()))
     }
 
     fn transaction(&self, dry_run: bool) -> Result<Transaction> {
@@ -157,6 +193,11 @@ impl Table {
     }
 
     fn files_of(&self, commit: &Commit) -> Result<Arc<Files>> {
-        Files::new(&self.folder, Some(commit), &commit.ledger.spec, &self.context)
+        Files::new(
+            &self.folder,
+            Some(commit),
+            &commit.ledger.spec,
+            &self.context,
+        )
     }
 }

@@ -10,13 +10,16 @@ use lalian_core::engine::merge::{InputStatistics, Plan};
 use lalian_core::engine::sort::concat;
 use lalian_core::engine::table::{folded, weight};
 use lalian_core::{Result, refuse};
-
 use lalian_io::context::{Context, into_inner, lock};
 use lalian_io::formats::{Input, Skim};
 use lalian_io::sorter::{Block, Sorted, SortedRun, Sorter};
 
 /// An input's rows as the table takes them, in key order.
-pub fn sort_load(plan: &Plan, input: &Input, context: &Context) -> Result<(Sorted, InputStatistics)> {
+pub fn sort_load(
+    plan: &Plan,
+    input: &Input,
+    context: &Context,
+) -> Result<(Sorted, InputStatistics)> {
     let sorter = Sorter::new(plan.spec().load_order(), context);
     let input_statistics = admit(plan, input, context, |rows| sorter.push(rows))?;
     context.stage("sorting", "", None);
@@ -41,39 +44,63 @@ pub fn admit(
 
 /// As [`sort_load`] with no temporary file, if the input is made of small splits in key order.
 ///
-/// Only a skim is read now, and each split when its keys' turn comes. Ranges then end where splits do, which is too
-/// soon for a load whose rows must fill files.
-pub fn leave_in_files(plan: &Plan, input: &Arc<Input>, context: &Context) -> Result<Option<(Sorted, InputStatistics)>> {
+/// Only a skim is read now, and each split when its keys' turn comes. Ranges then end where splits
+/// do, which is too soon for a load whose rows must fill files.
+pub fn leave_in_files(
+    plan: &Plan,
+    input: &Arc<Input>,
+    context: &Context,
+) -> Result<Option<(Sorted, InputStatistics)>> {
     let heaviest = context.batch_budget * 3 / 2;
-    let Some(skims) = input.skims().filter(|skims| skims.iter().all(|skim| skim.bytes <= heaviest)) else {
+    let Some(skims) = input
+        .skims()
+        .filter(|skims| skims.iter().all(|skim| skim.bytes <= heaviest))
+    else {
         return Ok(None);
     };
     context.stage("reading", "rows", None);
     let plan = Arc::new(plan.clone());
     let found = Mutex::<(SortedRun, InputStatistics)>::default();
     let is_unfit = AtomicBool::new(false);
-    context.each_large(&Vec::from_iter(skims.iter().enumerate()), |&(split, skim)| {
-        if is_unfit.load(Ordering::Relaxed) {
-            return Ok(());
-        }
-        let (seen, input_statistics) = skim_split(&plan, skim, context)?;
-        let (run, total) = &mut *lock(&found);
-        let fits = match seen {
-            Seen { is_disordered: true, .. } => false,
-            // No range would read rows that have no keys, and a bad value among them would go unnoticed.
-            Seen { keys: None, .. } => input_statistics.read == 0,
-            Seen { keys: Some((first, last)), weight, .. } => {
-                let plan = plan.clone();
-                let input = input.clone();
-                let keys = (first.clone(), last.clone());
-                let fetch = Box::new(move || read_split(&plan, &input, split, &keys));
-                weight <= heaviest && run.try_add(Block { first, last, weight, fetch })
+    context.each_large(
+        &Vec::from_iter(skims.iter().enumerate()),
+        |&(split, skim)| {
+            if is_unfit.load(Ordering::Relaxed) {
+                return Ok(());
             }
-        };
-        total.absorb(input_statistics);
-        is_unfit.fetch_or(!fits, Ordering::Relaxed);
-        Ok(())
-    })?;
+            let (seen, input_statistics) = skim_split(&plan, skim, context)?;
+            let (run, total) = &mut *lock(&found);
+            let fits = match seen {
+                Seen {
+                    is_disordered: true,
+                    ..
+                } => false,
+                // No range would read rows that have no keys, and a bad value among them would go
+                // unnoticed.
+                Seen { keys: None, .. } => input_statistics.read == 0,
+                Seen {
+                    keys: Some((first, last)),
+                    weight,
+                    ..
+                } => {
+                    let plan = plan.clone();
+                    let input = input.clone();
+                    let keys = (first.clone(), last.clone());
+                    let fetch = Box::new(move || read_split(&plan, &input, split, &keys));
+                    weight <= heaviest
+                        && run.try_add(Block {
+                            first,
+                            last,
+                            weight,
+                            fetch,
+                        })
+                }
+            };
+            total.absorb(input_statistics);
+            is_unfit.fetch_or(!fits, Ordering::Relaxed);
+            Ok(())
+        },
+    )?;
     if is_unfit.into_inner() {
         return Ok(None);
     }
@@ -95,8 +122,13 @@ struct Seen {
 impl Seen {
     fn add(&mut self, plan: &Plan, rows: &RecordBatch) -> Result<()> {
         let keys = plan.spec().load_order().keys(rows)?;
-        let Some(last) = keys.len().checked_sub(1) else { return Ok(()) };
-        let (first, before) = self.keys.take().unwrap_or_else(|| (keys.get(0).to_owned(), keys.get(0).to_owned()));
+        let Some(last) = keys.len().checked_sub(1) else {
+            return Ok(());
+        };
+        let (first, before) = self
+            .keys
+            .take()
+            .unwrap_or_else(|| (keys.get(0).to_owned(), keys.get(0).to_owned()));
         self.is_disordered |= before.as_ref() > keys.get(0) || !keys.is_sorted();
         self.keys = Some((first, keys.get(last).to_owned()));
         self.weight = self.weight.saturating_add(weight(rows));
@@ -111,22 +143,30 @@ fn skim_split(plan: &Plan, skim: &Skim, context: &Context) -> Result<(Seen, Inpu
     let name = |&column: &usize| folded(&spec.columns[column].name);
     let mut wanted: HashSet<String> = spec.key.iter().chain(&spec.order_by).map(name).collect();
     // Columns that are not read come as NULL, which weighs as much as any value of a fixed size.
-    for column in spec.columns.iter().filter(|column| !column.ty.arrow().is_primitive()) {
+    for column in spec
+        .columns
+        .iter()
+        .filter(|column| !column.ty.arrow().is_primitive())
+    {
         let name = folded(&column.name);
         match skim.weights.get(&name) {
-            Some(weight) if !wanted.contains(&name) => seen.weight = seen.weight.saturating_add(*weight),
+            Some(weight) if !wanted.contains(&name) => {
+                seen.weight = seen.weight.saturating_add(*weight)
+            }
             _ => _ = wanted.insert(name),
         }
     }
     (skim.read)(&wanted, &mut |batch, origin| {
         let (rows, more) = plan.admit(&batch, &origin)?;
         input_statistics.absorb(more);
-        seen.add(plan, &rows).and_then(|()| context.advance(batch.num_rows()))
+        seen.add(plan, &rows)
+            .and_then(|()| context.advance(batch.num_rows()))
     })?;
     Ok((seen, input_statistics))
 }
 
-/// `keys` are the first and the last that the skim found. A row beyond them would be missed by its range.
+/// `keys` are the first and the last that the skim found. A row beyond them would be missed by its
+/// range.
 fn read_split(plan: &Plan, input: &Input, split: usize, keys: &(Key, Key)) -> Result<RecordBatch> {
     let mut batches = Vec::new();
     let mut seen = Seen::default();
@@ -161,21 +201,29 @@ mod tests {
         let ids: ArrayRef = Arc::new(Int64Array::from_iter_values(first_id..first_id + 5000));
         let notes: ArrayRef = Arc::new(StringArray::new_repeated(note, 5000));
         let rows = RecordBatch::try_from_iter([("id", ids), ("note", notes)]).unwrap();
-        let properties =
-            WriterProperties::builder().set_max_row_group_row_count(Some(100)).set_dictionary_enabled(has_dictionary);
+        let properties = WriterProperties::builder()
+            .set_max_row_group_row_count(Some(100))
+            .set_dictionary_enabled(has_dictionary);
         let file = std::fs::File::create(path).unwrap();
-        let mut writer = ArrowWriter::try_new(file, rows.schema(), Some(properties.build())).unwrap();
+        let mut writer =
+            ArrowWriter::try_new(file, rows.schema(), Some(properties.build())).unwrap();
         writer.write(&rows).and_then(|()| writer.close()).unwrap();
     }
 
     fn left_in(path: &str) -> Option<Sorted> {
         let mut context = Context::new(DEFAULT_MEMORY).unwrap();
         context.batch_budget = 10_000;
-        let opener = Opener { options: &InputOptions::default(), key: &[], partition_column: None };
+        let opener = Opener {
+            options: &InputOptions::default(),
+            key: &[],
+            partition_column: None,
+        };
         let input = Arc::new(opener.open_paths(&[path.to_owned()]).unwrap());
         let merge = Merge::snapshot("2026-03-01".parse().unwrap());
         let plan = Plan::new(None, &Options::with_key(["id"]), &merge, &input.headers).unwrap();
-        leave_in_files(&plan, &input, &context).unwrap().map(|(sorted, _)| sorted)
+        leave_in_files(&plan, &input, &context)
+            .unwrap()
+            .map(|(sorted, _)| sorted)
     }
 
     #[test]
@@ -185,7 +233,11 @@ mod tests {
         for has_dictionary in [false, true] {
             for (length, fits) in [(70, true), (140, false)] {
                 write(path, 0, &"x".repeat(length), has_dictionary);
-                assert_eq!(left_in(path).is_some(), fits, "{length} characters, dictionary: {has_dictionary}");
+                assert_eq!(
+                    left_in(path).is_some(),
+                    fits,
+                    "{length} characters, dictionary: {has_dictionary}"
+                );
             }
         }
     }
@@ -199,6 +251,9 @@ mod tests {
         assert_eq!(sorted.read(&KeyRange::ALL).unwrap().num_rows(), 5000);
         write(path, 1, "x", false);
         let error = sorted.read(&KeyRange::ALL).unwrap_err();
-        assert!(error.code() == Code::Input && error.to_string().contains("changed while"), "{error}");
+        assert!(
+            error.code() == Code::Input && error.to_string().contains("changed while"),
+            "{error}"
+        );
     }
 }

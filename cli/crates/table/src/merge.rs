@@ -6,6 +6,7 @@ use lalian_core::engine::key::KeyRange;
 use lalian_core::engine::merge::Operation;
 use lalian_core::engine::merge::{InputStatistics, MergeCounts, Plan};
 use lalian_core::{Merge, Options, Result, Summary};
+use lalian_io::formats::Input;
 
 use crate::Table;
 use crate::distributed::Distributed;
@@ -14,7 +15,6 @@ use crate::load::{leave_in_files, sort_load};
 use crate::partition::Partition;
 use crate::rewrite::Rewriter;
 use crate::transaction::Transaction;
-use lalian_io::formats::Input;
 
 impl Table {
     /// `open` is given the table's key, by which it can tell a file's header from a title.
@@ -29,7 +29,12 @@ impl Table {
         let stored = transaction.binding_ledger();
         let input = Arc::new(open(&options.key_in(stored.map(|ledger| &ledger.spec)))?);
         let plan = Plan::new(stored, options, merge, &input.headers)?;
-        let files = Files::new(&self.folder, transaction.base.as_ref(), plan.spec(), &self.context)?;
+        let files = Files::new(
+            &self.folder,
+            transaction.base.as_ref(),
+            plan.spec(),
+            &self.context,
+        )?;
 
         let staged = match Distributed::of(self, &transaction) {
             Some(distributed) => distributed.merge(&plan, &input, &files),
@@ -37,14 +42,18 @@ impl Table {
         };
         let (input_statistics, counts) = staged.map_err(|error| transaction.explain(error))?;
         let (ledger, mut summary) = plan.conclude(&input_statistics, &counts)?;
-        summary.warnings.extend(input.warnings.iter().chain(&transaction.warnings).cloned());
+        summary
+            .warnings
+            .extend(input.warnings.iter().chain(&transaction.warnings).cloned());
         if !merge.dry_run {
             if merge.drops_load {
                 transaction.commit(Operation::Rollback, ledger, None)?;
             } else {
                 transaction.commit(Operation::Merge, ledger, Some(merge.day))?;
             }
-            summary.warnings.extend(self.compact_if_it_pays(&mut transaction));
+            summary
+                .warnings
+                .extend(self.compact_if_it_pays(&mut transaction));
         }
         Ok(summary)
     }
@@ -56,10 +65,24 @@ impl Table {
         input: &Arc<Input>,
         files: &Files,
     ) -> Result<(InputStatistics, MergeCounts)> {
-        let left = if plan.mostly_repeats() { leave_in_files(plan, input, &self.context)? } else { None };
-        let (rows, input_statistics) = left.map_or_else(|| sort_load(plan, input, &self.context), Ok)?;
-        let partition = Partition { keys: &KeyRange::ALL, rows: &rows, plan, input_statistics: &input_statistics };
-        let outcome = partition.stage(files, &Rewriter::new(transaction, files, self.in_place), &self.context)?;
+        let left = if plan.mostly_repeats() {
+            leave_in_files(plan, input, &self.context)?
+        } else {
+            None
+        };
+        let (rows, input_statistics) =
+            left.map_or_else(|| sort_load(plan, input, &self.context), Ok)?;
+        let partition = Partition {
+            keys: &KeyRange::ALL,
+            rows: &rows,
+            plan,
+            input_statistics: &input_statistics,
+        };
+        let outcome = partition.stage(
+            files,
+            &Rewriter::new(transaction, files, self.in_place),
+            &self.context,
+        )?;
         Ok((input_statistics, outcome.counts))
     }
 }

@@ -6,10 +6,16 @@ use arrow_array::Array;
 use lalian_core::engine::key::KeyRange;
 use lalian_core::engine::merge::Operation;
 use lalian_core::engine::merge::Origin;
-use lalian_core::engine::migration::{Disagreement, OtherTableReader, Repair, disagreements, repair};
+use lalian_core::engine::migration::{
+    Disagreement, OtherTableReader, Repair, disagreements, repair,
+};
 use lalian_core::engine::read::{DayFilter, Selection, audit};
 use lalian_core::engine::table::{Convention, FileKind, Header, Storage, closes, read_rows};
 use lalian_core::{Day, Options, Result, error, refuse};
+use lalian_io::context::{Context, into_inner, lock};
+use lalian_io::formats::{Input, InputOptions, Opener, Split};
+use lalian_io::sorter::{Sorted, Sorter};
+use lalian_io::store::Location;
 use serde::Serialize;
 
 use crate::Table;
@@ -17,10 +23,6 @@ use crate::check::{Check, LISTED};
 use crate::commit::Commit;
 use crate::files::Files;
 use crate::rewrite::Rewriter;
-use lalian_io::context::{Context, into_inner, lock};
-use lalian_io::formats::{Input, InputOptions, Opener, Split};
-use lalian_io::sorter::{Sorted, Sorter};
-use lalian_io::store::Location;
 
 /// Another tool's zipper files.
 pub struct OtherTable<'a> {
@@ -31,15 +33,23 @@ pub struct OtherTable<'a> {
 
 impl OtherTable<'_> {
     fn open(&self, key: &[String], convention: &Convention) -> Result<Input> {
-        Opener { options: self.input, key, partition_column: Some(&convention.with(self.options)?.end_column) }
-            .open_paths(self.paths)
+        Opener {
+            options: self.input,
+            key,
+            partition_column: Some(&convention.with(self.options)?.end_column),
+        }
+        .open_paths(self.paths)
     }
 
-    /// One of lalian's own tables is read through its last commit, which has its convention and a whole list of files.
+    /// One of lalian's own tables is read through its last commit, which has its convention and a
+    /// whole list of files.
     fn as_lalian_table(&self, context: &Context) -> Result<Option<Table>> {
         let [path] = self.paths else { return Ok(None) };
         let table = Table::new(Location::parse(path)?, context);
-        Ok((path != "-" && table.location().is_folder()? && table.folder.commits().exists()?).then_some(table))
+        Ok(
+            (path != "-" && table.location().is_folder()? && table.folder.commits().exists()?)
+                .then_some(table),
+        )
     }
 }
 
@@ -62,11 +72,23 @@ pub struct Comparison {
 }
 
 impl Table {
-    /// Creates the table from another's rows, with history frozen through `day`. Broken chains are refused.
-    pub fn adopt(&self, other: &OtherTable, day: Day, should_repair: bool, dry_run: bool) -> Result<Adoption> {
+    /// Creates the table from another's rows, with history frozen through `day`. Broken chains are
+    /// refused.
+    pub fn adopt(
+        &self,
+        other: &OtherTable,
+        day: Day,
+        should_repair: bool,
+        dry_run: bool,
+    ) -> Result<Adoption> {
         let mut transaction = self.transaction(dry_run)?;
         if transaction.binding_ledger().is_some() {
-            refuse!(Options, "{folder} is a table already", hints = ["adopt into a new folder"], folder = self.folder);
+            refuse!(
+                Options,
+                "{folder} is a table already",
+                hints = ["adopt into a new folder"],
+                folder = self.folder
+            );
         }
         let input = other.open(&other.options.key, &Convention::default())?;
         let reader = OtherTableReader::to_adopt(other.options, day, &input.headers)?;
@@ -77,12 +99,23 @@ impl Table {
         let rewriter = Rewriter::new(&transaction, &files, false);
         let collector = rewriter.collector(FileKind::Versions);
         let found = Mutex::new((
-            Adoption { day, read: 0, rows: 0, open_rows: 0, repairs: Vec::new(), warnings: input.warnings },
+            Adoption {
+                day,
+                read: 0,
+                rows: 0,
+                open_rows: 0,
+                repairs: Vec::new(),
+                warnings: input.warnings,
+            },
             Check::default(),
         ));
         self.context.each_large(&sorted.ranges(), |range| {
             let read = sorted.read(range)?;
-            let (rows, repairs) = if should_repair { repair(spec, &read)? } else { (read.clone(), Vec::new()) };
+            let (rows, repairs) = if should_repair {
+                repair(spec, &read)?
+            } else {
+                (read.clone(), Vec::new())
+            };
             let problems = audit(spec, &rows)?;
             let mut found = lock(&found);
             let (adoption, faults) = &mut *found;
@@ -93,41 +126,63 @@ impl Table {
             faults.add(problems.into_iter().map(|(problem, _)| problem));
             let is_wanted = !dry_run && faults.problem_count == 0;
             drop(found);
-            if is_wanted { collector.add(rows) } else { Ok(()) }
+            if is_wanted {
+                collector.add(rows)
+            } else {
+                Ok(())
+            }
         })?;
         let (adoption, faults) = into_inner(found);
         refuse_broken_chains(&faults, should_repair)?;
         if !dry_run {
             collector.flush()?;
-            transaction.commit(Operation::Adopt, reader.ledger(day, adoption.read, adoption.open_rows), None)?;
+            transaction.commit(
+                Operation::Adopt,
+                reader.ledger(day, adoption.read, adoption.open_rows),
+                None,
+            )?;
         }
         Ok(adoption)
     }
 
-    /// The keys for which some day's slice of the other differs from the table's, in a tracked column.
+    /// The keys for which some day's slice of the other differs from the table's, in a tracked
+    /// column.
     pub fn compare(&self, other: &OtherTable) -> Result<Comparison> {
         let commit = Commit::current(&self.folder)?;
         let spec = &commit.ledger.spec;
         let (input, convention) = match other.as_lalian_table(&self.context)? {
             Some(table) => table.as_input()?,
-            None => (other.open(&spec.names(&spec.key), &spec.convention)?, spec.convention.with(other.options)?),
+            None => (
+                other.open(&spec.names(&spec.key), &spec.convention)?,
+                spec.convention.with(other.options)?,
+            ),
         };
         let reader = OtherTableReader::to_compare(spec, convention, &input.headers)?;
         let theirs = self.sort_other(&reader, &input)?;
-        let ours = self.files_of(&commit)?.select(Selection::of(DayFilter::All))?;
+        let ours = self
+            .files_of(&commit)?
+            .select(Selection::of(DayFilter::All))?;
 
         let mut comparison = Comparison {
             warnings: [input.warnings, reader.uncompared(&input.headers)].concat(),
             ..Comparison::default()
         };
-        let ranges = KeyRange::ALL.cut([ours.pieces(), theirs.pieces()].concat(), self.context.batch_budget);
-        self.context.stage("comparing", "key ranges", Some(ranges.len() as u64));
+        let ranges = KeyRange::ALL.cut(
+            [ours.pieces(), theirs.pieces()].concat(),
+            self.context.batch_budget,
+        );
+        self.context
+            .stage("comparing", "key ranges", Some(ranges.len() as u64));
         for wave in ranges.chunks(self.context.workers) {
-            for found in
-                self.context.each_large(wave, |range| disagreements(spec, &ours.read(range)?, &theirs.read(range)?))?
-            {
+            for found in self.context.each_large(wave, |range| {
+                disagreements(spec, &ours.read(range)?, &theirs.read(range)?)
+            })? {
                 comparison.differing_keys += found.len();
-                comparison.differences.extend(found.into_iter().take(LISTED - comparison.differences.len()));
+                comparison.differences.extend(
+                    found
+                        .into_iter()
+                        .take(LISTED - comparison.differences.len()),
+                );
                 self.context.advance(1)?;
             }
         }
@@ -140,20 +195,31 @@ impl Table {
         let name = self.folder.to_string();
         let files = self.files_of(&commit)?;
         let spec = commit.ledger.spec;
-        let splits = Selection::of(DayFilter::All).parts(&*files).into_iter().map(|part| -> Split {
-            let files = files.clone();
-            let name = name.clone();
-            Box::new(move |take| {
-                take(files.spec().show(&read_rows(&*files, part, None)?)?, Origin::rows_after(&name, 0))
-            })
-        });
-        let input = Input::new(vec![Header::of_arrow(&name, &spec.shown_schema())?], splits.collect());
+        let splits = Selection::of(DayFilter::All)
+            .parts(&*files)
+            .into_iter()
+            .map(|part| -> Split {
+                let files = files.clone();
+                let name = name.clone();
+                Box::new(move |take| {
+                    take(
+                        files.spec().show(&read_rows(&*files, part, None)?)?,
+                        Origin::rows_after(&name, 0),
+                    )
+                })
+            });
+        let input = Input::new(
+            vec![Header::of_arrow(&name, &spec.shown_schema())?],
+            splits.collect(),
+        );
         Ok((input, spec.convention))
     }
 
     fn sort_other(&self, reader: &OtherTableReader, input: &Input) -> Result<Sorted> {
         let sorter = Sorter::new(reader.spec().version_order(), &self.context);
-        input.read(&self.context, |batch, origin| sorter.push(reader.admit(&batch, &origin)?))?;
+        input.read(&self.context, |batch, origin| {
+            sorter.push(reader.admit(&batch, &origin)?)
+        })?;
         sorter.finish()
     }
 }
@@ -163,19 +229,29 @@ fn refuse_broken_chains(faults: &Check, was_repaired: bool) -> Result<()> {
     if faults.problem_count == 0 {
         return Ok(());
     }
-    let mut report: String =
-        faults.problems.iter().take(SHOWN).map(|problem| format!("\n  {}", problem.message)).collect();
+    let mut report: String = faults
+        .problems
+        .iter()
+        .take(SHOWN)
+        .map(|problem| format!("\n  {}", problem.message))
+        .collect();
     if faults.problem_count > SHOWN {
         report += &format!("\n  and {} more", faults.problem_count - SHOWN);
     }
     let count = faults.problem_count;
-    let error =
-        error!(BrokenHistory, "the chains have {count} fault(s):{report}\nso nothing was adopted", count, report);
+    let error = error!(
+        BrokenHistory,
+        "the chains have {count} fault(s):{report}\nso nothing was adopted", count, report
+    );
     Err(if was_repaired {
-        error.with_hint("these have no single right answer, so mend them at the source", None)
+        error.with_hint(
+            "these have no single right answer, so mend them at the source",
+            None,
+        )
     } else {
         error.with_hint(
-            "check --interval and --open-end, or pass --repair to mend those that have one right answer",
+            "check --interval and --open-end, or pass --repair to mend those that have one right \
+             answer",
             None,
         )
     })

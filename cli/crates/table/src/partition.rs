@@ -1,4 +1,5 @@
-//! Stages the changes within a partition of keys. One machine takes all keys as its partition, and a cluster a partition for each task.
+//! Stages the changes within a partition of keys. One machine takes all keys as its partition, and
+//! a cluster a partition for each task.
 
 use std::sync::Mutex;
 
@@ -7,11 +8,11 @@ use lalian_core::Result;
 use lalian_core::engine::key::KeyRange;
 use lalian_core::engine::merge::{Changes, Edits, EditsByPart, InputStatistics, MergeCounts, Plan};
 use lalian_core::engine::table::{FileKind, Part, Storage};
+use lalian_io::context::{Context, into_inner, lock};
+use lalian_io::sorter::Sorted;
 
 use crate::files::Files;
 use crate::rewrite::Rewriter;
-use lalian_io::context::{Context, into_inner, lock};
-use lalian_io::sorter::Sorted;
 
 /// What the general path holds in memory for each stored row that it concerns.
 const BYTES_PER_CONCERNED_ROW: usize = 256;
@@ -25,7 +26,8 @@ pub struct Partition<'a> {
     pub input_statistics: &'a InputStatistics,
 }
 
-/// A partition's counts, and what it cannot finish alone. The partition of all keys leaves nothing unfinished.
+/// A partition's counts, and what it cannot finish alone. The partition of all keys leaves nothing
+/// unfinished.
 pub struct PartitionOutcome {
     pub counts: MergeCounts,
     /// The parts that reach into other partitions, each with this partition's edits to it.
@@ -36,7 +38,12 @@ pub struct PartitionOutcome {
 
 impl Partition<'_> {
     /// Detects each key range's changes, several ranges at once, and writes them as they come.
-    pub fn stage(&self, files: &Files, rewriter: &Rewriter, context: &Context) -> Result<PartitionOutcome> {
+    pub fn stage(
+        &self,
+        files: &Files,
+        rewriter: &Rewriter,
+        context: &Context,
+    ) -> Result<PartitionOutcome> {
         let ranges = self.cut_into_ranges(files.parts(), context);
         context.stage("merging", "key ranges", Some(ranges.len() as u64));
 
@@ -45,9 +52,18 @@ impl Partition<'_> {
         let progress = Mutex::new(Progress::new(files.parts(), self.keys, &ranges));
         context.each_large(&ranges, |range| {
             let rows = self.rows.read(range)?;
-            let Changes { edits, versions, notes, counts } =
-                self.plan.detect(&rows, self.input_statistics, range, files)?;
-            let Finished { edits, final_counts } = lock(&progress).finish(range, edits, counts);
+            let Changes {
+                edits,
+                versions,
+                notes,
+                counts,
+            } = self
+                .plan
+                .detect(&rows, self.input_statistics, range, files)?;
+            let Finished {
+                edits,
+                final_counts,
+            } = lock(&progress).finish(range, edits, counts);
             let ends_the_merge = is_whole_table && final_counts.is_some();
             if is_whole_table && let Some(counts) = final_counts {
                 // A refusal should not wait for the files that it makes useless.
@@ -55,7 +71,11 @@ impl Partition<'_> {
             }
             let add_rows = || {
                 for (collector, rows) in collectors.iter().zip([versions, notes]) {
-                    if ends_the_merge { collector.add_last(rows)? } else { collector.add(rows)? }
+                    if ends_the_merge {
+                        collector.add_last(rows)?
+                    } else {
+                        collector.add(rows)?
+                    }
                 }
                 Ok(())
             };
@@ -74,14 +94,30 @@ impl Partition<'_> {
         }
         rewriter.flush_tails()?;
 
-        let Progress { waiting, mut edits, counts, ranges_left } = into_inner(progress);
+        let Progress {
+            waiting,
+            mut edits,
+            counts,
+            ranges_left,
+        } = into_inner(progress);
         debug_assert_eq!(ranges_left, 0);
-        debug_assert!(!is_whole_table || waiting.is_empty(), "no part reaches beyond all keys");
+        debug_assert!(
+            !is_whole_table || waiting.is_empty(),
+            "no part reaches beyond all keys"
+        );
         let mut shared_parts = Vec::new();
         if !self.plan.is_dry_run() {
-            shared_parts.extend(waiting.iter().map(|part| (part.position, edits.take(part.position))));
+            shared_parts.extend(
+                waiting
+                    .iter()
+                    .map(|part| (part.position, edits.take(part.position))),
+            );
         }
-        Ok(PartitionOutcome { counts, shared_parts, spare_rows })
+        Ok(PartitionOutcome {
+            counts,
+            shared_parts,
+            spare_rows,
+        })
     }
 
     /// Ranges whose loaded rows, with the stored rows that they concern, fit the batch budget.
@@ -94,11 +130,13 @@ impl Partition<'_> {
         }
         // A late row can add two versions, its own and the one that resumes after it.
         let versions_per_row = if self.plan.is_next_day() { 1 } else { 2 };
-        self.keys.cut(weights, context.batch_budget / versions_per_row)
+        self.keys
+            .cut(weights, context.batch_budget / versions_per_row)
     }
 }
 
-/// Keeps a part's edits only until the last range that meets it is done, so that they do not pile up.
+/// Keeps a part's edits only until the last range that meets it is done, so that they do not pile
+/// up.
 struct Progress<'a> {
     waiting: Vec<WaitingPart<'a>>,
     ranges_left: usize,
@@ -129,10 +167,19 @@ impl<'a> Progress<'a> {
             if partition.meets(&part.first, &part.last) {
                 let own_ranges = range_of(&part.last) - range_of(&part.first) + 1;
                 let is_shared = !partition.holds(&part.first, &part.last);
-                waiting.push(WaitingPart { position, part, ranges_left: own_ranges + usize::from(is_shared) });
+                waiting.push(WaitingPart {
+                    position,
+                    part,
+                    ranges_left: own_ranges + usize::from(is_shared),
+                });
             }
         }
-        Self { waiting, ranges_left: ranges.len(), edits: EditsByPart::default(), counts: MergeCounts::default() }
+        Self {
+            waiting,
+            ranges_left: ranges.len(),
+            edits: EditsByPart::default(),
+            counts: MergeCounts::default(),
+        }
     }
 
     fn finish(&mut self, range: &KeyRange, edits: EditsByPart, counts: MergeCounts) -> Finished {
@@ -144,9 +191,13 @@ impl<'a> Progress<'a> {
                 waiting.ranges_left -= 1;
             }
         }
-        let complete = self.waiting.extract_if(.., |waiting| waiting.ranges_left == 0);
+        let complete = self
+            .waiting
+            .extract_if(.., |waiting| waiting.ranges_left == 0);
         Finished {
-            edits: complete.map(|part| (part.position, self.edits.take(part.position))).collect(),
+            edits: complete
+                .map(|part| (part.position, self.edits.take(part.position)))
+                .collect(),
             final_counts: (self.ranges_left == 0).then(|| self.counts.clone()),
         }
     }

@@ -1,17 +1,22 @@
-//! Makes a commit visible to other engines. Every step can be done again, so the next writer finishes what one left.
+//! Makes a commit visible to other engines. Every step can be done again, so the next writer
+//! finishes what one left.
 
 use std::collections::HashSet;
 
 use lalian_core::Result;
+use lalian_io::context::Context;
+use lalian_io::store::{Location, if_found};
 
 use crate::commit::{Commit, FileEntry};
 use crate::folder::{Folder, commit_of, stem};
 use crate::part_file::staged_tail;
-use lalian_io::context::Context;
-use lalian_io::store::{Location, if_found};
 
 fn names(folder: &Location) -> Result<HashSet<String>> {
-    Ok(folder.list()?.iter().map(|entry| stem(&entry.name).to_owned()).collect())
+    Ok(folder
+        .list()?
+        .iter()
+        .map(|entry| stem(&entry.name).to_owned())
+        .collect())
 }
 
 pub fn publish(folder: &Folder, commit: &Commit, context: &Context) -> Result<()> {
@@ -29,7 +34,12 @@ pub fn publish(folder: &Folder, commit: &Commit, context: &Context) -> Result<()
         }
     }
     sync_live_folders(folder)?;
-    let has_staged_tail = |entry: &&FileEntry| entry.tail.as_ref().is_some_and(|tail| staged.contains(&tail.staged));
+    let has_staged_tail = |entry: &&FileEntry| {
+        entry
+            .tail
+            .as_ref()
+            .is_some_and(|tail| staged.contains(&tail.staged))
+    };
     let growing = Vec::from_iter(commit.files.iter().filter(has_staged_tail));
     context.each_waiting(&growing, |entry| append_tail(folder, entry))?;
     for FileEntry { name, .. } in &commit.files {
@@ -41,7 +51,8 @@ pub fn publish(folder: &Folder, commit: &Commit, context: &Context) -> Result<()
     }
     sync_live_folders(folder)?;
 
-    // Where there are no locks, a faster writer may have brought back a file that was just moved out.
+    // Where there are no locks, a faster writer may have brought back a file that was just moved
+    // out.
     if Commit::is_superseded(folder, commit.number)? {
         return publish(folder, &Commit::current(folder)?, &context);
     }
@@ -50,8 +61,18 @@ pub fn publish(folder: &Folder, commit: &Commit, context: &Context) -> Result<()
     }
     // A staged file of a later commit may be a living writer's.
     let is_spent = |name: &&String| commit_of(name).is_some_and(|number| number <= commit.number);
-    let mut litter = Vec::from_iter(staged.iter().filter(is_spent).map(|name| folder.staged(name)));
-    litter.extend(retired.iter().filter(is_spent).map(|name| folder.retired(name)));
+    let mut litter = Vec::from_iter(
+        staged
+            .iter()
+            .filter(is_spent)
+            .map(|name| folder.staged(name)),
+    );
+    litter.extend(
+        retired
+            .iter()
+            .filter(is_spent)
+            .map(|name| folder.retired(name)),
+    );
     context.each(&litter, Location::remove)?;
     Ok(())
 }
@@ -73,15 +94,31 @@ pub fn is_unpublished(folder: &Folder, commit: &Commit) -> Result<bool> {
     let staged = names(&folder.staging())?;
     let retired = names(&folder.retirement())?;
     let live = names(&folder.root)?;
-    let is_out_of_place = |entry: &FileEntry| staged.contains(entry.staged_name()) || retired.contains(&entry.name);
-    Ok(commit.files.iter().any(is_out_of_place) || commit.retired.iter().any(|name| live.contains(name)))
+    let is_out_of_place =
+        |entry: &FileEntry| staged.contains(entry.staged_name()) || retired.contains(&entry.name);
+    Ok(commit.files.iter().any(is_out_of_place)
+        || commit.retired.iter().any(|name| live.contains(name)))
 }
 
 /// Names in the table's folder that are not the table's, and that other engines would read.
 pub fn foreign_files(folder: &Folder, commit: Option<&Commit>) -> Result<Vec<String>> {
-    let own = commit.iter().flat_map(|commit| commit.files.iter().map(|entry| &entry.name).chain(&commit.retired));
-    let own: HashSet<_> = own.map(|name| folder.live(name).name().to_owned()).collect();
-    let visible =
-        folder.root.list()?.into_iter().filter(|entry| !entry.is_hidden() || entry.name.ends_with(".parquet"));
-    Ok(visible.map(|entry| entry.name).filter(|name| !own.contains(name)).collect())
+    let own = commit.iter().flat_map(|commit| {
+        commit
+            .files
+            .iter()
+            .map(|entry| &entry.name)
+            .chain(&commit.retired)
+    });
+    let own: HashSet<_> = own
+        .map(|name| folder.live(name).name().to_owned())
+        .collect();
+    let visible = folder
+        .root
+        .list()?
+        .into_iter()
+        .filter(|entry| !entry.is_hidden() || entry.name.ends_with(".parquet"));
+    Ok(visible
+        .map(|entry| entry.name)
+        .filter(|name| !own.contains(name))
+        .collect())
 }

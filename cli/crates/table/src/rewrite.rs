@@ -1,4 +1,5 @@
-//! Turns the core's changes into staged files: new files for new rows, and new tails for closed ones.
+//! Turns the core's changes into staged files: new files for new rows, and new tails for closed
+//! ones.
 
 use std::sync::Mutex;
 
@@ -6,14 +7,16 @@ use arrow_array::RecordBatch;
 use lalian_core::Result;
 use lalian_core::engine::merge::Edits;
 use lalian_core::engine::sort::{detached, slices};
-use lalian_core::engine::table::{FileKind, FileStatistics, Storage, read_closes, read_rows, weight};
+use lalian_core::engine::table::{
+    FileKind, FileStatistics, Storage, read_closes, read_rows, weight,
+};
+use lalian_io::context::lock;
 
 use crate::commit::{FileEntry, StagedTail};
 use crate::encode::encode_tail;
 use crate::files::Files;
 use crate::folder::Purpose;
 use crate::transaction::Transaction;
-use lalian_io::context::lock;
 
 pub struct Rewriter<'a> {
     transaction: &'a Transaction,
@@ -21,7 +24,8 @@ pub struct Rewriter<'a> {
     in_place: bool,
     /// A new or wider column changes every file.
     changes_columns: bool,
-    /// Tails to append after the commit. A batch budget of them is staged in one file, which takes one sync.
+    /// Tails to append after the commit. A batch budget of them is staged in one file, which takes
+    /// one sync.
     tails: Mutex<Tails>,
 }
 
@@ -35,18 +39,32 @@ struct Tails {
 impl<'a> Rewriter<'a> {
     pub fn new(transaction: &'a Transaction, files: &'a Files, in_place: bool) -> Self {
         let schema = files.spec().shown_schema();
-        let changes_columns = transaction.base.as_ref().is_some_and(|base| base.ledger.spec.shown_schema() != schema);
-        Self { transaction, files, in_place, changes_columns, tails: Mutex::default() }
+        let changes_columns = transaction
+            .base
+            .as_ref()
+            .is_some_and(|base| base.ledger.spec.shown_schema() != schema);
+        Self {
+            transaction,
+            files,
+            in_place,
+            changes_columns,
+            tails: Mutex::default(),
+        }
     }
 
-    /// Stages the parts with their edits, which are all that each will get. A part that needs no change is left alone.
+    /// Stages the parts with their edits, which are all that each will get. A part that needs no
+    /// change is left alone.
     pub fn edit(&self, parts: Vec<(usize, Edits)>) -> Result<()> {
-        let changed = parts.into_iter().filter(|(_, edits)| self.changes_columns || !edits.0.is_empty());
+        let changed = parts
+            .into_iter()
+            .filter(|(_, edits)| self.changes_columns || !edits.0.is_empty());
         let (whole, tails): (Vec<_>, Vec<_>) =
             changed.partition(|(_, edits)| self.changes_columns || edits.removed() > 0);
         let context = &self.transaction.context;
         context.each_waiting(&tails, |(part, edits)| self.write_tail(*part, edits))?;
-        context.each_large(&whole, |(part, edits)| self.write_whole(*part, edits)).map(drop)
+        context
+            .each_large(&whole, |(part, edits)| self.write_whole(*part, edits))
+            .map(drop)
     }
 
     fn write_whole(&self, part: usize, edits: &Edits) -> Result<()> {
@@ -55,7 +73,10 @@ impl<'a> Rewriter<'a> {
         if edits.removed() == statistics.rows {
             return Ok(());
         }
-        self.write_file(statistics.kind, &edits.apply(&read_rows(self.files, part, None)?)?)
+        self.write_file(
+            statistics.kind,
+            &edits.apply(&read_rows(self.files, part, None)?)?,
+        )
     }
 
     fn write_tail(&self, part: usize, edits: &Edits) -> Result<()> {
@@ -63,9 +84,16 @@ impl<'a> Rewriter<'a> {
         let file = self.files.file(part)?;
         let closes = edits.apply_to_closes(&read_closes(self.files, part, None)?);
         let appends = self.in_place && file.location().can_append()?;
-        let offset = if appends { old.bytes } else { file.body_length() };
+        let offset = if appends {
+            old.bytes
+        } else {
+            file.body_length()
+        };
         let tail = encode_tail(self.files.spec(), &file, &closes, offset)?;
-        let statistics = self.files.parts()[part].statistics.clone().with_closes(&closes);
+        let statistics = self.files.parts()[part]
+            .statistics
+            .clone()
+            .with_closes(&closes);
         let kind = statistics.kind;
         let entry = FileEntry {
             bytes: offset + tail.bytes.len() as u64,
@@ -78,7 +106,8 @@ impl<'a> Rewriter<'a> {
             return self.keep_tail(entry, offset, &tail.bytes);
         }
         let (name, staged) = self.transaction.stage(Purpose::Rows(kind))?;
-        file.location().copy_with_tail(offset, &tail.bytes, &staged)?;
+        file.location()
+            .copy_with_tail(offset, &tail.bytes, &staged)?;
         self.transaction.retire(&old.name);
         self.transaction.put(FileEntry { name, ..entry });
         Ok(())
@@ -86,14 +115,22 @@ impl<'a> Rewriter<'a> {
 
     fn write_file(&self, kind: FileKind, rows: &RecordBatch) -> Result<()> {
         if let statistics @ Some(_) = FileStatistics::of(self.files.spec(), kind, rows)? {
-            self.transaction.put(self.transaction.stage_rows(self.files.spec(), rows, statistics)?);
+            self.transaction.put(self.transaction.stage_rows(
+                self.files.spec(),
+                rows,
+                statistics,
+            )?);
         }
         Ok(())
     }
 
     /// A place for new rows of one kind.
     pub fn collector(&'a self, kind: FileKind) -> Collector<'a> {
-        Collector { rewriter: self, kind, waiting: Mutex::default() }
+        Collector {
+            rewriter: self,
+            kind,
+            waiting: Mutex::default(),
+        }
     }
 
     fn keep_tail(&self, entry: FileEntry, offset: u64, tail: &[u8]) -> Result<()> {
@@ -114,7 +151,14 @@ impl<'a> Rewriter<'a> {
         }
         let (staged, location) = self.transaction.stage(Purpose::Tails)?;
         for (entry, offset, at) in files {
-            self.transaction.put(FileEntry { tail: Some(StagedTail { offset, staged: staged.clone(), at }), ..entry });
+            self.transaction.put(FileEntry {
+                tail: Some(StagedTail {
+                    offset,
+                    staged: staged.clone(),
+                    at,
+                }),
+                ..entry
+            });
         }
         location.write(&bytes)
     }
@@ -132,9 +176,14 @@ impl Collector<'_> {
         self.rewriter.transaction.context.batch_budget * 3 / 4
     }
 
-    /// Takes the rows of any range. Enough of them make a file of their own, which overlaps no other range's.
+    /// Takes the rows of any range. Enough of them make a file of their own, which overlaps no
+    /// other range's.
     pub fn add(&self, sorted: RecordBatch) -> Result<()> {
-        if weight(&sorted) >= self.full() { self.write(vec![sorted]) } else { self.add_in_order(sorted) }
+        if weight(&sorted) >= self.full() {
+            self.write(vec![sorted])
+        } else {
+            self.add_in_order(sorted)
+        }
     }
 
     /// Takes the rows of the range after the last.
@@ -155,7 +204,9 @@ impl Collector<'_> {
 
     fn write(&self, batches: Vec<RecordBatch>) -> Result<()> {
         let rows = self.rewriter.files.spec().version_order().sort(batches)?;
-        let files = (weight(&rows) * 2).div_ceil(self.rewriter.transaction.context.batch_budget * 3).max(1);
+        let files = (weight(&rows) * 2)
+            .div_ceil(self.rewriter.transaction.context.batch_budget * 3)
+            .max(1);
         slices(&rows, rows.num_rows().div_ceil(files).max(1))
             .try_for_each(|file| self.rewriter.write_file(self.kind, &file))
     }

@@ -15,21 +15,30 @@ impl Table {
     pub fn rollback(&self, to: Day, dry_run: bool) -> Result<Rollback> {
         let mut transaction = self.transaction(dry_run)?;
         let files = self.files_of(transaction.existing()?)?;
-        let (ledger, mut report) = Rollback::plan(&transaction.existing()?.ledger, to, self.context.terms)?;
+        let (ledger, mut report) =
+            Rollback::plan(&transaction.existing()?.ledger, to, self.context.terms)?;
         let parts = report.parts(&*files);
         let rewriter = Rewriter::new(&transaction, &files, self.in_place);
-        self.context.stage("rolling back", "files", Some(parts.len() as u64));
+        self.context
+            .stage("rolling back", "files", Some(parts.len() as u64));
         let explain = |error| transaction.explain(error);
         for wave in parts.chunks(8 * self.context.workers) {
-            let edits = self.context.each(wave, |&part| Ok((part, report.edits(&*files, part)?))).map_err(explain)?;
-            edits.iter().for_each(|(part, edits)| report.count(files.parts()[*part].statistics.kind, edits));
+            let edits = self
+                .context
+                .each(wave, |&part| Ok((part, report.edits(&*files, part)?)))
+                .map_err(explain)?;
+            edits.iter().for_each(|(part, edits)| {
+                report.count(files.parts()[*part].statistics.kind, edits)
+            });
             if !dry_run {
                 rewriter.edit(edits).map_err(explain)?;
             }
             self.context.advance(wave.len())?;
         }
         if !report.dropped_days.is_empty() {
-            report.warnings.extend(self.pipeline_warning(transaction.existing()?));
+            report
+                .warnings
+                .extend(self.pipeline_warning(transaction.existing()?));
         }
         if !dry_run {
             rewriter.flush_tails()?;
@@ -54,6 +63,8 @@ impl Table {
             return None;
         }
         let run = self.context.terms.spell(Control::Run);
-        Some(format!("this is a pipeline's table, so the next {run} brings these days back from ODS"))
+        Some(format!(
+            "this is a pipeline's table, so the next {run} brings these days back from ODS"
+        ))
     }
 }

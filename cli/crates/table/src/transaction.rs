@@ -10,16 +10,17 @@ use lalian_core::engine::merge::{Operation, count_versions};
 use lalian_core::engine::table::{FileKind, FileStatistics, Ledger, TableSpec, weight};
 use lalian_core::engine::terms::Control;
 use lalian_core::{Code, Day, Error, Result, error, refuse};
+use lalian_io::context::{Context, lock};
+use lalian_io::store::{Location, Lock, if_found, unique_id};
 use lalian_io::zone::now;
 
 use crate::commit::{Command, Commit, Features, FileEntry, FileLayout, kept_after, no_table};
 use crate::encode::{Encoded, encode};
 use crate::folder::{Folder, Purpose, file_name, origin_of, stem};
 use crate::publish::{foreign_files, publish};
-use lalian_io::context::{Context, lock};
-use lalian_io::store::{Location, Lock, if_found, unique_id};
 
-/// Older commits are emptied. Their names stay, so that no slow writer can take a number a second time.
+/// Older commits are emptied. Their names stay, so that no slow writer can take a number a second
+/// time.
 const WHOLE_COMMITS: u64 = 16;
 
 /// Each run of a task on a cluster numbers its files from a multiple of this.
@@ -37,9 +38,10 @@ pub struct Author {
 
 /// The making of a table's next commit.
 ///
-/// [`Self::begin`] takes the lock and reads the base. Any thread then writes files to the places that [`Self::stage`]
-/// gives, and says with [`Self::put`] and [`Self::retire`] how the list of files changes. [`Self::commit`] makes that
-/// the table, and the base of a further commit. Dropping the transaction removes what was staged and not committed.
+/// [`Self::begin`] takes the lock and reads the base. Any thread then writes files to the places
+/// that [`Self::stage`] gives, and says with [`Self::put`] and [`Self::retire`] how the list of
+/// files changes. [`Self::commit`] makes that the table, and the base of a further commit. Dropping
+/// the transaction removes what was staged and not committed.
 pub struct Transaction {
     pub folder: Folder,
     /// The commit on which this one builds.
@@ -48,7 +50,8 @@ pub struct Transaction {
     pub warnings: Vec<String>,
     author: Author,
     writer: String,
-    /// Taken at once for a table that exists. A new one's folder is made only when there is something to put in it.
+    /// Taken at once for a table that exists. A new one's folder is made only when there is
+    /// something to put in it.
     lock: OnceLock<Result<Option<Lock>>>,
     next_name: AtomicUsize,
     /// The files to remove unless they are committed.
@@ -61,12 +64,17 @@ impl Transaction {
     pub fn begin(folder: &Folder, author: &Author, context: &Context) -> Result<Self> {
         let held = OnceLock::new();
         if folder.commits().exists()? {
-            held.get_or_init(|| take_lock(folder, context)).as_ref().map_err(Clone::clone)?;
+            held.get_or_init(|| take_lock(folder, context))
+                .as_ref()
+                .map_err(Clone::clone)?;
         }
         let mut transaction = Self::look(folder, context)?;
         transaction.lock = held;
         transaction.author = author.clone();
-        transaction.base.iter().try_for_each(|base| publish(folder, base, context))?;
+        transaction
+            .base
+            .iter()
+            .try_for_each(|base| publish(folder, base, context))?;
         Ok(transaction)
     }
 
@@ -87,22 +95,35 @@ impl Transaction {
             refuse!(
                 Options,
                 "{folder} holds {name} but is no lalian table",
-                hints = ["name a new or empty folder", "copy another tool's zipper table into one with {adopt}"],
+                hints = [
+                    "name a new or empty folder",
+                    "copy another tool's zipper table into one with {adopt}"
+                ],
                 adopt = Control::Adopt,
                 folder,
                 name
             );
         }
         let warnings = foreign.iter().map(|name| {
-            format!("{} is not the table's, but other engines will read it; move it away", folder.root.join(name))
+            format!(
+                "{} is not the table's, but other engines will read it; move it away",
+                folder.root.join(name)
+            )
         });
         let mut transaction = Self::new(folder.clone(), base, unique_id(), context);
         transaction.warnings = warnings.collect();
         Ok(transaction)
     }
 
-    /// For one run of a task that stages files for another process's commit, under that writer's lock.
-    pub fn assist(folder: Folder, base: Option<Commit>, writer: String, attempt: usize, context: &Context) -> Self {
+    /// For one run of a task that stages files for another process's commit, under that writer's
+    /// lock.
+    pub fn assist(
+        folder: Folder,
+        base: Option<Commit>,
+        writer: String,
+        attempt: usize,
+        context: &Context,
+    ) -> Self {
         let mut transaction = Self::new(folder, base, writer, context);
         transaction.lock = OnceLock::from(Ok(None));
         transaction.next_name = AtomicUsize::new((attempt + 1) * NAMES_PER_ATTEMPT);
@@ -145,11 +166,18 @@ impl Transaction {
         )
     }
 
-    /// Where there are no locks, a file that is gone may only have been replaced by a writer that was faster.
+    /// Where there are no locks, a file that is gone may only have been replaced by a writer that
+    /// was faster.
     pub fn explain(&self, error: Error) -> Error {
-        let is_overtaken =
-            || Commit::read(&self.folder, self.number()).is_ok_and(|commit| commit.writer != self.writer);
-        if matches!(error.code(), Code::NotFound | Code::Damaged) && is_overtaken() { self.conflict() } else { error }
+        let is_overtaken = || {
+            Commit::read(&self.folder, self.number())
+                .is_ok_and(|commit| commit.writer != self.writer)
+        };
+        if matches!(error.code(), Code::NotFound | Code::Damaged) && is_overtaken() {
+            self.conflict()
+        } else {
+            error
+        }
     }
 
     fn number(&self) -> u64 {
@@ -158,8 +186,16 @@ impl Transaction {
 
     /// A new name, and the place at which to stage its file.
     pub fn stage(&self, purpose: Purpose) -> Result<(String, Location)> {
-        self.lock.get_or_init(|| take_lock(&self.folder, &self.context)).as_ref().map_err(Clone::clone)?;
-        let name = file_name(purpose, self.number(), &self.writer, self.next_name.fetch_add(1, Ordering::Relaxed));
+        self.lock
+            .get_or_init(|| take_lock(&self.folder, &self.context))
+            .as_ref()
+            .map_err(Clone::clone)?;
+        let name = file_name(
+            purpose,
+            self.number(),
+            &self.writer,
+            self.next_name.fetch_add(1, Ordering::Relaxed),
+        );
         lock(&self.staged).insert(name.clone());
         let location = self.folder.staged(&name);
         Ok((name, location))
@@ -183,12 +219,18 @@ impl Transaction {
     pub fn own_staged_files(&self) -> Result<()> {
         let is_ours = |name: &&str| origin_of(name) == Some((self.number(), &self.writer));
         let entries = self.folder.staging().list()?;
-        lock(&self.staged)
-            .extend(entries.iter().map(|entry| entry.name.as_str()).filter(is_ours).map(|name| stem(name).to_owned()));
+        lock(&self.staged).extend(
+            entries
+                .iter()
+                .map(|entry| entry.name.as_str())
+                .filter(is_ours)
+                .map(|name| stem(name).to_owned()),
+        );
         Ok(())
     }
 
-    /// Makes what assistants handed over part of the commit, if every file is among those that the writer now owns.
+    /// Makes what assistants handed over part of the commit, if every file is among those that the
+    /// writer now owns.
     pub fn take_over(&self, changed: Changed) -> Result<()> {
         let staged = lock(&self.staged);
         let mut needed = changed.values().flatten().map(FileEntry::staged_name);
@@ -212,16 +254,30 @@ impl Transaction {
         statistics: Option<FileStatistics>,
     ) -> Result<FileEntry> {
         let Encoded { bytes, checksum } = encode(spec, rows, &self.context)?;
-        let (name, location) =
-            self.stage(Purpose::Rows(statistics.as_ref().map_or(FileKind::Versions, |it| it.kind)))?;
+        let (name, location) = self.stage(Purpose::Rows(
+            statistics.as_ref().map_or(FileKind::Versions, |it| it.kind),
+        ))?;
         location.write(&bytes)?;
-        Ok(FileEntry { name, bytes: bytes.len() as u64, checksum, weight: weight(rows), statistics, tail: None })
+        Ok(FileEntry {
+            name,
+            bytes: bytes.len() as u64,
+            checksum,
+            weight: weight(rows),
+            statistics,
+            tail: None,
+        })
     }
 
     /// Commits the staged files with this ledger, unless that would change nothing.
-    pub fn commit(&mut self, operation: Operation, ledger: Ledger, merged_day: Option<Day>) -> Result<()> {
-        let is_the_same =
-            |base: &Commit| base.ledger == ledger && merged_day.is_none_or(|day| !base.dropped_days.contains(&day));
+    pub fn commit(
+        &mut self,
+        operation: Operation,
+        ledger: Ledger,
+        merged_day: Option<Day>,
+    ) -> Result<()> {
+        let is_the_same = |base: &Commit| {
+            base.ledger == ledger && merged_day.is_none_or(|day| !base.dropped_days.contains(&day))
+        };
         if lock(&self.changed).is_empty() && self.base.as_ref().is_some_and(is_the_same) {
             return Ok(());
         }
@@ -250,7 +306,13 @@ impl Transaction {
             }
         }
         publish(&self.folder, &commit, &self.context).map_err(|why| {
-            error!(Io, "the change to {folder} is made, but other engines may miss rows until the next writing command finishes it", folder = self.folder).caused_by(why)
+            error!(
+                Io,
+                "the change to {folder} is made, but other engines may miss rows until the next \
+                 writing command finishes it",
+                folder = self.folder
+            )
+            .caused_by(why)
         })?;
         log::info!(
             "{}: commit {} has {} files, and replaces {}",
@@ -265,7 +327,12 @@ impl Transaction {
         Ok(())
     }
 
-    pub fn next_commit(&self, operation: Operation, ledger: Ledger, merged_day: Option<Day>) -> Result<Commit> {
+    pub fn next_commit(
+        &self,
+        operation: Operation,
+        ledger: Ledger,
+        merged_day: Option<Day>,
+    ) -> Result<Commit> {
         let mut command = self.command(operation);
         command.merged_days.extend(merged_day);
         let mut commit = Commit {
@@ -286,10 +353,21 @@ impl Transaction {
             let live: HashSet<_> = commit.files.iter().map(|entry| &entry.name).collect();
             let names = base.files.iter().map(|entry| &entry.name);
             commit.retired = names.filter(|name| !live.contains(name)).cloned().collect();
-            commit.kept = kept_after(base, &commit.files, command.follows, now() / MICROS_PER_SECOND);
+            commit.kept = kept_after(
+                base,
+                &commit.files,
+                command.follows,
+                now() / MICROS_PER_SECOND,
+            );
             commit.is_in_pipeline |= base.is_in_pipeline;
-            commit.dropped_days.extend(base.dropped_days.iter().filter(|&&day| Some(day) != merged_day));
-            commit.dropped_days.extend(base.ledger.days_not_in(&commit.ledger));
+            commit.dropped_days.extend(
+                base.dropped_days
+                    .iter()
+                    .filter(|&&day| Some(day) != merged_day),
+            );
+            commit
+                .dropped_days
+                .extend(base.ledger.days_not_in(&commit.ledger));
         }
         commit.command = Some(command);
         Ok(commit)
@@ -298,7 +376,11 @@ impl Transaction {
     /// The command of the base, if this is another of its commits.
     fn command(&self, operation: Operation) -> Command {
         match self.base.as_ref().and_then(|base| base.command.as_ref()) {
-            Some(command) if command.id == self.author.command_id && operation != Operation::Undo => command.clone(),
+            Some(command)
+                if command.id == self.author.command_id && operation != Operation::Undo =>
+            {
+                command.clone()
+            }
             _ => Command {
                 id: self.author.command_id.clone(),
                 operation,
@@ -311,27 +393,47 @@ impl Transaction {
     fn next_files(&self, spec: &TableSpec) -> Result<Vec<FileEntry>> {
         let mut by_name = Changed::new();
         for entry in self.base.iter().flat_map(|base| &base.files) {
-            by_name.insert(entry.name.clone(), Some(FileEntry { tail: None, ..entry.clone() }));
+            by_name.insert(
+                entry.name.clone(),
+                Some(FileEntry {
+                    tail: None,
+                    ..entry.clone()
+                }),
+            );
         }
         by_name.append(&mut lock(&self.changed));
-        let (mut files, mut empty): (Vec<_>, Vec<_>) =
-            by_name.into_values().flatten().partition(|entry| entry.statistics.is_some());
+        let (mut files, mut empty): (Vec<_>, Vec<_>) = by_name
+            .into_values()
+            .flatten()
+            .partition(|entry| entry.statistics.is_some());
         if count_versions(files.iter().flat_map(|entry| &entry.statistics)) == 0 {
-            let has_same_columns = self.base.as_ref().is_some_and(|base| base.ledger.spec == *spec);
+            let has_same_columns = self
+                .base
+                .as_ref()
+                .is_some_and(|base| base.ledger.spec == *spec);
             files.push(match empty.pop() {
                 Some(file) if has_same_columns => file,
-                _ => self.stage_rows(spec, &RecordBatch::new_empty(spec.version_order().schema), None)?,
+                _ => self.stage_rows(
+                    spec,
+                    &RecordBatch::new_empty(spec.version_order().schema),
+                    None,
+                )?,
             });
         }
         Ok(files)
     }
 
-    /// Spares the commit to which undo would go back, and makes up for that once its command is no longer the last.
+    /// Spares the commit to which undo would go back, and makes up for that once its command is no
+    /// longer the last.
     fn empty_old_commits(&self, command_before: Option<Command>) -> Result<()> {
         let last = self.existing()?;
-        let Some(oldest) = last.number.checked_sub(WHOLE_COMMITS) else { return Ok(()) };
+        let Some(oldest) = last.number.checked_sub(WHOLE_COMMITS) else {
+            return Ok(());
+        };
         let undo_to = last.command.as_ref().map(|command| command.follows);
-        let spared_before = command_before.map(|command| command.follows).filter(|&number| number < oldest);
+        let spared_before = command_before
+            .map(|command| command.follows)
+            .filter(|&number| number < oldest);
         for number in spared_before.into_iter().chain([oldest]) {
             if number > 0 && Some(number) != undo_to {
                 let (_, empty) = self.stage(Purpose::Commit)?;
@@ -347,13 +449,20 @@ impl Transaction {
 impl Drop for Transaction {
     /// What cannot be removed now, a later commit removes.
     fn drop(&mut self) {
-        lock(&self.staged).iter().for_each(|name| _ = self.folder.staged(name).remove());
+        lock(&self.staged)
+            .iter()
+            .for_each(|name| _ = self.folder.staged(name).remove());
     }
 }
 
 fn take_lock(folder: &Folder, context: &Context) -> Result<Option<Lock>> {
-    [folder.staging(), folder.notes(), folder.retirement(), folder.commits()]
-        .iter()
-        .try_for_each(Location::create_folder)?;
+    [
+        folder.staging(),
+        folder.notes(),
+        folder.retirement(),
+        folder.commits(),
+    ]
+    .iter()
+    .try_for_each(Location::create_folder)?;
     folder.lock().lock(context, folder)
 }

@@ -19,7 +19,8 @@ impl Table {
         let Some(command) = &last.command else {
             refuse!(
                 NotFound,
-                "an older lalian made the last change to {folder}, so there is nothing to undo it with",
+                "an older lalian made the last change to {folder}, so there is nothing to undo it \
+                 with",
                 hints = ["a rollback drops loads"],
                 folder = self.folder
             );
@@ -28,20 +29,31 @@ impl Table {
             0 => unmade(&last),
             number => Commit::read(&self.folder, number)?,
         };
-        let mut report =
-            Undo::between(command.operation, (&last.ledger, last.rows()), (&earlier.ledger, earlier.rows()));
+        let mut report = Undo::between(
+            command.operation,
+            (&last.ledger, last.rows()),
+            (&earlier.ledger, earlier.rows()),
+        );
         report.warnings.clone_from(&transaction.warnings);
         if !report.dropped_days.is_empty() || !command.merged_days.is_empty() {
             report.warnings.extend(self.pipeline_warning(&last));
         }
 
-        self.context.stage("undoing", "files", Some(earlier.files.len() as u64));
-        let lengths: HashMap<&String, u64> = last.files.iter().map(|entry| (&entry.name, entry.bytes)).collect();
+        self.context
+            .stage("undoing", "files", Some(earlier.files.len() as u64));
+        let lengths: HashMap<&String, u64> = last
+            .files
+            .iter()
+            .map(|entry| (&entry.name, entry.bytes))
+            .collect();
         for name in lengths.keys() {
             transaction.retire(name);
         }
         let restored = self.context.each_waiting(&earlier.files, |entry| {
-            let entry = FileEntry { tail: None, ..entry.clone() };
+            let entry = FileEntry {
+                tail: None,
+                ..entry.clone()
+            };
             if lengths.get(&entry.name) == Some(&entry.bytes) {
                 transaction.put(entry);
             } else {
@@ -60,7 +72,8 @@ impl Table {
     }
 }
 
-/// What comes before a table's first command. It keeps the columns, so that other engines find an empty table.
+/// What comes before a table's first command. It keeps the columns, so that other engines find an
+/// empty table.
 fn unmade(last: &Commit) -> Commit {
     Commit {
         ledger: Ledger::without_loads(last.ledger.spec.clone()),
@@ -72,7 +85,12 @@ fn unmade(last: &Commit) -> Commit {
 }
 
 /// Brings back a file that was replaced, or that has had a tail appended since.
-fn restore(transaction: &Transaction, earlier: &Commit, entry: FileEntry, dry_run: bool) -> Result<()> {
+fn restore(
+    transaction: &Transaction,
+    earlier: &Commit,
+    entry: FileEntry,
+    dry_run: bool,
+) -> Result<()> {
     let folder = &transaction.folder;
     let found = LocatedFile::find(folder, &entry)?.ok_or_else(|| {
         error!(
@@ -88,7 +106,8 @@ fn restore(transaction: &Transaction, earlier: &Commit, entry: FileEntry, dry_ru
         transaction.put(entry);
         return Ok(());
     }
-    // The old end column and footer are still there, and the longer file must stay whole for another undo.
+    // The old end column and footer are still there, and the longer file must stay whole for
+    // another undo.
     let (name, staged) = transaction.stage(Purpose::Rows(entry.kind()))?;
     file.location().copy_with_tail(entry.bytes, &[], &staged)?;
     transaction.put(FileEntry { name, ..entry });

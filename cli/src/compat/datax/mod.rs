@@ -1,4 +1,5 @@
-//! A DataX job from `mysqlreader` to `hdfswriter` or `txtfilewriter`. All of it is understood before any work starts.
+//! A DataX job from `mysqlreader` to `hdfswriter` or `txtfilewriter`. All of it is understood
+//! before any work starts.
 
 mod json;
 mod reader;
@@ -12,6 +13,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use lalian_core::engine::error::quoted;
 use lalian_core::{Result, error, refuse};
+use lalian_io::context::Context;
+use lalian_io::output::staging::Staging;
+use lalian_io::output::text::DelimiterConflict;
+use lalian_io::output::{FileFormat, ShapedFile};
 use serde::Serialize;
 
 use self::reader::Reader;
@@ -19,10 +24,6 @@ use self::rows::{Damage, Shaper};
 use self::settings::JobSetting;
 use self::values::Conversions;
 use self::writer::{WriteMode, Writer};
-use lalian_io::context::Context;
-use lalian_io::output::staging::Staging;
-use lalian_io::output::text::DelimiterConflict;
-use lalian_io::output::{FileFormat, ShapedFile};
 
 pub struct Job {
     reader: Reader,
@@ -42,9 +43,14 @@ pub struct Outcome {
 
 /// The variables in `-Dname=value` words, which a shell would split once more.
 pub fn parse_variables(text: &str) -> Result<HashMap<String, String>> {
-    let words = shlex::split(text).ok_or_else(|| error!(Options, "-p has a quote that is never closed"))?;
-    let definitions = words.iter().filter_map(|word| word.strip_prefix("-D")?.split_once('='));
-    Ok(definitions.map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
+    let words =
+        shlex::split(text).ok_or_else(|| error!(Options, "-p has a quote that is never closed"))?;
+    let definitions = words
+        .iter()
+        .filter_map(|word| word.strip_prefix("-D")?.split_once('='));
+    Ok(definitions
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .collect())
 }
 
 impl Job {
@@ -60,7 +66,9 @@ impl Job {
         let json = json::parse(&text)?;
         let root = JobSetting::root(&json, &unset);
         let contents = root.at("job.content").items();
-        let content = contents.first().ok_or_else(|| error!(Options, "job.content must list a reader and a writer"))?;
+        let content = contents
+            .first()
+            .ok_or_else(|| error!(Options, "job.content must list a reader and a writer"))?;
         if let Some(transformer) = content.at("transformer").items().first() {
             refuse!(
                 Options,
@@ -73,12 +81,23 @@ impl Job {
             .into_iter()
             .find(|handler| root.at(handler).at("pluginName").text().is_some())
         {
-            refuse!(Options, "{handler} is not supported", hints = ["run that step before or after the job"], handler);
+            refuse!(
+                Options,
+                "{handler} is not supported",
+                hints = ["run that step before or after the job"],
+                handler
+            );
         }
         content.at("reader.name").choice(&[("mysqlreader", ())])?;
         let parameters = content.at("writer.parameter");
-        let conflict = conflict.unwrap_or(if legacy { DelimiterConflict::Ignore } else { DelimiterConflict::Refuse });
-        let is_hdfs = content.at("writer.name").choice(&[("hdfswriter", true), ("txtfilewriter", false)])?;
+        let conflict = conflict.unwrap_or(if legacy {
+            DelimiterConflict::Ignore
+        } else {
+            DelimiterConflict::Refuse
+        });
+        let is_hdfs = content
+            .at("writer.name")
+            .choice(&[("hdfswriter", true), ("txtfilewriter", false)])?;
         let reader = Reader::parse(&root, &content.at("reader.parameter"))?;
         let writer = if is_hdfs {
             Writer::hdfs(&parameters, conflict, legacy)?
@@ -89,17 +108,34 @@ impl Job {
             legacy,
             is_text: matches!(writer.format, FileFormat::Text(_)),
             is_parquet: matches!(writer.format, FileFormat::Parquet(_)),
-            zone: root.at("common.column.timeZone").text().unwrap_or("GMT+8").parse()?,
+            zone: root
+                .at("common.column.timeZone")
+                .text()
+                .unwrap_or("GMT+8")
+                .parse()?,
             date_pattern: writer.date_pattern.clone(),
         };
         let warnings = Vec::from_iter(
-            (contents.len() > 1).then(|| "only the first entry of job.content runs, as in DataX".to_owned()),
+            (contents.len() > 1)
+                .then(|| "only the first entry of job.content runs, as in DataX".to_owned()),
         );
-        Ok(Self { reader, writer, conversions, damage: Damage::parse(&root.at("job.setting.errorLimit"))?, warnings })
+        Ok(Self {
+            reader,
+            writer,
+            conversions,
+            damage: Damage::parse(&root.at("job.setting.errorLimit"))?,
+            warnings,
+        })
     }
 
     pub fn run(self, context: &Context) -> Result<Outcome> {
-        let Self { reader, writer, conversions, damage, mut warnings } = self;
+        let Self {
+            reader,
+            writer,
+            conversions,
+            damage,
+            mut warnings,
+        } = self;
         let folder = &writer.folder;
         if writer.is_hdfs() && !(folder.exists()? && folder.is_folder()?) {
             refuse!(
@@ -127,21 +163,37 @@ impl Job {
         let extraction = reader.plan()?;
         let has_rows = Vec::from_iter(extraction.queries.iter().map(|_| AtomicBool::new(false)));
         let extracted = extraction.run(context, |task, columns| {
-            let shaper = Shaper::new(&conversions, &damage, context, columns, writer.columns.as_deref());
+            let shaper = Shaper::new(
+                &conversions,
+                &damage,
+                context,
+                columns,
+                writer.columns.as_deref(),
+            );
             let has_rows = &has_rows[task];
-            let file = writer.format.create(&staging.file(&task.to_string())?, &shaper.schema())?;
+            let file = writer
+                .format
+                .create(&staging.file(&task.to_string())?, &shaper.schema())?;
             let shape = move |rows| {
-                shaper.shape(&rows).inspect(|rows| _ = has_rows.fetch_or(rows.num_rows() > 0, Ordering::Relaxed))
+                shaper
+                    .shape(&rows)
+                    .inspect(|rows| _ = has_rows.fetch_or(rows.num_rows() > 0, Ordering::Relaxed))
             };
             Ok(Box::new(ShapedFile { file, shape }))
         })?;
         warnings.extend(damage.conclude(extracted.rows)?);
-        warnings
-            .extend((extracted.zero_dates > 0).then(|| format!("{} zero date(s) became NULL", extracted.zero_dates)));
+        warnings.extend(
+            (extracted.zero_dates > 0)
+                .then(|| format!("{} zero date(s) became NULL", extracted.zero_dates)),
+        );
 
-        let tasks =
-            has_rows.iter().enumerate().filter(|(_, has_rows)| has_rows.load(Ordering::Relaxed) || !writer.is_hdfs());
-        let publish = tasks.map(|(task, _)| (task.to_string(), writer.new_file_name())).collect();
+        let tasks = has_rows
+            .iter()
+            .enumerate()
+            .filter(|(_, has_rows)| has_rows.load(Ordering::Relaxed) || !writer.is_hdfs());
+        let publish = tasks
+            .map(|(task, _)| (task.to_string(), writer.new_file_name()))
+            .collect();
         context.go_on()?;
         match writer.mode {
             WriteMode::Truncate => staging.exchange_files(earlier_files()?, publish)?,
@@ -154,6 +206,11 @@ impl Job {
                 conversions.legacy,
             )?),
         }
-        Ok(Outcome { read: extracted.rows, dirty: damage.dirty(), bytes: extracted.bytes, warnings })
+        Ok(Outcome {
+            read: extracted.rows,
+            dirty: damage.dirty(),
+            bytes: extracted.bytes,
+            warnings,
+        })
     }
 }

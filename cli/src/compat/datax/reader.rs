@@ -1,13 +1,13 @@
 //! `mysqlreader` and a job's speed, as an extraction.
 
 use lalian_core::{Code, Result, error, refuse};
-
-use super::settings::JobSetting;
-use crate::compat::java::jdbc;
 use lalian_source::mysql::column::Decoding;
 use lalian_source::mysql::extract::{Extraction, Query};
 use lalian_source::mysql::server::{Server, Session};
 use lalian_source::mysql::split::{expand, split};
+
+use super::settings::JobSetting;
+use crate::compat::java::jdbc;
 
 /// A reader that is understood, before any server is asked.
 pub struct Reader {
@@ -47,34 +47,86 @@ impl Reader {
                 .items()
                 .into_iter()
                 .map(|url| Ok(jdbc(url.filled()?, Some(user), Some(password))?.server));
-            let names =
-                connection.at("table").all_filled()?.into_iter().flat_map(|list| list.split(',')).map(str::trim);
-            let tables = names.filter(|name| !name.is_empty()).map(expand).collect::<Result<Vec<_>>>()?.concat();
-            let queries = Vec::from_iter(connection.at("querySql").all_filled()?.into_iter().map(without_semicolon));
+            let names = connection
+                .at("table")
+                .all_filled()?
+                .into_iter()
+                .flat_map(|list| list.split(','))
+                .map(str::trim);
+            let tables = names
+                .filter(|name| !name.is_empty())
+                .map(expand)
+                .collect::<Result<Vec<_>>>()?
+                .concat();
+            let queries = Vec::from_iter(
+                connection
+                    .at("querySql")
+                    .all_filled()?
+                    .into_iter()
+                    .map(without_semicolon),
+            );
             match servers.collect::<Result<Vec<_>>>()? {
                 servers if servers.is_empty() || tables.is_empty() == queries.is_empty() => {
-                    refuse!(Options, "{path} needs a jdbcUrl, and either table or querySql", path = connection.path)
+                    refuse!(
+                        Options,
+                        "{path} needs a jdbcUrl, and either table or querySql",
+                        path = connection.path
+                    )
                 }
-                servers => Ok(Connection { servers, tables, queries }),
+                servers => Ok(Connection {
+                    servers,
+                    tables,
+                    queries,
+                }),
             }
         };
-        let connections = reader.at("connection").items().iter().map(connection).collect::<Result<Vec<_>>>()?;
-        let has_tables = connections.iter().any(|connection| !connection.tables.is_empty());
-        if connections.is_empty() || has_tables && connections.iter().any(|connection| connection.tables.is_empty()) {
+        let connections = reader
+            .at("connection")
+            .items()
+            .iter()
+            .map(connection)
+            .collect::<Result<Vec<_>>>()?;
+        let has_tables = connections
+            .iter()
+            .any(|connection| !connection.tables.is_empty());
+        if connections.is_empty()
+            || has_tables
+                && connections
+                    .iter()
+                    .any(|connection| connection.tables.is_empty())
+        {
             refuse!(
                 Options,
                 "{path}.connection needs entries that all have table, or all have querySql",
                 path = reader.path
             );
         }
-        let of_tables = |name: &str| if has_tables { reader.at(name).all_filled() } else { Ok(Vec::new()) };
+        let of_tables = |name: &str| {
+            if has_tables {
+                reader.at(name).all_filled()
+            } else {
+                Ok(Vec::new())
+            }
+        };
         let columns = of_tables("column")?.join(",");
         if has_tables && columns.is_empty() {
-            refuse!(Options, "{path}.column must list the columns to read, or \"*\"", path = reader.path);
+            refuse!(
+                Options,
+                "{path}.column must list the columns to read, or \"*\"",
+                path = reader.path
+            );
         }
         let extraction = Extraction {
-            setup: reader.at("session").all_filled()?.into_iter().map(without_semicolon).collect(),
-            decoding: Decoding { times_as_strings: false, floats_as_strings: true },
+            setup: reader
+                .at("session")
+                .all_filled()?
+                .into_iter()
+                .map(without_semicolon)
+                .collect(),
+            decoding: Decoding {
+                times_as_strings: false,
+                floats_as_strings: true,
+            },
             text_protocol: true,
             ..speed(job)?
         };
@@ -92,29 +144,51 @@ impl Reader {
 
     /// Finds the servers that answer, and cuts the tables into tasks.
     pub fn plan(mut self) -> Result<Extraction> {
-        let tables: usize = self.connections.iter().map(|connection| connection.tables.len()).sum();
+        let tables: usize = self
+            .connections
+            .iter()
+            .map(|connection| connection.tables.len())
+            .sum();
         let parts = match self.extraction.connections.div_ceil(tables.max(1)) {
-            parts if parts > 1 && tables == 1 => parts.saturating_mul(self.split_factor.max(1)).min(10_000),
+            parts if parts > 1 && tables == 1 => {
+                parts.saturating_mul(self.split_factor.max(1)).min(10_000)
+            }
             parts => parts,
         };
         for connection in &self.connections {
             let mut session = first_reachable(&connection.servers)?;
-            self.extraction.setup.iter().try_for_each(|statement| session.execute(statement))?;
+            self.extraction
+                .setup
+                .iter()
+                .try_for_each(|statement| session.execute(statement))?;
             let mut queries = connection.queries.clone();
             for table in &connection.tables {
                 // The line break ends any comment in the user's condition.
-                let from = format!("{table} where ({}\n)", self.filter.as_deref().unwrap_or("1 = 1"));
+                let from = format!(
+                    "{table} where ({}\n)",
+                    self.filter.as_deref().unwrap_or("1 = 1")
+                );
                 let ranges = match &self.split_by {
-                    Some(column) if parts > 1 => {
-                        split(&mut session, column, &format!("select min({column}), max({column}) from {from}"), parts)?
-                    }
+                    Some(column) if parts > 1 => split(
+                        &mut session,
+                        column,
+                        &format!("select min({column}), max({column}) from {from}"),
+                        parts,
+                    )?,
                     _ => vec!["1 = 1".to_owned()],
                 };
-                queries.extend(ranges.iter().map(|range| format!("select {} from {from} and {range}", self.columns)));
+                queries.extend(
+                    ranges
+                        .iter()
+                        .map(|range| format!("select {} from {from} and {range}", self.columns)),
+                );
             }
             self.extraction
                 .queries
-                .extend(queries.into_iter().map(|sql| Query { server: session.server.clone(), sql }));
+                .extend(queries.into_iter().map(|sql| Query {
+                    server: session.server.clone(),
+                    sql,
+                }));
         }
         Ok(self.extraction)
     }
@@ -134,7 +208,12 @@ fn first_reachable(servers: &[Server]) -> Result<Session> {
 /// A limit in bytes or records, divided by a channel's, overrides the number of channels.
 fn speed(job: &JobSetting) -> Result<Extraction> {
     let positive = |path: &str| {
-        Ok::<_, lalian_core::Error>(job.at(path).number::<i64>()?.filter(|&number| number > 0).map(i64::unsigned_abs))
+        Ok::<_, lalian_core::Error>(
+            job.at(path)
+                .number::<i64>()?
+                .filter(|&number| number > 0)
+                .map(i64::unsigned_abs),
+        )
     };
     let mut limits = [None; 2];
     let mut channels = Vec::new();
@@ -152,9 +231,16 @@ fn speed(job: &JobSetting) -> Result<Extraction> {
         })?;
         channels.push((total / each).max(1));
     }
-    let channels = channels.into_iter().min().or(positive("job.setting.speed.channel")?);
-    let channels =
-        channels.ok_or_else(|| error!(Options, "job.setting.speed needs a positive channel, byte or record"))?;
+    let channels = channels
+        .into_iter()
+        .min()
+        .or(positive("job.setting.speed.channel")?);
+    let channels = channels.ok_or_else(|| {
+        error!(
+            Options,
+            "job.setting.speed needs a positive channel, byte or record"
+        )
+    })?;
     let [bytes_per_second, rows_per_second] = limits;
     Ok(Extraction {
         connections: channels.min(256) as usize,

@@ -19,13 +19,23 @@ pub struct JobSetting<'a> {
 
 impl<'a> JobSetting<'a> {
     pub fn root(json: &'a Json, unset: &'a BTreeSet<String>) -> Self {
-        Self { json, path: String::new(), unset }
+        Self {
+            json,
+            path: String::new(),
+            unset,
+        }
     }
 
     /// The setting at a dotted path below this one.
     pub fn at(&self, path: &str) -> Self {
         let json = path.split('.').fold(self.json, |json, name| &json[name]);
-        Self { json, path: format!("{}.{path}", self.path).trim_start_matches('.').to_owned(), unset: self.unset }
+        Self {
+            json,
+            path: format!("{}.{path}", self.path)
+                .trim_start_matches('.')
+                .to_owned(),
+            unset: self.unset,
+        }
     }
 
     /// A list's items. A lone value counts as a list of one.
@@ -35,14 +45,22 @@ impl<'a> JobSetting<'a> {
             Json::Array(items) => items
                 .iter()
                 .enumerate()
-                .map(|(at, json)| Self { json, path: format!("{}[{at}]", self.path), unset: self.unset })
+                .map(|(at, json)| Self {
+                    json,
+                    path: format!("{}[{at}]", self.path),
+                    unset: self.unset,
+                })
                 .collect(),
             _ => vec![self.clone()],
         }
     }
 
     pub fn members(&self) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
-        self.json.as_object().into_iter().flatten().filter_map(|(name, value)| Some((name.as_str(), value.as_str()?)))
+        self.json
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter_map(|(name, value)| Some((name.as_str(), value.as_str()?)))
     }
 
     /// The text as it is, blank or not.
@@ -55,7 +73,13 @@ impl<'a> JobSetting<'a> {
     }
 
     pub fn required(&self) -> Result<&'a str> {
-        self.text().ok_or_else(|| error!(Options, "{path} must be set to a text that is not blank", path = self.path))
+        self.text().ok_or_else(|| {
+            error!(
+                Options,
+                "{path} must be set to a text that is not blank",
+                path = self.path
+            )
+        })
     }
 
     /// Text that becomes SQL or a path, where a variable left unset would silently match nothing.
@@ -85,7 +109,12 @@ impl<'a> JobSetting<'a> {
     pub fn number<T: FromStr>(&self) -> Result<Option<T>> {
         let parse = |text: &str| {
             text.trim().parse().map_err(|_| {
-                error!(Options, "{path} must be a number, not {text}", path = self.path, text = quoted(text))
+                error!(
+                    Options,
+                    "{path} must be a number, not {text}",
+                    path = self.path,
+                    text = quoted(text)
+                )
             })
         };
         self.text().map(parse).transpose()
@@ -94,9 +123,18 @@ impl<'a> JobSetting<'a> {
     /// The meaning of one of some words, in any letter case.
     pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T> {
         let text = self.raw().unwrap_or_default().trim();
-        let words =
-            || choices.iter().map(|(word, _)| *word).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(", ");
-        let found = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(text)).map(|(_, meaning)| *meaning);
+        let words = || {
+            choices
+                .iter()
+                .map(|(word, _)| *word)
+                .filter(|word| !word.is_empty())
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        let found = choices
+            .iter()
+            .find(|(word, _)| word.eq_ignore_ascii_case(text))
+            .map(|(_, meaning)| *meaning);
         found.ok_or_else(|| {
             error!(
                 Options,

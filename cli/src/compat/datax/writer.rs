@@ -4,14 +4,14 @@ use lalian_core::engine::column::ColumnType;
 use lalian_core::engine::error::quoted;
 use lalian_core::engine::table::Column;
 use lalian_core::{Result, error, refuse};
-use parquet::basic::Compression;
-
-use super::settings::JobSetting;
-use crate::compat::java::date_pattern;
 use lalian_io::output::text::{Codec, DelimiterConflict, Enclosure, TextOutput};
 use lalian_io::output::{FileFormat, OrcCodec, ParquetOutput};
 use lalian_io::settings::parse_encoding;
 use lalian_io::store::{HdfsSettings, Location};
+use parquet::basic::Compression;
+
+use super::settings::JobSetting;
+use crate::compat::java::date_pattern;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum WriteMode {
@@ -32,7 +32,11 @@ pub struct Writer {
     suffix: String,
 }
 
-const CODECS: [(&str, Option<Codec>); 3] = [("", None), ("gzip", Some(Codec::Gzip)), ("bzip2", Some(Codec::Bzip2))];
+const CODECS: [(&str, Option<Codec>); 3] = [
+    ("", None),
+    ("gzip", Some(Codec::Gzip)),
+    ("bzip2", Some(Codec::Bzip2)),
+];
 
 fn one_character(setting: &JobSetting, default: Option<char>) -> Result<char> {
     let character = setting.raw().map_or(default, |text| text.parse().ok());
@@ -62,24 +66,57 @@ impl Writer {
             ("nonConflict", WriteMode::NonConflict),
             ("truncate", WriteMode::Truncate),
         ])?;
-        Ok(Self { folder, file_name, mode, format, columns: None, date_pattern: None, suffix: String::new() })
+        Ok(Self {
+            folder,
+            file_name,
+            mode,
+            format,
+            columns: None,
+            date_pattern: None,
+            suffix: String::new(),
+        })
     }
 
     pub fn text_file(writer: &JobSetting, conflict: DelimiterConflict) -> Result<Self> {
-        let is_csv = writer.at("fileFormat").choice(&[("", false), ("text", false), ("csv", true)])?;
+        let is_csv =
+            writer
+                .at("fileFormat")
+                .choice(&[("", false), ("text", false), ("csv", true)])?;
         let text = TextOutput {
             nulls: vec![writer.at("nullFormat").raw().unwrap_or("null").to_owned()],
-            enclosure: is_csv.then_some(Enclosure { quote: '"', always: false }),
-            header: writer.at("header").items().iter().map(|name| name.raw().unwrap_or_default().to_owned()).collect(),
-            encoding: writer.at("encoding").text().map_or(Ok(encoding_rs::UTF_8), parse_encoding)?,
+            enclosure: is_csv.then_some(Enclosure {
+                quote: '"',
+                always: false,
+            }),
+            header: writer
+                .at("header")
+                .items()
+                .iter()
+                .map(|name| name.raw().unwrap_or_default().to_owned())
+                .collect(),
+            encoding: writer
+                .at("encoding")
+                .text()
+                .map_or(Ok(encoding_rs::UTF_8), parse_encoding)?,
             codec: writer.at("compress").choice(&CODECS)?,
-            ..TextOutput::hive(one_character(&writer.at("fieldDelimiter"), Some(','))?, conflict)
+            ..TextOutput::hive(
+                one_character(&writer.at("fieldDelimiter"), Some(','))?,
+                conflict,
+            )
         };
-        let date_pattern =
-            writer.at("dateFormat").text().or(writer.at("format").text()).map(date_pattern).transpose()?;
+        let date_pattern = writer
+            .at("dateFormat")
+            .text()
+            .or(writer.at("format").text())
+            .map(date_pattern)
+            .transpose()?;
         Ok(Self {
             date_pattern,
-            ..Self::new(writer, Location::parse(writer.at("path").filled()?)?, FileFormat::Text(text))?
+            ..Self::new(
+                writer,
+                Location::parse(writer.at("path").filled()?)?,
+                FileFormat::Text(text),
+            )?
         })
     }
 
@@ -87,43 +124,73 @@ impl Writer {
         let path = writer.at("path").filled()?;
         let compress = writer.at("compress");
         if !path.starts_with('/') || path.contains(['*', '?']) {
-            refuse!(Options, "{path}.path must be absolute, with no * or ?, and {path} is not", path = quoted(path));
+            refuse!(
+                Options,
+                "{path}.path must be absolute, with no * or ?, and {path} is not",
+                path = quoted(path)
+            );
         }
-        let (format, suffix) = match writer.at("fileType").choice(&[("text", 't'), ("orc", 'o'), ("parquet", 'p')])? {
-            't' => {
-                // DataX ignores nullFormat, and so makes NULL an empty string.
-                let null = if legacy { "" } else { writer.at("nullFormat").raw().unwrap_or("\\N") };
-                let hive = TextOutput::hive(one_character(&writer.at("fieldDelimiter"), None)?, conflict);
-                let text = TextOutput { nulls: vec![null.to_owned()], codec: compress.choice(&CODECS)?, ..hive };
-                (FileFormat::Text(text.clone()), text.suffix().to_owned())
+        let (format, suffix) =
+            match writer
+                .at("fileType")
+                .choice(&[("text", 't'), ("orc", 'o'), ("parquet", 'p')])?
+            {
+                't' => {
+                    // DataX ignores nullFormat, and so makes NULL an empty string.
+                    let null = if legacy {
+                        ""
+                    } else {
+                        writer.at("nullFormat").raw().unwrap_or("\\N")
+                    };
+                    let hive = TextOutput::hive(
+                        one_character(&writer.at("fieldDelimiter"), None)?,
+                        conflict,
+                    );
+                    let text = TextOutput {
+                        nulls: vec![null.to_owned()],
+                        codec: compress.choice(&CODECS)?,
+                        ..hive
+                    };
+                    (FileFormat::Text(text.clone()), text.suffix().to_owned())
+                }
+                'o' => (
+                    FileFormat::Orc(compress.choice(&[
+                        ("", OrcCodec::None),
+                        ("NONE", OrcCodec::None),
+                        ("SNAPPY", OrcCodec::Snappy),
+                        ("ZLIB", OrcCodec::Zlib),
+                    ])?),
+                    String::new(),
+                ),
+                _ => {
+                    let none = (Compression::UNCOMPRESSED, "");
+                    let gzip = (Compression::GZIP(Default::default()), ".gz");
+                    let zstd = (Compression::ZSTD(Default::default()), ".zstd");
+                    let codecs = [
+                        ("", none),
+                        ("NONE", none),
+                        ("UNCOMPRESSED", none),
+                        ("SNAPPY", (Compression::SNAPPY, ".snappy")),
+                        ("GZIP", gzip),
+                        ("ZSTD", zstd),
+                    ];
+                    let (compression, codec) = compress.choice(&codecs)?;
+                    (
+                        FileFormat::Parquet(ParquetOutput {
+                            compression,
+                            int96: true,
+                        }),
+                        format!("{codec}.parquet"),
+                    )
+                }
+            };
+        let columns = match (
+            writer.at("parquetSchema").text(),
+            matches!(format, FileFormat::Parquet(_)),
+        ) {
+            (Some(schema), true) => {
+                parquet_columns(schema).map_err(|error| error.at("parquetSchema"))?
             }
-            'o' => (
-                FileFormat::Orc(compress.choice(&[
-                    ("", OrcCodec::None),
-                    ("NONE", OrcCodec::None),
-                    ("SNAPPY", OrcCodec::Snappy),
-                    ("ZLIB", OrcCodec::Zlib),
-                ])?),
-                String::new(),
-            ),
-            _ => {
-                let none = (Compression::UNCOMPRESSED, "");
-                let gzip = (Compression::GZIP(Default::default()), ".gz");
-                let zstd = (Compression::ZSTD(Default::default()), ".zstd");
-                let codecs = [
-                    ("", none),
-                    ("NONE", none),
-                    ("UNCOMPRESSED", none),
-                    ("SNAPPY", (Compression::SNAPPY, ".snappy")),
-                    ("GZIP", gzip),
-                    ("ZSTD", zstd),
-                ];
-                let (compression, codec) = compress.choice(&codecs)?;
-                (FileFormat::Parquet(ParquetOutput { compression, int96: true }), format!("{codec}.parquet"))
-            }
-        };
-        let columns = match (writer.at("parquetSchema").text(), matches!(format, FileFormat::Parquet(_))) {
-            (Some(schema), true) => parquet_columns(schema).map_err(|error| error.at("parquetSchema"))?,
             (_, is_parquet) => writer
                 .at("column")
                 .items()
@@ -132,9 +199,17 @@ impl Writer {
                 .collect::<Result<_>>()?,
         };
         if columns.is_empty() {
-            refuse!(Options, "{path}.column must list the columns, each with a name and a type", path = writer.path);
+            refuse!(
+                Options,
+                "{path}.column must list the columns, each with a name and a type",
+                path = writer.path
+            );
         }
-        let kerberos = match writer.at("haveKerberos").choice(&[("", false), ("false", false), ("true", true)])? {
+        let kerberos = match writer.at("haveKerberos").choice(&[
+            ("", false),
+            ("false", false),
+            ("true", true),
+        ])? {
             true => Some((
                 writer.at("kerberosPrincipal").required()?.to_owned(),
                 writer.at("kerberosKeytabFilePath").filled()?.to_owned(),
@@ -149,11 +224,18 @@ impl Writer {
                 .collect(),
             kerberos,
         };
-        settings.config.extend(
-            settings.kerberos.is_some().then(|| ("hadoop.security.authentication".to_owned(), "kerberos".to_owned())),
-        );
+        settings.config.extend(settings.kerberos.is_some().then(|| {
+            (
+                "hadoop.security.authentication".to_owned(),
+                "kerberos".to_owned(),
+            )
+        }));
         let folder = Location::on_file_system(writer.at("defaultFS").filled()?, path, &settings)?;
-        Ok(Self { columns: Some(columns), suffix, ..Self::new(writer, folder, format)? })
+        Ok(Self {
+            columns: Some(columns),
+            suffix,
+            ..Self::new(writer, folder, format)?
+        })
     }
 
     /// `hdfswriter` drops a task's file that has no rows, and needs its folder to be there.
@@ -163,7 +245,11 @@ impl Writer {
 
     /// The files in the folder that the write mode considers.
     pub fn earlier_files(&self) -> Result<Vec<String>> {
-        let prefix = format!("{}{}", self.file_name, if self.is_hdfs() { "__" } else { "" });
+        let prefix = format!(
+            "{}{}",
+            self.file_name,
+            if self.is_hdfs() { "__" } else { "" }
+        );
         Ok(self
             .folder
             .list()?
@@ -174,7 +260,12 @@ impl Writer {
     }
 
     pub fn new_file_name(&self) -> String {
-        format!("{}__{}{}", self.file_name, crate::compat::uuid("_"), self.suffix)
+        format!(
+            "{}__{}{}",
+            self.file_name,
+            crate::compat::uuid("_"),
+            self.suffix
+        )
     }
 }
 
@@ -190,7 +281,8 @@ fn hive_column(column: &JobSetting, is_parquet: bool) -> Result<Column> {
         other => other.parse().ok().filter(|ty| {
             *ty != ColumnType::Void
                 && (is_parquet
-                    || !matches!(ty, ColumnType::Decimal { .. } | ColumnType::Binary) && !other.contains('('))
+                    || !matches!(ty, ColumnType::Decimal { .. } | ColumnType::Binary)
+                        && !other.contains('('))
         }),
     };
     let ty = ty.ok_or_else(|| {
@@ -216,9 +308,16 @@ fn parquet_columns(schema: &str) -> Result<Vec<Column>> {
     let schema = parsed
         .and_then(|parsed| parquet::arrow::parquet_to_arrow_schema(&parsed, None))
         .map_err(|why| error!(Options, "{why}", why))?;
-    let columns = lalian_core::engine::table::Header::of_arrow("the schema", &schema)?.columns.into_iter();
+    let columns = lalian_core::engine::table::Header::of_arrow("the schema", &schema)?
+        .columns
+        .into_iter();
     // Jobs declare text as bare `binary`.
     Ok(columns
-        .map(|(name, ty)| Column { name, ty: ty.filter(|ty| *ty != ColumnType::Binary).unwrap_or(ColumnType::String) })
+        .map(|(name, ty)| Column {
+            name,
+            ty: ty
+                .filter(|ty| *ty != ColumnType::Binary)
+                .unwrap_or(ColumnType::String),
+        })
         .collect())
 }

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap};
 
 use lalian_core::{Result, error, refuse};
-
 use lalian_io::settings::read_settings;
 
 /// Flags that take a value, under their first name.
@@ -70,18 +69,33 @@ impl Arguments {
         match words.next().as_deref() {
             Some("import") => {}
             Some(tool) if !tool.starts_with('-') => {
-                refuse!(Options, "sqoop {tool} is not supported", hints = ["lalian has sqoop import"], tool)
+                refuse!(
+                    Options,
+                    "sqoop {tool} is not supported",
+                    hints = ["lalian has sqoop import"],
+                    tool
+                )
             }
-            _ => refuse!(Options, "name the tool first, as in: lalian sqoop import --connect ..."),
+            _ => refuse!(
+                Options,
+                "name the tool first, as in: lalian sqoop import --connect ..."
+            ),
         }
         let mut arguments = Self::default();
         let mut last = "import";
         while let Some(word) = words.next() {
             if let Some(attached) = word.strip_prefix("-D") {
-                let definition =
-                    if attached.is_empty() { words.next().unwrap_or_default() } else { attached.to_owned() };
-                let (name, value) = definition.split_once('=').ok_or_else(|| error!(Options, "-D takes name=value"))?;
-                arguments.properties.insert(name.to_owned(), value.to_owned());
+                let definition = if attached.is_empty() {
+                    words.next().unwrap_or_default()
+                } else {
+                    attached.to_owned()
+                };
+                let (name, value) = definition
+                    .split_once('=')
+                    .ok_or_else(|| error!(Options, "-D takes name=value"))?;
+                arguments
+                    .properties
+                    .insert(name.to_owned(), value.to_owned());
                 continue;
             }
             let (name, attached) = match word.split_once('=') {
@@ -91,8 +105,12 @@ impl Arguments {
                     .filter(|count| count.parse::<u32>().is_ok())
                     .map_or((word.as_str(), None), |count| ("-m", Some(count))),
             };
-            let find =
-                |flags: &[&[&'static str]]| flags.iter().find(|names| names.contains(&name)).map(|names| names[0]);
+            let find = |flags: &[&[&'static str]]| {
+                flags
+                    .iter()
+                    .find(|names| names.contains(&name))
+                    .map(|names| names[0])
+            };
             let (flag, value) = match (find(VALUED), find(SWITCHES)) {
                 (Some(flag), _) => (
                     flag,
@@ -103,7 +121,12 @@ impl Arguments {
                 ),
                 (_, Some(flag)) => (flag, String::new()),
                 _ if name.starts_with('-') => {
-                    refuse!(Options, "{name} is not supported{way_out}", name, way_out = way_out(name))
+                    refuse!(
+                        Options,
+                        "{name} is not supported{way_out}",
+                        name,
+                        way_out = way_out(name)
+                    )
                 }
                 _ => refuse!(
                     Options,
@@ -112,7 +135,10 @@ impl Arguments {
                     last
                 ),
             };
-            let unquoted = value.strip_prefix('"').and_then(|value| value.strip_suffix('"')).unwrap_or(&value);
+            let unquoted = value
+                .strip_prefix('"')
+                .and_then(|value| value.strip_suffix('"'))
+                .unwrap_or(&value);
             arguments.flags.insert(flag, unquoted.to_owned());
             last = flag;
         }
@@ -120,7 +146,10 @@ impl Arguments {
     }
 
     pub fn get(&self, flag: &str) -> Option<&str> {
-        debug_assert!(VALUED.iter().chain(SWITCHES).any(|names| names[0] == flag), "{flag}");
+        debug_assert!(
+            VALUED.iter().chain(SWITCHES).any(|names| names[0] == flag),
+            "{flag}"
+        );
         self.flags.get(flag).map(String::as_str)
     }
 
@@ -154,7 +183,8 @@ fn way_out(flag: &str) -> &'static str {
     }
 }
 
-/// An options file has one word on a line. `#` starts a comment, and a backslash at the end continues the line.
+/// An options file has one word on a line. `#` starts a comment, and a backslash at the end
+/// continues the line.
 fn with_options_files(words: &[String]) -> Result<Vec<String>> {
     let mut expanded = Vec::new();
     let mut words = words.iter();
@@ -163,16 +193,27 @@ fn with_options_files(words: &[String]) -> Result<Vec<String>> {
             expanded.push(word.clone());
             continue;
         }
-        let path = words.next().ok_or_else(|| error!(Options, "--options-file needs a file"))?;
+        let path = words
+            .next()
+            .ok_or_else(|| error!(Options, "--options-file needs a file"))?;
         let text = read_settings(path.as_ref(), |why| {
-            error!(NotFound, "cannot read the options file {path}: {why}", path, why)
+            error!(
+                NotFound,
+                "cannot read the options file {path}: {why}", path, why
+            )
         })?;
         let mut pending = String::new();
-        for line in text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        for line in text
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        {
             pending.push_str(line.strip_suffix('\\').unwrap_or(line));
             if !line.ends_with('\\') {
                 let word = std::mem::take(&mut pending);
-                let unquoted = ['\'', '"'].into_iter().find_map(|quote| word.strip_prefix(quote)?.strip_suffix(quote));
+                let unquoted = ['\'', '"']
+                    .into_iter()
+                    .find_map(|quote| word.strip_prefix(quote)?.strip_suffix(quote));
                 expanded.push(unquoted.unwrap_or(&word).to_owned());
             }
         }

@@ -7,15 +7,15 @@ use lalian_core::engine::day::parse_timestamp;
 use lalian_core::engine::error::quoted;
 use lalian_core::engine::table::{Column, schema_of};
 use lalian_core::{Result, refuse};
-use parquet::basic::Compression;
-
-use super::arguments::Arguments;
-use crate::compat::java;
 use lalian_io::output::text::{Codec, DelimiterConflict, Enclosure, TextOutput};
 use lalian_io::output::{FileFormat, ParquetOutput};
 use lalian_io::settings::character_of;
 use lalian_io::zone::midnight;
 use lalian_source::mysql::column::{SourceColumn, SourceKind};
+use parquet::basic::Compression;
+
+use super::arguments::Arguments;
+use crate::compat::java;
 
 pub struct SqoopFormat {
     pub file: FileFormat,
@@ -29,8 +29,15 @@ pub struct SqoopFormat {
 
 /// Of plain text, Sqoop takes the first character.
 fn character(arguments: &Arguments, flag: &str) -> Result<Option<char>> {
-    let Some(text) = arguments.get(flag) else { return Ok(None) };
-    match text.chars().next().filter(|&first| first != '\\').or_else(|| character_of(text)) {
+    let Some(text) = arguments.get(flag) else {
+        return Ok(None);
+    };
+    match text
+        .chars()
+        .next()
+        .filter(|&first| first != '\\')
+        .or_else(|| character_of(text))
+    {
         None => refuse!(
             Options,
             "{flag} takes one character, such as ';', '\\t' or '\\001', not {text}",
@@ -45,18 +52,26 @@ fn codec(arguments: &Arguments) -> Result<Option<Codec>> {
     let Some(name) = arguments.get("--compression-codec") else {
         return Ok(arguments.has("--compress").then_some(Codec::Gzip));
     };
-    Ok(match name.rsplit('.').next().unwrap_or(name).to_lowercase().trim_end_matches("codec") {
-        "none" => None,
-        "gzip" => Some(Codec::Gzip),
-        "bzip2" => Some(Codec::Bzip2),
-        "snappy" => Some(Codec::Snappy),
-        _ => refuse!(
-            Options,
-            "the codec {name} is not supported",
-            hints = ["use gzip, bzip2 or snappy"],
-            name = quoted(name)
-        ),
-    })
+    Ok(
+        match name
+            .rsplit('.')
+            .next()
+            .unwrap_or(name)
+            .to_lowercase()
+            .trim_end_matches("codec")
+        {
+            "none" => None,
+            "gzip" => Some(Codec::Gzip),
+            "bzip2" => Some(Codec::Bzip2),
+            "snappy" => Some(Codec::Snappy),
+            _ => refuse!(
+                Options,
+                "the codec {name} is not supported",
+                hints = ["use gzip, bzip2 or snappy"],
+                name = quoted(name)
+            ),
+        },
+    )
 }
 
 impl SqoopFormat {
@@ -65,12 +80,25 @@ impl SqoopFormat {
         arguments.at_most_one(["--hive-drop-import-delims", "--hive-delims-replacement"])?;
         arguments.at_most_one(["--as-parquetfile", "--as-textfile"])?;
         if character(arguments, "--lines-terminated-by")?.is_some_and(|end| end != '\n') {
-            refuse!(Options, "--lines-terminated-by supports only '\\n', as Hive does");
+            refuse!(
+                Options,
+                "--lines-terminated-by supports only '\\n', as Hive does"
+            );
         }
-        let always = character(arguments, "--enclosed-by")?.map(|quote| Enclosure { quote, always: true });
-        let enclosure = always
-            .or(character(arguments, "--optionally-enclosed-by")?.map(|quote| Enclosure { quote, always: false }));
-        let conflict = match (character(arguments, "--escaped-by")?, arguments.get("--replace-delimiters")) {
+        let always = character(arguments, "--enclosed-by")?.map(|quote| Enclosure {
+            quote,
+            always: true,
+        });
+        let enclosure = always.or(
+            character(arguments, "--optionally-enclosed-by")?.map(|quote| Enclosure {
+                quote,
+                always: false,
+            }),
+        );
+        let conflict = match (
+            character(arguments, "--escaped-by")?,
+            arguments.get("--replace-delimiters"),
+        ) {
             (Some(escape), _) if legacy => DelimiterConflict::EscapeAsSqoop(escape),
             (Some(escape), _) => DelimiterConflict::Escape(escape),
             (_, Some(with)) => DelimiterConflict::Replace(with.to_owned()),
@@ -86,17 +114,27 @@ impl SqoopFormat {
             (false, codec) => FileFormat::Text(TextOutput {
                 enclosure,
                 codec,
-                ..TextOutput::hive(character(arguments, "--fields-terminated-by")?.unwrap_or(','), conflict)
+                ..TextOutput::hive(
+                    character(arguments, "--fields-terminated-by")?.unwrap_or(','),
+                    conflict,
+                )
             }),
-            (true, Some(Codec::Bzip2)) => refuse!(Options, "Parquet has no bzip2", hints = ["use snappy or gzip"]),
-            (true, Some(Codec::Gzip)) => {
-                FileFormat::Parquet(ParquetOutput { compression: Compression::GZIP(Default::default()), int96: false })
-            }
+            (true, Some(Codec::Bzip2)) => refuse!(
+                Options,
+                "Parquet has no bzip2",
+                hints = ["use snappy or gzip"]
+            ),
+            (true, Some(Codec::Gzip)) => FileFormat::Parquet(ParquetOutput {
+                compression: Compression::GZIP(Default::default()),
+                int96: false,
+            }),
             (true, _) => FileFormat::Parquet(ParquetOutput::default()),
         };
         let null = |flag| {
-            let null =
-                arguments.get(flag).map_or_else(|| if legacy { "null" } else { "\\N" }.to_owned(), java::unescape);
+            let null = arguments.get(flag).map_or_else(
+                || if legacy { "null" } else { "\\N" }.to_owned(),
+                java::unescape,
+            );
             match always {
                 Some(Enclosure { quote, .. }) if legacy => format!("{quote}{null}{quote}"),
                 _ => null,
@@ -120,9 +158,16 @@ impl SqoopFormat {
 
     /// The file format for these columns.
     pub fn of(&self, columns: &[SourceColumn]) -> FileFormat {
-        let FileFormat::Text(text) = &self.file else { return self.file.clone() };
-        let nulls = columns.iter().map(|column| self.nulls[usize::from(column.kind != SourceKind::Text)].clone());
-        FileFormat::Text(TextOutput { nulls: nulls.collect(), ..text.clone() })
+        let FileFormat::Text(text) = &self.file else {
+            return self.file.clone();
+        };
+        let nulls = columns
+            .iter()
+            .map(|column| self.nulls[usize::from(column.kind != SourceKind::Text)].clone());
+        FileFormat::Text(TextOutput {
+            nulls: nulls.collect(),
+            ..text.clone()
+        })
     }
 
     fn is_boolean(&self, kind: SourceKind) -> bool {
@@ -134,31 +179,51 @@ impl SqoopFormat {
         let ty = |column: &SourceColumn| match (column.kind, column.ty) {
             _ if self.is_text() => ColumnType::String,
             (kind, _) if self.is_boolean(kind) => ColumnType::Boolean,
-            (SourceKind::Date | SourceKind::DateTime | SourceKind::Timestamp | SourceKind::Time, _) => {
-                ColumnType::BigInt
-            }
+            (
+                SourceKind::Date | SourceKind::DateTime | SourceKind::Timestamp | SourceKind::Time,
+                _,
+            ) => ColumnType::BigInt,
             (_, ColumnType::Decimal { .. } | ColumnType::Void) => ColumnType::String,
             (_, ColumnType::TinyInt | ColumnType::SmallInt) => ColumnType::Int,
             (_, ty) => ty,
         };
-        source.iter().map(|column| Column { name: column.name.clone(), ty: ty(column) }).collect()
+        source
+            .iter()
+            .map(|column| Column {
+                name: column.name.clone(),
+                ty: ty(column),
+            })
+            .collect()
     }
 
     pub fn shape(&self, rows: &RecordBatch, source: &[SourceColumn]) -> Result<RecordBatch> {
         let columns = self.columns(source);
-        let arrays = Cells::of_batch(rows)?.into_iter().zip(source).zip(&columns).map(|((cells, source), column)| {
-            let mut builder = ColumnBuilder::new(column.ty, rows.num_rows());
-            let pushed = (0..rows.num_rows()).try_for_each(|row| self.push(cells.get(row), source.kind, &mut builder));
-            pushed.map(|()| builder.finish()).map_err(|error| error.at(format_args!("column {}", column.name)))
-        });
-        Ok(RecordBatch::try_new(schema_of(&columns), arrays.collect::<Result<_>>()?)?)
+        let arrays = Cells::of_batch(rows)?
+            .into_iter()
+            .zip(source)
+            .zip(&columns)
+            .map(|((cells, source), column)| {
+                let mut builder = ColumnBuilder::new(column.ty, rows.num_rows());
+                let pushed = (0..rows.num_rows())
+                    .try_for_each(|row| self.push(cells.get(row), source.kind, &mut builder));
+                pushed
+                    .map(|()| builder.finish())
+                    .map_err(|error| error.at(format_args!("column {}", column.name)))
+            });
+        Ok(RecordBatch::try_new(
+            schema_of(&columns),
+            arrays.collect::<Result<_>>()?,
+        )?)
     }
 
     fn push(&self, value: Value<'_>, kind: SourceKind, builder: &mut ColumnBuilder) -> Result<()> {
         let text = match (value, self.is_text()) {
             (Value::Null, _) => return builder.push(value),
             _ if self.is_boolean(kind) => {
-                return builder.push(Value::Boolean(!matches!(value, Value::Int(0) | Value::Decimal(0, _))));
+                return builder.push(Value::Boolean(!matches!(
+                    value,
+                    Value::Int(0) | Value::Decimal(0, _)
+                )));
             }
             (Value::Date(day), false) => return builder.push(epoch_millis(midnight(day))),
             (Value::Timestamp(micros), false) => return builder.push(epoch_millis(micros)),
@@ -179,17 +244,26 @@ impl SqoopFormat {
             (Value::Float(number), true) => java::float(number),
             (Value::Double(number), true) => java::float(number),
             (Value::Timestamp(micros), true) => java::timestamp(micros),
-            (Value::Bytes(bytes), true) => bytes.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(" "),
+            (Value::Bytes(bytes), true) => bytes
+                .iter()
+                .map(|byte| format!("{byte:02x}"))
+                .collect::<Vec<_>>()
+                .join(" "),
             _ => return builder.push(value),
         };
         builder.push(Value::Text(&text))
     }
 }
 
-/// Sqoop reads a wall-clock time in its own machine's zone, and the SQL that users have expects that.
+/// Sqoop reads a wall-clock time in its own machine's zone, and the SQL that users have expects
+/// that.
 fn epoch_millis(micros: i64) -> Value<'static> {
-    let time = DateTime::from_timestamp_micros(micros).unwrap_or_default().naive_utc();
-    let offset =
-        Local.offset_from_local_datetime(&time).earliest().unwrap_or_else(|| Local.offset_from_utc_datetime(&time));
+    let time = DateTime::from_timestamp_micros(micros)
+        .unwrap_or_default()
+        .naive_utc();
+    let offset = Local
+        .offset_from_local_datetime(&time)
+        .earliest()
+        .unwrap_or_else(|| Local.offset_from_utc_datetime(&time));
     Value::Int(micros.div_euclid(1000) - i64::from(offset.local_minus_utc()) * 1000)
 }

@@ -29,8 +29,14 @@ pub struct Outcome {
 
 /// A path as Hadoop takes it: on the default file system unless it names one.
 fn locate(arguments: &Arguments, path: &str) -> Result<Location> {
-    let settings = HdfsSettings { config: arguments.properties.clone(), kerberos: None };
-    match arguments.get("-fs").or(arguments.properties.get("fs.defaultFS").map(String::as_str)) {
+    let settings = HdfsSettings {
+        config: arguments.properties.clone(),
+        kerberos: None,
+    };
+    match arguments
+        .get("-fs")
+        .or(arguments.properties.get("fs.defaultFS").map(String::as_str))
+    {
         _ if path.contains("://") => Location::parse_with(path, &settings),
         Some(file_system) => Location::on_file_system(file_system, path, &settings),
         None => Location::on_default_file_system(path, &settings),
@@ -41,22 +47,40 @@ fn password(arguments: &Arguments) -> Result<Option<String>> {
     if arguments.has("-P") {
         return rpassword::prompt_password("Enter password: ")
             .map(Some)
-            .map_err(|why| error!(Io, "-P cannot ask for the password: {why}", hints = ["use --password-file"], why));
+            .map_err(|why| {
+                error!(
+                    Io,
+                    "-P cannot ask for the password: {why}",
+                    hints = ["use --password-file"],
+                    why
+                )
+            });
     }
     let Some(path) = arguments.get("--password-file") else {
         return Ok(arguments.get("--password").map(str::to_owned));
     };
     let text = String::from_utf8_lossy(&locate(arguments, path)?.read()?).into_owned();
-    Ok(Some(if arguments.has("--legacy") { text } else { text.trim_end_matches(['\r', '\n']).to_owned() }))
+    Ok(Some(if arguments.has("--legacy") {
+        text
+    } else {
+        text.trim_end_matches(['\r', '\n']).to_owned()
+    }))
 }
 
 fn target(arguments: &Arguments) -> Result<Location> {
     arguments.at_most_one(["--target-dir", "--warehouse-dir"])?;
     let table = arguments.get("--table").unwrap_or_default();
-    let path = match (arguments.get("--target-dir"), arguments.get("--warehouse-dir")) {
+    let path = match (
+        arguments.get("--target-dir"),
+        arguments.get("--warehouse-dir"),
+    ) {
         (Some(path), _) => path.to_owned(),
         (_, warehouse) => {
-            warehouse.iter().map(|folder| format!("{}/", folder.trim_end_matches('/'))).collect::<String>() + table
+            warehouse
+                .iter()
+                .map(|folder| format!("{}/", folder.trim_end_matches('/')))
+                .collect::<String>()
+                + table
         }
     };
     // A shell has already put nothing in place of a variable that was not set.
@@ -80,14 +104,25 @@ pub fn import(arguments: &Arguments, context: &Context) -> Result<Outcome> {
     arguments.at_most_one(["--delete-target-dir", "--incremental"])?;
     let import = Import::parse(arguments)?;
     let target = target(arguments)?;
-    let url = arguments
-        .get("--connect")
-        .ok_or_else(|| error!(Options, "sqoop import needs --connect jdbc:mysql://host:port/database"))?;
-    let source = jdbc(url, arguments.get("--username"), password(arguments)?.as_deref())?;
+    let url = arguments.get("--connect").ok_or_else(|| {
+        error!(
+            Options,
+            "sqoop import needs --connect jdbc:mysql://host:port/database"
+        )
+    })?;
+    let source = jdbc(
+        url,
+        arguments.get("--username"),
+        password(arguments)?.as_deref(),
+    )?;
     let format = SqoopFormat::parse(arguments, source.tiny_is_boolean)?;
 
     let appends = arguments.has("--append") || import.incremental == Some(Incremental::Append);
-    let staging = if appends { Staging::inside(&target, "sqoop")? } else { Staging::beside(&target)? };
+    let staging = if appends {
+        Staging::inside(&target, "sqoop")?
+    } else {
+        Staging::beside(&target)?
+    };
     if !appends && !arguments.has("--delete-target-dir") && target.exists()? {
         refuse!(
             Conflict,
@@ -97,24 +132,41 @@ pub fn import(arguments: &Arguments, context: &Context) -> Result<Outcome> {
         );
     }
     let (queries, last_value) = import.plan(&mut source.server.connect()?)?;
-    let queries: Vec<_> = queries.into_iter().map(|sql| Query { server: source.server.clone(), sql }).collect();
+    let queries: Vec<_> = queries
+        .into_iter()
+        .map(|sql| Query {
+            server: source.server.clone(),
+            sql,
+        })
+        .collect();
     let name = |number: usize| match &format.file {
         FileFormat::Text(text) => format!("part-m-{number:05}{}", text.suffix()),
         _ => format!("{}.parquet", super::uuid("-")),
     };
     let names: Vec<String> = (0..queries.len()).map(name).collect();
-    let extraction =
-        Extraction { queries, connections: import.mappers.min(64), text_protocol: false, ..Extraction::default() };
+    let extraction = Extraction {
+        queries,
+        connections: import.mappers.min(64),
+        text_protocol: false,
+        ..Extraction::default()
+    };
     let extracted = extraction.run(context, |mapper, columns| {
-        let file = format.of(columns).create(&staging.file(&names[mapper])?, &schema_of(&format.columns(columns)))?;
+        let file = format.of(columns).create(
+            &staging.file(&names[mapper])?,
+            &schema_of(&format.columns(columns)),
+        )?;
         let columns = columns.to_vec();
         let format = &format;
-        Ok(Box::new(ShapedFile { file, shape: move |rows| format.shape(&rows, &columns) }))
+        Ok(Box::new(ShapedFile {
+            file,
+            shape: move |rows| format.shape(&rows, &columns),
+        }))
     })?;
 
     context.go_on()?;
     let mut warnings = Vec::from_iter(
-        (extracted.zero_dates > 0).then(|| format!("{} zero date(s) became NULL", extracted.zero_dates)),
+        (extracted.zero_dates > 0)
+            .then(|| format!("{} zero date(s) became NULL", extracted.zero_dates)),
     );
     if !appends {
         staging.replace_folder()?;
@@ -126,10 +178,27 @@ pub fn import(arguments: &Arguments, context: &Context) -> Result<Outcome> {
             .map(|entry| entry.name)
             .collect();
         let numbers = earlier.iter().filter_map(|name| {
-            name.strip_prefix("part-")?.split(['-', '.']).find_map(|digits| digits.parse::<u32>().ok())
+            name.strip_prefix("part-")?
+                .split(['-', '.'])
+                .find_map(|digits| digits.parse::<u32>().ok())
         });
-        let publish = names.into_iter().zip((numbers.max().map_or(0, |last| last as usize + 1)..).map(name)).collect();
-        warnings.extend(super::append(staging, &target, publish, &earlier, &format.file, arguments.has("--legacy"))?);
+        let publish = names
+            .into_iter()
+            .zip((numbers.max().map_or(0, |last| last as usize + 1)..).map(name))
+            .collect();
+        warnings.extend(super::append(
+            staging,
+            &target,
+            publish,
+            &earlier,
+            &format.file,
+            arguments.has("--legacy"),
+        )?);
     }
-    Ok(Outcome { target: target.to_string(), read: extracted.rows, last_value, warnings })
+    Ok(Outcome {
+        target: target.to_string(),
+        read: extracted.rows,
+        last_value,
+        warnings,
+    })
 }

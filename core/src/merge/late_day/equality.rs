@@ -10,12 +10,26 @@ use crate::table::storage::{Place, Storage};
 
 /// Points loaded rows at the stored values that they repeat, so that the same rows again change
 /// nothing.
-pub fn prefer_stored_rows(load: &Load, keys: &mut [Neighbourhood], storage: &impl Storage) -> Result<()> {
+pub fn prefer_stored_rows(
+    load: &Load,
+    keys: &mut [Neighbourhood],
+    storage: &impl Storage,
+) -> Result<()> {
     let spec = storage.spec();
     let todays_version = |around: &Neighbourhood| Some(around.today.version?.place);
-    let is_equal = find_equal(storage, &load.rows, &pair_with(keys, todays_version), &spec.tracked())?;
-    for around in keys.iter_mut().filter(|around| loaded_row_is(&is_equal, around)) {
-        if let (Some(place), Some(Observation::Row(now))) = (todays_version(around), &mut around.now) {
+    let is_equal = find_equal(
+        storage,
+        &load.rows,
+        &pair_with(keys, todays_version),
+        &spec.tracked(),
+    )?;
+    for around in keys
+        .iter_mut()
+        .filter(|around| loaded_row_is(&is_equal, around))
+    {
+        if let (Some(place), Some(Observation::Row(now))) =
+            (todays_version(around), &mut around.now)
+        {
             now.tracked = place;
         }
     }
@@ -24,9 +38,19 @@ pub fn prefer_stored_rows(load: &Load, keys: &mut [Neighbourhood], storage: &imp
         let was = around.was?.row()?;
         (around.held() == Some(was.tracked)).then_some(was.ignored)
     };
-    let is_equal = find_equal(storage, &load.rows, &pair_with(keys, earlier_ignored), &spec.ignore)?;
-    for around in keys.iter_mut().filter(|around| loaded_row_is(&is_equal, around)) {
-        if let (Some(place), Some(Observation::Row(now))) = (earlier_ignored(around), &mut around.now) {
+    let is_equal = find_equal(
+        storage,
+        &load.rows,
+        &pair_with(keys, earlier_ignored),
+        &spec.ignore,
+    )?;
+    for around in keys
+        .iter_mut()
+        .filter(|around| loaded_row_is(&is_equal, around))
+    {
+        if let (Some(place), Some(Observation::Row(now))) =
+            (earlier_ignored(around), &mut around.now)
+        {
             now.ignored = place;
         }
     }
@@ -34,9 +58,17 @@ pub fn prefer_stored_rows(load: &Load, keys: &mut [Neighbourhood], storage: &imp
 }
 
 /// Sets `now_repeats` and `next_repeats`. It relies on [`prefer_stored_rows`] having run.
-pub fn compare_with_neighbours(load: &Load, keys: &mut [Neighbourhood], storage: &impl Storage) -> Result<()> {
-    let now_repeats = compare(load, keys, storage, |around| Some((around.now?.row()?.tracked, around.before?.place)))?;
-    let next_repeats = compare(load, keys, storage, |around| Some((around.held()?, around.next?.version?.place)))?;
+pub fn compare_with_neighbours(
+    load: &Load,
+    keys: &mut [Neighbourhood],
+    storage: &impl Storage,
+) -> Result<()> {
+    let now_repeats = compare(load, keys, storage, |around| {
+        Some((around.now?.row()?.tracked, around.before?.place))
+    })?;
+    let next_repeats = compare(load, keys, storage, |around| {
+        Some((around.held()?, around.next?.version?.place))
+    })?;
     for (key, around) in keys.iter_mut().enumerate() {
         around.now_repeats = now_repeats[key];
         around.next_repeats = next_repeats[key];
@@ -45,7 +77,11 @@ pub fn compare_with_neighbours(load: &Load, keys: &mut [Neighbourhood], storage:
 }
 
 /// For each tracked column, how many loaded rows differ in it from the version before.
-pub fn changes_by_column(load: &Load, keys: &[Neighbourhood], storage: &impl Storage) -> Result<BTreeMap<usize, u64>> {
+pub fn changes_by_column(
+    load: &Load,
+    keys: &[Neighbourhood],
+    storage: &impl Storage,
+) -> Result<BTreeMap<usize, u64>> {
     let changed = pair_with(keys, |around| match around.before {
         Some(before) if !around.now_repeats => Some(before.place),
         _ => None,
@@ -58,8 +94,13 @@ fn loaded_row_is(flags: &[bool], around: &Neighbourhood) -> bool {
 }
 
 /// Pairs each loaded row that does not delete its key with the stored row that `partner` names.
-fn pair_with(keys: &[Neighbourhood], partner: impl Fn(&Neighbourhood) -> Option<Place>) -> Vec<Pairs> {
-    let with_rows = keys.iter().filter(|around| matches!(around.now, Some(Observation::Row(_))));
+fn pair_with(
+    keys: &[Neighbourhood],
+    partner: impl Fn(&Neighbourhood) -> Option<Place>,
+) -> Vec<Pairs> {
+    let with_rows = keys
+        .iter()
+        .filter(|around| matches!(around.now, Some(Observation::Row(_))));
     Pairs::by_part(with_rows.filter_map(|around| around.loaded_row.zip(partner(around))))
 }
 
@@ -72,7 +113,9 @@ enum Comparison {
 
 impl Comparison {
     fn of(around: &Neighbourhood, rows: Option<(Place, Place)>) -> Self {
-        let Some((left, right)) = rows else { return Self::Known(false) };
+        let Some((left, right)) = rows else {
+            return Self::Known(false);
+        };
         debug_assert!(!right.is_in_load(), "the second row is stored");
         // The day's version differs from its stored neighbours, or they would be one version. And a
         // loaded row that equals it has been replaced by it.
@@ -80,7 +123,10 @@ impl Comparison {
         if left == right || todays == Some(left) || todays == Some(right) {
             Self::Known(left == right)
         } else if left.is_in_load() {
-            Self::LoadedWith { loaded: left.row, stored: right }
+            Self::LoadedWith {
+                loaded: left.row,
+                stored: right,
+            }
         } else {
             Self::Stored(left, right)
         }
@@ -94,7 +140,10 @@ fn compare(
     storage: &impl Storage,
     rows_of: impl Fn(&Neighbourhood) -> Option<(Place, Place)>,
 ) -> Result<Vec<bool>> {
-    let comparisons = || keys.iter().map(|around| Comparison::of(around, rows_of(around)));
+    let comparisons = || {
+        keys.iter()
+            .map(|around| Comparison::of(around, rows_of(around)))
+    };
     let mut with_load = Vec::new();
     let mut both_stored = Vec::new();
     for comparison in comparisons() {
@@ -105,7 +154,12 @@ fn compare(
         }
     }
     let tracked = storage.spec().tracked();
-    let by_loaded_row = find_equal(storage, &load.rows, &Pairs::by_part(with_load.into_iter()), &tracked)?;
+    let by_loaded_row = find_equal(
+        storage,
+        &load.rows,
+        &Pairs::by_part(with_load.into_iter()),
+        &tracked,
+    )?;
     let mut in_turn = equal_places(storage, &load.rows, &both_stored, &tracked)?.into_iter();
     let answers = comparisons().map(|comparison| match comparison {
         Comparison::Known(is_equal) => is_equal,

@@ -31,9 +31,20 @@ pub struct SnapshotNotes {
 
 /// Adds what must change so that the key's stored rows follow from `now` instead of `was`.
 pub(super) fn fold(calendar: &Calendar, around: &Neighbourhood, drafts: &mut Drafts) {
-    let mut fold = Fold { calendar, around, drafts, versions: Vec::new() };
+    let mut fold = Fold {
+        calendar,
+        around,
+        drafts,
+        versions: Vec::new(),
+    };
     if let Some(before) = around.before {
-        fold.versions.push(Draft::whole(before.place, Span { close: None, ..before.span }));
+        fold.versions.push(Draft::whole(
+            before.place,
+            Span {
+                close: None,
+                ..before.span
+            },
+        ));
     }
     fold.merged_day();
     if let Some(next) = &around.next {
@@ -52,9 +63,18 @@ struct Fold<'a> {
 
 impl Fold<'_> {
     fn merged_day(&mut self) {
-        let Neighbourhood { today, before, was, now, now_repeats, .. } = self.around;
+        let Neighbourhood {
+            today,
+            before,
+            was,
+            now,
+            now_repeats,
+            ..
+        } = self.around;
         if was.is_some() {
-            self.drafts.counts.count(today.day, today.effect(*before), -1);
+            self.drafts
+                .counts
+                .count(today.day, today.effect(*before), -1);
         }
         match (now, today.note) {
             (Some(now), _) => self.observe(today, *now, *now_repeats),
@@ -67,7 +87,9 @@ impl Fold<'_> {
     fn next_day(&mut self, next: &StoredDay) {
         debug_assert!(next.day > self.around.today.day);
         let until_then = self.around.today.version;
-        self.drafts.counts.count(next.day, next.effect(until_then), -1);
+        self.drafts
+            .counts
+            .count(next.day, next.effect(until_then), -1);
         self.observe(next, next.observation(until_then), self.around.next_repeats);
 
         // From here on the key has the values that it had, so its version closes when it did.
@@ -80,8 +102,14 @@ impl Fold<'_> {
     }
 
     fn observe(&mut self, on: &StoredDay, seen: Observation, repeats: bool) {
-        let open = self.versions.last_mut().filter(|version| version.span.close.is_none());
-        debug_assert!(open.is_some() || !repeats, "only an open version can be repeated");
+        let open = self
+            .versions
+            .last_mut()
+            .filter(|version| version.span.close.is_none());
+        debug_assert!(
+            open.is_some() || !repeats,
+            "only an open version can be repeated"
+        );
         let in_version = open.as_ref().map(|version| version.ignored);
         let effect = match (&open, seen) {
             (None, Observation::Gone) => Effect::Nothing,
@@ -102,11 +130,19 @@ impl Fold<'_> {
 
     /// Gives the day a note if the versions do not show its observation, and none otherwise.
     /// `seen` and `in_version` are the places of ignored values.
-    fn note(&mut self, on: &StoredDay, effect: Effect, seen: Option<Place>, in_version: Option<Place>) {
+    fn note(
+        &mut self,
+        on: &StoredDay,
+        effect: Effect,
+        seen: Option<Place>,
+        in_version: Option<Place>,
+    ) {
         // That a day was a snapshot already says that it saw each key as it then was.
         let needs_note = match effect {
             Effect::Nothing => !on.is_snapshot,
-            Effect::Unchanged => !on.is_snapshot || (self.calendar.has_ignored_columns && seen != in_version),
+            Effect::Unchanged => {
+                !on.is_snapshot || (self.calendar.has_ignored_columns && seen != in_version)
+            }
             _ => false,
         };
         if let Some(note) = on.note {
@@ -125,10 +161,16 @@ impl Fold<'_> {
         if on.is_snapshot
             && let (Some(seen), Some(in_version)) = (seen, in_version)
         {
-            self.drafts.snapshot_notes.push(SnapshotNotes { seen, in_version, days: vec![on.day] });
+            self.drafts.snapshot_notes.push(SnapshotNotes {
+                seen,
+                in_version,
+                days: vec![on.day],
+            });
         } else {
             let span = Span::of_note(on.day, seen.is_none());
-            self.drafts.notes.push(Draft::whole(seen.unwrap_or(self.around.key), span));
+            self.drafts
+                .notes
+                .push(Draft::whole(seen.unwrap_or(self.around.key), span));
         }
     }
 
@@ -140,31 +182,56 @@ impl Fold<'_> {
         }
         let mut days = Vec::new();
         for (snapshot, &day) in self.calendar.later_snapshots.iter().enumerate() {
-            if day > after && stored.span.covers(day) && !get_bit(self.around.noted_snapshots, snapshot) {
+            if day > after
+                && stored.span.covers(day)
+                && !get_bit(self.around.noted_snapshots, snapshot)
+            {
                 days.push(day);
             }
         }
         if !days.is_empty() {
-            self.drafts.snapshot_notes.push(SnapshotNotes { seen: stored.place, in_version, days });
+            self.drafts.snapshot_notes.push(SnapshotNotes {
+                seen: stored.place,
+                in_version,
+                days,
+            });
         }
     }
 
     /// A stored version stays, perhaps with another close, if a folded one has its values and its
     /// start. The other stored ones are removed, and the other folded ones added.
     fn replace_stored_versions(self) {
-        let Self { around, drafts, versions: mut folded, .. } = self;
-        debug_assert!(folded.len() <= 3, "two observations add at most two versions");
-        debug_assert!(folded.iter().all(|version| !version.span.is_empty()), "a version holds for a day or more");
+        let Self {
+            around,
+            drafts,
+            versions: mut folded,
+            ..
+        } = self;
         debug_assert!(
-            folded.is_sorted_by(|earlier, later| earlier.span.close.is_some_and(|close| close <= later.span.start)),
+            folded.len() <= 3,
+            "two observations add at most two versions"
+        );
+        debug_assert!(
+            folded.iter().all(|version| !version.span.is_empty()),
+            "a version holds for a day or more"
+        );
+        debug_assert!(
+            folded.is_sorted_by(|earlier, later| earlier
+                .span
+                .close
+                .is_some_and(|close| close <= later.span.start)),
             "a key's versions do not overlap"
         );
         let at_next = around.next.and_then(|next| next.version);
-        let mut stored: Vec<StoredRow> = [around.before, around.today.version, at_next].into_iter().flatten().collect();
+        let mut stored: Vec<StoredRow> = [around.before, around.today.version, at_next]
+            .into_iter()
+            .flatten()
+            .collect();
         stored.dedup();
         for StoredRow { place, span } in stored {
-            let is_same =
-                |draft: &Draft| draft.tracked == place && draft.ignored == place && draft.span.start == span.start;
+            let is_same = |draft: &Draft| {
+                draft.tracked == place && draft.ignored == place && draft.span.start == span.start
+            };
             let Some(at) = folded.iter().position(is_same) else {
                 drafts.edits.push(place, Edit::Remove);
                 drafts.counts.rows_removed += 1;

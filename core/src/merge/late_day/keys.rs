@@ -14,16 +14,31 @@ use crate::table::storage::{FileKind, FileStatistics, Storage, parts_where, read
 
 /// The load's keys, and those of which the day said or will say something without the load naming
 /// them: the keys of the load that it replaces, and those that a snapshot leaves out.
-pub fn concerned(plan: &Plan, load: &Load, range: &KeyRange, storage: &impl Storage) -> Result<Keys> {
+pub fn concerned(
+    plan: &Plan,
+    load: &Load,
+    range: &KeyRange,
+    storage: &impl Storage,
+) -> Result<Keys> {
     let loaded = load.rows.project(&plan.spec().key)?;
-    let order = Order { schema: loaded.schema(), key: (0..loaded.num_columns()).collect(), then_by: None };
+    let order = Order {
+        schema: loaded.schema(),
+        key: (0..loaded.num_columns()).collect(),
+        then_by: None,
+    };
     let parts = parts_where(storage, |part| {
         range.meets(&part.first, &part.last) && may_concern_other_keys(plan, &part.statistics)
     });
-    let mut batches = storage.each(&parts, |&part| stored_keys(plan, part, range, &order, storage))?;
+    let mut batches = storage.each(&parts, |&part| {
+        stored_keys(plan, part, range, &order, storage)
+    })?;
     batches.push(loaded);
     let sorted = order.sort(batches)?;
-    let firsts: Vec<u32> = order.keys(&sorted)?.groups().map(|rows| rows.start as u32).collect();
+    let firsts: Vec<u32> = order
+        .keys(&sorted)?
+        .groups()
+        .map(|rows| rows.start as u32)
+        .collect();
     order.keys(&pick_rows(&sorted, &firsts)?)
 }
 
@@ -33,7 +48,9 @@ pub fn may_concern_other_keys(plan: &Plan, part: &FileStatistics) -> bool {
     let replaces_a_load = plan.earlier_load().is_some() && !plan.merge.append;
     match (part.kind, concerns_every_key(plan)) {
         (FileKind::Versions, true) => part.starts.0 <= day && part.reaches(day),
-        (FileKind::Versions, false) => replaces_a_load && (part.may_start_on(day) || part.may_close_on(day)),
+        (FileKind::Versions, false) => {
+            replaces_a_load && (part.may_start_on(day) || part.may_close_on(day))
+        }
         (FileKind::Notes, every_key) => (every_key || replaces_a_load) && part.may_start_on(day),
     }
 }
@@ -57,7 +74,8 @@ fn stored_keys(
     storage: &impl Storage,
 ) -> Result<RecordBatch> {
     let day = plan.merge.day;
-    let takes_every_version = storage.parts()[part].statistics.kind == FileKind::Versions && concerns_every_key(plan);
+    let takes_every_version =
+        storage.parts()[part].statistics.kind == FileKind::Versions && concerns_every_key(plan);
     let candidates = Vec::from_iter(storage.rows_around(part, range)?);
     let spans = read_spans(storage, part, Some(&candidates))?;
     let mut rows = Vec::new();
@@ -71,7 +89,11 @@ fn stored_keys(
             rows.push(row);
         }
     }
-    let columns = plan.spec().key.iter().map(|&column| storage.read(part, column, Some(&rows)));
+    let columns = plan
+        .spec()
+        .key
+        .iter()
+        .map(|&column| storage.read(part, column, Some(&rows)));
     let keys = RecordBatch::try_new(Arc::clone(&order.schema), columns.collect::<Result<_>>()?)?;
     let within = order.keys(&keys)?.rows_in(range);
     Ok(keys.slice(within.start, within.len()))

@@ -52,7 +52,12 @@ impl Calendar {
     }
 }
 
-pub fn detect(plan: &Plan, load: &Load, range: &KeyRange, storage: &impl Storage) -> Result<Changes> {
+pub fn detect(
+    plan: &Plan,
+    load: &Load,
+    range: &KeyRange,
+    storage: &impl Storage,
+) -> Result<Changes> {
     // The neighbourhoods are freed before any whole row is read.
     let drafts = draft(plan, load, range, storage)?;
     materialise::materialise(drafts, load, storage)
@@ -65,7 +70,11 @@ fn draft(plan: &Plan, load: &Load, range: &KeyRange, storage: &impl Storage) -> 
 
     let mut loaded_rows = vec![None; keys.len()];
     keys.join(&load.keys, |key, row| loaded_rows[key] = Some(row as u32));
-    debug_assert_eq!(loaded_rows.iter().flatten().count(), load.keys.len(), "every loaded key is concerned");
+    debug_assert_eq!(
+        loaded_rows.iter().flatten().count(),
+        load.keys.len(),
+        "every loaded key is concerned"
+    );
 
     let mut neighbourhoods = Vec::with_capacity(keys.len());
     for (key, loaded_row) in loaded_rows.into_iter().enumerate() {
@@ -94,7 +103,10 @@ fn new_observation(plan: &Plan, load: &Load, around: &Neighbourhood) -> Option<O
         Some(row) if load.gone[row as usize] => Some(Observation::Gone),
         Some(row) => {
             let start = load.starts[row as usize];
-            Some(Observation::Row(Draft::whole(Place::in_load(row), Span { start, close: None })))
+            Some(Observation::Row(Draft::whole(
+                Place::in_load(row),
+                Span { start, close: None },
+            )))
         }
         None if plan.merge.append && around.was.is_some() => around.was,
         None if plan.kind == Kind::Snapshot => Some(Observation::Gone),
@@ -107,7 +119,11 @@ fn count_for_guards(plan: &Plan, around: &Neighbourhood, counts: &mut MergeCount
     let had_row = around.was.and_then(Observation::row).is_some();
     let was_listed = had_row || (around.was.is_some() && !plan.was_snapshot());
     let is_listed = around.loaded_row.is_some() || (plan.merge.append && around.was.is_some());
-    let is_live = if plan.is_first_day_again() { had_row } else { around.before.is_some() };
+    let is_live = if plan.is_first_day_again() {
+        had_row
+    } else {
+        around.before.is_some()
+    };
     counts.live += u64::from(is_live);
     counts.left_out += u64::from(is_live && !is_listed);
     counts.had += u64::from(was_listed);

@@ -26,7 +26,8 @@ pub struct Earliest([Option<StoredRow>; 3]);
 
 impl Earliest {
     fn offer(&mut self, row: StoredRow) {
-        let goes_before = |held: &Option<StoredRow>| held.is_none_or(|held| row.span.start < held.span.start);
+        let goes_before =
+            |held: &Option<StoredRow>| held.is_none_or(|held| row.span.start < held.span.start);
         if let Some(at) = self.0.iter().position(goes_before) {
             self.0[at..].rotate_right(1);
             self.0[at] = Some(row);
@@ -63,11 +64,22 @@ pub struct NearbyIndex {
 }
 
 impl NearbyIndex {
-    pub(super) fn read(plan: &Plan, calendar: &Calendar, keys: &Keys, storage: &impl Storage) -> Result<Self> {
+    pub(super) fn read(
+        plan: &Plan,
+        calendar: &Calendar,
+        keys: &Keys,
+        storage: &impl Storage,
+    ) -> Result<Self> {
         let mut versions = vec![Earliest::default(); keys.len()];
-        each_reaching(FileKind::Versions, plan, keys, storage, |key, version| versions[key].offer(version))?;
+        each_reaching(FileKind::Versions, plan, keys, storage, |key, version| {
+            versions[key].offer(version)
+        })?;
 
-        let snapshots = if calendar.has_ignored_columns { &calendar.later_snapshots[..] } else { &[] };
+        let snapshots = if calendar.has_ignored_columns {
+            &calendar.later_snapshots[..]
+        } else {
+            &[]
+        };
         let bytes_per_key = snapshots.len().div_ceil(8);
         let mut noted_snapshots = vec![0; keys.len() * bytes_per_key];
         let mut notes = vec![Earliest::default(); keys.len()];
@@ -77,12 +89,22 @@ impl NearbyIndex {
                 set_bit(&mut noted_snapshots[key * bytes_per_key..], snapshot);
             }
         })?;
-        Ok(Self { versions, notes, noted_snapshots, bytes_per_key })
+        Ok(Self {
+            versions,
+            notes,
+            noted_snapshots,
+            bytes_per_key,
+        })
     }
 
     pub fn of(&self, key: usize) -> Nearby<'_> {
-        let noted_snapshots = &self.noted_snapshots[key * self.bytes_per_key..][..self.bytes_per_key];
-        Nearby { versions: self.versions[key], notes: self.notes[key], noted_snapshots }
+        let noted_snapshots =
+            &self.noted_snapshots[key * self.bytes_per_key..][..self.bytes_per_key];
+        Nearby {
+            versions: self.versions[key],
+            notes: self.notes[key],
+            noted_snapshots,
+        }
     }
 }
 
@@ -99,7 +121,9 @@ fn each_reaching(
         FileKind::Versions => span.close.is_none_or(|close| close >= day),
         FileKind::Notes => span.start >= day,
     };
-    let parts = parts_where(storage, |part| part.statistics.kind == kind && plan.may_read(part) && part.may_hold(keys));
+    let parts = parts_where(storage, |part| {
+        part.statistics.kind == kind && plan.may_read(part) && part.may_hold(keys)
+    });
     for wave in parts.chunks(PARTS_AT_ONCE) {
         let matches = storage.each(wave, |&part| {
             let (within, stored) = read_keys_in(storage, part, &keys.extent())?;
@@ -109,7 +133,10 @@ fn each_reaching(
         for (spans, pairs) in matches {
             for ((key, row), span) in pairs.iter().zip(spans) {
                 if reaches(span) {
-                    let place = Place { part: pairs.part as u32, row };
+                    let place = Place {
+                        part: pairs.part as u32,
+                        row,
+                    };
                     take(key as usize, StoredRow { place, span });
                 }
             }

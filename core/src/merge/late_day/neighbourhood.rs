@@ -19,7 +19,11 @@ pub struct Draft {
 impl Draft {
     /// With all its values in one place.
     pub fn whole(place: Place, span: Span) -> Self {
-        Self { tracked: place, ignored: place, span }
+        Self {
+            tracked: place,
+            ignored: place,
+            span,
+        }
     }
 }
 
@@ -55,7 +59,10 @@ impl StoredDay {
         Self {
             day,
             is_snapshot,
-            version: nearby.versions.iter().find(|version| version.span.covers(day)),
+            version: nearby
+                .versions
+                .iter()
+                .find(|version| version.span.covers(day)),
             note: nearby.notes.iter().find(|note| note.span.start == day),
         }
     }
@@ -73,8 +80,14 @@ impl StoredDay {
 
     /// What the day's load said, given that it said something.
     pub fn observation(&self, before: Option<StoredRow>) -> Observation {
-        let Some(version) = self.version else { return Observation::Gone };
-        let start = if before == self.version { self.day } else { version.span.start };
+        let Some(version) = self.version else {
+            return Observation::Gone;
+        };
+        let start = if before == self.version {
+            self.day
+        } else {
+            version.span.start
+        };
         Observation::Row(Draft {
             tracked: version.place,
             ignored: self.note.unwrap_or(version).place,
@@ -109,7 +122,11 @@ pub struct Neighbourhood<'a> {
 
 impl<'a> Neighbourhood<'a> {
     /// None for a key that is neither loaded nor stored near the day.
-    pub(super) fn new(calendar: &Calendar, loaded_row: Option<u32>, nearby: &Nearby<'a>) -> Option<Self> {
+    pub(super) fn new(
+        calendar: &Calendar,
+        loaded_row: Option<u32>,
+        nearby: &Nearby<'a>,
+    ) -> Option<Self> {
         let day = calendar.day;
         let key = match loaded_row {
             Some(row) => Place::in_load(row),
@@ -146,7 +163,13 @@ impl<'a> Neighbourhood<'a> {
 /// The first later day on which a version starts or closes, a note lies, or a snapshot was taken.
 fn next_observed_day(calendar: &Calendar, nearby: &Nearby) -> Option<StoredDay> {
     let next_snapshot = calendar.later_snapshots.first().copied();
-    let bounds = nearby.rows().flat_map(|row| [Some(row.span.start), row.span.close]);
-    let day = bounds.chain([next_snapshot]).flatten().filter(|&day| day > calendar.day).min()?;
+    let bounds = nearby
+        .rows()
+        .flat_map(|row| [Some(row.span.start), row.span.close]);
+    let day = bounds
+        .chain([next_snapshot])
+        .flatten()
+        .filter(|&day| day > calendar.day)
+        .min()?;
     Some(StoredDay::find(day, next_snapshot == Some(day), nearby))
 }

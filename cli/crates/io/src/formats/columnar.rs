@@ -14,7 +14,8 @@ use lalian_core::{Result, refuse};
 use orc_rust::schema::TimestampPrecision;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
+    ParquetRecordBatchReaderBuilder,
 };
 use parquet::basic::{Encoding, Type};
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
@@ -52,7 +53,10 @@ pub fn open_parquet(file: &InputFile) -> Result<Input> {
     let whole = ParquetBytes::whole(file.open()?);
     let metadata = guarded(file, || {
         // Parquet's own types say all that matters, and plain arrays are what the table takes.
-        let found = ArrowReaderMetadata::load(&whole, ArrowReaderOptions::new().with_skip_arrow_metadata(true))?;
+        let found = ArrowReaderMetadata::load(
+            &whole,
+            ArrowReaderOptions::new().with_skip_arrow_metadata(true),
+        )?;
         ArrowReaderMetadata::try_new(
             found.metadata().clone(),
             ArrowReaderOptions::new().with_schema(with_micros_for_int96(&found)),
@@ -62,10 +66,17 @@ pub fn open_parquet(file: &InputFile) -> Result<Input> {
     let mut input = Input::new(vec![header], Vec::new());
     let mut rows_before = 0;
     for (position, described) in metadata.metadata().row_groups().iter().enumerate() {
-        let group = RowGroup { file: file.clone(), metadata: metadata.clone(), position, rows_before };
+        let group = RowGroup {
+            file: file.clone(),
+            metadata: metadata.clone(),
+            position,
+            rows_before,
+        };
         rows_before += described.num_rows().unsigned_abs();
         input.skims.push(group.clone().skim());
-        input.splits.push(Box::new(move |take| group.read(|_| true, take)));
+        input
+            .splits
+            .push(Box::new(move |take| group.read(|_| true, take)));
     }
     Ok(input)
 }
@@ -88,35 +99,56 @@ impl RowGroup {
         // RLE is for the NULLs. Any other encoding may stand for far more text than it takes.
         let is_plain_text = |column: &&ColumnChunkMetaData| {
             column.column_type() == Type::BYTE_ARRAY
-                && column.encodings().all(|encoding| matches!(encoding, Encoding::PLAIN | Encoding::RLE))
+                && column
+                    .encodings()
+                    .all(|encoding| matches!(encoding, Encoding::PLAIN | Encoding::RLE))
         };
         let plain_text = self.described().columns().iter().filter(is_plain_text);
-        let weights = plain_text.map(|column| (folded(column.column_descr().name()), size(column.uncompressed_size())));
+        let weights = plain_text.map(|column| {
+            (
+                folded(column.column_descr().name()),
+                size(column.uncompressed_size()),
+            )
+        });
         Skim {
             bytes: size(self.described().total_byte_size()),
             weights: weights.collect(),
-            read: Box::new(move |names, take| self.read(|field| names.contains(&folded(field.name())), take)),
+            read: Box::new(move |names, take| {
+                self.read(|field| names.contains(&folded(field.name())), take)
+            }),
         }
     }
 
     fn read(&self, is_wanted: impl Fn(&Field) -> bool, take: Take) -> Result<()> {
         let Self { file, metadata, .. } = self;
         let described = self.described();
-        let row_bytes = described.total_byte_size() / described.num_rows().max(1) + 4 * described.num_columns() as i64;
+        let row_bytes = described.total_byte_size() / described.num_rows().max(1)
+            + 4 * described.num_columns() as i64;
         let source = file.open()?;
         let fields = metadata.schema().fields();
         let reader = |columns: &[usize]| {
-            ParquetRecordBatchReaderBuilder::new_with_metadata(ParquetBytes::whole(source.clone()), metadata.clone())
-                .with_projection(ProjectionMask::roots(metadata.parquet_schema(), columns.iter().copied()))
-                .with_row_groups(vec![self.position])
-                .with_batch_size((BATCH_BYTES / row_bytes.max(1)).clamp(1, 8192) as usize)
-                .build()
+            ParquetRecordBatchReaderBuilder::new_with_metadata(
+                ParquetBytes::whole(source.clone()),
+                metadata.clone(),
+            )
+            .with_projection(ProjectionMask::roots(
+                metadata.parquet_schema(),
+                columns.iter().copied(),
+            ))
+            .with_row_groups(vec![self.position])
+            .with_batch_size((BATCH_BYTES / row_bytes.max(1)).clamp(1, 8192) as usize)
+            .build()
         };
-        // A day's delta is often one row group. Threads that get none of their own take a share of its columns.
+        // A day's delta is often one row group. Threads that get none of their own take a share of
+        // its columns.
         let wanted = Vec::from_iter((0..fields.len()).filter(|&column| is_wanted(&fields[column])));
         let in_pool = rayon::current_thread_index().map_or(1, |_| rayon::current_num_threads());
-        let threads = (in_pool / metadata.metadata().num_row_groups()).min(wanted.len()).max(1);
-        let share = |thread: usize| &wanted[thread * wanted.len() / threads..(thread + 1) * wanted.len() / threads];
+        let threads = (in_pool / metadata.metadata().num_row_groups())
+            .min(wanted.len())
+            .max(1);
+        let share = |thread: usize| {
+            &wanted[thread * wanted.len() / threads..(thread + 1) * wanted.len() / threads]
+        };
         let readers = guarded(file, || (0..threads).map(share).map(reader).collect())?;
         let schema = Arc::new(metadata.schema().project(&wanted)?);
         hand_over(file, side_by_side(readers, schema), self.rows_before, take)
@@ -134,22 +166,40 @@ fn side_by_side(
             return only.next();
         }
         let join = |shares: Vec<RecordBatch>| {
-            let columns = shares.iter().flat_map(RecordBatch::columns).cloned().collect();
-            (!shares.is_empty()).then(|| RecordBatch::try_new(schema.clone(), columns)).transpose()
+            let columns = shares
+                .iter()
+                .flat_map(RecordBatch::columns)
+                .cloned()
+                .collect();
+            (!shares.is_empty())
+                .then(|| RecordBatch::try_new(schema.clone(), columns))
+                .transpose()
         };
-        readers.par_iter_mut().filter_map(Iterator::next).collect::<Result<_, _>>().and_then(join).transpose()
+        readers
+            .par_iter_mut()
+            .filter_map(Iterator::next)
+            .collect::<Result<_, _>>()
+            .and_then(join)
+            .transpose()
     })
 }
 
-/// Hive's and Spark's old timestamps would be read as nanoseconds, which wrap silently after the year 2262.
+/// Hive's and Spark's old timestamps would be read as nanoseconds, which wrap silently after the
+/// year 2262.
 fn with_micros_for_int96(found: &ArrowReaderMetadata) -> SchemaRef {
     let stored = found.parquet_schema().root_schema().get_fields();
-    let fields = found.schema().fields().iter().zip(stored).map(|(field, stored)| match field.data_type() {
-        DataType::Timestamp(_, zone) if stored.get_physical_type() == Type::INT96 => {
-            Arc::new(Field::clone(field).with_data_type(DataType::Timestamp(TimeUnit::Microsecond, zone.clone())))
-        }
-        _ => field.clone(),
-    });
+    let fields = found
+        .schema()
+        .fields()
+        .iter()
+        .zip(stored)
+        .map(|(field, stored)| match field.data_type() {
+            DataType::Timestamp(_, zone) if stored.get_physical_type() == Type::INT96 => Arc::new(
+                Field::clone(field)
+                    .with_data_type(DataType::Timestamp(TimeUnit::Microsecond, zone.clone())),
+            ),
+            _ => field.clone(),
+        });
     Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }
 
@@ -180,7 +230,12 @@ pub fn open_orc(file: &InputFile, names: &[String]) -> Result<Input> {
                 .map(|builder| builder.with_timestamp_precision(TimestampPrecision::Microsecond))
         })
     };
-    let mut fields: Vec<Field> = open(file)?.schema().fields().iter().map(|field| Field::clone(field)).collect();
+    let mut fields: Vec<Field> = open(file)?
+        .schema()
+        .fields()
+        .iter()
+        .map(|field| Field::clone(field))
+        .collect();
     if !names.is_empty() && names.len() != fields.len() {
         refuse!(
             Columns,
@@ -191,12 +246,17 @@ pub fn open_orc(file: &InputFile, names: &[String]) -> Result<Input> {
             columns = Control::Columns
         );
     }
-    fields.iter_mut().zip(names).for_each(|(field, name)| field.set_name(name));
+    fields
+        .iter_mut()
+        .zip(names)
+        .for_each(|(field, name)| field.set_name(name));
     let schema = Arc::new(Schema::new(fields));
     let file = file.clone();
     let header = Header::of_arrow(&file.name, &schema)?;
     let split = Box::new(move |take: Take| {
-        let batches = open(&file)?.build().map(|batch| RecordBatch::try_new(schema.clone(), batch?.columns().to_vec()));
+        let batches = open(&file)?
+            .build()
+            .map(|batch| RecordBatch::try_new(schema.clone(), batch?.columns().to_vec()));
         hand_over(&file, batches, 0, take)
     });
     Ok(Input::new(vec![header], vec![split]))

@@ -30,12 +30,19 @@ pub struct InputFile {
 impl InputFile {
     /// Rows that are at hand already, such as those of a pipe.
     pub fn kept(name: &str, source: Arc<dyn ByteSource>) -> Self {
-        Self { name: name.to_owned(), location: None, open: Arc::new(move || Ok(source.clone())) }
+        Self {
+            name: name.to_owned(),
+            location: None,
+            open: Arc::new(move || Ok(source.clone())),
+        }
     }
 
     /// A file that is opened now and only once, since it may be a pipe.
     pub(super) fn opened(location: &Location) -> Result<Self> {
-        Ok(Self { location: Some(location.clone()), ..Self::kept(&location.to_string(), location.open()?) })
+        Ok(Self {
+            location: Some(location.clone()),
+            ..Self::kept(&location.to_string(), location.open()?)
+        })
     }
 
     pub fn at(location: Location) -> Self {
@@ -44,7 +51,11 @@ impl InputFile {
 
     /// A file that will have another name, or that had one.
     pub fn named(name: &str, location: Location) -> Self {
-        Self { name: name.to_owned(), location: Some(location.clone()), open: Arc::new(move || location.open()) }
+        Self {
+            name: name.to_owned(),
+            location: Some(location.clone()),
+            open: Arc::new(move || location.open()),
+        }
     }
 
     pub fn open(&self) -> Result<Arc<dyn ByteSource>> {
@@ -52,13 +63,21 @@ impl InputFile {
     }
 
     pub fn unreadable(&self, why: impl std::fmt::Display) -> Error {
-        error!(Input, "cannot read {name}: {why}", hints = ["is the file whole?"], name = self.name, why)
+        error!(
+            Input,
+            "cannot read {name}: {why}",
+            hints = ["is the file whole?"],
+            name = self.name,
+            why
+        )
     }
 
     /// The file's bytes, unpacked if they are gzip, bzip2 or Hadoop's Snappy.
     pub fn stream(&self) -> Result<Box<dyn Read>> {
         let source = self.open()?;
-        let head = source.read(0..source.size().min(10)).map_err(|why| self.unreadable(why))?;
+        let head = source
+            .read(0..source.size().min(10))
+            .map_err(|why| self.unreadable(why))?;
         let reader = SourceReader::whole(&source);
         Ok(match head[..] {
             [0x1f, 0x8b, ..] => Box::new(flate2::read::MultiGzDecoder::new(reader)),
@@ -74,11 +93,19 @@ impl InputFile {
         let source = self.open()?;
         let size = source.size();
         let mut head = Vec::new();
-        let tail = source.read(size.saturating_sub(4)..size).map_err(|why| self.unreadable(why))?;
-        self.stream()?.take(64).read_to_end(&mut head).map_err(|why| self.unreadable(why))?;
+        let tail = source
+            .read(size.saturating_sub(4)..size)
+            .map_err(|why| self.unreadable(why))?;
+        self.stream()?
+            .take(64)
+            .read_to_end(&mut head)
+            .map_err(|why| self.unreadable(why))?;
         let name = self.name.to_lowercase();
-        let extension =
-            name.trim_end_matches(".gz").trim_end_matches(".bz2").rsplit_once('.').map(|(_, extension)| extension);
+        let extension = name
+            .trim_end_matches(".gz")
+            .trim_end_matches(".bz2")
+            .rsplit_once('.')
+            .map(|(_, extension)| extension);
         Ok(match extension {
             _ if head.starts_with(b"PAR1") && tail.ends_with(b"PAR1") => Some(Format::Parquet),
             _ if head.starts_with(b"ORC") && tail.starts_with(b"ORC") => Some(Format::Orc),
@@ -103,7 +130,10 @@ impl InputFile {
                     codec
                 )
             }
-            _ => head.trim_ascii_start().starts_with(b"{\"").then_some(Format::Jsonl),
+            _ => head
+                .trim_ascii_start()
+                .starts_with(b"{\"")
+                .then_some(Format::Jsonl),
         })
     }
 }

@@ -61,7 +61,11 @@ pub struct Input {
 
 impl Input {
     pub fn new(headers: Vec<Header>, splits: Vec<Split>) -> Self {
-        Self { headers, splits, ..Self::default() }
+        Self {
+            headers,
+            splits,
+            ..Self::default()
+        }
     }
 
     pub fn absorb(&mut self, other: Self) {
@@ -78,17 +82,29 @@ impl Input {
     }
 
     /// Hands over every batch, from several threads.
-    pub fn read(&self, context: &Context, take: impl Fn(RecordBatch, Origin) -> Result<()> + Sync) -> Result<()> {
+    pub fn read(
+        &self,
+        context: &Context,
+        take: impl Fn(RecordBatch, Origin) -> Result<()> + Sync,
+    ) -> Result<()> {
         context.stage("reading", "rows", None);
         let read = |split: &Split| {
-            split(&mut |batch, origin| context.advance(batch.num_rows()).and_then(|()| take(batch, origin)))
+            split(&mut |batch, origin| {
+                context
+                    .advance(batch.num_rows())
+                    .and_then(|()| take(batch, origin))
+            })
         };
         context.each_large(&self.splits, read).map(drop)
     }
 
     /// All of it at once.
     pub fn into_rows(self) -> Result<Rows> {
-        let mut rows = Rows { headers: self.headers, batches: Vec::new(), warnings: self.warnings };
+        let mut rows = Rows {
+            headers: self.headers,
+            batches: Vec::new(),
+            warnings: self.warnings,
+        };
         for split in &self.splits {
             split(&mut |batch, origin| {
                 rows.batches.push((batch, origin));
@@ -98,10 +114,13 @@ impl Input {
         Ok(rows)
     }
 
-    /// The same rows as one layer of a load. A list of keys to delete has no say in the table's columns.
+    /// The same rows as one layer of a load. A list of keys to delete has no say in the table's
+    /// columns.
     #[must_use]
     pub fn in_layer(mut self, layer: u8, deletes: bool) -> Self {
-        self.files.iter_mut().for_each(|file| (file.reading.layer, file.reading.deletes) = (layer, deletes));
+        self.files
+            .iter_mut()
+            .for_each(|file| (file.reading.layer, file.reading.deletes) = (layer, deletes));
         let mark = |split: Split| -> Split {
             Box::new(move |take| {
                 split(&mut |batch, mut origin| {
@@ -121,9 +140,15 @@ impl Input {
     /// Gives rows that lack a column one that holds `value`.
     pub(super) fn with_constant(mut self, name: &str, value: &str) -> Self {
         let lacks = |header: &Header| {
-            !header.columns.is_empty() && header.columns.iter().all(|(other, _)| folded(other) != folded(name))
+            !header.columns.is_empty()
+                && header
+                    .columns
+                    .iter()
+                    .all(|(other, _)| folded(other) != folded(name))
         };
-        let [header] = &mut self.headers[..] else { return self };
+        let [header] = &mut self.headers[..] else {
+            return self;
+        };
         if !lacks(header) {
             return self;
         }
@@ -134,16 +159,27 @@ impl Input {
             let value = value.clone();
             Box::new(move |take| {
                 split(&mut |batch, origin| {
-                    let constant: ArrayRef =
-                        Arc::new(std::iter::repeat_n(value.as_deref(), batch.num_rows()).collect::<StringArray>());
+                    let constant: ArrayRef = Arc::new(
+                        std::iter::repeat_n(value.as_deref(), batch.num_rows())
+                            .collect::<StringArray>(),
+                    );
                     let names = batch.schema_ref().fields().iter().map(|field| field.name());
                     take(
-                        RecordBatch::try_from_iter(names.zip(batch.columns().to_vec()).chain([(&name, constant)]))?,
+                        RecordBatch::try_from_iter(
+                            names
+                                .zip(batch.columns().to_vec())
+                                .chain([(&name, constant)]),
+                        )?,
                         origin,
                     )
                 })
             })
         };
-        Self { splits: self.splits.into_iter().map(extend).collect(), files: Vec::new(), skims: Vec::new(), ..self }
+        Self {
+            splits: self.splits.into_iter().map(extend).collect(),
+            files: Vec::new(),
+            skims: Vec::new(),
+            ..self
+        }
     }
 }

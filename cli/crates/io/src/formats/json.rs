@@ -1,4 +1,5 @@
-//! JSON Lines, in and out. On the way in a number keeps its digits, and a nested value its JSON text.
+//! JSON Lines, in and out. On the way in a number keeps its digits, and a nested value its JSON
+//! text.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -50,7 +51,11 @@ fn each_object(
     let mut pending = String::new();
     let mut number = 0;
     decode(file, encoding, |text, is_last| {
-        let whole = if is_last { Some(text.len()) } else { text.rfind('\n').map(|end| end + 1) };
+        let whole = if is_last {
+            Some(text.len())
+        } else {
+            text.rfind('\n').map(|end| end + 1)
+        };
         let whole = whole.map_or(0, |whole| pending.len() + whole);
         pending.push_str(text);
         for line in pending[..whole].lines() {
@@ -61,13 +66,16 @@ fn each_object(
             if number == 1 && line.trim_start().starts_with('[') {
                 refuse!(
                     Input,
-                    "{name}, line 1: the file is a JSON array, and JSON Lines has one object on each line",
+                    "{name}, line 1: the file is a JSON array, and JSON Lines has one object on \
+                     each line",
                     hints = ["convert it with jq -c '.[]'"],
                     name
                 );
             }
             let mut json = serde_json::Deserializer::from_str(line);
-            let members = json.deserialize_map(MembersVisitor).and_then(|members| json.end().map(|()| members));
+            let members = json
+                .deserialize_map(MembersVisitor)
+                .and_then(|members| json.end().map(|()| members));
             let members = members.map_err(|why| {
                 // The parser has seen this line alone, so it calls it line 1.
                 let why = why.to_string().replace("line 1 column", "character");
@@ -105,11 +113,17 @@ struct Columns {
 
 impl Columns {
     fn find(&self, name: &str) -> Option<usize> {
-        self.positions.get(name).or_else(|| self.positions.get(&folded(name))).copied()
+        self.positions
+            .get(name)
+            .or_else(|| self.positions.get(&folded(name)))
+            .copied()
     }
 
     fn add(&mut self, name: &str) {
-        self.positions.extend([(name.to_owned(), self.names.len()), (folded(name), self.names.len())]);
+        self.positions.extend([
+            (name.to_owned(), self.names.len()),
+            (folded(name), self.names.len()),
+        ]);
         self.names.push(name.to_owned());
     }
 }
@@ -149,17 +163,31 @@ pub fn open_lines(file: &InputFile, encoding: &'static Encoding) -> Result<Input
     Ok(Input::new(vec![header], vec![split]))
 }
 
-fn read_lines(file: &InputFile, encoding: &'static Encoding, columns: &Columns, take: Take) -> Result<()> {
+fn read_lines(
+    file: &InputFile,
+    encoding: &'static Encoding,
+    columns: &Columns,
+    take: Take,
+) -> Result<()> {
     const BATCH_BYTES: usize = 2 << 20;
-    let mut builders: Vec<_> = columns.names.iter().map(|_| StringBuilder::with_capacity(0, 0)).collect();
+    let mut builders: Vec<_> = columns
+        .names
+        .iter()
+        .map(|_| StringBuilder::with_capacity(0, 0))
+        .collect();
     let mut lines = Vec::new();
     let mut bytes = 0;
     let mut hand_over = |builders: &mut [StringBuilder], lines: Vec<u64>| {
         if lines.is_empty() {
             return Ok(());
         }
-        let arrays = builders.iter_mut().map(|builder| Arc::new(builder.finish()) as ArrayRef);
-        take(RecordBatch::try_from_iter(columns.names.iter().zip(arrays))?, Origin::lines(&file.name, lines))
+        let arrays = builders
+            .iter_mut()
+            .map(|builder| Arc::new(builder.finish()) as ArrayRef);
+        take(
+            RecordBatch::try_from_iter(columns.names.iter().zip(arrays))?,
+            Origin::lines(&file.name, lines),
+        )
     };
     each_object(file, encoding, |line, length, members| {
         if members.is_empty() {
@@ -167,18 +195,31 @@ fn read_lines(file: &InputFile, encoding: &'static Encoding, columns: &Columns, 
         }
         let mut values = vec![None; builders.len()];
         for (Text(name), raw) in members {
-            let column = columns.find(&name).ok_or_else(|| file.unreadable("it changed while it was read"))?;
+            let column = columns
+                .find(&name)
+                .ok_or_else(|| file.unreadable("it changed while it was read"))?;
             values[column] = match raw.get() {
                 "null" => None,
                 string if string.starts_with('"') => Some(
                     serde_json::from_str::<Text>(string)
-                        .map_err(|why| error!(Input, "{name}, line {line}: {why}", name = file.name, line, why))?
+                        .map_err(|why| {
+                            error!(
+                                Input,
+                                "{name}, line {line}: {why}",
+                                name = file.name,
+                                line,
+                                why
+                            )
+                        })?
                         .0,
                 ),
                 other => Some(other.into()),
             };
         }
-        builders.iter_mut().zip(values).for_each(|(builder, value)| builder.append_option(value));
+        builders
+            .iter_mut()
+            .zip(values)
+            .for_each(|(builder, value)| builder.append_option(value));
         lines.push(line);
         bytes += length + 4 * builders.len();
         if bytes >= BATCH_BYTES {
@@ -197,7 +238,11 @@ pub fn to_json(value: Value<'_>) -> serde_json::Value {
         Value::Boolean(value) => value.into(),
         Value::Int(value) => value.into(),
         Value::Double(number) if number.is_finite() => number.into(),
-        Value::Float(number) if number.is_finite() => value.to_string().parse::<f64>().unwrap_or(number.into()).into(),
+        Value::Float(number) if number.is_finite() => value
+            .to_string()
+            .parse::<f64>()
+            .unwrap_or(number.into())
+            .into(),
         other => other.to_string().into(),
     }
 }
@@ -205,13 +250,21 @@ pub fn to_json(value: Value<'_>) -> serde_json::Value {
 /// Writes each row as an object on a line.
 pub fn write_lines(batch: &RecordBatch, out: &mut String) -> Result<()> {
     use fmt::Write;
-    let names =
-        batch.schema_ref().fields().iter().map(|field| serde_json::Value::from(field.name().as_str()).to_string());
+    let names = batch
+        .schema_ref()
+        .fields()
+        .iter()
+        .map(|field| serde_json::Value::from(field.name().as_str()).to_string());
     let columns: Vec<_> = names.zip(Cells::of_batch(batch)?).collect();
     for row in 0..batch.num_rows() {
         for (position, (name, cells)) in columns.iter().enumerate() {
             // Writing to a string cannot fail.
-            _ = write!(out, "{}{name}:{}", if position == 0 { '{' } else { ',' }, to_json(cells.get(row)));
+            _ = write!(
+                out,
+                "{}{name}:{}",
+                if position == 0 { '{' } else { ',' },
+                to_json(cells.get(row))
+            );
         }
         out.push_str("}\n");
     }

@@ -17,7 +17,8 @@ use crate::store::{LocalFile, Location};
 pub struct Opener<'a> {
     pub options: &'a InputOptions,
     pub key: &'a [String],
-    /// For zipper files: folders are searched, and a partition's value fills this column where a file lacks it.
+    /// For zipper files: folders are searched, and a partition's value fills this column where a
+    /// file lacks it.
     pub partition_column: Option<&'a str>,
 }
 
@@ -42,8 +43,13 @@ impl Opener<'_> {
         if !location.is_folder()? {
             return self.open_file(&InputFile::opened(location)?);
         }
-        // A job that failed, or still runs, leaves only hidden files. One that had no rows says so with _SUCCESS.
-        if location.list()?.iter().all(|entry| entry.is_hidden() && entry.name != "_SUCCESS") {
+        // A job that failed, or still runs, leaves only hidden files. One that had no rows says so
+        // with _SUCCESS.
+        if location
+            .list()?
+            .iter()
+            .all(|entry| entry.is_hidden() && entry.name != "_SUCCESS")
+        {
             refuse!(
                 NotFound,
                 "{location} is an empty folder, or holds only hidden files",
@@ -54,7 +60,12 @@ impl Opener<'_> {
         self.open_folder(location, None, 0)
     }
 
-    fn open_folder(&self, folder: &Location, partition: Option<&str>, depth: usize) -> Result<Input> {
+    fn open_folder(
+        &self,
+        folder: &Location,
+        partition: Option<&str>,
+        depth: usize,
+    ) -> Result<Input> {
         const DEEPEST: usize = 8;
         let mut input = Input::default();
         for entry in folder.list()? {
@@ -72,14 +83,26 @@ impl Opener<'_> {
                     name = entry.name
                 ),
                 (true, _) if depth == DEEPEST => {
-                    refuse!(Limit, "{location} lies more than {deepest} folders deep", location, deepest = DEEPEST)
+                    refuse!(
+                        Limit,
+                        "{location} lies more than {deepest} folders deep",
+                        location,
+                        deepest = DEEPEST
+                    )
                 }
                 (true, _) => self.open_folder(
                     &location,
-                    entry.name.split_once('=').map(|(_, value)| value).or(partition),
+                    entry
+                        .name
+                        .split_once('=')
+                        .map(|(_, value)| value)
+                        .or(partition),
                     depth + 1,
                 )?,
-                (false, column) => match (self.open_file(&InputFile::at(location))?, column.zip(partition)) {
+                (false, column) => match (
+                    self.open_file(&InputFile::at(location))?,
+                    column.zip(partition),
+                ) {
                     (file, Some((column, value))) => file.with_constant(column, value),
                     (file, None) => file,
                 },
@@ -90,10 +113,18 @@ impl Opener<'_> {
 
     pub fn open_file(&self, file: &InputFile) -> Result<Input> {
         let options = self.options;
-        let format = options.format.map_or_else(|| file.format(), |format| Ok(Some(format)))?;
-        let encoding = options.encoding.as_deref().map_or(Ok(encoding_rs::UTF_8), parse_encoding)?;
-        let character =
-            |option, text: &Option<String>| text.as_deref().map(|text| parse_character(option, text)).transpose();
+        let format = options
+            .format
+            .map_or_else(|| file.format(), |format| Ok(Some(format)))?;
+        let encoding = options
+            .encoding
+            .as_deref()
+            .map_or(Ok(encoding_rs::UTF_8), parse_encoding)?;
+        let character = |option, text: &Option<String>| {
+            text.as_deref()
+                .map(|text| parse_character(option, text))
+                .transpose()
+        };
         let escape = character(Control::EscapedBy, &options.escaped_by)?;
         let text_format = TextFormat {
             delimiter: character(Control::Delimiter, &options.delimiter)?
@@ -104,15 +135,22 @@ impl Opener<'_> {
             columns: Some(options.columns.clone()).filter(|columns| !columns.is_empty()),
             key: self.key.to_vec(),
         };
-        if escape.is_some_and(|escape| !escape.is_ascii()) || matches!(text_format.delimiter, Some('\n' | '\r' | '"')) {
+        if escape.is_some_and(|escape| !escape.is_ascii())
+            || matches!(text_format.delimiter, Some('\n' | '\r' | '"'))
+        {
             refuse!(
                 Options,
-                "{escaped_by} takes an ASCII character, and {delimiter} any but a quote or a line break",
+                "{escaped_by} takes an ASCII character, and {delimiter} any but a quote or a line \
+                 break",
                 escaped_by = Control::EscapedBy,
                 delimiter = Control::Delimiter
             );
         }
-        log::info!("reading {} as {}", file.name, format.map_or("text".to_owned(), |format| format.to_string()));
+        log::info!(
+            "reading {} as {}",
+            file.name,
+            format.map_or("text".to_owned(), |format| format.to_string())
+        );
         let mut input = match format {
             Some(Format::Parquet) => columnar::open_parquet(file),
             Some(Format::Orc) => columnar::open_orc(file, &options.columns),
@@ -122,9 +160,16 @@ impl Opener<'_> {
         let options = options.clone();
         let key = self.key.to_vec();
         let splits = 0..input.splits.len();
-        input
-            .files
-            .push(Opened { file: file.clone(), reading: Reading { options, key, splits, layer: 0, deletes: false } });
+        input.files.push(Opened {
+            file: file.clone(),
+            reading: Reading {
+                options,
+                key,
+                splits,
+                layer: 0,
+                deletes: false,
+            },
+        });
         Ok(input)
     }
 }

@@ -30,13 +30,27 @@ impl Input {
                 name
             )
         };
-        if self.files.iter().map(|opened| opened.reading.splits.len()).sum::<usize>() != self.splits.len() {
+        if self
+            .files
+            .iter()
+            .map(|opened| opened.reading.splits.len())
+            .sum::<usize>()
+            != self.splits.len()
+        {
             return Err(fleeting("rows that are in no file"));
         }
         let recipe = |Opened { file, reading }: &Opened| {
-            let address =
-                file.location.as_ref().and_then(Location::lasting_address).ok_or_else(|| fleeting(&file.name))?;
-            Ok(Recipe { name: file.name.clone(), address, bytes: file.open()?.size(), reading: reading.clone() })
+            let address = file
+                .location
+                .as_ref()
+                .and_then(Location::lasting_address)
+                .ok_or_else(|| fleeting(&file.name))?;
+            Ok(Recipe {
+                name: file.name.clone(),
+                address,
+                bytes: file.open()?.size(),
+                reading: reading.clone(),
+            })
         };
         self.files.iter().map(recipe).collect()
     }
@@ -53,12 +67,18 @@ impl Recipe {
         let mut share = Vec::new();
         let mut sum = 0;
         for file in files {
-            let Range { start: mut next, end } = file.reading.splits;
+            let Range {
+                start: mut next,
+                end,
+            } = file.reading.splits;
             let each = (file.bytes / end.max(1) as u64).max(1);
             while next < end {
                 let taken = ((bytes - sum).div_ceil(each) as usize).min(end - next);
                 share.push(Self {
-                    reading: Reading { splits: next..next + taken, ..file.reading.clone() },
+                    reading: Reading {
+                        splits: next..next + taken,
+                        ..file.reading.clone()
+                    },
                     ..file.clone()
                 });
                 next = next + taken;
@@ -76,10 +96,28 @@ impl Recipe {
     /// The rows of some recipes.
     pub fn open_all(recipes: &[Self]) -> Result<Input> {
         let mut input = Input::default();
-        for Self { name, address, bytes, reading } in recipes {
-            let Reading { options, key, splits, layer, deletes } = reading;
-            let location = Location::parse(address).map_err(|why| Location::out_of_reach(address, &why))?;
-            if location.open().map_err(|why| Location::out_of_reach(address, &why))?.size() != *bytes {
+        for Self {
+            name,
+            address,
+            bytes,
+            reading,
+        } in recipes
+        {
+            let Reading {
+                options,
+                key,
+                splits,
+                layer,
+                deletes,
+            } = reading;
+            let location =
+                Location::parse(address).map_err(|why| Location::out_of_reach(address, &why))?;
+            if location
+                .open()
+                .map_err(|why| Location::out_of_reach(address, &why))?
+                .size()
+                != *bytes
+            {
                 refuse!(
                     Input,
                     "{name} changed while it was read",
@@ -87,8 +125,19 @@ impl Recipe {
                     name
                 );
             }
-            let file = Opener { options, key, partition_column: None }.open_file(&InputFile::named(name, location))?;
-            input.splits.extend(file.in_layer(*layer, *deletes).splits.into_iter().take(splits.end).skip(splits.start));
+            let file = Opener {
+                options,
+                key,
+                partition_column: None,
+            }
+            .open_file(&InputFile::named(name, location))?;
+            input.splits.extend(
+                file.in_layer(*layer, *deletes)
+                    .splits
+                    .into_iter()
+                    .take(splits.end)
+                    .skip(splits.start),
+            );
         }
         Ok(input)
     }

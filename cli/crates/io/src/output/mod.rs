@@ -44,20 +44,29 @@ enum Encoder {
 impl FileFormat {
     /// Refuses columns that the format cannot hold.
     pub fn check(&self, schema: &SchemaRef) -> Result<()> {
-        if matches!(self, Self::Orc(_)) { OrcWriter::check(schema) } else { Ok(()) }
+        if matches!(self, Self::Orc(_)) {
+            OrcWriter::check(schema)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn create(&self, location: &Location, schema: &SchemaRef) -> Result<FileWriter> {
         self.check(schema)?;
         let sink = location.create()?;
-        let encoder = match self {
-            Self::Text(format) => TextWriter::new(sink, format, schema).map(|writer| Encoder::Text(Box::new(writer))),
-            Self::Parquet(format) => {
-                ParquetWriter::new(sink, *format, schema).map(|writer| Encoder::Parquet(Box::new(writer)))
-            }
-            Self::Orc(codec) => OrcWriter::new(sink, *codec, schema).map(|writer| Encoder::Orc(Box::new(writer))),
-        };
-        Ok(FileWriter { location: location.clone(), encoder: encoder? })
+        let encoder =
+            match self {
+                Self::Text(format) => TextWriter::new(sink, format, schema)
+                    .map(|writer| Encoder::Text(Box::new(writer))),
+                Self::Parquet(format) => ParquetWriter::new(sink, *format, schema)
+                    .map(|writer| Encoder::Parquet(Box::new(writer))),
+                Self::Orc(codec) => OrcWriter::new(sink, *codec, schema)
+                    .map(|writer| Encoder::Orc(Box::new(writer))),
+            };
+        Ok(FileWriter {
+            location: location.clone(),
+            encoder: encoder?,
+        })
     }
 }
 
@@ -68,7 +77,13 @@ impl FileWriter {
             Encoder::Parquet(writer) => writer.write(rows),
             Encoder::Orc(writer) => writer.write(rows),
         };
-        written.map_err(|error| if error.code() == lalian_core::Code::Io { error.at(&self.location) } else { error })
+        written.map_err(|error| {
+            if error.code() == lalian_core::Code::Io {
+                error.at(&self.location)
+            } else {
+                error
+            }
+        })
     }
 
     /// Ends the file and makes it durable.
@@ -79,7 +94,9 @@ impl FileWriter {
             Encoder::Orc(writer) => writer.finish(),
         };
         let mut sink = sink.map_err(|error| error.at(&self.location))?;
-        sink.flush().and_then(|()| sink.finish()).map_err(self.location.failure("write"))
+        sink.flush()
+            .and_then(|()| sink.finish())
+            .map_err(self.location.failure("write"))
     }
 }
 

@@ -9,7 +9,9 @@ use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use lalian_core::engine::terms::Control;
 use lalian_core::{Result, refuse};
 use orc_rust::compression::CompressionType;
-use orc_rust::proto::{BinaryStatistics, ColumnStatistics, CompressionKind, Footer, PostScript, StringStatistics};
+use orc_rust::proto::{
+    BinaryStatistics, ColumnStatistics, CompressionKind, Footer, PostScript, StringStatistics,
+};
 use prost::Message;
 
 use super::{GROUP_BYTES, write_failed};
@@ -23,7 +25,8 @@ pub enum OrcCodec {
     Snappy,
 }
 
-/// The ORC writer keeps what it writes to, so it writes here, and the bytes are passed on after each call.
+/// The ORC writer keeps what it writes to, so it writes here, and the bytes are passed on after
+/// each call.
 #[derive(Clone, Default)]
 struct Outbox(Arc<Mutex<Vec<u8>>>);
 
@@ -39,7 +42,8 @@ impl Write for Outbox {
 
 impl Outbox {
     fn send(&self, sink: &mut dyn Sink) -> Result<()> {
-        sink.write_all(&std::mem::take(&mut *lock(&self.0))).map_err(write_failed)
+        sink.write_all(&std::mem::take(&mut *lock(&self.0)))
+            .map_err(write_failed)
     }
 }
 
@@ -55,7 +59,10 @@ pub struct OrcWriter {
 
 impl OrcWriter {
     pub fn check(schema: &SchemaRef) -> Result<()> {
-        if let Some(field) = schema.fields().iter().find(|field| matches!(field.data_type(), DataType::Decimal128(..)))
+        if let Some(field) = schema
+            .fields()
+            .iter()
+            .find(|field| matches!(field.data_type(), DataType::Decimal128(..)))
         {
             refuse!(
                 Columns,
@@ -70,11 +77,14 @@ impl OrcWriter {
 
     pub fn new(sink: Box<dyn Sink>, codec: OrcCodec, schema: &SchemaRef) -> Result<Self> {
         // Hive has its names in lower case, and ORC matches them exactly.
-        let fields = schema.fields().iter().map(|field| Field::clone(field).with_name(field.name().to_lowercase()));
+        let fields = schema
+            .fields()
+            .iter()
+            .map(|field| Field::clone(field).with_name(field.name().to_lowercase()));
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
         let outbox = Outbox::default();
-        let builder =
-            orc_rust::ArrowWriterBuilder::new(outbox.clone(), schema.clone()).with_stripe_byte_size(GROUP_BYTES);
+        let builder = orc_rust::ArrowWriterBuilder::new(outbox.clone(), schema.clone())
+            .with_stripe_byte_size(GROUP_BYTES);
         let builder = match codec {
             OrcCodec::None => builder,
             OrcCodec::Zlib => builder.with_compression(CompressionType::Zlib),
@@ -101,7 +111,10 @@ impl OrcWriter {
             *bytes += offsets.map_or(0, |offsets| offsets.lengths().sum::<usize>() as i64);
         }
         self.writer
-            .write(&RecordBatch::try_new(self.schema.clone(), rows.columns().to_vec())?)
+            .write(&RecordBatch::try_new(
+                self.schema.clone(),
+                rows.columns().to_vec(),
+            )?)
             .map_err(write_failed)?;
         self.outbox.send(&mut *self.sink)
     }
@@ -109,8 +122,14 @@ impl OrcWriter {
     pub fn finish(mut self) -> Result<Box<dyn Sink>> {
         let statistics = self.statistics();
         self.writer.close().map_err(write_failed)?;
-        extend_footer(&mut lock(&self.outbox.0), &Footer { statistics, ..Footer::default() })
-            .ok_or_else(|| write_failed("the ORC footer is malformed"))?;
+        extend_footer(
+            &mut lock(&self.outbox.0),
+            &Footer {
+                statistics,
+                ..Footer::default()
+            },
+        )
+        .ok_or_else(|| write_failed("the ORC footer is malformed"))?;
         self.outbox.send(&mut *self.sink).map(|()| self.sink)
     }
 
@@ -121,27 +140,45 @@ impl OrcWriter {
             has_null: Some(values < self.rows),
             ..Default::default()
         };
-        let columns = self.schema.fields().iter().zip(&self.counts).map(|(field, &(values, bytes))| ColumnStatistics {
-            string_statistics: (*field.data_type() == DataType::Utf8)
-                .then(|| StringStatistics { sum: Some(bytes), ..Default::default() }),
-            binary_statistics: (*field.data_type() == DataType::Binary)
-                .then_some(BinaryStatistics { sum: Some(bytes) }),
-            ..counted(values)
-        });
+        let columns =
+            self.schema
+                .fields()
+                .iter()
+                .zip(&self.counts)
+                .map(|(field, &(values, bytes))| ColumnStatistics {
+                    string_statistics: (*field.data_type() == DataType::Utf8).then(|| {
+                        StringStatistics {
+                            sum: Some(bytes),
+                            ..Default::default()
+                        }
+                    }),
+                    binary_statistics: (*field.data_type() == DataType::Binary)
+                        .then_some(BinaryStatistics { sum: Some(bytes) }),
+                    ..counted(values)
+                });
         [counted(self.rows)].into_iter().chain(columns).collect()
     }
 }
 
-/// Adds fields to the footer at the end of these bytes. Protobuf messages merge when they stand one after the other.
+/// Adds fields to the footer at the end of these bytes. Protobuf messages merge when they stand one
+/// after the other.
 fn extend_footer(tail: &mut Vec<u8>, more: &Footer) -> Option<()> {
     let length = usize::from(tail.pop()?);
-    let mut postscript = PostScript::decode(&tail.split_off(tail.len().checked_sub(length)?)[..]).ok()?;
+    let mut postscript =
+        PostScript::decode(&tail.split_off(tail.len().checked_sub(length)?)[..]).ok()?;
     let before = tail.len();
     for chunk in more.encode_to_vec().chunks(16 << 10) {
-        // In a compressed file each chunk has a header, whose lowest bit says that it is stored as it is.
+        // In a compressed file each chunk has a header, whose lowest bit says that it is stored as
+        // it is.
         let header = ((chunk.len() as u32) << 1 | 1).to_le_bytes();
         tail.extend(
-            header[..if postscript.compression() == CompressionKind::None { 0 } else { 3 }].iter().chain(chunk),
+            header[..if postscript.compression() == CompressionKind::None {
+                0
+            } else {
+                3
+            }]
+                .iter()
+                .chain(chunk),
         );
     }
     *postscript.footer_length.as_mut()? += (tail.len() - before) as u64;

@@ -25,7 +25,10 @@ pub struct ParquetOutput {
 
 impl Default for ParquetOutput {
     fn default() -> Self {
-        Self { compression: Compression::SNAPPY, int96: false }
+        Self {
+            compression: Compression::SNAPPY,
+            int96: false,
+        }
     }
 }
 
@@ -40,10 +43,18 @@ pub struct ParquetWriter {
 
 impl ParquetWriter {
     pub fn new(sink: Box<dyn Sink>, format: ParquetOutput, schema: &SchemaRef) -> Result<Self> {
-        let root = hive_schema(schema, format.int96).map_err(failed)?.root_schema_ptr();
-        let file =
-            SerializedFileWriter::new(sink, root, properties().set_compression(format.compression).build().into())
-                .map_err(failed)?;
+        let root = hive_schema(schema, format.int96)
+            .map_err(failed)?
+            .root_schema_ptr();
+        let file = SerializedFileWriter::new(
+            sink,
+            root,
+            properties()
+                .set_compression(format.compression)
+                .build()
+                .into(),
+        )
+        .map_err(failed)?;
         Ok(Self {
             factory: ArrowRowGroupWriterFactory::new(&file, schema.clone()),
             file,
@@ -55,7 +66,10 @@ impl ParquetWriter {
 
     pub fn write(&mut self, rows: &RecordBatch) -> Result<()> {
         if self.group.is_empty() {
-            let writers = self.factory.create_column_writers(self.file.flushed_row_groups().len()).map_err(failed)?;
+            let writers = self
+                .factory
+                .create_column_writers(self.file.flushed_row_groups().len())
+                .map_err(failed)?;
             let waiting = self
                 .file
                 .schema_descr()
@@ -64,7 +78,12 @@ impl ParquetWriter {
                 .map(|column| (column.physical_type() == Type::INT96).then(Vec::new));
             self.group = writers.into_iter().zip(waiting).collect();
         }
-        for (((writer, waiting), field), array) in self.group.iter_mut().zip(self.schema.fields()).zip(rows.columns()) {
+        for (((writer, waiting), field), array) in self
+            .group
+            .iter_mut()
+            .zip(self.schema.fields())
+            .zip(rows.columns())
+        {
             match waiting {
                 Some(waiting) => waiting.push(array.clone()),
                 None => compute_leaves(field, array)
@@ -73,7 +92,11 @@ impl ParquetWriter {
             }
         }
         self.bytes += lalian_core::engine::table::byte_size(rows);
-        if self.bytes >= GROUP_BYTES { self.flush().map_err(failed) } else { Ok(()) }
+        if self.bytes >= GROUP_BYTES {
+            self.flush().map_err(failed)
+        } else {
+            Ok(())
+        }
     }
 
     fn flush(&mut self) -> Result<(), ParquetError> {
@@ -91,20 +114,33 @@ impl ParquetWriter {
     }
 
     pub fn finish(mut self) -> Result<Box<dyn Sink>> {
-        self.flush().and_then(|()| self.file.into_inner()).map_err(failed)
+        self.flush()
+            .and_then(|()| self.file.into_inner())
+            .map_err(failed)
     }
 }
 
-fn write_int96(group: &mut SerializedRowGroupWriter<Box<dyn Sink>>, arrays: &[ArrayRef]) -> Result<(), ParquetError> {
+fn write_int96(
+    group: &mut SerializedRowGroupWriter<Box<dyn Sink>>,
+    arrays: &[ArrayRef],
+) -> Result<(), ParquetError> {
     const JULIAN_DAY_OF_1970: i64 = 2_440_588;
-    let times = || arrays.iter().flat_map(|array| array.as_primitive::<TimestampMicrosecondType>());
+    let times = || {
+        arrays
+            .iter()
+            .flat_map(|array| array.as_primitive::<TimestampMicrosecondType>())
+    };
     let values = times().flatten().map(|micros| {
         let day = micros.div_euclid(MICROS_PER_DAY) + JULIAN_DAY_OF_1970;
         let nanos = micros.rem_euclid(MICROS_PER_DAY) * 1000;
         Int96::from(vec![nanos as u32, (nanos >> 32) as u32, day as u32])
     });
     let levels: Vec<i16> = times().map(|time| time.is_some().into()).collect();
-    let mut column = group.next_column()?.ok_or_else(|| ParquetError::General("a column is missing".into()))?;
-    column.typed::<Int96Type>().write_batch(&values.collect::<Vec<_>>(), Some(&levels), None)?;
+    let mut column = group
+        .next_column()?
+        .ok_or_else(|| ParquetError::General("a column is missing".into()))?;
+    column
+        .typed::<Int96Type>()
+        .write_batch(&values.collect::<Vec<_>>(), Some(&levels), None)?;
     column.close()
 }

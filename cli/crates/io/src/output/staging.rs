@@ -1,4 +1,5 @@
-//! Output is written where Hive cannot see it and published whole. Old data goes only once the new is safe.
+//! Output is written where Hive cannot see it and published whole. Old data goes only once the new
+//! is safe.
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
@@ -12,7 +13,8 @@ use crate::store::{Location, if_found, unique_id};
 const SUFFIX: &str = ".staged";
 const PLAN: &str = "_plan.json";
 
-/// A hidden folder of files on their way to a destination. Dropping it removes what was not published.
+/// A hidden folder of files on their way to a destination. Dropping it removes what was not
+/// published.
 pub struct Staging {
     folder: Location,
     destination: Location,
@@ -28,16 +30,20 @@ struct Exchange {
     publish: Vec<(String, String)>,
 }
 
-/// Starts the names of hidden folders that belong to one destination or job. Users' text stays out of them.
+/// Starts the names of hidden folders that belong to one destination or job. Users' text stays out
+/// of them.
 fn prefix(role: &str, tag: &str) -> String {
     format!("_lalian-{role}-{:08x}-", crc32fast::hash(tag.as_bytes()))
 }
 
 fn set_aside(destination: &Location) -> Location {
-    destination.parent().join(&(prefix("replaced", destination.name()) + "old"))
+    destination
+        .parent()
+        .join(&(prefix("replaced", destination.name()) + "old"))
 }
 
-/// Puts back a folder whose replacement was interrupted, or removes it if its successor is in place.
+/// Puts back a folder whose replacement was interrupted, or removes it if its successor is in
+/// place.
 pub fn recover(destination: &Location) -> Result<()> {
     let old = set_aside(destination);
     match old.exists()? {
@@ -54,9 +60,11 @@ impl Staging {
         Self::within(&destination.parent(), destination, destination.name())
     }
 
-    /// For files that will join others in the destination folder. `job` tells jobs apart that share the folder.
+    /// For files that will join others in the destination folder. `job` tells jobs apart that share
+    /// the folder.
     pub fn inside(destination: &Location, job: &str) -> Result<Self> {
-        // A failed job must not leave an empty destination behind, which would look like a partition.
+        // A failed job must not leave an empty destination behind, which would look like a
+        // partition.
         let parent = destination.parent();
         let tag = format!("{}/{job}", destination.name());
         sweep(&parent, destination, &tag)?;
@@ -89,7 +97,8 @@ impl Staging {
         Ok(location)
     }
 
-    /// Until it is published, no file has a name that a search of subfolders for `*.parquet` would find.
+    /// Until it is published, no file has a name that a search of subfolders for `*.parquet` would
+    /// find.
     pub fn staged(&self, name: &str) -> Location {
         self.folder.join(&format!("{name}{SUFFIX}"))
     }
@@ -114,13 +123,20 @@ impl Staging {
         if self.destination.exists()? {
             self.destination.rename(&set_aside(&self.destination))?;
         }
-        let published = self.folder.rename(&self.destination).and_then(|()| self.destination.parent().sync_folder());
+        let published = self
+            .folder
+            .rename(&self.destination)
+            .and_then(|()| self.destination.parent().sync_folder());
         published.and(recover(&self.destination))
     }
 
-    /// Removes files from the destination, and then moves staged files in under new names. If this is interrupted,
-    /// the job's next run finishes it.
-    pub fn exchange_files(mut self, remove: Vec<String>, publish: Vec<(String, String)>) -> Result<()> {
+    /// Removes files from the destination, and then moves staged files in under new names. If this
+    /// is interrupted, the job's next run finishes it.
+    pub fn exchange_files(
+        mut self,
+        remove: Vec<String>,
+        publish: Vec<(String, String)>,
+    ) -> Result<()> {
         let plan = serde_json::to_vec(&Exchange { remove, publish })
             .map_err(|why| error!(Internal, "cannot write a plan: {why}", why))?;
         self.staged(PLAN).write(&plan)?;
@@ -138,7 +154,11 @@ fn fresh_folder(parent: &Location, tag: &str) -> Location {
 
 /// Finishes or removes what earlier runs left in `parent`.
 fn sweep(parent: &Location, destination: &Location, tag: &str) -> Result<()> {
-    for entry in parent.list()?.iter().filter(|entry| entry.name.starts_with(&prefix("staging", tag))) {
+    for entry in parent
+        .list()?
+        .iter()
+        .filter(|entry| entry.name.starts_with(&prefix("staging", tag)))
+    {
         // Moved first, so that its writer, if it lives, fails instead of publishing a part of it.
         let left = fresh_folder(parent, tag);
         if if_found(parent.join(&entry.name).rename(&left))?.is_some() {
@@ -152,17 +172,36 @@ fn sweep(parent: &Location, destination: &Location, tag: &str) -> Result<()> {
 fn carry_out(folder: &Location, destination: &Location) -> Result<()> {
     if let Some(bytes) = if_found(folder.join(PLAN).read())? {
         let damaged = |why: &dyn std::fmt::Display| {
-            error!(Damaged, "{folder} is damaged ({why})", hints = ["remove it"], folder, why)
+            error!(
+                Damaged,
+                "{folder} is damaged ({why})",
+                hints = ["remove it"],
+                folder,
+                why
+            )
         };
         let plan: Exchange = serde_json::from_slice(&bytes).map_err(|why| damaged(&why))?;
-        let names = plan.publish.iter().flat_map(|(staged, name)| [staged, name]).chain(&plan.remove);
-        if names.flat_map(|name| name.split(std::path::is_separator)).any(|part| part == "..") {
+        let names = plan
+            .publish
+            .iter()
+            .flat_map(|(staged, name)| [staged, name])
+            .chain(&plan.remove);
+        if names
+            .flat_map(|name| name.split(std::path::is_separator))
+            .any(|part| part == "..")
+        {
             return Err(damaged(&"its plan names a file in another folder"));
         }
         destination.create_folder()?;
-        plan.remove.iter().try_for_each(|name| destination.join(name).remove())?;
+        plan.remove
+            .iter()
+            .try_for_each(|name| destination.join(name).remove())?;
         for (staged, name) in &plan.publish {
-            if_found(folder.join(&format!("{staged}{SUFFIX}")).claim(&destination.join(name)))?;
+            if_found(
+                folder
+                    .join(&format!("{staged}{SUFFIX}"))
+                    .claim(&destination.join(name)),
+            )?;
         }
         destination.sync_folder()?;
     }

@@ -1,4 +1,5 @@
-//! Text as Hive reads it. A value that would shift a column or split a row is escaped, replaced or refused.
+//! Text as Hive reads it. A value that would shift a column or split a row is escaped, replaced or
+//! refused.
 
 use std::io::{self, Write};
 
@@ -39,8 +40,12 @@ pub enum DelimiterConflict {
 impl DelimiterConflict {
     /// What `--escaped-by` or `--replace-delimiters` asks for, if either is given.
     pub fn from_flags(escaped_by: Option<&str>, replacement: Option<&str>) -> Result<Option<Self>> {
-        let escape = escaped_by.map(|text| parse_character(Control::ExportEscapedBy, text)).transpose()?;
-        Ok(escape.map(Self::Escape).or(replacement.map(|text| Self::Replace(text.to_owned()))))
+        let escape = escaped_by
+            .map(|text| parse_character(Control::ExportEscapedBy, text))
+            .transpose()?;
+        Ok(escape
+            .map(Self::Escape)
+            .or(replacement.map(|text| Self::Replace(text.to_owned()))))
     }
 }
 
@@ -77,7 +82,8 @@ impl TextOutput {
     }
 
     pub fn suffix(&self) -> &'static str {
-        self.codec.map_or("", |codec| [".gz", ".bz2", ".snappy"][codec as usize])
+        self.codec
+            .map_or("", |codec| [".gz", ".bz2", ".snappy"][codec as usize])
     }
 
     fn conflicts(&self, text: &str) -> bool {
@@ -87,21 +93,28 @@ impl TextOutput {
     /// Adds a value's text, or says why it cannot stand in a line.
     fn field(&self, text: &str, null: &str, line: &mut String) -> Result<(), Unwritable> {
         let text = match &self.conflict {
-            DelimiterConflict::Replace(with) if self.conflicts(text) => {
-                &text.replace("\r\n", "\n").replace(['\n', '\r'], with).replace(&self.delimiter, with)
-            }
+            DelimiterConflict::Replace(with) if self.conflicts(text) => &text
+                .replace("\r\n", "\n")
+                .replace(['\n', '\r'], with)
+                .replace(&self.delimiter, with),
             _ => text,
         };
-        let quote =
-            self.enclosure.filter(|it| it.always || self.conflicts(text) || text.contains(it.quote)).map(|it| it.quote);
+        let quote = self
+            .enclosure
+            .filter(|it| it.always || self.conflicts(text) || text.contains(it.quote))
+            .map(|it| it.quote);
         let reads_as_null = quote.is_none() && text == null && null == "\\N";
         line.extend(quote);
         match (&self.conflict, quote) {
-            (&DelimiterConflict::Escape(escape), _) if reads_as_null => line.extend([escape, '\\', 'N']),
+            (&DelimiterConflict::Escape(escape), _) if reads_as_null => {
+                line.extend([escape, '\\', 'N'])
+            }
             (&DelimiterConflict::Escape(escape) | &DelimiterConflict::EscapeAsSqoop(escape), _) => {
                 self.escape(text, escape, quote, line)
             }
-            (DelimiterConflict::Ignore, _) if self.enclosure.is_none_or(|it| it.always) => line.push_str(text),
+            (DelimiterConflict::Ignore, _) if self.enclosure.is_none_or(|it| it.always) => {
+                line.push_str(text)
+            }
             (_, Some(quote)) => line.push_str(&text.replace(quote, &format!("{quote}{quote}"))),
             (DelimiterConflict::Refuse, _) if self.conflicts(text) => {
                 return Err(Unwritable::HoldsDelimiter);
@@ -121,8 +134,12 @@ impl TextOutput {
             match character {
                 '\n' if spells_breaks => line.extend([escape, 'n']),
                 '\r' if spells_breaks => line.extend([escape, 'r']),
-                _ if character == escape || Some(character) == quote => line.extend([escape, character]),
-                _ if quote.is_none() && (character == '\n' || self.delimiter.starts_with(character)) => {
+                _ if character == escape || Some(character) == quote => {
+                    line.extend([escape, character])
+                }
+                _ if quote.is_none()
+                    && (character == '\n' || self.delimiter.starts_with(character)) =>
+                {
                     line.extend([escape, character])
                 }
                 _ => line.push(character),
@@ -142,14 +159,21 @@ impl Unwritable {
         let error = match self {
             Self::HoldsDelimiter => error!(
                 Value,
-                "{text} holds the delimiter or a line break, which would shift columns or split the row",
+                "{text} holds the delimiter or a line break, which would shift columns or split \
+                 the row",
                 hints = ["pass {replace} ' '"],
                 text,
                 replace = Control::ReplaceDelimiters
             ),
-            Self::ReadsAsNull => error!(Value, "{text} is the text \\N, which would be read as NULL", text),
+            Self::ReadsAsNull => error!(
+                Value,
+                "{text} is the text \\N, which would be read as NULL", text
+            ),
         };
-        error.with_hint("pass {control} '\\' and give the Hive table ESCAPED BY", Some(Control::ExportEscapedBy))
+        error.with_hint(
+            "pass {control} '\\' and give the Hive table ESCAPED BY",
+            Some(Control::ExportEscapedBy),
+        )
     }
 }
 
@@ -178,13 +202,23 @@ impl TextWriter {
         }
         let stream = match format.codec {
             None => Stream::Plain(sink),
-            Some(Codec::Gzip) => Stream::Gzip(flate2::write::GzEncoder::new(sink, flate2::Compression::default())),
-            Some(Codec::Bzip2) => Stream::Bzip2(bzip2::write::BzEncoder::new(sink, bzip2::Compression::best())),
+            Some(Codec::Gzip) => Stream::Gzip(flate2::write::GzEncoder::new(
+                sink,
+                flate2::Compression::default(),
+            )),
+            Some(Codec::Bzip2) => Stream::Bzip2(bzip2::write::BzEncoder::new(
+                sink,
+                bzip2::Compression::best(),
+            )),
             Some(Codec::Snappy) => Stream::Snappy(sink),
         };
         let mut writer = Self {
             format: format.clone(),
-            names: schema.fields().iter().map(|field| field.name().clone()).collect(),
+            names: schema
+                .fields()
+                .iter()
+                .map(|field| field.name().clone())
+                .collect(),
             stream,
             rows: 0,
         };
@@ -201,7 +235,11 @@ impl TextWriter {
         let mut printed = String::new();
         for row in 0..rows.num_rows() {
             for (column, cells) in columns.iter().enumerate() {
-                let null = format.nulls.get(column).or(format.nulls.last()).map_or("", String::as_str);
+                let null = format
+                    .nulls
+                    .get(column)
+                    .or(format.nulls.last())
+                    .map_or("", String::as_str);
                 lines.push_str(if column > 0 { &format.delimiter } else { "" });
                 let text = match cells.get(row) {
                     Value::Null => {
@@ -218,8 +256,10 @@ impl TextWriter {
                 if let Err(why) = format.field(text, null, &mut lines) {
                     let number = self.rows + row + 1;
                     let first = quoted(columns[0].get(row));
-                    let place =
-                        format!("row {number} (whose {} is {first}), column {}", self.names[0], self.names[column]);
+                    let place = format!(
+                        "row {number} (whose {} is {first}), column {}",
+                        self.names[0], self.names[column]
+                    );
                     return Err(why.error(text).at(place));
                 }
             }

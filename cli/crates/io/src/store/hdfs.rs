@@ -1,4 +1,5 @@
-//! HDFS, with no JVM. The client reads the usual configuration from `HADOOP_CONF_DIR` or `HADOOP_HOME`.
+//! HDFS, with no JVM. The client reads the usual configuration from `HADOOP_CONF_DIR` or
+//! `HADOOP_HOME`.
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, Write};
@@ -31,16 +32,21 @@ impl Hdfs {
     pub fn connect(scheme: &str, authority: &str, settings: &HdfsSettings) -> Result<Self> {
         let prefix = format!("{scheme}://{authority}");
         let mut config = settings.config.clone();
-        // A lone name node has no other to fail over to, and the client would try for three minutes.
+        // A lone name node has no other to fail over to, and the client would try for three
+        // minutes.
         if authority.contains(':') {
-            config.entry("dfs.client.failover.max.attempts".to_owned()).or_insert_with(|| "2".to_owned());
+            config
+                .entry("dfs.client.failover.max.attempts".to_owned())
+                .or_insert_with(|| "2".to_owned());
         }
         let mut builder = ClientBuilder::new().with_config(config);
         if !authority.is_empty() {
             builder = builder.with_url(&prefix);
         }
         if let Some((principal, keytab)) = &settings.kerberos {
-            builder = builder.with_kerberos_principal(principal).with_kerberos_keytab(keytab);
+            builder = builder
+                .with_kerberos_principal(principal)
+                .with_kerberos_keytab(keytab);
         }
         let client = builder.build().map_err(|why| {
             error!(
@@ -56,8 +62,12 @@ impl Hdfs {
 
     fn append_missing(&self, path: &str, offset: u64, tail: &[u8]) -> io::Result<()> {
         let missing = || {
-            let written = (self.client.get_file_info(path).map_err(to_io)?.length as u64).checked_sub(offset);
-            io::Result::Ok(tail.get(written.ok_or(ErrorKind::UnexpectedEof)? as usize..).unwrap_or_default())
+            let written =
+                (self.client.get_file_info(path).map_err(to_io)?.length as u64).checked_sub(offset);
+            io::Result::Ok(
+                tail.get(written.ok_or(ErrorKind::UnexpectedEof)? as usize..)
+                    .unwrap_or_default(),
+            )
         };
         self.recover_lease(path)?;
         if missing()?.is_empty() {
@@ -77,42 +87,63 @@ impl Hdfs {
             }
             std::thread::sleep(Duration::from_millis(500));
         }
-        Err(io::Error::other("HDFS did not take the file back from its last writer within two minutes"))
+        Err(io::Error::other(
+            "HDFS did not take the file back from its last writer within two minutes",
+        ))
     }
 }
 
 /// Whether the configuration's `fs.defaultFS` is a cluster.
 pub fn is_default(settings: &HdfsSettings) -> Result<bool> {
-    match ClientBuilder::new().with_config(settings.config.clone()).build() {
+    match ClientBuilder::new()
+        .with_config(settings.config.clone())
+        .build()
+    {
         Ok(_) => Ok(true),
         // The setting is absent, or `file:///`.
-        Err(HdfsError::InvalidArgument(why)) if why.contains("fs.defaultFS") || why.contains("must contain a host") => {
+        Err(HdfsError::InvalidArgument(why))
+            if why.contains("fs.defaultFS") || why.contains("must contain a host") =>
+        {
             Ok(false)
         }
-        Err(why) => Err(error!(Options, "cannot use Hadoop's configuration: {why}", why)),
+        Err(why) => Err(error!(
+            Options,
+            "cannot use Hadoop's configuration: {why}", why
+        )),
     }
 }
 
 /// A relative path counts from the user's home in HDFS.
 pub fn absolute(path: &str) -> String {
-    let user = || ["HADOOP_USER_NAME", "USER", "USERNAME"].into_iter().find_map(|name| std::env::var(name).ok());
+    let user = || {
+        ["HADOOP_USER_NAME", "USER", "USERNAME"]
+            .into_iter()
+            .find_map(|name| std::env::var(name).ok())
+    };
     if path.starts_with('/') {
         path.to_owned()
     } else {
-        format!("/user/{}/{path}", user().unwrap_or_else(|| "root".to_owned()))
+        format!(
+            "/user/{}/{path}",
+            user().unwrap_or_else(|| "root".to_owned())
+        )
     }
 }
 
 fn to_io(error: HdfsError) -> io::Error {
     match error {
-        HdfsError::IOError(error) => io::Error::other(format!("{error}; is HDFS running at that address?")),
+        HdfsError::IOError(error) => {
+            io::Error::other(format!("{error}; is HDFS running at that address?"))
+        }
         HdfsError::FileNotFound(_) => ErrorKind::NotFound.into(),
         HdfsError::AlreadyExists(_) => ErrorKind::AlreadyExists.into(),
         HdfsError::RPCError(class, message) | HdfsError::FatalRPCError(class, message) => {
             let kind = match class.rsplit('.').next() {
                 Some("FileNotFoundException") => ErrorKind::NotFound,
                 Some("FileAlreadyExistsException") => ErrorKind::AlreadyExists,
-                Some("DSQuotaExceededException" | "NSQuotaExceededException") => ErrorKind::QuotaExceeded,
+                Some("DSQuotaExceededException" | "NSQuotaExceededException") => {
+                    ErrorKind::QuotaExceeded
+                }
                 _ => ErrorKind::Other,
             };
             // The lines after the first are a Java stack trace.
@@ -133,7 +164,9 @@ impl ByteSource for FileReader {
         }
         match range.end - range.start {
             0 => Ok(Bytes::new()),
-            length => self.read_range(range.start as usize, length as usize).map_err(to_io),
+            length => self
+                .read_range(range.start as usize, length as usize)
+                .map_err(to_io),
         }
     }
 }
@@ -150,7 +183,11 @@ impl Store for Hdfs {
     }
 
     fn list(&self, folder: &str) -> io::Result<Vec<Entry>> {
-        let entries = self.client.list_status(folder, false).map_err(to_io)?.into_iter();
+        let entries = self
+            .client
+            .list_status(folder, false)
+            .map_err(to_io)?
+            .into_iter();
         Ok(entries
             .map(|entry| Entry {
                 name: entry.path.rsplit('/').next().unwrap_or_default().to_owned(),
@@ -165,7 +202,8 @@ impl Store for Hdfs {
 
     fn open(&self, path: &str) -> io::Result<Arc<dyn ByteSource>> {
         for tries in 0.. {
-            // While a file is open for appending, the client sees none of its last block, old bytes included.
+            // While a file is open for appending, the client sees none of its last block, old bytes
+            // included.
             let length = self.client.get_file_info(path).map_err(to_io)?.length;
             let reader = self.client.read(path).map_err(to_io)?;
             match tries {
@@ -175,11 +213,17 @@ impl Store for Hdfs {
                 _ => break,
             }
         }
-        Err(io::Error::other("an append to it was interrupted, which the next writing command finishes"))
+        Err(io::Error::other(
+            "an append to it was interrupted, which the next writing command finishes",
+        ))
     }
 
     fn create(&self, path: &str) -> io::Result<Box<dyn Sink>> {
-        Ok(Box::new(self.client.create(path, WriteOptions::default().create_parent(false)).map_err(to_io)?))
+        Ok(Box::new(
+            self.client
+                .create(path, WriteOptions::default().create_parent(false))
+                .map_err(to_io)?,
+        ))
     }
 
     fn can_append(&self, _path: &str) -> io::Result<bool> {
@@ -187,9 +231,12 @@ impl Store for Hdfs {
     }
 
     fn append(&self, path: &str, offset: u64, tail: &[u8]) -> io::Result<()> {
-        // Another writer may take the file over and finish the same append, which a second try then finds done.
+        // Another writer may take the file over and finish the same append, which a second try then
+        // finds done.
         let again = |_| self.append_missing(path, offset, tail);
-        self.append_missing(path, offset, tail).or_else(again).or_else(again)
+        self.append_missing(path, offset, tail)
+            .or_else(again)
+            .or_else(again)
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {

@@ -20,7 +20,10 @@ pub struct LocalFile {
 
 impl LocalFile {
     pub fn source(file: File) -> io::Result<Arc<dyn ByteSource>> {
-        Ok(Arc::new(Self { size: file.metadata()?.len(), file: Mutex::new(file) }))
+        Ok(Arc::new(Self {
+            size: file.metadata()?.len(),
+            file: Mutex::new(file),
+        }))
     }
 
     /// All of a stream, kept in a temporary file so that it can be read more than once.
@@ -44,13 +47,20 @@ impl ByteSource for LocalFile {
         let mut bytes = Vec::with_capacity(length as usize);
         let mut file = lock(&self.file);
         file.seek(SeekFrom::Start(range.start))?;
-        expect_length((&mut *file).take(length).read_to_end(&mut bytes)? as u64, length)?;
+        expect_length(
+            (&mut *file).take(length).read_to_end(&mut bytes)? as u64,
+            length,
+        )?;
         Ok(bytes.into())
     }
 }
 
 fn expect_length(got: u64, wanted: u64) -> io::Result<()> {
-    if got == wanted { Ok(()) } else { Err(ErrorKind::UnexpectedEof.into()) }
+    if got == wanted {
+        Ok(())
+    } else {
+        Err(ErrorKind::UnexpectedEof.into())
+    }
 }
 
 impl Sink for File {
@@ -83,7 +93,10 @@ impl Store for Local {
             let entry = entry?;
             let kind = entry.file_type()?;
             let is_folder = kind.is_dir() || kind.is_symlink() && entry.path().is_dir();
-            Ok(Entry { name: entry.file_name().to_string_lossy().into_owned(), is_folder })
+            Ok(Entry {
+                name: entry.file_name().to_string_lossy().into_owned(),
+                is_folder,
+            })
         };
         fs::read_dir(folder)?.map(entry).collect()
     }
@@ -95,7 +108,11 @@ impl Store for Local {
     fn open(&self, path: &str) -> io::Result<Arc<dyn ByteSource>> {
         let file = File::open(path)?;
         // A pipe, as in `<(zcat day.gz)`, has no size and no way back.
-        if file.metadata()?.is_file() { LocalFile::source(file) } else { LocalFile::spool(file) }
+        if file.metadata()?.is_file() {
+            LocalFile::source(file)
+        } else {
+            LocalFile::spool(file)
+        }
     }
 
     fn create(&self, path: &str) -> io::Result<Box<dyn Sink>> {
@@ -134,11 +151,13 @@ impl Store for Local {
     }
 
     fn claim(&self, from: &str, to: &str) -> io::Result<()> {
-        tempfile::TempPath::try_from_path(from)?.persist_noclobber(to).map_err(|failed| {
-            // Dropping the path would remove the file, which the caller may still need.
-            _ = failed.path.keep();
-            failed.error
-        })
+        tempfile::TempPath::try_from_path(from)?
+            .persist_noclobber(to)
+            .map_err(|failed| {
+                // Dropping the path would remove the file, which the caller may still need.
+                _ = failed.path.keep();
+                failed.error
+            })
     }
 
     fn remove(&self, path: &str) -> io::Result<()> {
@@ -151,9 +170,15 @@ impl Store for Local {
 
     fn create_folder(&self, folder: &str) -> io::Result<()> {
         let folder = std::path::absolute(folder)?;
-        let missing: Vec<&Path> = folder.ancestors().take_while(|ancestor| !ancestor.exists()).collect();
+        let missing: Vec<&Path> = folder
+            .ancestors()
+            .take_while(|ancestor| !ancestor.exists())
+            .collect();
         fs::create_dir_all(&folder)?;
-        missing.iter().filter_map(|made| made.parent()).try_for_each(sync)
+        missing
+            .iter()
+            .filter_map(|made| made.parent())
+            .try_for_each(sync)
     }
 
     fn sync_folder(&self, folder: &str) -> io::Result<()> {
@@ -162,7 +187,11 @@ impl Store for Local {
 
     fn try_lock(&self, path: &str) -> io::Result<Locking> {
         // Windows locks no file that is open for appending alone.
-        let file = File::options().create(true).read(true).append(true).open(path)?;
+        let file = File::options()
+            .create(true)
+            .read(true)
+            .append(true)
+            .open(path)?;
         match file.try_lock() {
             Ok(()) => Ok(Locking::Taken(Box::new(file))),
             Err(TryLockError::WouldBlock) => Ok(Locking::Busy),
@@ -173,7 +202,11 @@ impl Store for Local {
 
 /// Windows cannot open a folder as a file, and journals its names by itself.
 fn sync(folder: &Path) -> io::Result<()> {
-    if cfg!(windows) { Ok(()) } else { File::open(folder)?.sync_all() }
+    if cfg!(windows) {
+        Ok(())
+    } else {
+        File::open(folder)?.sync_all()
+    }
 }
 
 #[cfg(test)]
@@ -183,9 +216,18 @@ mod tests {
     #[test]
     fn a_claim_of_a_taken_name_leaves_both_files() {
         let folder = tempfile::tempdir().unwrap();
-        let [from, to] = ["from", "to"].map(|name| folder.path().join(name).to_str().unwrap().to_owned());
-        [&from, &to].into_iter().for_each(|path| fs::write(path, path).unwrap());
-        assert_eq!(Local.claim(&from, &to).unwrap_err().kind(), ErrorKind::AlreadyExists);
-        assert_eq!([&from, &to].map(|path| fs::read_to_string(path).unwrap()), [from, to]);
+        let [from, to] =
+            ["from", "to"].map(|name| folder.path().join(name).to_str().unwrap().to_owned());
+        [&from, &to]
+            .into_iter()
+            .for_each(|path| fs::write(path, path).unwrap());
+        assert_eq!(
+            Local.claim(&from, &to).unwrap_err().kind(),
+            ErrorKind::AlreadyExists
+        );
+        assert_eq!(
+            [&from, &to].map(|path| fs::read_to_string(path).unwrap()),
+            [from, to]
+        );
     }
 }

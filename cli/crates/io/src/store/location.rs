@@ -7,7 +7,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use lalian_core::{Code, Error, Result, error, refuse};
 
-use super::{ByteSource, Entry, HdfsSettings, Lock, Locking, Sink, SourceReader, Store, hdfs, local};
+use super::{
+    ByteSource, Entry, HdfsSettings, Lock, Locking, Sink, SourceReader, Store, hdfs, local,
+};
 
 #[derive(Clone)]
 pub struct Location {
@@ -24,11 +26,17 @@ impl fmt::Display for Location {
 impl Location {
     pub fn new(store: Arc<dyn Store>, path: &str) -> Self {
         let trimmed = path.trim_end_matches('/');
-        Self { store, path: if trimmed.is_empty() { path } else { trimmed }.to_owned() }
+        Self {
+            store,
+            path: if trimmed.is_empty() { path } else { trimmed }.to_owned(),
+        }
     }
 
     fn local(path: &str) -> Self {
-        Self::new(Arc::new(local::Local), &path.replace(std::path::MAIN_SEPARATOR, "/"))
+        Self::new(
+            Arc::new(local::Local),
+            &path.replace(std::path::MAIN_SEPARATOR, "/"),
+        )
     }
 
     /// A local path, or a `file://` or `hdfs://` address.
@@ -38,15 +46,24 @@ impl Location {
 
     pub fn parse_with(text: &str, hdfs: &HdfsSettings) -> Result<Self> {
         match text.split_once("://") {
-            None if text.is_empty() => refuse!(Options, "a path is empty", hints = ["is a variable unset?"]),
+            None if text.is_empty() => {
+                refuse!(Options, "a path is empty", hints = ["is a variable unset?"])
+            }
             None => Ok(Self::local(text)),
             Some(("file", path)) => Ok(Self::local(path)),
             Some((scheme @ ("hdfs" | "viewfs"), rest)) => {
                 let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
-                Ok(Self::new(Arc::new(hdfs::Hdfs::connect(scheme, authority, hdfs)?), &format!("/{path}")))
+                Ok(Self::new(
+                    Arc::new(hdfs::Hdfs::connect(scheme, authority, hdfs)?),
+                    &format!("/{path}"),
+                ))
             }
             Some((scheme, _)) => {
-                refuse!(Options, "lalian keeps files on local disks and in hdfs://, not in {scheme}://", scheme)
+                refuse!(
+                    Options,
+                    "lalian keeps files on local disks and in hdfs://, not in {scheme}://",
+                    scheme
+                )
             }
         }
     }
@@ -55,9 +72,14 @@ impl Location {
     pub fn on_file_system(file_system: &str, path: &str, hdfs: &HdfsSettings) -> Result<Self> {
         match file_system.split_once(':') {
             Some(("file", _)) => Self::parse(path),
-            Some((_, rest)) if rest.starts_with("//") => {
-                Self::parse_with(&format!("{}{}", file_system.trim_end_matches('/'), hdfs::absolute(path)), hdfs)
-            }
+            Some((_, rest)) if rest.starts_with("//") => Self::parse_with(
+                &format!(
+                    "{}{}",
+                    file_system.trim_end_matches('/'),
+                    hdfs::absolute(path)
+                ),
+                hdfs,
+            ),
             _ => refuse!(
                 Options,
                 "{file_system} is no file system",
@@ -67,7 +89,8 @@ impl Location {
         }
     }
 
-    /// A path on the file system that Hadoop's configuration names. With none that is the local one, as in Hadoop.
+    /// A path on the file system that Hadoop's configuration names. With none that is the local
+    /// one, as in Hadoop.
     pub fn on_default_file_system(path: &str, hdfs: &HdfsSettings) -> Result<Self> {
         if hdfs::is_default(hdfs)? {
             Self::parse_with(&format!("hdfs://{}", hdfs::absolute(path)), hdfs)
@@ -78,7 +101,10 @@ impl Location {
 
     #[must_use]
     pub fn join(&self, name: &str) -> Self {
-        Self { store: self.store.clone(), path: format!("{}/{name}", self.path.trim_end_matches('/')) }
+        Self {
+            store: self.store.clone(),
+            path: format!("{}/{name}", self.path.trim_end_matches('/')),
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -87,7 +113,12 @@ impl Location {
 
     #[must_use]
     pub fn parent(&self) -> Self {
-        Self::new(self.store.clone(), self.path.rfind('/').map_or(".", |slash| &self.path[..=slash]))
+        Self::new(
+            self.store.clone(),
+            self.path
+                .rfind('/')
+                .map_or(".", |slash| &self.path[..=slash]),
+        )
     }
 
     /// The address by which another program finds it from any folder.
@@ -95,22 +126,45 @@ impl Location {
         if !self.store.prefix().is_empty() {
             return Ok(self.to_string());
         }
-        Ok(format!("file://{}", std::path::absolute(&self.path).map_err(self.failure("find"))?.display()))
+        Ok(format!(
+            "file://{}",
+            std::path::absolute(&self.path)
+                .map_err(self.failure("find"))?
+                .display()
+        ))
     }
 
     /// The address of a file that another process can read again.
     pub fn lasting_address(&self) -> Option<String> {
-        if self.store.is_lasting(&self.path) { self.address().ok() } else { None }
+        if self.store.is_lasting(&self.path) {
+            self.address().ok()
+        } else {
+            None
+        }
     }
 
     /// What an executor says of an address at which it finds nothing.
     pub fn out_of_reach(address: &str, why: &Error) -> Error {
-        error!(NotFound, "Spark's executors cannot reach {address}", hints = ["keep it on HDFS or in a folder that every machine mounts, and give the executors Hadoop's configuration, as with --conf spark.executorEnv.HADOOP_CONF_DIR=FOLDER"], address).caused_by(why.clone())
+        error!(
+            NotFound,
+            "Spark's executors cannot reach {address}",
+            hints = [
+                "keep it on HDFS or in a folder that every machine mounts, and give the executors \
+                 Hadoop's configuration, as with --conf spark.executorEnv.HADOOP_CONF_DIR=FOLDER"
+            ],
+            address
+        )
+        .caused_by(why.clone())
     }
 
     /// Whether the other is this path or lies inside it, however the two are spelled.
     pub fn holds(&self, other: &Self) -> Result<bool> {
-        let resolved = |place: &Self| place.store.resolve(&place.path).map_err(place.failure("find"));
+        let resolved = |place: &Self| {
+            place
+                .store
+                .resolve(&place.path)
+                .map_err(place.failure("find"))
+        };
         let ours = self.store.prefix();
         let theirs = other.store.prefix();
         if ours.is_empty() != theirs.is_empty() || !resolved(other)?.starts_with(resolved(self)?) {
@@ -125,7 +179,10 @@ impl Location {
         move |error| {
             let place = self;
             if error.kind() == ErrorKind::NotFound {
-                return error!(NotFound, "cannot {verb} {place}: {error}", verb, place, error);
+                return error!(
+                    NotFound,
+                    "cannot {verb} {place}: {error}", verb, place, error
+                );
             }
             let failure = error!(Io, "cannot {verb} {place}: {error}", verb, place, error);
             match error.kind() {
@@ -133,7 +190,8 @@ impl Location {
                     failure.with_hint("free some space and run the command again", None)
                 }
                 ErrorKind::NotADirectory => failure.with_hint(
-                    "a file stands where a folder should, and a table's folder comes before the input files",
+                    "a file stands where a folder should, and a table's folder comes before the \
+                     input files",
                     None,
                 ),
                 _ => failure,
@@ -143,13 +201,16 @@ impl Location {
 
     /// The folder's entries in name order, or none if there is no such folder.
     pub fn list(&self) -> Result<Vec<Entry>> {
-        let mut entries = if_found(self.store.list(&self.path).map_err(self.failure("list")))?.unwrap_or_default();
+        let mut entries = if_found(self.store.list(&self.path).map_err(self.failure("list")))?
+            .unwrap_or_default();
         entries.sort();
         Ok(entries)
     }
 
     pub fn is_folder(&self) -> Result<bool> {
-        self.store.is_folder(&self.path).map_err(self.failure("read"))
+        self.store
+            .is_folder(&self.path)
+            .map_err(self.failure("read"))
     }
 
     pub fn exists(&self) -> Result<bool> {
@@ -166,64 +227,104 @@ impl Location {
     }
 
     pub fn create(&self) -> Result<Box<dyn Sink>> {
-        self.store.create(&self.path).map_err(self.failure("create"))
+        self.store
+            .create(&self.path)
+            .map_err(self.failure("create"))
     }
 
     /// Creates the file with these bytes, and makes them durable.
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
         let mut sink = self.create()?;
-        sink.write_all(bytes).and_then(|()| sink.finish()).map_err(self.failure("write"))
+        sink.write_all(bytes)
+            .and_then(|()| sink.finish())
+            .map_err(self.failure("write"))
     }
 
-    /// Creates the file with all of a source's bytes, which may be another store's, and makes them durable.
+    /// Creates the file with all of a source's bytes, which may be another store's, and makes them
+    /// durable.
     pub fn write_from(&self, source: &Arc<dyn ByteSource>) -> Result<()> {
         let mut sink = self.create()?;
-        io::copy(&mut SourceReader::whole(source), &mut sink).and_then(|_| sink.finish()).map_err(self.failure("write"))
+        io::copy(&mut SourceReader::whole(source), &mut sink)
+            .and_then(|_| sink.finish())
+            .map_err(self.failure("write"))
     }
 
     pub fn copy_with_tail(&self, kept: u64, tail: &[u8], to: &Self) -> Result<()> {
-        self.store.copy_with_tail(&self.path, kept, tail, &to.path).map_err(to.failure("write"))
+        self.store
+            .copy_with_tail(&self.path, kept, tail, &to.path)
+            .map_err(to.failure("write"))
     }
 
     pub fn can_append(&self) -> Result<bool> {
-        self.store.can_append(&self.path).map_err(self.failure("read"))
+        self.store
+            .can_append(&self.path)
+            .map_err(self.failure("read"))
     }
 
     pub fn append(&self, offset: u64, tail: &[u8]) -> Result<()> {
-        self.store.append(&self.path, offset, tail).map_err(self.failure("append to"))
+        self.store
+            .append(&self.path, offset, tail)
+            .map_err(self.failure("append to"))
     }
 
     pub fn rename(&self, to: &Self) -> Result<()> {
-        self.store.rename(&self.path, &to.path).map_err(self.failure("move"))
+        self.store
+            .rename(&self.path, &to.path)
+            .map_err(self.failure("move"))
     }
 
     pub fn claim(&self, to: &Self) -> Result<()> {
-        self.store.claim(&self.path, &to.path).map_err(to.failure("create"))
+        self.store
+            .claim(&self.path, &to.path)
+            .map_err(to.failure("create"))
     }
 
     /// Removes the file, if it is there.
     pub fn remove(&self) -> Result<()> {
-        if_found(self.store.remove(&self.path).map_err(self.failure("remove"))).map(drop)
+        if_found(
+            self.store
+                .remove(&self.path)
+                .map_err(self.failure("remove")),
+        )
+        .map(drop)
     }
 
     /// Removes the folder with all that it holds, if it is there.
     pub fn remove_folder(&self) -> Result<()> {
-        if_found(self.store.remove_folder(&self.path).map_err(self.failure("remove"))).map(drop)
+        if_found(
+            self.store
+                .remove_folder(&self.path)
+                .map_err(self.failure("remove")),
+        )
+        .map(drop)
     }
 
     pub fn create_folder(&self) -> Result<()> {
-        self.store.create_folder(&self.path).map_err(self.failure("create"))
+        self.store
+            .create_folder(&self.path)
+            .map_err(self.failure("create"))
     }
 
     pub fn sync_folder(&self) -> Result<()> {
-        self.store.sync_folder(&self.path).map_err(self.failure("sync"))
+        self.store
+            .sync_folder(&self.path)
+            .map_err(self.failure("sync"))
     }
 
-    /// Takes the lock of this name, if the store has locks, waiting for its holder to finish or die.
-    pub fn lock(&self, context: &crate::context::Context, of: &dyn fmt::Display) -> Result<Option<Lock>> {
+    /// Takes the lock of this name, if the store has locks, waiting for its holder to finish or
+    /// die.
+    pub fn lock(
+        &self,
+        context: &crate::context::Context,
+        of: &dyn fmt::Display,
+    ) -> Result<Option<Lock>> {
         let mut has_told = false;
         loop {
-            match self.store.try_lock(&self.path).map_err(self.failure("lock"))? {
+            match self
+                .store
+                .try_lock(&self.path)
+                .map_err(self.failure("lock"))?
+            {
                 Locking::Taken(lock) => return Ok(Some(lock)),
                 Locking::Unsupported => return Ok(None),
                 Locking::Busy => {}

@@ -1,4 +1,5 @@
-//! Where files live. Every store gives the same few operations, and all that lalian promises rests on them alone.
+//! Where files live. Every store gives the same few operations, and all that lalian promises rests
+//! on them alone.
 
 mod hdfs;
 mod local;
@@ -68,7 +69,8 @@ pub trait Store: Send + Sync {
     /// A new file. An existing one is an error.
     fn create(&self, path: &str) -> io::Result<Box<dyn Sink>>;
 
-    /// A new, finished file of another's first `kept` bytes and then `tail`, by the store's cheapest means.
+    /// A new, finished file of another's first `kept` bytes and then `tail`, by the store's
+    /// cheapest means.
     fn copy_with_tail(&self, from: &str, kept: u64, tail: &[u8], to: &str) -> io::Result<()> {
         let source = self.open(from)?;
         let mut sink = self.create(to)?;
@@ -82,7 +84,8 @@ pub trait Store: Send + Sync {
         Ok(false)
     }
 
-    /// Makes `tail` stand durably at `offset`, the file's old end, however much of it an earlier try wrote.
+    /// Makes `tail` stand durably at `offset`, the file's old end, however much of it an earlier
+    /// try wrote.
     fn append(&self, _path: &str, _offset: u64, _tail: &[u8]) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
     }
@@ -114,5 +117,8 @@ pub trait Store: Send + Sync {
 /// A name that no other writer, here or elsewhere, will choose.
 pub fn unique_id() -> String {
     use std::hash::{BuildHasher, RandomState};
-    format!("{:012x}", RandomState::new().hash_one(std::process::id()) >> 16)
+    format!(
+        "{:012x}",
+        RandomState::new().hash_one(std::process::id()) >> 16
+    )
 }

@@ -23,7 +23,12 @@ pub struct SourceReader {
 
 impl SourceReader {
     pub fn new(source: Arc<dyn ByteSource>, range: Range<u64>) -> Self {
-        Self { source, unread: range, buffer: Bytes::new(), step: 2 << 10 }
+        Self {
+            source,
+            unread: range,
+            buffer: Bytes::new(),
+            step: 2 << 10,
+        }
     }
 
     pub fn whole(source: &Arc<dyn ByteSource>) -> Self {
@@ -53,6 +58,8 @@ impl ByteSource for Bytes {
 
     fn read(&self, range: Range<u64>) -> io::Result<Bytes> {
         let is_inside = range.start <= range.end && range.end <= self.size();
-        is_inside.then(|| self.slice(range.start as usize..range.end as usize)).ok_or(ErrorKind::UnexpectedEof.into())
+        is_inside
+            .then(|| self.slice(range.start as usize..range.end as usize))
+            .ok_or(ErrorKind::UnexpectedEof.into())
     }
 }

@@ -10,8 +10,6 @@ use std::time::Duration;
 use lalian_core::engine::error::quoted;
 use lalian_core::engine::terms::Control;
 use lalian_core::{Options, Result, error, refuse};
-use serde::Deserialize;
-
 use lalian_io::context::Context;
 use lalian_io::settings::{parse_character, read_settings};
 use lalian_io::store::Location;
@@ -21,6 +19,7 @@ use lalian_table::cluster::{Cluster, Engine};
 use lalian_table::export::Export;
 use lalian_table::sql::Dialect;
 use lalian_table::sql::ddl::StorageFormat;
+use serde::Deserialize;
 
 pub const DEFAULT_FILE: &str = "lalian.toml";
 
@@ -111,12 +110,20 @@ impl TryFrom<toml::Value> for Period {
     type Error = &'static str;
 
     fn try_from(value: toml::Value) -> Result<Self, &'static str> {
-        const UNITS: [(&str, u64); 6] =
-            [("ms", 1), ("s", 1000), ("m", 60_000), ("h", 3_600_000), ("d", 86_400_000), ("", 1000)];
-        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        let millis = UNITS
-            .iter()
-            .find_map(|(unit, millis)| Some(u64::from(text.strip_suffix(unit)?.trim().parse::<u32>().ok()?) * millis));
+        const UNITS: [(&str, u64); 6] = [
+            ("ms", 1),
+            ("s", 1000),
+            ("m", 60_000),
+            ("h", 3_600_000),
+            ("d", 86_400_000),
+            ("", 1000),
+        ];
+        let text = value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned);
+        let millis = UNITS.iter().find_map(|(unit, millis)| {
+            Some(u64::from(text.strip_suffix(unit)?.trim().parse::<u32>().ok()?) * millis)
+        });
         millis
             .map(|millis| Self(Duration::from_millis(millis)))
             .ok_or("write a length of time as \"90s\", \"10m\", \"1h\" or \"2d\"")
@@ -142,15 +149,25 @@ pub struct OdsConfig {
 
 impl OdsConfig {
     pub fn stored(&self) -> Result<StorageFormat> {
-        let delimiter = parse_character(Control::OdsDelimiter, self.delimiter.as_deref().unwrap_or("\t"))?;
-        if !delimiter.is_ascii() || delimiter.is_ascii_alphanumeric() || "\\\"\r\n".contains(delimiter) {
+        let delimiter = parse_character(
+            Control::OdsDelimiter,
+            self.delimiter.as_deref().unwrap_or("\t"),
+        )?;
+        if !delimiter.is_ascii()
+            || delimiter.is_ascii_alphanumeric()
+            || "\\\"\r\n".contains(delimiter)
+        {
             refuse!(
                 Options,
-                "ods.delimiter must be an ASCII sign or control character, but no backslash, quote or line break"
+                "ods.delimiter must be an ASCII sign or control character, but no backslash, \
+                 quote or line break"
             );
         }
         Ok(if self.format == OdsFormat::Text {
-            StorageFormat::Text { delimiter, escape: Some('\\') }
+            StorageFormat::Text {
+                delimiter,
+                escape: Some('\\'),
+            }
         } else {
             StorageFormat::Parquet
         })
@@ -208,13 +225,30 @@ impl TableConfig {
             );
         }
         if self.options.key.is_empty() {
-            refuse!(Options, "table {name} needs its key, as in key = [\"id\"]", name);
+            refuse!(
+                Options,
+                "table {name} needs its key, as in key = [\"id\"]",
+                name
+            );
         }
-        self.options.check().map_err(|error| error.at(format_args!("table {name}")))?;
-        if self.max_delete.is_some_and(|share| !(0.0..=1.0).contains(&share)) {
-            refuse!(Options, "table {name}: max_delete is a share between 0 and 1, such as 0.05", name);
+        self.options
+            .check()
+            .map_err(|error| error.at(format_args!("table {name}")))?;
+        if self
+            .max_delete
+            .is_some_and(|share| !(0.0..=1.0).contains(&share))
+        {
+            refuse!(
+                Options,
+                "table {name}: max_delete is a share between 0 and 1, such as 0.05",
+                name
+            );
         }
-        if self.export.as_ref().is_some_and(|export| export.path.is_empty()) {
+        if self
+            .export
+            .as_ref()
+            .is_some_and(|export| export.path.is_empty())
+        {
             refuse!(Options, "table {name}: export needs a path", name);
         }
         Ok(())
@@ -225,7 +259,13 @@ impl Config {
     pub fn read(path: &Path) -> Result<Self> {
         let name = path.display();
         let text = read_settings(path, |why| {
-            error!(NotFound, "cannot read {name}: {why}", hints = ["`lalian init mysql://...` writes one"], name, why)
+            error!(
+                NotFound,
+                "cannot read {name}: {why}",
+                hints = ["`lalian init mysql://...` writes one"],
+                name,
+                why
+            )
         })?;
         let mut config = syntax::parse(&text).map_err(|error| error.at(&name))?;
         config.folder = path.parent().map(Path::to_path_buf).unwrap_or_default();
@@ -261,10 +301,16 @@ impl Config {
         self.ods.stored().map(drop)
     }
 
-    pub fn cluster_of(&self, table: &TableConfig, context: &Context) -> Result<Option<Arc<dyn Cluster>>> {
+    pub fn cluster_of(
+        &self,
+        table: &TableConfig,
+        context: &Context,
+    ) -> Result<Option<Arc<dyn Cluster>>> {
         match (table.engine.unwrap_or(self.engine), self.spark) {
             (Engine::Local, _) => Ok(None),
-            (Engine::Spark, Some(start)) => start(self.master.as_deref(), &self.spark_options, context).map(Some),
+            (Engine::Spark, Some(start)) => {
+                start(self.master.as_deref(), &self.spark_options, context).map(Some)
+            }
             (Engine::Spark, None) => refuse!(
                 Options,
                 "{name} runs on Spark, whose executors need the lalian command",
@@ -275,8 +321,12 @@ impl Config {
     }
 
     pub fn tables_named(&self, names: &[String]) -> Result<Vec<&TableConfig>> {
-        if let Some(unknown) = names.iter().find(|name| self.tables.iter().all(|table| table.name != **name)) {
-            let nearest = syntax::nearest(unknown, self.tables.iter().map(|table| table.name.as_str()));
+        if let Some(unknown) = names
+            .iter()
+            .find(|name| self.tables.iter().all(|table| table.name != **name))
+        {
+            let nearest =
+                syntax::nearest(unknown, self.tables.iter().map(|table| table.name.as_str()));
             refuse!(
                 Options,
                 "the pipeline has no table {unknown}",
@@ -285,7 +335,11 @@ impl Config {
                 nearest
             );
         }
-        Ok(self.tables.iter().filter(|table| names.is_empty() || names.contains(&table.name)).collect())
+        Ok(self
+            .tables
+            .iter()
+            .filter(|table| names.is_empty() || names.contains(&table.name))
+            .collect())
     }
 
     pub fn locate(&self, path: &str) -> Result<Location> {
@@ -300,7 +354,11 @@ impl Config {
     pub fn server(&self, url: &str) -> Result<Server> {
         let source = &self.source;
         let mut server = address(url)?;
-        let file = source.password_file.as_ref().map(|file| read_password(&self.folder.join(file))).transpose()?;
+        let file = source
+            .password_file
+            .as_ref()
+            .map(|file| read_password(&self.folder.join(file)))
+            .transpose()?;
         server.password = file.or_else(|| std::env::var("MYSQL_PWD").ok());
         server.tls = source.tls;
         server.tls_ca = source.tls_ca.as_ref().map(|file| self.folder.join(file));

@@ -1,4 +1,5 @@
-//! Reads `lalian.toml`. An unknown key is refused with the nearest known one, and no message repeats a line of it.
+//! Reads `lalian.toml`. An unknown key is refused with the nearest known one, and no message
+//! repeats a line of it.
 
 use lalian_core::engine::table::{Slot, TableOption, table_options};
 use lalian_core::engine::terms::Terms;
@@ -15,7 +16,8 @@ pub fn parse(text: &str) -> Result<Config> {
 fn read(text: &str) -> Result<Config, toml::de::Error> {
     let mut document = DeTable::parse(text)?;
     let mut options = Vec::new();
-    if let Some(DeValue::Array(tables)) = document.get_mut().get_mut("table").map(|it| it.get_mut()) {
+    if let Some(DeValue::Array(tables)) = document.get_mut().get_mut("table").map(|it| it.get_mut())
+    {
         for table in tables.iter_mut() {
             if let DeValue::Table(keys) = table.get_mut() {
                 options.push(take_options(keys)?);
@@ -36,7 +38,9 @@ fn key_of(option: &TableOption) -> &'static str {
 fn take_options(keys: &mut DeTable) -> Result<Options, toml::de::Error> {
     let mut options = Options::default();
     for option in table_options() {
-        let Some(value) = keys.remove(key_of(option)) else { continue };
+        let Some(value) = keys.remove(key_of(option)) else {
+            continue;
+        };
         let value = ValueDeserializer::from(value);
         match (option.slot)(&mut options) {
             Slot::Columns(columns) => *columns = Deserialize::deserialize(value)?,
@@ -49,7 +53,9 @@ fn take_options(keys: &mut DeTable) -> Result<Options, toml::de::Error> {
 
 pub fn nearest<'a>(unknown: &str, known: impl Iterator<Item = &'a str>) -> &'a str {
     let likeness = |name: &str| strsim::jaro_winkler(unknown, name);
-    known.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default()
+    known
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+        .unwrap_or_default()
 }
 
 /// serde and toml tell their faults apart only in words, which the tests below hold them to.
@@ -99,8 +105,14 @@ mod tests {
     #[test]
     fn the_libraries_faults_are_told_apart() {
         for (line, said) in [
-            ("modifed = 'at'", "line 4: unknown key modifed; the nearest known one in this section is modified"),
-            ("orderby = ['at']", "line 4: unknown key orderby; the nearest known one in this section is order_by"),
+            (
+                "modifed = 'at'",
+                "line 4: unknown key modifed; the nearest known one in this section is modified",
+            ),
+            (
+                "orderby = ['at']",
+                "line 4: unknown key orderby; the nearest known one in this section is order_by",
+            ),
             ("order_by = 3", "line 4: invalid type"),
             ("password = 'x'", "line 4: the password is never kept here"),
             (r#"ods = "C:\data""#, "Windows path"),

@@ -37,14 +37,18 @@ pub struct Decoding {
     pub floats_as_strings: bool,
 }
 
-/// The narrowest type that holds an unsigned integer of this many bits, or a signed one of one more.
+/// The narrowest type that holds an unsigned integer of this many bits, or a signed one of one
+/// more.
 fn integer_of(bits: u32) -> ColumnType {
     match bits {
         0..8 => ColumnType::TinyInt,
         8..16 => ColumnType::SmallInt,
         16..32 => ColumnType::Int,
         32..64 => ColumnType::BigInt,
-        _ => ColumnType::Decimal { precision: 20, scale: 0 },
+        _ => ColumnType::Decimal {
+            precision: 20,
+            scale: 0,
+        },
     }
 }
 
@@ -57,7 +61,14 @@ impl SourceColumn {
         let unless = |as_string, ty| if as_string { ColumnType::String } else { ty };
         let (kind, ty) = match column.column_type() {
             MYSQL_TYPE_NULL => (Is::Text, ColumnType::Void),
-            MYSQL_TYPE_TINY => (if length == 1 { Is::TinyOne } else { Is::Integer }, integer_of(8 - sign)),
+            MYSQL_TYPE_TINY => (
+                if length == 1 {
+                    Is::TinyOne
+                } else {
+                    Is::Integer
+                },
+                integer_of(8 - sign),
+            ),
             MYSQL_TYPE_SHORT => (Is::Integer, integer_of(16 - sign)),
             MYSQL_TYPE_INT24 => (Is::Integer, integer_of(24 - sign)),
             MYSQL_TYPE_LONG => (Is::Integer, integer_of(32 - sign)),
@@ -66,29 +77,45 @@ impl SourceColumn {
             MYSQL_TYPE_BIT => (Is::Bit(length), integer_of(length)),
             MYSQL_TYPE_DECIMAL | MYSQL_TYPE_NEWDECIMAL => {
                 let digits = length.saturating_sub(sign + u32::from(column.decimals() > 0));
-                let decimal =
-                    u8::try_from(digits).ok().and_then(|digits| ColumnType::decimal(digits, column.decimals()));
+                let decimal = u8::try_from(digits)
+                    .ok()
+                    .and_then(|digits| ColumnType::decimal(digits, column.decimals()));
                 (Is::Decimal, decimal.unwrap_or(ColumnType::String))
             }
-            MYSQL_TYPE_FLOAT => (Is::Float, unless(decoding.floats_as_strings, ColumnType::Float)),
-            MYSQL_TYPE_DOUBLE => (Is::Float, unless(decoding.floats_as_strings, ColumnType::Double)),
+            MYSQL_TYPE_FLOAT => (
+                Is::Float,
+                unless(decoding.floats_as_strings, ColumnType::Float),
+            ),
+            MYSQL_TYPE_DOUBLE => (
+                Is::Float,
+                unless(decoding.floats_as_strings, ColumnType::Double),
+            ),
             MYSQL_TYPE_DATE | MYSQL_TYPE_NEWDATE => (Is::Date, ColumnType::Date),
-            MYSQL_TYPE_DATETIME | MYSQL_TYPE_DATETIME2 => {
-                (Is::DateTime, unless(decoding.times_as_strings, ColumnType::Timestamp))
-            }
-            MYSQL_TYPE_TIMESTAMP | MYSQL_TYPE_TIMESTAMP2 => {
-                (Is::Timestamp, unless(decoding.times_as_strings, ColumnType::Timestamp))
-            }
+            MYSQL_TYPE_DATETIME | MYSQL_TYPE_DATETIME2 => (
+                Is::DateTime,
+                unless(decoding.times_as_strings, ColumnType::Timestamp),
+            ),
+            MYSQL_TYPE_TIMESTAMP | MYSQL_TYPE_TIMESTAMP2 => (
+                Is::Timestamp,
+                unless(decoding.times_as_strings, ColumnType::Timestamp),
+            ),
             MYSQL_TYPE_TIME | MYSQL_TYPE_TIME2 => (Is::Time, ColumnType::String),
             MYSQL_TYPE_JSON => (Is::Text, ColumnType::String),
             _ if column.character_set() == BINARY_CHARSET => (Is::Bytes, ColumnType::Binary),
             _ => (Is::Text, ColumnType::String),
         };
-        Self { name: column.name_str().into_owned(), kind, ty }
+        Self {
+            name: column.name_str().into_owned(),
+            kind,
+            ty,
+        }
     }
 
     /// The column as a table has it.
     pub fn column(&self) -> Column {
-        Column { name: self.name.clone(), ty: self.ty }
+        Column {
+            name: self.name.clone(),
+            ty: self.ty,
+        }
     }
 }

@@ -6,10 +6,10 @@ use lalian_core::engine::column::{ColumnBuilder, Value};
 use lalian_core::engine::day::MICROS_PER_SECOND;
 use lalian_core::engine::table::{day_of, schema_of};
 use lalian_core::{Day, Result, error};
+use lalian_io::zone::{Zone, midnight};
 use mysql::Value as Sent;
 
 use super::column::{SourceColumn, SourceKind};
-use lalian_io::zone::{Zone, midnight};
 
 /// Collects rows of either protocol into batches.
 pub struct RowDecoder {
@@ -36,14 +36,25 @@ impl RowDecoder {
             zero_dates: 0,
         });
         let schema = schema_of(&Vec::from_iter(columns.iter().map(SourceColumn::column)));
-        Self { columns: decoders.collect(), schema, rows: 0, bytes: 0 }
+        Self {
+            columns: decoders.collect(),
+            schema,
+            rows: 0,
+            bytes: 0,
+        }
     }
 
     pub fn push(&mut self, row: &mysql::Row) -> Result<()> {
         for (position, decoder) in self.columns.iter_mut().enumerate() {
             let sent = row.as_ref(position).unwrap_or(&Sent::NULL);
-            self.bytes += if let Sent::Bytes(bytes) = sent { bytes.len() + 4 } else { 8 };
-            decoder.push(sent).map_err(|error| error.at(format_args!("column {}", decoder.column.name)))?;
+            self.bytes += if let Sent::Bytes(bytes) = sent {
+                bytes.len() + 4
+            } else {
+                8
+            };
+            decoder
+                .push(sent)
+                .map_err(|error| error.at(format_args!("column {}", decoder.column.name)))?;
         }
         self.rows += 1;
         Ok(())
@@ -52,9 +63,13 @@ impl RowDecoder {
     /// The rows since the last batch.
     pub fn batch(&mut self) -> Result<RecordBatch> {
         let rows = std::mem::take(&mut self.rows);
-        let arrays = self.columns.iter_mut().map(|ColumnDecoder { column, builder, .. }| {
-            std::mem::replace(builder, ColumnBuilder::new(column.ty, rows)).finish()
-        });
+        let arrays = self.columns.iter_mut().map(
+            |ColumnDecoder {
+                 column, builder, ..
+             }| {
+                std::mem::replace(builder, ColumnBuilder::new(column.ty, rows)).finish()
+            },
+        );
         self.bytes = 0;
         Ok(RecordBatch::try_new(self.schema.clone(), arrays.collect())?)
     }
@@ -80,12 +95,16 @@ impl ColumnDecoder {
                     return self.push_zero_date();
                 };
                 let time = midnight(day) + micros(hours.into(), minutes, seconds, fraction);
-                let time = self.zones.as_ref().map_or(time, |(session, wanted)| wanted.local(session.utc(time)));
+                let time = self
+                    .zones
+                    .as_ref()
+                    .map_or(time, |(session, wanted)| wanted.local(session.utc(time)));
                 self.builder.push(Value::Timestamp(time))
             }
             Sent::Time(is_negative, days, hours, minutes, seconds, fraction) => {
                 let length = micros(days * 24 + u32::from(hours), minutes, seconds, fraction);
-                self.builder.push(Value::Time(if is_negative { -length } else { length }))
+                self.builder
+                    .push(Value::Time(if is_negative { -length } else { length }))
             }
             Sent::Bytes(ref bytes) => self.push_bytes(bytes),
         }
@@ -94,14 +113,21 @@ impl ColumnDecoder {
     fn push_bytes(&mut self, bytes: &[u8]) -> Result<()> {
         let text = || {
             str::from_utf8(bytes).map_err(|_| {
-                error!(Value, "a value is not valid UTF-8", hints = ["mend it, or select the column as binary"])
+                error!(
+                    Value,
+                    "a value is not valid UTF-8",
+                    hints = ["mend it, or select the column as binary"]
+                )
             })
         };
         match self.column.kind {
             SourceKind::Bytes => self.builder.push(Value::Bytes(bytes)),
-            SourceKind::Bit(_) => {
-                self.builder.push(Value::Decimal(bytes.iter().fold(0, |bits, &byte| bits << 8 | i128::from(byte)), 0))
-            }
+            SourceKind::Bit(_) => self.builder.push(Value::Decimal(
+                bytes
+                    .iter()
+                    .fold(0, |bits, &byte| bits << 8 | i128::from(byte)),
+                0,
+            )),
             SourceKind::Date | SourceKind::DateTime | SourceKind::Timestamp
                 if !matches!(day_of(Value::Text(text()?)), Ok(Some(_))) =>
             {
@@ -118,5 +144,6 @@ impl ColumnDecoder {
 }
 
 fn micros(hours: u32, minutes: u8, seconds: u8, fraction: u32) -> i64 {
-    (i64::from(hours) * 3600 + i64::from(minutes) * 60 + i64::from(seconds)) * MICROS_PER_SECOND + i64::from(fraction)
+    (i64::from(hours) * 3600 + i64::from(minutes) * 60 + i64::from(seconds)) * MICROS_PER_SECOND
+        + i64::from(fraction)
 }

@@ -1,7 +1,7 @@
 //! The one extraction job: queries, run on a few connections at a time and streamed into sinks.
 //!
-//! Each query is one statement on a connection of its own, so it sees one consistent snapshot, which ends with its
-//! last row.
+//! Each query is one statement on a connection of its own, so it sees one consistent snapshot,
+//! which ends with its last row.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -10,14 +10,14 @@ use std::time::{Duration, Instant};
 
 use arrow_array::RecordBatch;
 use lalian_core::{Result, error, refuse};
+use lalian_io::context::{Context, into_inner, lock};
+use lalian_io::output::RowSink;
 use mysql::QueryResult;
 use mysql::prelude::{Protocol, Queryable};
 
 use super::column::{Decoding, SourceColumn};
 use super::decode::RowDecoder;
 use super::server::{Server, Session};
-use lalian_io::context::{Context, into_inner, lock};
-use lalian_io::output::RowSink;
 
 const BATCH_BYTES: usize = 1 << 20;
 const TICK: Duration = Duration::from_millis(50);
@@ -35,7 +35,8 @@ pub struct Extraction {
     pub setup: Vec<String>,
     pub connections: usize,
     pub decoding: Decoding,
-    /// The binary protocol is faster and keeps every bit of a float. The text protocol takes any SQL.
+    /// The binary protocol is faster and keeps every bit of a float. The text protocol takes any
+    /// SQL.
     pub text_protocol: bool,
     pub rows_per_second: Option<u64>,
     pub bytes_per_second: Option<u64>,
@@ -72,8 +73,12 @@ impl Extraction {
         open: impl Fn(usize, &[SourceColumn]) -> Result<Box<dyn RowSink + 'a>> + Sync,
     ) -> Result<Extracted> {
         context.stage("extracting", "rows", None);
-        let shared =
-            Shared { context, began: Instant::now(), total: Mutex::default(), has_failed: AtomicBool::new(false) };
+        let shared = Shared {
+            context,
+            began: Instant::now(),
+            total: Mutex::default(),
+            has_failed: AtomicBool::new(false),
+        };
         let next = AtomicUsize::new(0);
         let failure = Mutex::new(None);
         let channel = || {
@@ -81,14 +86,17 @@ impl Extraction {
                 && at < self.queries.len()
                 && !shared.has_failed.load(Ordering::Relaxed)
             {
-                if let Err(error) = self.run_query(&self.queries[at], &shared, |columns| open(at, columns)) {
+                if let Err(error) =
+                    self.run_query(&self.queries[at], &shared, |columns| open(at, columns))
+                {
                     lock(&failure).get_or_insert(error);
                     shared.has_failed.store(true, Ordering::Relaxed);
                 }
             }
         };
         std::thread::scope(|scope| {
-            (0..self.connections.clamp(1, self.queries.len().max(1))).for_each(|_| drop(scope.spawn(channel)))
+            (0..self.connections.clamp(1, self.queries.len().max(1)))
+                .for_each(|_| drop(scope.spawn(channel)))
         });
         into_inner(failure).map_or(Ok(into_inner(shared.total)), Err)
     }
@@ -99,11 +107,18 @@ impl Extraction {
         shared: &Shared,
         open: impl Fn(&[SourceColumn]) -> Result<Box<dyn RowSink + 'a>>,
     ) -> Result<()> {
-        // The reader has a thread of its own, so that decoding overlaps writing, and a blocked read can be given up.
+        // The reader has a thread of its own, so that decoding overlaps writing, and a blocked read
+        // can be given up.
         let (sender, receiver) = sync_channel(2);
-        let job = Self { queries: vec![query.clone()], ..self.clone() };
+        let job = Self {
+            queries: vec![query.clone()],
+            ..self.clone()
+        };
         let mut connection = None;
-        std::thread::spawn(move || job.read(&sender).map_err(|error| sender.send(Err(error)).is_ok()));
+        std::thread::spawn(move || {
+            job.read(&sender)
+                .map_err(|error| sender.send(Err(error)).is_ok())
+        });
         let outcome = self.receive(&receiver, shared, &mut connection, open);
         if let Some(id) = connection.filter(|_| outcome.is_err()) {
             // The driver would drain the result, which keeps the snapshot open.
@@ -130,7 +145,8 @@ impl Extraction {
             if let Some(limit) = self.time_limit.filter(|&limit| began.elapsed() > limit) {
                 refuse!(
                     Source,
-                    "the read was ended at its time limit of {limit}, since a long snapshot blocks ALTER TABLE",
+                    "the read was ended at its time limit of {limit}, since a long snapshot \
+                     blocks ALTER TABLE",
                     hints = ["index the time columns, use more connections, or raise time_limit"],
                     limit = format_args!("{limit:?}")
                 );
@@ -154,7 +170,8 @@ impl Extraction {
                     total.bytes += lalian_core::engine::table::byte_size(&rows) as u64;
                     drop(total);
                     shared.context.advance(rows.num_rows())?;
-                    sink.iter_mut().try_for_each(|sink| sink.write(rows.clone()))?;
+                    sink.iter_mut()
+                        .try_for_each(|sink| sink.write(rows.clone()))?;
                 }
                 Ok(Ok(Received::Done { zero_dates })) => {
                     *connection = None;
@@ -167,27 +184,52 @@ impl Extraction {
 
     /// How long the rate limits want this much to have taken.
     fn due(&self, total: Extracted) -> Duration {
-        let limits = [(total.rows, self.rows_per_second), (total.bytes, self.bytes_per_second)];
+        let limits = [
+            (total.rows, self.rows_per_second),
+            (total.bytes, self.bytes_per_second),
+        ];
         limits
             .into_iter()
-            .filter_map(|(done, rate)| Some(Duration::from_secs_f64(done as f64 / rate?.max(1) as f64)))
+            .filter_map(|(done, rate)| {
+                Some(Duration::from_secs_f64(done as f64 / rate?.max(1) as f64))
+            })
             .max()
             .unwrap_or_default()
     }
 
     fn read(&self, sender: &SyncSender<Result<Received>>) -> Result<()> {
-        let send = |message| sender.send(Ok(message)).map_err(|_| error!(Aborted, "no one takes the rows"));
+        let send = |message| {
+            sender
+                .send(Ok(message))
+                .map_err(|_| error!(Aborted, "no one takes the rows"))
+        };
         let Query { server, sql } = &self.queries[0];
         let mut session = server.connect()?;
         send(Received::Connected(session.connection.connection_id()))?;
-        self.setup.iter().try_for_each(|statement| session.execute(statement))?;
-        let Session { mut connection, stand_in_zone, .. } = session;
+        self.setup
+            .iter()
+            .try_for_each(|statement| session.execute(statement))?;
+        let Session {
+            mut connection,
+            stand_in_zone,
+            ..
+        } = session;
         let failed = |why| server.failure(&why, false);
         let zones = stand_in_zone.zip(server.zone);
         log::info!("{server}: {sql}");
         let zero_dates = match self.text_protocol {
-            true => self.stream(connection.query_iter(sql).map_err(failed)?, zones, &send, &failed)?,
-            false => self.stream(connection.exec_iter(sql, ()).map_err(failed)?, zones, &send, &failed)?,
+            true => self.stream(
+                connection.query_iter(sql).map_err(failed)?,
+                zones,
+                &send,
+                &failed,
+            )?,
+            false => self.stream(
+                connection.exec_iter(sql, ()).map_err(failed)?,
+                zones,
+                &send,
+                &failed,
+            )?,
         };
         drop(connection);
         send(Received::Done { zero_dates })
@@ -200,15 +242,25 @@ impl Extraction {
         send: &dyn Fn(Received) -> Result<()>,
         failed: &dyn Fn(mysql::Error) -> lalian_core::Error,
     ) -> Result<u64> {
-        let columns: Vec<_> =
-            result.columns().as_ref().iter().map(|column| SourceColumn::of(column, self.decoding)).collect();
+        let columns: Vec<_> = result
+            .columns()
+            .as_ref()
+            .iter()
+            .map(|column| SourceColumn::of(column, self.decoding))
+            .collect();
         if columns.is_empty() {
-            refuse!(Source, "the query gives no rows and no columns", hints = ["it must be a SELECT"]);
+            refuse!(
+                Source,
+                "the query gives no rows and no columns",
+                hints = ["it must be a SELECT"]
+            );
         }
         let mut decoder = RowDecoder::new(&columns, zones);
         send(Received::Columns(columns))?;
         // Under a rate limit, batches are a tenth of a second's rows.
-        let most_rows = self.rows_per_second.map_or(usize::MAX, |rate| rate as usize / 10);
+        let most_rows = self
+            .rows_per_second
+            .map_or(usize::MAX, |rate| rate as usize / 10);
         for row in result {
             decoder.push(&row.map_err(failed)?)?;
             if decoder.bytes >= BATCH_BYTES || decoder.rows > most_rows {

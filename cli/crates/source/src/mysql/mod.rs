@@ -1,4 +1,5 @@
-//! MySQL and MariaDB as a source: connecting, looking at tables, and the one extraction job that all commands use.
+//! MySQL and MariaDB as a source: connecting, looking at tables, and the one extraction job that
+//! all commands use.
 
 pub mod catalog;
 pub mod column;

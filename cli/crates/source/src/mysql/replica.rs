@@ -1,13 +1,14 @@
-//! Whether a server has seen all of a day. A replica that is behind would give a day without its last rows.
+//! Whether a server has seen all of a day. A replica that is behind would give a day without its
+//! last rows.
 
 use std::time::{Duration, Instant};
 
 use lalian_core::engine::day::MICROS_PER_SECOND;
 use lalian_core::{Code, Day, Result, refuse};
-
-use super::server::Session;
 use lalian_io::context::Context;
 use lalian_io::zone::{Zone, midnight};
+
+use super::server::Session;
 
 pub enum Replication {
     /// The server copies no other.
@@ -24,7 +25,10 @@ impl Session {
     fn replication(&mut self) -> Result<Replication> {
         // MySQL 8.4 knows only the first spelling, and older servers only the second.
         let mut answer = self.rows::<mysql::Row>("show replica status", ());
-        if answer.as_ref().is_err_and(|error| error.code() == Code::Source) {
+        if answer
+            .as_ref()
+            .is_err_and(|error| error.code() == Code::Source)
+        {
             answer = self.rows("show slave status", ());
         }
         let channels = match answer {
@@ -32,31 +36,49 @@ impl Session {
             other => other?,
         };
         let lag = |channel: &mysql::Row| {
-            let field = |names: [&str; 2]| names.into_iter().find_map(|name| channel.get_opt::<String, _>(name)?.ok());
+            let field = |names: [&str; 2]| {
+                names
+                    .into_iter()
+                    .find_map(|name| channel.get_opt::<String, _>(name)?.ok())
+            };
             let is_receiving = field(["Replica_IO_Running", "Slave_IO_Running"])? == "Yes";
-            field(["Seconds_Behind_Source", "Seconds_Behind_Master"])?.parse::<i64>().ok().filter(|_| is_receiving)
+            field(["Seconds_Behind_Source", "Seconds_Behind_Master"])?
+                .parse::<i64>()
+                .ok()
+                .filter(|_| is_receiving)
         };
         Ok(match channels.iter().map(lag).collect::<Option<Vec<_>>>() {
             None => Replication::Stopped,
-            Some(lags) => lags.into_iter().max().map_or(Replication::None, |seconds| Replication::Behind { seconds }),
+            Some(lags) => lags
+                .into_iter()
+                .max()
+                .map_or(Replication::None, |seconds| Replication::Behind { seconds }),
         })
     }
 
     /// The warning to give if this may be a replica whose lag the user cannot see.
     pub fn hidden_replica_warning(&mut self) -> Result<Option<String>> {
-        let is_hidden =
-            matches!(self.replication()?, Replication::Unknown) && self.row::<String>("select @@read_only")? != "0";
+        let is_hidden = matches!(self.replication()?, Replication::Unknown)
+            && self.row::<String>("select @@read_only")? != "0";
         let server = &self.server;
         Ok(is_hidden.then(|| {
             format!(
-                "{server} is read-only and may be a replica, but {} may not see its lag; grant it REPLICATION CLIENT, or on MariaDB SLAVE MONITOR",
+                "{server} is read-only and may be a replica, but {} may not see its lag; grant it \
+                 REPLICATION CLIENT, or on MariaDB SLAVE MONITOR",
                 server.user
             )
         }))
     }
 
-    /// Waits until the server has passed the end of the day, and refuses if that takes longer than `patience`.
-    pub fn wait_until_past(&mut self, day: Day, zone: Zone, patience: Duration, context: &Context) -> Result<()> {
+    /// Waits until the server has passed the end of the day, and refuses if that takes longer than
+    /// `patience`.
+    pub fn wait_until_past(
+        &mut self,
+        day: Day,
+        zone: Zone,
+        patience: Duration,
+        context: &Context,
+    ) -> Result<()> {
         let end = zone.utc(midnight(day.next())) / MICROS_PER_SECOND;
         let began = Instant::now();
         let mut has_told = false;
@@ -71,7 +93,10 @@ impl Session {
                 _ if now < end => format!("has a clock that is {} s short of midnight", end - now),
                 _ => return Ok(()),
             };
-            let finding = format!("MySQL at {} {state}, so it may lack the end of {day}", self.server);
+            let finding = format!(
+                "MySQL at {} {state}, so it may lack the end of {day}",
+                self.server
+            );
             if began.elapsed() >= patience {
                 refuse!(
                     Source,

@@ -1,4 +1,5 @@
-//! A server's address and credentials, and a session on it. The password is in no message and no `Debug` output.
+//! A server's address and credentials, and a session on it. The password is in no message and no
+//! `Debug` output.
 
 use std::fmt;
 use std::io::{self, ErrorKind};
@@ -7,15 +8,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use lalian_core::{Error, Result, error, refuse};
+use lalian_io::context::Context;
+use lalian_io::settings::read_settings;
+use lalian_io::zone::{Zone, now};
 use mysql::prelude::{FromRow, Queryable};
 use mysql::{Conn, DriverError, OptsBuilder, Params, SslOpts};
 use mysql_common::proto::codec::error::PacketCodecError;
 use percent_encoding::percent_decode_str;
 use url::Url;
-
-use lalian_io::context::Context;
-use lalian_io::settings::read_settings;
-use lalian_io::zone::{Zone, now};
 
 lalian_core::choice! {
     /// The modes of MySQL's own `--ssl-mode`.
@@ -59,13 +59,16 @@ impl Server {
     /// Reads `mysql://user@host:port/database`, and returns it with its query parameters.
     pub fn parse(text: &str) -> Result<(Self, Vec<(String, String)>)> {
         // The text may hold a password, so no message repeats it.
-        let url = Url::parse(text.trim())
-            .ok()
-            .filter(|url| matches!(url.scheme(), "mysql" | "mariadb") && url.has_host() && url.fragment().is_none());
+        let url = Url::parse(text.trim()).ok().filter(|url| {
+            matches!(url.scheme(), "mysql" | "mariadb")
+                && url.has_host()
+                && url.fragment().is_none()
+        });
         let Some(url) = url.filter(|url| !url.path().contains('@')) else {
             refuse!(
                 Options,
-                "the database's address should look like mysql://user@host:3306/database, with the password in MYSQL_PWD"
+                "the database's address should look like mysql://user@host:3306/database, with \
+                 the password in MYSQL_PWD"
             );
         };
         let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
@@ -86,10 +89,16 @@ impl Server {
 
     /// The address with no password.
     pub fn url(&self) -> String {
-        const KEPT: &percent_encoding::AsciiSet =
-            &percent_encoding::NON_ALPHANUMERIC.remove(b'_').remove(b'-').remove(b'.');
+        const KEPT: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC
+            .remove(b'_')
+            .remove(b'-')
+            .remove(b'.');
         let encode = |text: &str| percent_encoding::utf8_percent_encode(text, KEPT).to_string();
-        format!("mysql://{}@{self}/{}", encode(&self.user), encode(self.database.as_deref().unwrap_or_default()))
+        format!(
+            "mysql://{}@{self}/{}",
+            encode(&self.user),
+            encode(self.database.as_deref().unwrap_or_default())
+        )
     }
 
     fn open(&self, tls: Tls) -> mysql::Result<Conn> {
@@ -113,21 +122,26 @@ impl Server {
         Conn::new(options)
     }
 
-    /// Connects on a thread of its own, since a server that accepts and then says nothing is bound by no other limit.
+    /// Connects on a thread of its own, since a server that accepts and then says nothing is bound
+    /// by no other limit.
     fn open_in_time(&self) -> mysql::Result<Conn> {
         let server = self.clone();
         let (sender, receiver) = std::sync::mpsc::channel();
         std::thread::spawn(move || {
             sender
                 .send(match server.open(server.tls) {
-                    Err(mysql::Error::DriverError(DriverError::TlsNotSupported)) if server.tls == Tls::Preferred => {
+                    Err(mysql::Error::DriverError(DriverError::TlsNotSupported))
+                        if server.tls == Tls::Preferred =>
+                    {
                         server.open(Tls::Disabled)
                     }
                     other => other,
                 })
                 .is_ok()
         });
-        receiver.recv_timeout(self.connect_timeout).unwrap_or(Err(DriverError::ConnectTimeout.into()))
+        receiver
+            .recv_timeout(self.connect_timeout)
+            .unwrap_or(Err(DriverError::ConnectTimeout.into()))
     }
 
     pub fn connect(&self) -> Result<Session> {
@@ -143,19 +157,30 @@ impl Server {
             })?;
         }
         log::debug!("connecting to {}", self.url());
-        let connection = self.open_in_time().map_err(|why| self.failure(&why, true))?;
-        let mut session = Session { connection, server: self.clone(), stand_in_zone: None, alive: Arc::default() };
+        let connection = self
+            .open_in_time()
+            .map_err(|why| self.failure(&why, true))?;
+        let mut session = Session {
+            connection,
+            server: self.clone(),
+            stand_in_zone: None,
+            alive: Arc::default(),
+        };
         session.execute("set names utf8mb4")?;
-        // A server's own settings must not hang up on a slow or waiting client, or silently cut a result short.
+        // A server's own settings must not hang up on a slow or waiting client, or silently cut a
+        // result short.
         session.execute(&format!(
             "set session net_write_timeout = 3600, wait_timeout = 86400, sql_select_limit = {}",
             u64::MAX
         ))?;
         session.execute("set session transaction isolation level repeatable read")?;
         if let Some(zone) = self.zone
-            && session.execute(&format!("set time_zone = '{zone}'")).is_err()
+            && session
+                .execute(&format!("set time_zone = '{zone}'"))
+                .is_err()
         {
-            // Most servers have no tables of named zones. An offset stands in, and lalian converts for other seasons.
+            // Most servers have no tables of named zones. An offset stands in, and lalian converts
+            // for other seasons.
             let stand_in = Zone::Fixed(zone.offset_at(now()));
             session.execute(&format!("set time_zone = '{stand_in}'"))?;
             session.stand_in_zone = Some(stand_in);
@@ -163,14 +188,20 @@ impl Server {
         Ok(session)
     }
 
-    /// Ends one of the user's connections. If that fails, the server is gone or the connection has ended.
+    /// Ends one of the user's connections. If that fails, the server is gone or the connection has
+    /// ended.
     pub fn kill(&self, id: u32) {
-        _ = self.connect().and_then(|mut session| session.execute(&format!("kill {id}")));
+        _ = self
+            .connect()
+            .and_then(|mut session| session.execute(&format!("kill {id}")));
     }
 
     pub fn failure(&self, why: &mysql::Error, while_connecting: bool) -> Error {
-        /// Too many connections, shutdown, lock wait, deadlock, a killed query or connection, a broken link.
-        const PASSING: [u16; 11] = [1040, 1053, 1158, 1159, 1160, 1161, 1203, 1205, 1213, 1317, 1927];
+        /// Too many connections, shutdown, lock wait, deadlock, a killed query or connection, a
+        /// broken link.
+        const PASSING: [u16; 11] = [
+            1040, 1053, 1158, 1159, 1160, 1161, 1203, 1205, 1213, 1317, 1927,
+        ];
         let cause = match why {
             mysql::Error::MySqlError(said) => {
                 let server = self;
@@ -179,17 +210,25 @@ impl Server {
                 if PASSING.contains(&number) {
                     return error!(
                         Unavailable,
-                        "MySQL at {server} says: {message} (error {number})", server, message, number
+                        "MySQL at {server} says: {message} (error {number})",
+                        server,
+                        message,
+                        number
                     );
                 }
-                let error =
-                    error!(Source, "MySQL at {server} says: {message} (error {number})", server, message, number);
+                let error = error!(
+                    Source,
+                    "MySQL at {server} says: {message} (error {number})", server, message, number
+                );
                 return match number {
                     1045 | 1698 => error.with_hint(
-                        "check the user, its password (MYSQL_PWD or the password file), and whether it must use TLS",
+                        "check the user, its password (MYSQL_PWD or the password file), and \
+                         whether it must use TLS",
                         None,
                     ),
-                    1044 | 1142 | 1143 => error.with_hint("check the name, and grant the user SELECT", None),
+                    1044 | 1142 | 1143 => {
+                        error.with_hint("check the name, and grant the user SELECT", None)
+                    }
                     _ => error,
                 };
             }
@@ -201,7 +240,9 @@ impl Server {
                     server = self
                 );
             }
-            mysql::Error::DriverError(DriverError::CouldNotConnect(Some((_, cause, _)))) => cause.clone(),
+            mysql::Error::DriverError(DriverError::CouldNotConnect(Some((_, cause, _)))) => {
+                cause.clone()
+            }
             mysql::Error::DriverError(cause) => cause.to_string(),
             mysql::Error::IoError(cause) => cause.to_string(),
             mysql::Error::CodecError(cause) => cause.to_string(),
@@ -209,7 +250,12 @@ impl Server {
         };
         let io_failure = io_failure(why);
         match while_connecting {
-            false if matches!(io_failure.map(io::Error::kind), Some(ErrorKind::WouldBlock | ErrorKind::TimedOut)) => {
+            false
+                if matches!(
+                    io_failure.map(io::Error::kind),
+                    Some(ErrorKind::WouldBlock | ErrorKind::TimedOut)
+                ) =>
+            {
                 error!(
                     Unavailable,
                     "the connection to MySQL at {server} was silent for {read_timeout}",
@@ -247,7 +293,9 @@ impl Server {
 
 fn io_failure(why: &mysql::Error) -> Option<&io::Error> {
     match why {
-        mysql::Error::IoError(cause) | mysql::Error::CodecError(PacketCodecError::Io(cause)) => Some(cause),
+        mysql::Error::IoError(cause) | mysql::Error::CodecError(PacketCodecError::Io(cause)) => {
+            Some(cause)
+        }
         _ => None,
     }
 }
@@ -261,7 +309,12 @@ fn is_tls_failure(why: &mysql::Error) -> bool {
 /// The password in a file, without the line break that editors add.
 pub fn read_password(path: &std::path::Path) -> Result<String> {
     let text = read_settings(path, |why| {
-        error!(Options, "cannot read the password file {path}: {why}", path = path.display(), why)
+        error!(
+            Options,
+            "cannot read the password file {path}: {why}",
+            path = path.display(),
+            why
+        )
     })?;
     Ok(text.trim_end_matches(['\r', '\n']).to_owned())
 }
@@ -275,7 +328,8 @@ pub struct Session {
 }
 
 impl Session {
-    /// Has the connection ended if the job is told to stop, since a statement can wait long for a lock.
+    /// Has the connection ended if the job is told to stop, since a statement can wait long for a
+    /// lock.
     #[must_use]
     pub fn stoppable(self, context: &Context) -> Self {
         let server = self.server.clone();
@@ -293,7 +347,9 @@ impl Session {
     }
     pub fn execute(&mut self, sql: &str) -> Result<()> {
         log::debug!("{}: {sql}", self.server);
-        self.connection.query_drop(sql).map_err(|why| self.server.failure(&why, false))
+        self.connection
+            .query_drop(sql)
+            .map_err(|why| self.server.failure(&why, false))
     }
 
     /// All the rows of a small query. Values go as parameters, never as text.
@@ -307,15 +363,28 @@ impl Session {
             Params::Empty => self.connection.query_opt(sql),
             parameters => self.connection.exec_opt(sql, parameters),
         };
-        let rows = rows.map_err(|why| self.server.failure(&why, false))?.into_iter().collect::<Result<_, _>>();
+        let rows = rows
+            .map_err(|why| self.server.failure(&why, false))?
+            .into_iter()
+            .collect::<Result<_, _>>();
         rows.map_err(|_| {
-            error!(Source, "MySQL at {server} gave an unexpected answer to: {sql}", server = self.server, sql)
+            error!(
+                Source,
+                "MySQL at {server} gave an unexpected answer to: {sql}",
+                server = self.server,
+                sql
+            )
         })
     }
 
     pub fn row<T: FromRow>(&mut self, sql: &str) -> Result<T> {
-        self.rows(sql, ())?
-            .pop()
-            .ok_or_else(|| error!(Source, "MySQL at {server} gave no answer to: {sql}", server = self.server, sql))
+        self.rows(sql, ())?.pop().ok_or_else(|| {
+            error!(
+                Source,
+                "MySQL at {server} gave no answer to: {sql}",
+                server = self.server,
+                sql
+            )
+        })
     }
 }

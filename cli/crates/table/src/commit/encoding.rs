@@ -20,7 +20,8 @@ const KNOWN_FEATURES: &[&str] = &[];
 pub struct Features {
     /// Without these, a release would misread the table.
     readers: Vec<String>,
-    /// Without these, it reads the table rightly, but its next commit would lose or break something.
+    /// Without these, it reads the table rightly, but its next commit would lose or break
+    /// something.
     writers: Vec<String>,
 }
 
@@ -31,7 +32,10 @@ impl Features {
 }
 
 fn admit(features: &[String], verb: &str, folder: &Folder) -> Result<()> {
-    match features.iter().find(|name| !KNOWN_FEATURES.contains(&name.as_str())) {
+    match features
+        .iter()
+        .find(|name| !KNOWN_FEATURES.contains(&name.as_str()))
+    {
         Some(feature) => refuse!(
             Damaged,
             "{folder} uses the feature {feature}, and this lalian cannot {verb} a table that does",
@@ -70,7 +74,12 @@ impl Commit {
         let failed = |why| error!(Internal, "cannot write a commit: {why}", why);
         let commit = serde_json::value::to_raw_value(self).map_err(failed)?;
         let checksum = crc32fast::hash(commit.get().as_bytes());
-        serde_json::to_vec(&Envelope { format: FORMAT, checksum, commit: &commit }).map_err(failed)
+        serde_json::to_vec(&Envelope {
+            format: FORMAT,
+            checksum,
+            commit: &commit,
+        })
+        .map_err(failed)
     }
 
     pub fn read(folder: &Folder, number: u64) -> Result<Self> {
@@ -107,14 +116,18 @@ impl Commit {
             0 => return Err(because(&"it has no format version")),
             1 => format1::read_commit(text),
             _ => {
-                let Protocol { features } = serde_json::from_str(text).map_err(|why| because(&why))?;
+                let Protocol { features } =
+                    serde_json::from_str(text).map_err(|why| because(&why))?;
                 admit(&features.readers, "read", folder)?;
                 serde_json::from_str(text)
             }
         };
         let commit = commit.map_err(|why| because(&why))?;
         if commit.number != number {
-            return Err(because(&format_args!("it is the record of commit {}", commit.number)));
+            return Err(because(&format_args!(
+                "it is the record of commit {}",
+                commit.number
+            )));
         }
         commit.check().map_err(damaged)?;
         Ok(commit)

@@ -1,11 +1,14 @@
-//! Reads what format 1 stored. Nothing is written back: the table's next commit has the present format.
+//! Reads what format 1 stored. Nothing is written back: the table's next commit has the present
+//! format.
 //!
-//! A column was its position, and columns were only added at the end. So ids follow positions, and files that have no
-//! field ids are still right.
+//! A column was its position, and columns were only added at the end. So ids follow positions, and
+//! files that have no field ids are still right.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lalian_core::engine::table::{Approximation, ColumnId, END_ID, Horizon, Ledger, LoadRecord, TableSpec};
+use lalian_core::engine::table::{
+    Approximation, ColumnId, END_ID, Horizon, Ledger, LoadRecord, TableSpec,
+};
 use lalian_core::{Counts, Day, Kind};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
@@ -64,7 +67,13 @@ pub fn spec_of_any_format<'de, D: Deserializer<'de>>(from: D) -> Result<TableSpe
 }
 
 pub(super) fn read_commit(text: &str) -> serde_json::Result<Commit> {
-    let OldCommit { number, writer, ledger: old, files, retired } = serde_json::from_str(text)?;
+    let OldCommit {
+        number,
+        writer,
+        ledger: old,
+        files,
+        retired,
+    } = serde_json::from_str(text)?;
     let mut ledger = Ledger::without_loads(old.layout);
     for (day, load) in old.loads {
         if load.kind == Kind::Adopted {
@@ -74,7 +83,9 @@ pub(super) fn read_commit(text: &str) -> serde_json::Result<Commit> {
             kind: load.kind,
             read: load.read,
             counts: load.counts,
-            approximate: BTreeSet::from_iter(load.approximate.then_some(Approximation::ChangedAgain)),
+            approximate: BTreeSet::from_iter(
+                load.approximate.then_some(Approximation::ChangedAgain),
+            ),
             partial: load.partial,
             columns: load.columns.into_iter().map(id_at).collect(),
         };

@@ -36,11 +36,13 @@ pub struct Commit {
     pub is_unmade: bool,
     /// A pipeline has written to the table.
     pub is_in_pipeline: bool,
-    /// Days whose load was dropped or undone and has not been merged since. A pipeline brings them back.
+    /// Days whose load was dropped or undone and has not been merged since. A pipeline brings them
+    /// back.
     pub dropped_days: BTreeSet<Day>,
 }
 
-/// What a user asked for, which may take many commits: a merge and its compaction, or a pipeline's days.
+/// What a user asked for, which may take many commits: a merge and its compaction, or a pipeline's
+/// days.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Command {
     pub id: String,
@@ -77,7 +79,9 @@ pub struct FileEntry {
 
 impl FileEntry {
     pub fn rows(&self) -> usize {
-        self.statistics.as_ref().map_or(0, |statistics| statistics.rows)
+        self.statistics
+            .as_ref()
+            .map_or(0, |statistics| statistics.rows)
     }
 
     /// The staged file that its commit wrote for it, if it wrote any.
@@ -86,7 +90,9 @@ impl FileEntry {
     }
 
     pub fn kind(&self) -> FileKind {
-        self.statistics.as_ref().map_or(FileKind::Versions, |statistics| statistics.kind)
+        self.statistics
+            .as_ref()
+            .map_or(FileKind::Versions, |statistics| statistics.kind)
     }
 }
 
@@ -102,7 +108,11 @@ pub struct StagedTail {
 impl Commit {
     /// The ledger that the next load must agree with.
     pub fn binding_ledger(&self) -> Option<&Ledger> {
-        if self.is_unmade { None } else { Some(&self.ledger) }
+        if self.is_unmade {
+            None
+        } else {
+            Some(&self.ledger)
+        }
     }
 
     pub fn rows(&self) -> usize {
@@ -116,7 +126,8 @@ impl Commit {
 
     /// The table's last commit, if it has one.
     pub fn latest(folder: &Folder) -> Result<Option<Self>> {
-        // Listed first, so that every published file's commit is there by the time the commits are listed.
+        // Listed first, so that every published file's commit is there by the time the commits are
+        // listed.
         let published = [folder.root.list()?, folder.notes().list()?].concat();
         let numbers = folder
             .commits()
@@ -125,13 +136,19 @@ impl Commit {
             .filter_map(|entry| entry.name.strip_suffix(".json")?.parse::<u64>().ok());
         let latest = numbers.max();
         let is_later = |name: &&str| name.ends_with(".parquet") || name.ends_with(".notes");
-        let newest =
-            published.iter().map(|entry| entry.name.as_str()).filter(is_later).max_by_key(|name| commit_of(name));
+        let newest = published
+            .iter()
+            .map(|entry| entry.name.as_str())
+            .filter(is_later)
+            .max_by_key(|name| commit_of(name));
         if let Some(name) = newest.filter(|name| commit_of(name) > latest) {
             refuse!(
                 Damaged,
                 "{folder} holds {name}, whose commit has no record in {commits}",
-                hints = ["restore the record from a backup, or move the file away if it is another table's"],
+                hints = [
+                    "restore the record from a backup, or move the file away if it is another \
+                     table's"
+                ],
                 folder,
                 name,
                 commits = folder.commits()

@@ -8,7 +8,8 @@ use super::{Commit, FileEntry};
 use crate::folder::commit_of;
 
 const SECONDS_FOR_READERS: i64 = 3600;
-/// The hour gives way beyond this many times the table's size, so that a catch-up keeps no copy for each of its days.
+/// The hour gives way beyond this many times the table's size, so that a catch-up keeps no copy for
+/// each of its days.
 const MOST_COPIES: u64 = 2;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,7 +21,8 @@ pub struct KeptFile {
     pub for_undo: bool,
 }
 
-/// The replaced files to keep once the table has `files` in place of its base's. Undo would go back to `undo_to`.
+/// The replaced files to keep once the table has `files` in place of its base's. Undo would go back
+/// to `undo_to`.
 pub fn kept_after(base: &Commit, files: &[FileEntry], undo_to: u64, now: i64) -> Vec<KeptFile> {
     let live: HashSet<&String> = files.iter().map(|entry| &entry.name).collect();
     let mut kept = base.kept.clone();
@@ -29,7 +31,10 @@ pub fn kept_after(base: &Commit, files: &[FileEntry], undo_to: u64, now: i64) ->
     if begins_a_command {
         kept.iter_mut().for_each(|file| file.for_undo = false);
     }
-    let replaced = base.files.iter().filter(|entry| !live.contains(&entry.name));
+    let replaced = base
+        .files
+        .iter()
+        .filter(|entry| !live.contains(&entry.name));
     let replaced = Vec::from_iter(replaced.map(|entry| KeptFile {
         name: entry.name.clone(),
         bytes: entry.bytes,

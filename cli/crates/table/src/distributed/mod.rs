@@ -1,8 +1,9 @@
 //! Distributes the staging of a commit over a cluster.
 //!
-//! The writer cuts the work up from keys and sizes alone. The tasks stage files under names that no other run of a
-//! task has, and report them; the writer commits those of the one report that it gets for each task. So a task that
-//! runs twice, or dies, leaves only staged files that no record names.
+//! The writer cuts the work up from keys and sizes alone. The tasks stage files under names that no
+//! other run of a task has, and report them; the writer commits those of the one report that it
+//! gets for each task. So a task that runs twice, or dies, leaves only staged files that no record
+//! names.
 
 mod payload;
 mod task;
@@ -11,6 +12,7 @@ use lalian_core::engine::key::KeyRange;
 use lalian_core::engine::merge::{InputStatistics, MergeCounts, Plan};
 use lalian_core::engine::table::{FileKind, Part, Storage};
 use lalian_core::{Result, refuse};
+use lalian_io::formats::{Input, Recipe};
 
 use self::payload::{Payload, Site, StageJob, Step, TaskReport, garbled};
 pub use self::task::run_task;
@@ -19,7 +21,6 @@ use super::files::Files;
 use super::folder::Purpose;
 use super::transaction::Transaction;
 use crate::cluster::{Cluster, ShuffleMessage, Stage};
-use lalian_io::formats::{Input, Recipe};
 
 /// With fewer, one slow task would keep the others' slots idle for long.
 const TASKS_PER_SLOT: usize = 2;
@@ -41,10 +42,19 @@ pub struct Distributed<'a> {
 impl<'a> Distributed<'a> {
     /// Nothing, if the table has no cluster.
     pub fn of(table: &'a Table, transaction: &'a Transaction) -> Option<Self> {
-        Some(Self { cluster: table.cluster.as_deref()?, transaction, in_place: table.in_place })
+        Some(Self {
+            cluster: table.cluster.as_deref()?,
+            transaction,
+            in_place: table.in_place,
+        })
     }
 
-    pub fn merge(&self, plan: &Plan, input: &Input, files: &Files) -> Result<(InputStatistics, MergeCounts)> {
+    pub fn merge(
+        &self,
+        plan: &Plan,
+        input: &Input,
+        files: &Files,
+    ) -> Result<(InputStatistics, MergeCounts)> {
         let recipes = input.recipes()?;
         let context = &self.transaction.context;
         let share = Recipe::total_bytes(&recipes) / self.wanted_tasks()? as u64;
@@ -55,7 +65,10 @@ impl<'a> Distributed<'a> {
         context.stage("reading on the cluster", "", None);
         let mut input_statistics = InputStatistics::default();
         let mut samples = Vec::new();
-        for message in self.cluster.run(&[stage(&site, Step::Sample(plan.clone()), reads.len())?], reads.clone())? {
+        for message in self.cluster.run(
+            &[stage(&site, Step::Sample(plan.clone()), reads.len())?],
+            reads.clone(),
+        )? {
             let (Payload::Sampled(more, keys), _) = Payload::open(message)? else {
                 return Err(garbled("no survey"));
             };
@@ -63,19 +76,26 @@ impl<'a> Distributed<'a> {
             samples.extend(keys);
         }
 
-        let stored = files.parts().iter().enumerate().filter(|(_, part)| plan.may_read(part));
-        let mut pieces = Vec::from_iter(stored.map(|(at, part)| (&part.first, files.entry(at).weight)));
-        pieces.extend(samples.iter().map(|(key, weight)| (key, *weight)));
-        let partitions =
-            KeyRange::ALL.cut(pieces.clone(), self.partition_weight(pieces.iter().map(|piece| piece.1).sum())?);
-        let is_shared =
-            |part: &&Part| KeyRange::position(&partitions, &part.first) != KeyRange::position(&partitions, &part.last);
-        let finishers = files
+        let stored = files
             .parts()
             .iter()
-            .filter(is_shared)
-            .count()
-            .clamp(partitions.len().div_ceil(PARTITIONS_PER_FINISHER), partitions.len());
+            .enumerate()
+            .filter(|(_, part)| plan.may_read(part));
+        let mut pieces =
+            Vec::from_iter(stored.map(|(at, part)| (&part.first, files.entry(at).weight)));
+        pieces.extend(samples.iter().map(|(key, weight)| (key, *weight)));
+        let partitions = KeyRange::ALL.cut(
+            pieces.clone(),
+            self.partition_weight(pieces.iter().map(|piece| piece.1).sum())?,
+        );
+        let is_shared = |part: &&Part| {
+            KeyRange::position(&partitions, &part.first)
+                != KeyRange::position(&partitions, &part.last)
+        };
+        let finishers = files.parts().iter().filter(is_shared).count().clamp(
+            partitions.len().div_ceil(PARTITIONS_PER_FINISHER),
+            partitions.len(),
+        );
 
         context.stage("merging on the cluster", "", None);
         let detect = Step::Detect {
@@ -85,7 +105,14 @@ impl<'a> Distributed<'a> {
             finishers,
         };
         let stages = [
-            stage(&site, Step::Route { plan: plan.clone(), partitions: partitions.clone() }, reads.len())?,
+            stage(
+                &site,
+                Step::Route {
+                    plan: plan.clone(),
+                    partitions: partitions.clone(),
+                },
+                reads.len(),
+            )?,
             stage(&site, detect, partitions.len())?,
             stage(&site, Step::Finish(plan.spec().clone()), finishers)?,
         ];
@@ -106,18 +133,36 @@ impl<'a> Distributed<'a> {
     pub fn compact(&self, files: &Files, chosen: &[(FileKind, Vec<usize>)]) -> Result<()> {
         let mut tasks = Vec::new();
         for (kind, parts) in chosen {
-            let pieces = Vec::from_iter(parts.iter().map(|&at| (&files.parts()[at].first, files.entry(at).weight)));
+            let pieces = Vec::from_iter(
+                parts
+                    .iter()
+                    .map(|&at| (&files.parts()[at].first, files.entry(at).weight)),
+            );
             let weight = self.partition_weight(pieces.iter().map(|piece| piece.1).sum())?;
-            for partition in
-                KeyRange::ALL.cut(pieces, weight.max(LEAST_BATCHES_TO_COMPACT * self.transaction.context.batch_budget))
-            {
-                let meets = |&at: &usize| partition.meets(&files.parts()[at].first, &files.parts()[at].last);
-                tasks.push(Payload::Gather(*kind, parts.iter().copied().filter(meets).collect(), partition));
+            for partition in KeyRange::ALL.cut(
+                pieces,
+                weight.max(LEAST_BATCHES_TO_COMPACT * self.transaction.context.batch_budget),
+            ) {
+                let meets = |&at: &usize| {
+                    partition.meets(&files.parts()[at].first, &files.parts()[at].last)
+                };
+                tasks.push(Payload::Gather(
+                    *kind,
+                    parts.iter().copied().filter(meets).collect(),
+                    partition,
+                ));
             }
         }
-        self.transaction.context.stage("compacting on the cluster", "", None);
-        let stage = stage(&self.site(false)?, Step::Compact(files.spec().clone()), tasks.len())?;
-        self.stage_files(&[stage], address(tasks.into_iter())?).map(drop)
+        self.transaction
+            .context
+            .stage("compacting on the cluster", "", None);
+        let stage = stage(
+            &self.site(false)?,
+            Step::Compact(files.spec().clone()),
+            tasks.len(),
+        )?;
+        self.stage_files(&[stage], address(tasks.into_iter())?)
+            .map(drop)
     }
 
     fn wanted_tasks(&self) -> Result<usize> {
@@ -125,7 +170,8 @@ impl<'a> Distributed<'a> {
     }
 
     fn partition_weight(&self, total: usize) -> Result<usize> {
-        // A little more than an even share, since cuts fall short of it, and the rest would make a task of its own.
+        // A little more than an even share, since cuts fall short of it, and the rest would make a
+        // task of its own.
         Ok((total / self.wanted_tasks()? * 11 / 10)
             .min(MOST_BATCHES_IN_PARTITION * self.transaction.context.batch_budget))
     }
@@ -148,13 +194,19 @@ impl<'a> Distributed<'a> {
     }
 
     /// Returns how many of the load's rows the tasks took, and their counts.
-    fn stage_files(&self, stages: &[Stage], messages: Vec<ShuffleMessage>) -> Result<(u64, MergeCounts)> {
+    fn stage_files(
+        &self,
+        stages: &[Stage],
+        messages: Vec<ShuffleMessage>,
+    ) -> Result<(u64, MergeCounts)> {
         let reports = self.cluster.run(stages, messages);
         // Those of a job that failed too, so that they are removed.
         let owned = self.transaction.own_staged_files();
         let mut total = TaskReport::default();
         for message in reports? {
-            let (Payload::Done(report), _) = Payload::open(message)? else { return Err(garbled("no report")) };
+            let (Payload::Done(report), _) = Payload::open(message)? else {
+                return Err(garbled("no report"));
+            };
             total.absorb(report);
         }
         owned.and_then(|()| self.transaction.take_over(total.changed))?;
@@ -164,7 +216,10 @@ impl<'a> Distributed<'a> {
 
 /// A message for each task of a first stage.
 fn address(payloads: impl Iterator<Item = Payload>) -> Result<Vec<ShuffleMessage>> {
-    payloads.enumerate().map(|(task, payload)| payload.message(task, None)).collect()
+    payloads
+        .enumerate()
+        .map(|(task, payload)| payload.message(task, None))
+        .collect()
 }
 
 fn stage(site: &Site, step: Step, tasks: usize) -> Result<Stage> {
@@ -178,6 +233,10 @@ fn stage(site: &Site, step: Step, tasks: usize) -> Result<Stage> {
     Ok(Stage {
         name,
         tasks: tasks.max(1),
-        job: serde_json::to_string(&StageJob { site: site.clone(), step }).map_err(garbled)?,
+        job: serde_json::to_string(&StageJob {
+            site: site.clone(),
+            step,
+        })
+        .map_err(garbled)?,
     })
 }

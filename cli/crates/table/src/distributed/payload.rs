@@ -6,13 +6,13 @@ use lalian_core::engine::key::{Key, KeyRange};
 use lalian_core::engine::merge::{Edits, InputStatistics, MergeCounts, Plan};
 use lalian_core::engine::table::{FileKind, TableSpec};
 use lalian_core::{Error, Result, error};
+use lalian_io::formats::Recipe;
+use lalian_io::spill::{pack, unpack};
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::ShuffleMessage;
 use crate::commit::Commit;
 use crate::transaction::Changed;
-use lalian_io::formats::Recipe;
-use lalian_io::spill::{pack, unpack};
 
 /// What every task of a stage is told.
 #[derive(Serialize, Deserialize)]
@@ -25,7 +25,8 @@ pub struct StageJob {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Site {
     pub address: String,
-    /// A file of the table's that a task must find, since another machine may have another folder at that address.
+    /// A file of the table's that a task must find, since another machine may have another folder
+    /// at that address.
     pub witness: Option<String>,
     pub base: Option<Commit>,
     pub writer: String,
@@ -37,9 +38,17 @@ pub enum Step {
     /// Reads a share of the load, and samples its keys.
     Sample(Plan),
     /// Reads that share again, sorts it, and sends each partition its rows.
-    Route { plan: Plan, partitions: Vec<KeyRange> },
+    Route {
+        plan: Plan,
+        partitions: Vec<KeyRange>,
+    },
     /// Merges a partition's rows, and sends on what the partition cannot finish alone.
-    Detect { plan: Plan, input_statistics: InputStatistics, partitions: Vec<KeyRange>, finishers: usize },
+    Detect {
+        plan: Plan,
+        input_statistics: InputStatistics,
+        partitions: Vec<KeyRange>,
+        finishers: usize,
+    },
     /// Rewrites files that several partitions share, and gathers their spare rows into files.
     Finish(TableSpec),
     /// Gathers a partition of some files' rows into new files.
@@ -77,7 +86,10 @@ impl TaskReport {
 }
 
 pub fn garbled(why: impl std::fmt::Display) -> Error {
-    error!(Internal, "a message between lalian's tasks is garbled: {why}", why)
+    error!(
+        Internal,
+        "a message between lalian's tasks is garbled: {why}", why
+    )
 }
 
 impl Payload {
@@ -92,6 +104,9 @@ impl Payload {
     pub fn open(message: ShuffleMessage) -> Result<(Self, Option<RecordBatch>)> {
         let mut bytes = Bytes::from(message.bytes);
         let line = bytes.split_to(memchr::memchr(b'\n', &bytes).map_or(0, |end| end + 1));
-        Ok((serde_json::from_slice(&line).map_err(garbled)?, unpack(bytes)?))
+        Ok((
+            serde_json::from_slice(&line).map_err(garbled)?,
+            unpack(bytes)?,
+        ))
     }
 }

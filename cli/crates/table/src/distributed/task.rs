@@ -1,4 +1,5 @@
-//! One task on a cluster. It takes all its messages before it sends any, and does its work with the local engine's code.
+//! One task on a cluster. It takes all its messages before it sends any, and does its work with the
+//! local engine's code.
 
 use std::sync::{Arc, Mutex};
 
@@ -8,6 +9,10 @@ use lalian_core::engine::merge::{EditsByPart, InputStatistics, Plan};
 use lalian_core::engine::sort::slices;
 use lalian_core::engine::table::{FileKind, TableSpec, weight};
 use lalian_core::{Error, Result};
+use lalian_io::context::{Context, into_inner, lock};
+use lalian_io::formats::{Input, Recipe};
+use lalian_io::sorter::Sorter;
+use lalian_io::store::Location;
 
 use super::payload::{Payload, Site, StageJob, Step, TaskReport, garbled};
 use crate::cluster::{Attempt, ShuffleMessage};
@@ -18,10 +23,6 @@ use crate::load::{admit, sort_load};
 use crate::partition::{Partition, PartitionOutcome};
 use crate::rewrite::Rewriter;
 use crate::transaction::Transaction;
-use lalian_io::context::{Context, into_inner, lock};
-use lalian_io::formats::{Input, Recipe};
-use lalian_io::sorter::Sorter;
-use lalian_io::store::Location;
 
 const SAMPLES_PER_BATCH: usize = 16;
 const SAMPLES_PER_TASK: usize = 256;
@@ -36,21 +37,41 @@ pub fn run_task(
     context: &Context,
 ) -> Result<()> {
     let StageJob { site, step } = serde_json::from_slice(job).map_err(garbled)?;
-    let Site { address, witness, base, writer, in_place } = site;
+    let Site {
+        address,
+        witness,
+        base,
+        writer,
+        in_place,
+    } = site;
     let reach = || {
-        witness.iter().try_for_each(|witness| Location::parse(witness)?.is_folder().map(drop))?;
-        Ok(Folder { root: Location::parse(&address)? })
+        witness
+            .iter()
+            .try_for_each(|witness| Location::parse(witness)?.is_folder().map(drop))?;
+        Ok(Folder {
+            root: Location::parse(&address)?,
+        })
     };
     let folder = reach().map_err(|why: Error| Location::out_of_reach(&address, &why))?;
     let transaction = &Transaction::assist(folder, base, writer, attempt.attempt, context);
     let inbox = &mut messages.map(|message| Payload::open(message?));
-    let mut task = Task { position: attempt.task, inbox, send, transaction, in_place, context };
+    let mut task = Task {
+        position: attempt.task,
+        inbox,
+        send,
+        transaction,
+        in_place,
+        context,
+    };
     match step {
         Step::Sample(plan) => task.sample(&plan),
         Step::Route { plan, partitions } => task.route(&plan, &partitions),
-        Step::Detect { plan, input_statistics, partitions, finishers } => {
-            task.detect(&plan, &input_statistics, &partitions, finishers)
-        }
+        Step::Detect {
+            plan,
+            input_statistics,
+            partitions,
+            finishers,
+        } => task.detect(&plan, &input_statistics, &partitions, finishers),
         Step::Finish(spec) => task.finish(&spec),
         Step::Compact(spec) => task.compact(&spec),
     }
@@ -76,7 +97,10 @@ impl Task<'_> {
             lock(&samples).extend(sampled.map(|row| (keys.get(row).to_owned(), each)));
             Ok(())
         })?;
-        self.tell(0, &Payload::Sampled(input_statistics, thinned(into_inner(samples))))
+        self.tell(
+            0,
+            &Payload::Sampled(input_statistics, thinned(into_inner(samples))),
+        )
     }
 
     fn route(&mut self, plan: &Plan, partitions: &[KeyRange]) -> Result<()> {
@@ -88,7 +112,11 @@ impl Task<'_> {
             while routed < keys.len() {
                 let partition = KeyRange::position(partitions, &keys.get(routed).to_owned());
                 let within = keys.rows_in(&partitions[partition]);
-                self.send_rows(partition, &Payload::Load, &rows.slice(within.start, within.len()))?;
+                self.send_rows(
+                    partition,
+                    &Payload::Load,
+                    &rows.slice(within.start, within.len()),
+                )?;
                 routed = within.end;
             }
         }
@@ -105,25 +133,46 @@ impl Task<'_> {
         let sorter = Sorter::new(plan.spec().load_order(), self.context);
         let mut arrived = 0;
         for received in &mut self.inbox {
-            let (Payload::Load, Some(rows)) = received? else { return Err(garbled("no rows")) };
+            let (Payload::Load, Some(rows)) = received? else {
+                return Err(garbled("no rows"));
+            };
             arrived += rows.num_rows() as u64;
             sorter.push(rows)?;
         }
         let files = self.files(plan.spec())?;
         let partition = &partitions[self.position];
-        let PartitionOutcome { counts, shared_parts, spare_rows } =
-            Partition { keys: partition, rows: &sorter.finish()?, plan, input_statistics }.stage(
-                &files,
-                &Rewriter::new(self.transaction, &files, self.in_place),
-                self.context,
-            )?;
-        shared_parts
-            .into_iter()
-            .try_for_each(|(part, edits)| self.tell(part % finishers, &Payload::Edit(part, edits)))?;
-        // Which rows are spare differs from run to run, so they go to the task that gets this run's report.
+        let PartitionOutcome {
+            counts,
+            shared_parts,
+            spare_rows,
+        } = Partition {
+            keys: partition,
+            rows: &sorter.finish()?,
+            plan,
+            input_statistics,
+        }
+        .stage(
+            &files,
+            &Rewriter::new(self.transaction, &files, self.in_place),
+            self.context,
+        )?;
+        shared_parts.into_iter().try_for_each(|(part, edits)| {
+            self.tell(part % finishers, &Payload::Edit(part, edits))
+        })?;
+        // Which rows are spare differs from run to run, so they go to the task that gets this run's
+        // report.
         let finisher = (self.position / super::PARTITIONS_PER_FINISHER) % finishers;
-        spare_rows.iter().try_for_each(|(kind, rows)| self.send_rows(finisher, &Payload::Add(*kind), rows))?;
-        self.report(finisher, TaskReport { rows: arrived, counts, ..TaskReport::default() })
+        spare_rows
+            .iter()
+            .try_for_each(|(kind, rows)| self.send_rows(finisher, &Payload::Add(*kind), rows))?;
+        self.report(
+            finisher,
+            TaskReport {
+                rows: arrived,
+                counts,
+                ..TaskReport::default()
+            },
+        )
     }
 
     fn finish(&mut self, spec: &TableSpec) -> Result<()> {
@@ -142,7 +191,10 @@ impl Task<'_> {
         let rewriter = Rewriter::new(self.transaction, &files, self.in_place);
         for (kind, sorter) in FileKind::BOTH.into_iter().zip(sorters) {
             let collector = rewriter.collector(kind);
-            sorter.finish()?.map(Ok).try_for_each(|rows| collector.add_in_order(rows?))?;
+            sorter
+                .finish()?
+                .map(Ok)
+                .try_for_each(|rows| collector.add_in_order(rows?))?;
             collector.flush()?;
         }
         rewriter.edit(edits.0.into_iter().collect())?;
@@ -164,14 +216,21 @@ impl Task<'_> {
     fn input(&mut self) -> Result<Input> {
         let mut recipes = Vec::new();
         for received in &mut self.inbox {
-            let (Payload::Read(more), _) = received? else { return Err(garbled("nothing to read")) };
+            let (Payload::Read(more), _) = received? else {
+                return Err(garbled("nothing to read"));
+            };
             recipes.extend(more);
         }
         Recipe::open_all(&recipes)
     }
 
     fn files(&self, spec: &TableSpec) -> Result<Arc<Files>> {
-        Files::new(&self.transaction.folder, self.transaction.base.as_ref(), spec, self.context)
+        Files::new(
+            &self.transaction.folder,
+            self.transaction.base.as_ref(),
+            spec,
+            self.context,
+        )
     }
 
     fn tell(&mut self, to: usize, payload: &Payload) -> Result<()> {
@@ -180,7 +239,8 @@ impl Task<'_> {
 
     fn send_rows(&mut self, to: usize, payload: &Payload, rows: &RecordBatch) -> Result<()> {
         let rows_in_message = (rows.num_rows() * MESSAGE_BYTES / weight(rows).max(1)).max(1);
-        slices(rows, rows_in_message).try_for_each(|rows| (self.send)(payload.message(to, Some(&rows))?))
+        slices(rows, rows_in_message)
+            .try_for_each(|rows| (self.send)(payload.message(to, Some(&rows))?))
     }
 
     fn report(&mut self, to: usize, mut report: TaskReport) -> Result<()> {
@@ -189,8 +249,16 @@ impl Task<'_> {
     }
 }
 
-/// Fewer samples that weigh as much. They are not sorted first: every task would then pick the same quantiles.
+/// Fewer samples that weigh as much. They are not sorted first: every task would then pick the same
+/// quantiles.
 fn thinned(samples: Vec<(Key, usize)>) -> Vec<(Key, usize)> {
     let groups = samples.chunks(samples.len().div_ceil(SAMPLES_PER_TASK).max(1));
-    groups.map(|group| (group[0].0.clone(), group.iter().map(|(_, weight)| weight).sum())).collect()
+    groups
+        .map(|group| {
+            (
+                group[0].0.clone(),
+                group.iter().map(|(_, weight)| weight).sum(),
+            )
+        })
+        .collect()
 }

@@ -8,14 +8,14 @@ use arrow_schema::{DataType, Field, Schema};
 use lalian_core::engine::sort::{Order, slices};
 use lalian_core::engine::table::closes;
 use lalian_core::{Day, Result};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-
-use crate::Scan;
 use lalian_io::context::Context;
 use lalian_io::formats::HIVE_NULL_PARTITION;
 use lalian_io::output::staging::Staging;
 use lalian_io::output::{FileFormat, FileWriter, GROUP_BYTES};
 use lalian_io::sorter::{Sorted, Sorter};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::Scan;
 
 pub const PARTITION: &str = "dt";
 /// With the default memory, these make a file of about an HDFS block or two.
@@ -45,7 +45,11 @@ pub fn partition_folder(value: &str) -> String {
 impl ExportFiles<'_> {
     /// The files come back in the order of their partitions and keys.
     pub fn write(&self, scan: Scan) -> Result<Vec<Written>> {
-        let sorted = if self.partition_by_end { by_end(scan, self.context)? } else { scan.versions };
+        let sorted = if self.partition_by_end {
+            by_end(scan, self.context)?
+        } else {
+            scan.versions
+        };
         let ranges = sorted.ranges();
         let shares = Vec::from_iter(ranges.chunks(RANGES_PER_SHARE).enumerate());
         let mut writers = self.context.clone();
@@ -58,14 +62,21 @@ impl ExportFiles<'_> {
     }
 
     /// Neighbouring ranges become one file in each partition that they meet.
-    fn write_share(&self, number: usize, ranges: impl Iterator<Item = Result<RecordBatch>>) -> Result<Vec<Written>> {
+    fn write_share(
+        &self,
+        number: usize,
+        ranges: impl Iterator<Item = Result<RecordBatch>>,
+    ) -> Result<Vec<Written>> {
         let mut open = None::<(FileWriter, Written)>;
         let mut closed = Vec::new();
-        let mut close = |(file, written): (FileWriter, Written)| file.finish().map(|()| closed.push(written));
+        let mut close =
+            |(file, written): (FileWriter, Written)| file.finish().map(|()| closed.push(written));
         for rows in ranges {
             for (partition, versions) in self.partitions(rows?)? {
                 let rows = (self.shape)(&versions)?;
-                open.take_if(|(_, written)| written.partition != partition).map(&mut close).transpose()?;
+                open.take_if(|(_, written)| written.partition != partition)
+                    .map(&mut close)
+                    .transpose()?;
                 let (file, written) = match &mut open {
                     Some(open) => open,
                     none => none.insert(self.create(number, partition, rows.schema_ref())?),
@@ -88,37 +99,66 @@ impl ExportFiles<'_> {
         let mut done = 0;
         let partitions = ends.chunk_by(|a, b| a == b).map(|same| {
             done += same.len();
-            (same[0].map(str::to_owned), versions.slice(done - same.len(), same.len()))
+            (
+                same[0].map(str::to_owned),
+                versions.slice(done - same.len(), same.len()),
+            )
         });
         Ok(partitions.collect())
     }
 
-    fn create(&self, number: usize, partition: Option<String>, schema: &Arc<Schema>) -> Result<(FileWriter, Written)> {
-        let folder = partition.as_deref().map(|value| partition_folder(value) + "/").unwrap_or_default();
-        let location = self.staging.file(&format!("{folder}part-{number:05}{}", self.suffix))?;
-        Ok((self.format.create(&location, schema)?, Written { partition, rows: 0 }))
+    fn create(
+        &self,
+        number: usize,
+        partition: Option<String>,
+        schema: &Arc<Schema>,
+    ) -> Result<(FileWriter, Written)> {
+        let folder = partition
+            .as_deref()
+            .map(|value| partition_folder(value) + "/")
+            .unwrap_or_default();
+        let location = self
+            .staging
+            .file(&format!("{folder}part-{number:05}{}", self.suffix))?;
+        Ok((
+            self.format.create(&location, schema)?,
+            Written { partition, rows: 0 },
+        ))
     }
 }
 
-/// The versions after a first column with their partition, ordered by it, so that a writer has one file open at a time.
+/// The versions after a first column with their partition, ordered by it, so that a writer has one
+/// file open at a time.
 fn by_end(Scan { spec, versions, .. }: Scan, context: &Context) -> Result<Sorted> {
     let order = spec.version_order();
-    let fields =
-        [Arc::new(Field::new("", DataType::Utf8, false))].into_iter().chain(order.schema.fields().iter().cloned());
+    let fields = [Arc::new(Field::new("", DataType::Utf8, false))]
+        .into_iter()
+        .chain(order.schema.fields().iter().cloned());
     let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-    let key = [0].into_iter().chain(order.key.iter().map(|column| column + 1));
+    let key = [0]
+        .into_iter()
+        .chain(order.key.iter().map(|column| column + 1));
     let sorter = Sorter::new(
-        Order { schema: schema.clone(), key: key.collect(), then_by: order.then_by.map(|column| column + 1) },
+        Order {
+            schema: schema.clone(),
+            key: key.collect(),
+            then_by: order.then_by.map(|column| column + 1),
+        },
         context,
     );
     let with_partition = |rows: RecordBatch| {
-        let ends = closes(&rows)
-            .iter()
-            .map(|close| spec.convention.spell_end(close.and_then(|close| Day::from_epoch(close.into()))));
-        let ends: ArrayRef = Arc::new(StringArray::from_iter_values(
-            ends.map(|end| end.unwrap_or_else(|| HIVE_NULL_PARTITION.to_owned())),
-        ));
-        sorter.push(RecordBatch::try_new(schema.clone(), [&[ends], rows.columns()].concat())?)
+        let ends = closes(&rows).iter().map(|close| {
+            spec.convention
+                .spell_end(close.and_then(|close| Day::from_epoch(close.into())))
+        });
+        let ends: ArrayRef =
+            Arc::new(StringArray::from_iter_values(ends.map(|end| {
+                end.unwrap_or_else(|| HIVE_NULL_PARTITION.to_owned())
+            })));
+        sorter.push(RecordBatch::try_new(
+            schema.clone(),
+            [&[ends], rows.columns()].concat(),
+        )?)
     };
     versions.for_each(with_partition)?;
     sorter.finish()

@@ -9,11 +9,6 @@ use lalian_core::engine::read::DayFilter;
 use lalian_core::engine::table::{Column, TableSpec};
 use lalian_core::engine::terms::Control;
 use lalian_core::{Day, Result, error, refuse};
-use serde::{Deserialize, Serialize};
-
-use self::files::{ExportFiles, PARTITION, partition_folder};
-use crate::Table;
-use crate::sql::ddl::{Comments, External, StorageFormat};
 use lalian_io::context::Context;
 use lalian_io::formats::parquet::{as_strings, stored_columns, with_stored_times};
 use lalian_io::output::staging::Staging;
@@ -21,6 +16,11 @@ use lalian_io::output::text::{Codec, DelimiterConflict, TextOutput};
 use lalian_io::output::{FileFormat, OrcCodec, ParquetOutput};
 use lalian_io::settings::parse_character;
 use lalian_io::store::{Location, if_found};
+use serde::{Deserialize, Serialize};
+
+use self::files::{ExportFiles, PARTITION, partition_folder};
+use crate::Table;
+use crate::sql::ddl::{Comments, External, StorageFormat};
 
 const DESCRIPTION: &str = "_lalian_export.json";
 
@@ -52,7 +52,10 @@ pub struct Export {
 /// What an export's folder says of itself, so that `lalian sql` can describe it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Description {
-    #[serde(rename = "layout", deserialize_with = "crate::commit::format1::spec_of_any_format")]
+    #[serde(
+        rename = "layout",
+        deserialize_with = "crate::commit::format1::spec_of_any_format"
+    )]
     pub spec: TableSpec,
     pub last_day: Option<Day>,
     columns: Vec<Column>,
@@ -65,10 +68,17 @@ impl Description {
     pub fn read(folder: &Location) -> Result<Option<Self>> {
         let location = folder.join(DESCRIPTION);
         let parse = |bytes: bytes::Bytes| {
-            let damaged =
-                |why| error!(Damaged, "{location} is damaged", hints = ["export again"], location).caused_by(why);
-            let description: Self =
-                serde_json::from_slice(&bytes).map_err(|why| damaged(error!(Damaged, "{why}", why)))?;
+            let damaged = |why| {
+                error!(
+                    Damaged,
+                    "{location} is damaged",
+                    hints = ["export again"],
+                    location
+                )
+                .caused_by(why)
+            };
+            let description: Self = serde_json::from_slice(&bytes)
+                .map_err(|why| damaged(error!(Damaged, "{why}", why)))?;
             description.spec.check().map_err(damaged)?;
             Ok(description)
         };
@@ -104,7 +114,8 @@ impl Export {
             ExportFormat::Orc | ExportFormat::Parquet if is_for_text => {
                 refuse!(
                     Options,
-                    "{delimiter}, {escaped_by}, {replace_delimiters} and {compress} are for {format} text",
+                    "{delimiter}, {escaped_by}, {replace_delimiters} and {compress} are for \
+                     {format} text",
                     delimiter = Control::ExportDelimiter,
                     escaped_by = Control::ExportEscapedBy,
                     replace_delimiters = Control::ReplaceDelimiters,
@@ -114,25 +125,47 @@ impl Export {
             }
             ExportFormat::Orc => (FileFormat::Orc(OrcCodec::Zlib), StorageFormat::Orc, ".orc"),
             ExportFormat::Parquet => (
-                FileFormat::Parquet(ParquetOutput { int96: true, ..ParquetOutput::default() }),
+                FileFormat::Parquet(ParquetOutput {
+                    int96: true,
+                    ..ParquetOutput::default()
+                }),
                 StorageFormat::HiveParquet,
                 ".parquet",
             ),
             ExportFormat::Text => {
-                let delimiter = parse_character(Control::ExportDelimiter, self.delimiter.as_deref().unwrap_or("\t"))?;
-                let conflict =
-                    DelimiterConflict::from_flags(self.escaped_by.as_deref(), self.replace_delimiters.as_deref())?
-                        .unwrap_or(DelimiterConflict::Refuse);
-                let escape = if let DelimiterConflict::Escape(escape) = conflict { Some(escape) } else { None };
-                let text = TextOutput { codec: self.compress, ..TextOutput::hive(delimiter, conflict) };
-                (FileFormat::Text(text.clone()), StorageFormat::Text { delimiter, escape }, text.suffix())
+                let delimiter = parse_character(
+                    Control::ExportDelimiter,
+                    self.delimiter.as_deref().unwrap_or("\t"),
+                )?;
+                let conflict = DelimiterConflict::from_flags(
+                    self.escaped_by.as_deref(),
+                    self.replace_delimiters.as_deref(),
+                )?
+                .unwrap_or(DelimiterConflict::Refuse);
+                let escape = if let DelimiterConflict::Escape(escape) = conflict {
+                    Some(escape)
+                } else {
+                    None
+                };
+                let text = TextOutput {
+                    codec: self.compress,
+                    ..TextOutput::hive(delimiter, conflict)
+                };
+                (
+                    FileFormat::Text(text.clone()),
+                    StorageFormat::Text { delimiter, escape },
+                    text.suffix(),
+                )
             }
         })
     }
 
     fn refuse_to_destroy(&self, table: &Table, destination: &Location) -> Result<()> {
         let ours = table.location();
-        if destination.holds(ours)? || ours.holds(destination)? || destination.join("_lalian").exists()? {
+        if destination.holds(ours)?
+            || ours.holds(destination)?
+            || destination.join("_lalian").exists()?
+        {
             refuse!(
                 Options,
                 "{destination} is a table, lies in one or holds one",
@@ -141,7 +174,10 @@ impl Export {
             );
         }
         let entries = destination.list()?;
-        if !self.overwrite && !entries.is_empty() && entries.iter().all(|entry| entry.name != DESCRIPTION) {
+        if !self.overwrite
+            && !entries.is_empty()
+            && entries.iter().all(|entry| entry.name != DESCRIPTION)
+        {
             refuse!(
                 Options,
                 "{destination} holds files that are no earlier export",
@@ -153,41 +189,80 @@ impl Export {
         Ok(())
     }
 
-    pub fn run(&self, table: &Table, destination: &Location, context: &Context, dry_run: bool) -> Result<Exported> {
+    pub fn run(
+        &self,
+        table: &Table,
+        destination: &Location,
+        context: &Context,
+        dry_run: bool,
+    ) -> Result<Exported> {
         let (format, stored, suffix) = self.file_format()?;
         let scan = table.scan(DayFilter::All, None)?;
         self.refuse_to_destroy(table, destination)?;
         let spec = scan.spec.clone();
         let last_day = scan.last_day;
-        let as_string = |ty: &DataType| self.decimals_as_strings && matches!(ty, DataType::Decimal128(..));
-        let shape =
-            |versions: &RecordBatch| as_strings(&with_stored_times(&spec.show(versions)?, spec.timestamps)?, as_string);
+        let as_string =
+            |ty: &DataType| self.decimals_as_strings && matches!(ty, DataType::Decimal128(..));
+        let shape = |versions: &RecordBatch| {
+            as_strings(
+                &with_stored_times(&spec.show(versions)?, spec.timestamps)?,
+                as_string,
+            )
+        };
 
         format.check(shape(&RecordBatch::new_empty(spec.version_order().schema))?.schema_ref())?;
         if dry_run {
-            return Ok(Exported { rows: scan.versions.map(|rows| Ok(rows.num_rows())).sum::<Result<_>>()?, files: 0 });
+            return Ok(Exported {
+                rows: scan
+                    .versions
+                    .map(|rows| Ok(rows.num_rows()))
+                    .sum::<Result<_>>()?,
+                files: 0,
+            });
         }
 
         let staging = Staging::beside(destination)?;
         let partition_by_end = self.partition_by_end;
         context.stage("exporting", "rows", None);
-        let written =
-            ExportFiles { staging: &staging, format: &format, suffix, partition_by_end, shape: &shape, context }
-                .write(scan)?;
-        let exported = Exported { rows: written.iter().map(|file| file.rows).sum(), files: written.len() };
+        let written = ExportFiles {
+            staging: &staging,
+            format: &format,
+            suffix,
+            partition_by_end,
+            shape: &shape,
+            context,
+        }
+        .write(scan)?;
+        let exported = Exported {
+            rows: written.iter().map(|file| file.rows).sum(),
+            files: written.len(),
+        };
         let values = written.iter().filter_map(|file| file.partition.as_ref());
-        let mut partitions = Vec::from_iter(values.map(|value| (value.clone(), partition_folder(value))));
+        let mut partitions =
+            Vec::from_iter(values.map(|value| (value.clone(), partition_folder(value))));
         partitions.dedup();
 
         let retype = |column: Column| {
-            if as_string(&column.ty.arrow()) { Column { ty: ColumnType::String, ..column } } else { column }
+            if as_string(&column.ty.arrow()) {
+                Column {
+                    ty: ColumnType::String,
+                    ..column
+                }
+            } else {
+                column
+            }
         };
         let columns = stored_columns(&spec).into_iter().map(retype).collect();
-        let description =
-            Description { spec, last_day, columns, stored, partitions: partition_by_end.then_some(partitions) };
-        staging
-            .file(DESCRIPTION)?
-            .write(&serde_json::to_vec(&description).map_err(|why| error!(Internal, "{why}", why))?)?;
+        let description = Description {
+            spec,
+            last_day,
+            columns,
+            stored,
+            partitions: partition_by_end.then_some(partitions),
+        };
+        staging.file(DESCRIPTION)?.write(
+            &serde_json::to_vec(&description).map_err(|why| error!(Internal, "{why}", why))?,
+        )?;
         staging.replace_folder().map(|()| exported)
     }
 }

@@ -43,37 +43,54 @@ pub struct External {
 
 impl External {
     fn statement(&self, purpose: &'static str, sql: String) -> Statement {
-        Statement { table: self.name.clone(), purpose, sql }
+        Statement {
+            table: self.name.clone(),
+            purpose,
+            sql,
+        }
     }
 
     /// What keeps this engine from reading the files, if anything does.
     pub fn warning(&self, dialect: Dialect, terms: Terms) -> Option<String> {
-        let is_parquet =
-            matches!(self.stored, StorageFormat::Parquet | StorageFormat::HiveParquet) && dialect == Dialect::Hive;
-        if let Some(column) = self
-            .columns
-            .iter()
-            .find(|column| is_parquet && column.name.contains([' ', ',', ';', '{', '}', '(', ')', '=', '\t', '\n']))
-        {
+        let is_parquet = matches!(
+            self.stored,
+            StorageFormat::Parquet | StorageFormat::HiveParquet
+        ) && dialect == Dialect::Hive;
+        if let Some(column) = self.columns.iter().find(|column| {
+            is_parquet
+                && column
+                    .name
+                    .contains([' ', ',', ';', '{', '}', '(', ')', '=', '\t', '\n'])
+        }) {
             return Some(format!(
-                "Hive cannot read the Parquet column {:?} of {}, because of the signs in its name; export it as text or ORC",
+                "Hive cannot read the Parquet column {:?} of {}, because of the signs in its \
+                 name; export it as text or ORC",
                 column.name, self.name
             ));
         }
-        let native = self
-            .columns
-            .iter()
-            .find(|column| column.ty == ColumnType::Timestamp && self.stored == StorageFormat::Parquet)?;
+        let native = self.columns.iter().find(|column| {
+            column.ty == ColumnType::Timestamp && self.stored == StorageFormat::Parquet
+        })?;
         (dialect == Dialect::Hive).then(|| {
-            format!("Hive before 4.0 cannot read the native timestamps of {}.{}; build the table with {} string, or export it", self.name, native.name, terms.spell(Control::Timestamps))
+            format!(
+                "Hive before 4.0 cannot read the native timestamps of {}.{}; build the table with \
+                 {} string, or export it",
+                self.name,
+                native.name,
+                terms.spell(Control::Timestamps)
+            )
         })
     }
 
     fn column_type(&self, column: &Column, dialect: Dialect) -> String {
         match (column.ty, self.stored) {
-            (ColumnType::Timestamp, StorageFormat::Parquet) if dialect == Dialect::Spark => "timestamp_ntz".to_owned(),
+            (ColumnType::Timestamp, StorageFormat::Parquet) if dialect == Dialect::Spark => {
+                "timestamp_ntz".to_owned()
+            }
             // Text holds bytes as hexadecimal digits.
-            (ColumnType::Binary, StorageFormat::Text { .. }) => dialect.column_type(ColumnType::String),
+            (ColumnType::Binary, StorageFormat::Text { .. }) => {
+                dialect.column_type(ColumnType::String)
+            }
             (ty, _) => dialect.column_type(ty),
         }
     }
@@ -85,35 +102,66 @@ impl External {
             .get(&folded(&column.name))
             .map(|text| comment(" ", text, dialect))
             .unwrap_or_default();
-        // ORC files have their names in lower case, and Spark would ask Hive's reader for them as they stand here.
-        let name = if self.stored == StorageFormat::Orc { column.name.to_lowercase() } else { column.name.clone() };
-        format!("{} {}{comment}", dialect.name(&name), self.column_type(column, dialect))
+        // ORC files have their names in lower case, and Spark would ask Hive's reader for them as
+        // they stand here.
+        let name = if self.stored == StorageFormat::Orc {
+            column.name.to_lowercase()
+        } else {
+            column.name.clone()
+        };
+        format!(
+            "{} {}{comment}",
+            dialect.name(&name),
+            self.column_type(column, dialect)
+        )
     }
 
     /// The partition column's name, which is not its folders' where a column has that name already.
     fn partition_column(&self) -> Option<String> {
-        let is_taken = |name: &String| self.columns.iter().any(|column| folded(&column.name) == *name);
-        self.partitioned_by.clone().map(|name| if is_taken(&name) { format!("lalian_{name}") } else { name })
+        let is_taken = |name: &String| {
+            self.columns
+                .iter()
+                .any(|column| folded(&column.name) == *name)
+        };
+        self.partitioned_by.clone().map(|name| {
+            if is_taken(&name) {
+                format!("lalian_{name}")
+            } else {
+                name
+            }
+        })
     }
 
     pub fn create(&self, dialect: Dialect) -> Statement {
         let table = dialect.table(&self.name);
         let address = dialect.text(&self.address);
-        let mut columns: Vec<_> = self.columns.iter().map(|column| self.definition(column, dialect)).collect();
+        let mut columns: Vec<_> = self
+            .columns
+            .iter()
+            .map(|column| self.definition(column, dialect))
+            .collect();
         let partition = self.partition_column();
         if dialect == Dialect::Trino {
-            columns.extend(partition.iter().map(|name| format!("{} varchar", dialect.name(name))));
+            columns.extend(
+                partition
+                    .iter()
+                    .map(|name| format!("{} varchar", dialect.name(name))),
+            );
         }
         let columns = columns.join(",\n  ");
         let comment = comment("\n", &self.comments.table, dialect);
         let sql = match dialect {
-            Dialect::Duckdb => format!("create or replace view {table} as\nselect * from {}", self.duckdb_source()),
+            Dialect::Duckdb => format!(
+                "create or replace view {table} as\nselect * from {}",
+                self.duckdb_source()
+            ),
             Dialect::Trino => {
                 let partition = partition
                     .map(|name| format!(", partitioned_by = array[{}]", dialect.text(&name)))
                     .unwrap_or_default();
                 format!(
-                    "create table if not exists {table} (\n  {columns}\n){comment}\nwith (external_location = {address}, {}{partition})",
+                    "create table if not exists {table} (\n  {columns}\n){comment}\nwith \
+                     (external_location = {address}, {}{partition})",
                     self.trino_format()
                 )
             }
@@ -123,11 +171,14 @@ impl External {
                     .unwrap_or_default();
                 // Spark's own reader is the one that knows native timestamps.
                 let (using, storage) = match (dialect, self.stored) {
-                    (Dialect::Spark, StorageFormat::Parquet) => ("\nusing parquet", format!("location {address}")),
+                    (Dialect::Spark, StorageFormat::Parquet) => {
+                        ("\nusing parquet", format!("location {address}"))
+                    }
                     _ => ("", self.hive_storage(dialect, &address)),
                 };
                 format!(
-                    "create external table if not exists {table} (\n  {columns}\n){using}{comment}{partition}\n{storage}"
+                    "create external table if not exists {table} (\n  \
+                     {columns}\n){using}{comment}{partition}\n{storage}"
                 )
             }
         };
@@ -148,8 +199,14 @@ impl External {
                 )
             }
         };
-        let breaks = matches!(self.stored, StorageFormat::Text { escape: Some(_), .. })
-            .then_some("\ntblproperties ('serialization.escape.crlf' = 'true')");
+        let breaks = matches!(
+            self.stored,
+            StorageFormat::Text {
+                escape: Some(_),
+                ..
+            }
+        )
+        .then_some("\ntblproperties ('serialization.escape.crlf' = 'true')");
         format!("{format}\nlocation {address}{}", breaks.unwrap_or_default())
     }
 
@@ -160,9 +217,14 @@ impl External {
             StorageFormat::Orc => "format = 'ORC'".to_owned(),
             StorageFormat::Text { delimiter, escape } => {
                 let escape = escape
-                    .map(|escape| format!(", textfile_field_separator_escape = {}", character(escape)))
+                    .map(|escape| {
+                        format!(", textfile_field_separator_escape = {}", character(escape))
+                    })
                     .unwrap_or_default();
-                format!("format = 'TEXTFILE', textfile_field_separator = {}{escape}", character(delimiter))
+                format!(
+                    "format = 'TEXTFILE', textfile_field_separator = {}{escape}",
+                    character(delimiter)
+                )
             }
         }
     }
@@ -173,10 +235,19 @@ impl External {
             .address
             .trim_start_matches("file://")
             .chars()
-            .map(|c| if "*?[".contains(c) { format!("[{c}]") } else { c.into() })
+            .map(|c| {
+                if "*?[".contains(c) {
+                    format!("[{c}]")
+                } else {
+                    c.into()
+                }
+            })
             .collect();
         let (folders, partitions) = match &self.partitioned_by {
-            Some(name) => (format!("/{name}=*"), "hive_partitioning = true, hive_types_autocast = false"),
+            Some(name) => (
+                format!("/{name}=*"),
+                "hive_partitioning = true, hive_types_autocast = false",
+            ),
             None => (String::new(), "hive_partitioning = false"),
         };
         let StorageFormat::Text { delimiter, .. } = self.stored else {
@@ -185,12 +256,16 @@ impl External {
                 text(&format!("{folder}{folders}/*.parquet"))
             );
         };
-        let columns = self
-            .columns
-            .iter()
-            .map(|column| format!("{}: {}", text(&column.name), text(&self.column_type(column, Dialect::Duckdb))));
+        let columns = self.columns.iter().map(|column| {
+            format!(
+                "{}: {}",
+                text(&column.name),
+                text(&self.column_type(column, Dialect::Duckdb))
+            )
+        });
         format!(
-            "read_csv({}, delim = {}, header = false, quote = '', escape = '', nullstr = '\\N', auto_detect = false, null_padding = true, {partitions},\n  columns = {{{}}})",
+            "read_csv({}, delim = {}, header = false, quote = '', escape = '', nullstr = '\\N', \
+             auto_detect = false, null_padding = true, {partitions},\n  columns = {{{}}})",
             text(&format!("{folder}{folders}/part-*")),
             text(&delimiter.to_string()),
             columns.collect::<Vec<_>>().join(", ")
@@ -198,17 +273,33 @@ impl External {
     }
 
     /// Statements that add and drop partitions, each given as its value and the name of its folder.
-    pub fn partitions(&self, added: &[(String, String)], dropped: &[String], dialect: Dialect) -> Vec<Statement> {
-        let Some(column) = self.partition_column() else { return Vec::new() };
+    pub fn partitions(
+        &self,
+        added: &[(String, String)],
+        dropped: &[String],
+        dialect: Dialect,
+    ) -> Vec<Statement> {
+        let Some(column) = self.partition_column() else {
+            return Vec::new();
+        };
         if added.is_empty() && dropped.is_empty() {
             return Vec::new();
         }
         let table = dialect.table(&self.name);
-        let partition = |value: &str| format!("partition ({} = {})", dialect.name(&column), dialect.text(value));
+        let partition = |value: &str| {
+            format!(
+                "partition ({} = {})",
+                dialect.name(&column),
+                dialect.text(value)
+            )
+        };
         match dialect {
             Dialect::Duckdb => Vec::new(),
             Dialect::Trino => {
-                let (schema, name) = self.name.rsplit_once('.').unwrap_or(("default", &self.name));
+                let (schema, name) = self
+                    .name
+                    .rsplit_once('.')
+                    .unwrap_or(("default", &self.name));
                 vec![self.statement(
                     "add_partition",
                     format!(
@@ -223,33 +314,55 @@ impl External {
                     let location = dialect.text(&format!("{}/{folder}", self.address));
                     self.statement(
                         "add_partition",
-                        format!("alter table {table} add if not exists {} location {location}", partition(value)),
+                        format!(
+                            "alter table {table} add if not exists {} location {location}",
+                            partition(value)
+                        ),
                     )
                 });
                 add.chain(dropped.iter().map(|value| {
-                    self.statement("drop_partition", format!("alter table {table} drop if exists {}", partition(value)))
+                    self.statement(
+                        "drop_partition",
+                        format!("alter table {table} drop if exists {}", partition(value)),
+                    )
                 }))
                 .collect()
             }
         }
     }
 
-    /// Statements that bring a table that was created with other columns up to date, unless it must be created anew.
+    /// Statements that bring a table that was created with other columns up to date, unless it must
+    /// be created anew.
     pub fn alter(&self, before: &[Column], dialect: Dialect) -> Option<Vec<Statement>> {
         let table = dialect.table(&self.name);
         let changes = self.columns.iter().filter_map(|column| {
             let name = dialect.name(&column.name);
             let definition = self.definition(column, dialect);
-            Some(match (before.iter().find(|old| folded(&old.name) == folded(&column.name)), dialect) {
-                (Some(old), _) if dialect.column_type(old.ty) == dialect.column_type(column.ty) => return None,
-                (None, Dialect::Hive | Dialect::Spark) => {
-                    Some(format!("alter table {table} add columns ({definition})"))
-                }
-                (Some(_), Dialect::Hive) => Some(format!("alter table {table} change column {name} {definition}")),
-                _ => None,
-            })
+            Some(
+                match (
+                    before
+                        .iter()
+                        .find(|old| folded(&old.name) == folded(&column.name)),
+                    dialect,
+                ) {
+                    (Some(old), _)
+                        if dialect.column_type(old.ty) == dialect.column_type(column.ty) =>
+                    {
+                        return None;
+                    }
+                    (None, Dialect::Hive | Dialect::Spark) => {
+                        Some(format!("alter table {table} add columns ({definition})"))
+                    }
+                    (Some(_), Dialect::Hive) => Some(format!(
+                        "alter table {table} change column {name} {definition}"
+                    )),
+                    _ => None,
+                },
+            )
         });
-        changes.map(|sql| Some(self.statement("alter_table", sql?))).collect()
+        changes
+            .map(|sql| Some(self.statement("alter_table", sql?)))
+            .collect()
     }
 
     /// Dropping an external table leaves its files.
@@ -258,20 +371,26 @@ impl External {
             "drop_table",
             format!(
                 "drop {} if exists {}",
-                if dialect == Dialect::Duckdb { "view" } else { "table" },
+                if dialect == Dialect::Duckdb {
+                    "view"
+                } else {
+                    "table"
+                },
                 dialect.table(&self.name)
             ),
         )
     }
 
-    /// Makes an engine that caches file lists read them again. Hive keeps none, and has no such statement.
+    /// Makes an engine that caches file lists read them again. Hive keeps none, and has no such
+    /// statement.
     pub fn refresh(&self, dialect: Dialect) -> Option<Statement> {
         let sql = format!("refresh table {}", dialect.table(&self.name));
         match dialect {
             Dialect::Spark => Some(sql),
-            Dialect::Hive => {
-                Some(format!("-- Spark and Impala cache file lists, and need: {}", sql.replace(char::is_control, " ")))
-            }
+            Dialect::Hive => Some(format!(
+                "-- Spark and Impala cache file lists, and need: {}",
+                sql.replace(char::is_control, " ")
+            )),
             Dialect::Trino | Dialect::Duckdb => None,
         }
         .map(|sql| self.statement("refresh", sql))
@@ -279,5 +398,9 @@ impl External {
 }
 
 fn comment(before: &str, text: &str, dialect: Dialect) -> String {
-    if text.is_empty() { String::new() } else { format!("{before}comment {}", dialect.text(text)) }
+    if text.is_empty() {
+        String::new()
+    } else {
+        format!("{before}comment {}", dialect.text(text))
+    }
 }

@@ -26,7 +26,10 @@ impl Dialect {
 
     /// `database.table`, or a table alone.
     pub fn table(self, name: &str) -> String {
-        name.split('.').map(|part| self.name(part)).collect::<Vec<_>>().join(".")
+        name.split('.')
+            .map(|part| self.name(part))
+            .collect::<Vec<_>>()
+            .join(".")
     }
 
     pub fn text(self, text: &str) -> String {
@@ -56,7 +59,11 @@ impl Dialect {
     /// The day of a timestamp, in the type and spelling of a table's interval columns.
     pub fn day_of(self, time: &str, format: DayFormat) -> String {
         let time = format!("cast({time} as timestamp)");
-        let pattern = if format == DayFormat::Compact { "%Y%m%d" } else { "%Y-%m-%d" };
+        let pattern = if format == DayFormat::Compact {
+            "%Y%m%d"
+        } else {
+            "%Y-%m-%d"
+        };
         match (format, self) {
             (DayFormat::Date, _) => format!("cast({time} as date)"),
             (_, Self::Hive | Self::Spark) => format!("date_format({time}, '{format}')"),

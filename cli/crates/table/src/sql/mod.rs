@@ -19,7 +19,15 @@ pub struct Statement {
 pub fn script(statements: &[Statement]) -> String {
     let commented = |statement: &Statement| match statement.sql.starts_with("--") {
         true => format!("{}\n", statement.sql),
-        false => format!("-- {}\n{};\n", statement.purpose.replace('_', " "), statement.sql),
+        false => format!(
+            "-- {}\n{};\n",
+            statement.purpose.replace('_', " "),
+            statement.sql
+        ),
     };
-    statements.iter().map(commented).collect::<Vec<_>>().join("\n")
+    statements
+        .iter()
+        .map(commented)
+        .collect::<Vec<_>>()
+        .join("\n")
 }

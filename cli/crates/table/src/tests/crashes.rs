@@ -8,17 +8,31 @@ use crate::tests::faulty::Fault;
 
 pub fn merge(table: &Table, day: u32, rows: &str) -> Result<()> {
     let merge = Merge::delta(lalian_core::Day::from_ymd(2026, 3, day).unwrap());
-    merge_csv(table, &rows.replace(' ', "\n"), &Options::with_key(["id"]), &merge).map(drop)
+    merge_csv(
+        table,
+        &rows.replace(' ', "\n"),
+        &Options::with_key(["id"]),
+        &merge,
+    )
+    .map(drop)
 }
 
 pub fn in_place(table: &Table) -> Table {
-    Table { in_place: true, ..table.clone() }
+    Table {
+        in_place: true,
+        ..table.clone()
+    }
 }
 
 /// Two days in several files, with notes, and with files that the last commit retired.
 pub fn two_days(context: &Context) -> FaultyStore {
     let store = FaultyStore::default();
-    merge(&table_in(&store, context), 1, "id,v 1,a 2,a 3,a 4,a 5,a 6,a").unwrap();
+    merge(
+        &table_in(&store, context),
+        1,
+        "id,v 1,a 2,a 3,a 4,a 5,a 6,a",
+    )
+    .unwrap();
     merge(&table_in(&store, context), 3, "id,v 1,a 2,c 7,c").unwrap();
     store
 }
@@ -35,27 +49,52 @@ impl Trial<'_> {
     fn judge(&self, store: &FaultyStore, was_acknowledged: bool, story: &str) {
         let table = table_in(store, self.context);
         let found = state(&table);
-        assert!(found == self.after || found == self.before && !was_acknowledged, "{story}: {found:?}");
+        assert!(
+            found == self.after || found == self.before && !was_acknowledged,
+            "{story}: {found:?}"
+        );
         let seen = seen_from_outside(&table).unwrap_or_default();
         let is_part_of = |state: &Option<String>| {
-            seen.iter().all(|line| state.iter().any(|state| state.lines().any(|other| other == line)))
+            seen.iter().all(|line| {
+                state
+                    .iter()
+                    .any(|state| state.lines().any(|other| other == line))
+            })
         };
-        assert!(seen.windows(2).all(|pair| pair[0] != pair[1]), "{story}: a row is seen twice");
-        let keys_and_starts: std::collections::HashSet<_> =
-            seen.iter().map(|line| line.rsplit_once(',').unwrap().0).collect();
-        assert!(keys_and_starts.len() == seen.len(), "{story}: a row is seen both open and closed");
         assert!(
-            is_part_of(&self.before) || is_part_of(&self.after) || table.check().unwrap().warnings.len() == 1,
+            seen.windows(2).all(|pair| pair[0] != pair[1]),
+            "{story}: a row is seen twice"
+        );
+        let keys_and_starts: std::collections::HashSet<_> = seen
+            .iter()
+            .map(|line| line.rsplit_once(',').unwrap().0)
+            .collect();
+        assert!(
+            keys_and_starts.len() == seen.len(),
+            "{story}: a row is seen both open and closed"
+        );
+        assert!(
+            is_part_of(&self.before)
+                || is_part_of(&self.after)
+                || table.check().unwrap().warnings.len() == 1,
             "{story}"
         );
 
-        if found == self.after { table.recover().map(drop) } else { (self.command)(&table) }.unwrap();
+        if found == self.after {
+            table.recover().map(drop)
+        } else {
+            (self.command)(&table)
+        }
+        .unwrap();
         assert_eq!(state(&table), self.after, "{story}");
         assert_sound(&table, story);
     }
 }
 
-fn is_all_or_nothing(start: impl Fn(&Context) -> FaultyStore, command: impl Fn(&Table) -> Result<()>) {
+fn is_all_or_nothing(
+    start: impl Fn(&Context) -> FaultyStore,
+    command: impl Fn(&Table) -> Result<()>,
+) {
     let context = narrow_context(200);
     let mut random = Rng::with_seed(3);
     let start = start(&context);
@@ -77,15 +116,28 @@ fn is_all_or_nothing(start: impl Fn(&Context) -> FaultyStore, command: impl Fn(&
             interrupted += usize::from(!was_acknowledged);
             trial.judge(&store.copy(None), was_acknowledged, &story);
             if fault == Fault::Stops {
-                trial.judge(&store.after_power_cut(&mut random), was_acknowledged, &format!("{story}, power cut"));
+                trial.judge(
+                    &store.after_power_cut(&mut random),
+                    was_acknowledged,
+                    &format!("{story}, power cut"),
+                );
                 dies_again_in_recovery(&trial, &store, was_acknowledged, &mut random, &story);
             }
         }
     }
-    assert!(interrupted > 2 * steps, "only {interrupted} of the faults in {steps} steps were felt");
+    assert!(
+        interrupted > 2 * steps,
+        "only {interrupted} of the faults in {steps} steps were felt"
+    );
 }
 
-fn dies_again_in_recovery(trial: &Trial, store: &FaultyStore, was_acknowledged: bool, random: &mut Rng, story: &str) {
+fn dies_again_in_recovery(
+    trial: &Trial,
+    store: &FaultyStore,
+    was_acknowledged: bool,
+    random: &mut Rng,
+    story: &str,
+) {
     let clean = store.copy(None);
     let table = table_in(&store.copy(None), trial.context);
     if state(&table).is_none() || table.check().unwrap().warnings.is_empty() {
@@ -95,23 +147,34 @@ fn dies_again_in_recovery(trial: &Trial, store: &FaultyStore, was_acknowledged: 
     for step in 1..=clean.steps() {
         let again = store.copy(Some((step, Fault::Stops)));
         _ = table_in(&again, trial.context).recover();
-        trial.judge(&again.after_power_cut(random), was_acknowledged, &format!("{story}, recovery stops at {step}"));
+        trial.judge(
+            &again.after_power_cut(random),
+            was_acknowledged,
+            &format!("{story}, recovery stops at {step}"),
+        );
     }
 }
 
 #[test]
 fn the_first_merge_is_all_or_nothing() {
-    is_all_or_nothing(|_| FaultyStore::default(), |table| merge(table, 1, "id,v 1,a 2,a 3,a 4,a 5,a 6,a"));
+    is_all_or_nothing(
+        |_| FaultyStore::default(),
+        |table| merge(table, 1, "id,v 1,a 2,a 3,a 4,a 5,a 6,a"),
+    );
 }
 
 #[test]
 fn the_next_day_is_all_or_nothing() {
-    is_all_or_nothing(two_days, |table| merge(table, 4, "id,v 1,d 2,d 3,a 6,d 8,d"));
+    is_all_or_nothing(two_days, |table| {
+        merge(table, 4, "id,v 1,d 2,d 3,a 6,d 8,d")
+    });
 }
 
 #[test]
 fn a_merge_in_place_is_all_or_nothing() {
-    is_all_or_nothing(two_days, |table| merge(&in_place(table), 4, "id,v 1,d 2,d 3,a 6,d 8,d"));
+    is_all_or_nothing(two_days, |table| {
+        merge(&in_place(table), 4, "id,v 1,d 2,d 3,a 6,d 8,d")
+    });
 }
 
 #[test]
@@ -126,13 +189,21 @@ fn a_new_column_is_all_or_nothing() {
 
 #[test]
 fn a_rollback_is_all_or_nothing() {
-    is_all_or_nothing(two_days, |table| table.rollback("2026-03-01".parse()?, false).map(drop));
-    is_all_or_nothing(two_days, |table| in_place(table).rollback("2026-03-01".parse()?, false).map(drop));
+    is_all_or_nothing(two_days, |table| {
+        table.rollback("2026-03-01".parse()?, false).map(drop)
+    });
+    is_all_or_nothing(two_days, |table| {
+        in_place(table)
+            .rollback("2026-03-01".parse()?, false)
+            .map(drop)
+    });
 }
 
 #[test]
 fn a_rollback_of_one_day_is_all_or_nothing() {
-    is_all_or_nothing(two_days, |table| table.rollback_only("2026-03-01".parse()?, false).map(drop));
+    is_all_or_nothing(two_days, |table| {
+        table.rollback_only("2026-03-01".parse()?, false).map(drop)
+    });
 }
 
 #[test]
@@ -141,7 +212,12 @@ fn an_undo_is_all_or_nothing() {
     is_all_or_nothing(two_days, undo);
     let after_appending = |context: &Context| {
         let store = two_days(context);
-        merge(&in_place(&table_in(&store, context)), 4, "id,v 1,d 2,d 3,a 6,d 8,d").unwrap();
+        merge(
+            &in_place(&table_in(&store, context)),
+            4,
+            "id,v 1,d 2,d 3,a 6,d 8,d",
+        )
+        .unwrap();
         store
     };
     is_all_or_nothing(after_appending, undo);
@@ -149,18 +225,33 @@ fn an_undo_is_all_or_nothing() {
 
 #[test]
 fn compaction_is_all_or_nothing() {
-    is_all_or_nothing(two_days, |table| table.compact(true, false).map(|report| assert!(report.files_rewritten > 0)));
+    is_all_or_nothing(two_days, |table| {
+        table
+            .compact(true, false)
+            .map(|report| assert!(report.files_rewritten > 0))
+    });
 }
 
 #[test]
 fn an_adoption_is_all_or_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let paths = [folder.path().join("old.csv").to_str().unwrap().to_owned()];
-    std::fs::write(&paths[0], "id,v,start_time,end_time\n1,a,2026-03-01,2026-03-01\n1,b,2026-03-02,9999-12-31\n")
-        .unwrap();
-    let other = OtherTable { paths: &paths, input: &InputOptions::default(), options: &Options::with_key(["id"]) };
+    std::fs::write(
+        &paths[0],
+        "id,v,start_time,end_time\n1,a,2026-03-01,2026-03-01\n1,b,2026-03-02,9999-12-31\n",
+    )
+    .unwrap();
+    let other = OtherTable {
+        paths: &paths,
+        input: &InputOptions::default(),
+        options: &Options::with_key(["id"]),
+    };
     is_all_or_nothing(
         |_| FaultyStore::default(),
-        |table| table.adopt(&other, "2026-03-02".parse()?, false, false).map(drop),
+        |table| {
+            table
+                .adopt(&other, "2026-03-02".parse()?, false, false)
+                .map(drop)
+        },
     );
 }

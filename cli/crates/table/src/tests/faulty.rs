@@ -1,4 +1,5 @@
-//! A store in memory that fails or stops at a chosen step, and that a power cut robs of whatever was not synced.
+//! A store in memory that fails or stops at a chosen step, and that a power cut robs of whatever
+//! was not synced.
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, Write};
@@ -6,7 +7,6 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use bytes::Bytes;
 use fastrand::Rng;
-
 use lalian_io::store::{ByteSource, Entry, Sink, Store};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -25,7 +25,8 @@ struct Content {
     synced: usize,
 }
 
-/// A change of names: a path gets a file or loses it, and in a rename another loses it in the same step.
+/// A change of names: a path gets a file or loses it, and in a rename another loses it in the same
+/// step.
 type Change = Vec<(String, Option<usize>)>;
 
 #[derive(Clone, Default)]
@@ -54,7 +55,10 @@ fn folder_of(path: &str) -> &str {
 
 impl Disk {
     fn content(&self, path: &str) -> io::Result<usize> {
-        self.names.get(path).copied().ok_or(ErrorKind::NotFound.into())
+        self.names
+            .get(path)
+            .copied()
+            .ok_or(ErrorKind::NotFound.into())
     }
 
     fn change(&mut self, change: Change) {
@@ -62,18 +66,26 @@ impl Disk {
         self.unsynced.push(change);
     }
 
-    /// Makes the chosen changes durable, with the earlier ones to the same paths, on which they rest.
+    /// Makes the chosen changes durable, with the earlier ones to the same paths, on which they
+    /// rest.
     fn persist(&mut self, mut chosen: impl FnMut(&Change) -> bool) {
         let mut paths = Vec::new();
         let mut durable = Vec::new();
         for at in (0..self.unsynced.len()).rev() {
-            if chosen(&self.unsynced[at]) || self.unsynced[at].iter().any(|(path, _)| paths.contains(path)) {
+            if chosen(&self.unsynced[at])
+                || self.unsynced[at]
+                    .iter()
+                    .any(|(path, _)| paths.contains(path))
+            {
                 let change = self.unsynced.remove(at);
                 paths.extend(change.iter().map(|(path, _)| path.clone()));
                 durable.push(change);
             }
         }
-        durable.iter().rev().for_each(|change| apply(&mut self.durable_names, change));
+        durable
+            .iter()
+            .rev()
+            .for_each(|change| apply(&mut self.durable_names, change));
     }
 }
 
@@ -93,15 +105,26 @@ impl FaultyStore {
 
     /// A store of its own with the same files, synced and not, which has this fault ahead.
     pub fn copy(&self, fault: Option<(usize, Fault)>) -> Self {
-        Self { disk: Arc::new(Mutex::new(Disk { steps: 0, fault, ..self.disk().clone() })), watcher: None }
+        Self {
+            disk: Arc::new(Mutex::new(Disk {
+                steps: 0,
+                fault,
+                ..self.disk().clone()
+            })),
+            watcher: None,
+        }
     }
 
     /// The same files, through a door at which `watcher` runs before every step.
     pub fn watched(&self, watcher: impl Fn() + Send + Sync + 'static) -> Self {
-        Self { disk: self.disk.clone(), watcher: Some(Arc::new(watcher)) }
+        Self {
+            disk: self.disk.clone(),
+            watcher: Some(Arc::new(watcher)),
+        }
     }
 
-    /// The store after a power cut: each change that was not synced may be lost, and a file's end may be torn.
+    /// The store after a power cut: each change that was not synced may be lost, and a file's end
+    /// may be torn.
     pub fn after_power_cut(&self, random: &mut Rng) -> Self {
         let copy = self.copy(None);
         let mut disk = copy.disk();
@@ -126,7 +149,9 @@ impl FaultyStore {
         let mut disk = self.disk();
         disk.steps += 1;
         match disk.fault {
-            Some((at, Fault::Stops)) if disk.steps >= at => Err(io::Error::other("the process is dead")),
+            Some((at, Fault::Stops)) if disk.steps >= at => {
+                Err(io::Error::other("the process is dead"))
+            }
             Some((at, Fault::Fails)) if disk.steps == at => Err(ErrorKind::StorageFull.into()),
             Some((at, Fault::LosesAnswer)) if disk.steps == at => {
                 action(&mut disk).and(Err(ErrorKind::TimedOut.into()))
@@ -164,20 +189,37 @@ impl Sink for Writer {
 impl Store for FaultyStore {
     fn list(&self, folder: &str) -> io::Result<Vec<Entry>> {
         self.step(|disk| {
-            let paths = disk.names.keys().map(|path| (path, false)).chain(disk.folders.iter().map(|path| (path, true)));
+            let paths = disk
+                .names
+                .keys()
+                .map(|path| (path, false))
+                .chain(disk.folders.iter().map(|path| (path, true)));
             let inside = paths.filter(|(path, _)| folder_of(path) == folder);
-            Ok(inside.map(|(path, is_folder)| Entry { name: path[folder.len() + 1..].to_owned(), is_folder }).collect())
+            Ok(inside
+                .map(|(path, is_folder)| Entry {
+                    name: path[folder.len() + 1..].to_owned(),
+                    is_folder,
+                })
+                .collect())
         })
     }
 
     fn is_folder(&self, path: &str) -> io::Result<bool> {
         self.step(|disk| {
-            if disk.folders.iter().any(|folder| folder == path) { Ok(true) } else { disk.content(path).map(|_| false) }
+            if disk.folders.iter().any(|folder| folder == path) {
+                Ok(true)
+            } else {
+                disk.content(path).map(|_| false)
+            }
         })
     }
 
     fn open(&self, path: &str) -> io::Result<Arc<dyn ByteSource>> {
-        self.step(|disk| Ok(Arc::new(Bytes::from(disk.contents[disk.content(path)?].bytes.clone())) as _))
+        self.step(|disk| {
+            Ok(Arc::new(Bytes::from(
+                disk.contents[disk.content(path)?].bytes.clone(),
+            )) as _)
+        })
     }
 
     fn create(&self, path: &str) -> io::Result<Box<dyn Sink>> {
@@ -209,21 +251,32 @@ impl Store for FaultyStore {
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
         self.step(|disk| {
-            disk.content(from).map(|content| disk.change(vec![(from.to_owned(), None), (to.to_owned(), Some(content))]))
+            disk.content(from).map(|content| {
+                disk.change(vec![
+                    (from.to_owned(), None),
+                    (to.to_owned(), Some(content)),
+                ])
+            })
         })
     }
 
     fn claim(&self, from: &str, to: &str) -> io::Result<()> {
         self.step(|disk| match disk.content(to) {
             Ok(_) => Err(ErrorKind::AlreadyExists.into()),
-            Err(_) => disk
-                .content(from)
-                .map(|content| disk.change(vec![(from.to_owned(), None), (to.to_owned(), Some(content))])),
+            Err(_) => disk.content(from).map(|content| {
+                disk.change(vec![
+                    (from.to_owned(), None),
+                    (to.to_owned(), Some(content)),
+                ])
+            }),
         })
     }
 
     fn remove(&self, path: &str) -> io::Result<()> {
-        self.step(|disk| disk.content(path).map(|_| disk.change(vec![(path.to_owned(), None)])))
+        self.step(|disk| {
+            disk.content(path)
+                .map(|_| disk.change(vec![(path.to_owned(), None)]))
+        })
     }
 
     fn remove_folder(&self, _: &str) -> io::Result<()> {
@@ -232,9 +285,13 @@ impl Store for FaultyStore {
 
     fn create_folder(&self, folder: &str) -> io::Result<()> {
         self.step(|disk| {
-            let ancestors =
-                std::iter::successors(Some(folder), |path| Some(folder_of(path)).filter(|parent| !parent.is_empty()));
-            let missing: Vec<_> = ancestors.map(str::to_owned).filter(|path| !disk.folders.contains(path)).collect();
+            let ancestors = std::iter::successors(Some(folder), |path| {
+                Some(folder_of(path)).filter(|parent| !parent.is_empty())
+            });
+            let missing: Vec<_> = ancestors
+                .map(str::to_owned)
+                .filter(|path| !disk.folders.contains(path))
+                .collect();
             disk.folders.extend(missing);
             Ok(())
         })

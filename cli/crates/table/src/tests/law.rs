@@ -32,15 +32,21 @@ impl Subject for OnDisk {
     }
 
     fn rollback(&mut self, to: Day) -> Result<()> {
-        as_new_command(&self.table).rollback(to, false).map(|_| assert_sound(&self.table, "rollback"))
+        as_new_command(&self.table)
+            .rollback(to, false)
+            .map(|_| assert_sound(&self.table, "rollback"))
     }
 
     fn rollback_only(&mut self, day: Day) -> Result<()> {
-        as_new_command(&self.table).rollback_only(day, false).map(|_| assert_sound(&self.table, "rollback only"))
+        as_new_command(&self.table)
+            .rollback_only(day, false)
+            .map(|_| assert_sound(&self.table, "rollback only"))
     }
 
     fn undo(&mut self) -> Result<()> {
-        as_new_command(&self.table).undo(false).map(|_| assert_sound(&self.table, "undo"))
+        as_new_command(&self.table)
+            .undo(false)
+            .map(|_| assert_sound(&self.table, "undo"))
     }
 
     fn all(&self) -> String {
@@ -53,13 +59,25 @@ impl Subject for OnDisk {
 }
 
 fn run(seed: u64, table: Table) {
-    Model::new(seed, 30).run(&mut OnDisk { table, random: Rng::with_seed(seed) }, 14, &format!("seed {seed}"));
+    Model::new(seed, 30).run(
+        &mut OnDisk {
+            table,
+            random: Rng::with_seed(seed),
+        },
+        14,
+        &format!("seed {seed}"),
+    );
 }
 
 #[test]
 fn any_history_over_many_small_files_gives_the_clean_build() {
     let contexts = [400, 1500, 1 << 20].map(narrow_context);
-    (0..60).for_each(|seed| run(seed, table_in(&FaultyStore::default(), &contexts[seed as usize % 3])));
+    (0..60).for_each(|seed| {
+        run(
+            seed,
+            table_in(&FaultyStore::default(), &contexts[seed as usize % 3]),
+        )
+    });
 }
 
 #[test]
@@ -73,7 +91,8 @@ fn any_history_on_a_real_disk_gives_the_clean_build() {
 #[test]
 fn any_history_on_a_cluster_gives_the_clean_build() {
     for seed in 200..212 {
-        let (_folder, mut table) = table_on_disk(&narrow_context([400, 1500, 1 << 20][seed as usize % 3]));
+        let (_folder, mut table) =
+            table_on_disk(&narrow_context([400, 1500, 1 << 20][seed as usize % 3]));
         table.cluster = distributed::Unruly::cluster(seed, &table.context, |_| ());
         run(seed, table);
     }
@@ -87,11 +106,19 @@ fn compaction_runs_by_itself_and_keeps_the_files_few() {
     let mut plain = lalian_core::MemoryTable::new(options.clone());
     for number in 0..120 {
         let merge = Merge::delta(Day::from_epoch(20_000 + number).unwrap());
-        let csv = format!("id,status\n{number},new\n{},seen on {number}\n", (number * 7) % 50 + 1000);
+        let csv = format!(
+            "id,status\n{number},new\n{},seen on {number}\n",
+            (number * 7) % 50 + 1000
+        );
         merge_csv(&table, &csv, &options, &merge).unwrap();
-        plain.merge(&lalian_core::Rows::from_csv(&csv).unwrap(), &merge).unwrap();
+        plain
+            .merge(&lalian_core::Rows::from_csv(&csv).unwrap(), &merge)
+            .unwrap();
         assert!(table.location().list().unwrap().len() <= 50);
     }
-    assert_eq!(all_rows(&table).unwrap(), lalian_core::to_csv(&plain.all().unwrap()).unwrap());
+    assert_eq!(
+        all_rows(&table).unwrap(),
+        lalian_core::to_csv(&plain.all().unwrap()).unwrap()
+    );
     assert_sound(&table, "after 120 days");
 }

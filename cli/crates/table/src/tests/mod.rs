@@ -15,12 +15,12 @@ use bytes::Bytes;
 use lalian_core::engine::read::DayFilter;
 use lalian_core::engine::text::CsvWriter;
 use lalian_core::{Code, Merge, Options, Result, Summary};
-
-use super::Table;
-use crate::tests::faulty::FaultyStore;
 use lalian_io::context::{Context, DEFAULT_MEMORY};
 use lalian_io::formats::{InputFile, InputOptions, Opener};
 use lalian_io::store::Location;
+
+use super::Table;
+use crate::tests::faulty::FaultyStore;
 
 /// A context so narrow that a few rows make many files, ranges and spills.
 fn narrow_context(batch_budget: usize) -> Context {
@@ -34,12 +34,18 @@ fn table_in(store: &FaultyStore, context: &Context) -> Table {
 }
 
 fn as_new_command(table: &Table) -> Table {
-    Table { author: Table::new(table.location().clone(), &table.context).author, ..table.clone() }
+    Table {
+        author: Table::new(table.location().clone(), &table.context).author,
+        ..table.clone()
+    }
 }
 
 fn table_on_disk(context: &Context) -> (tempfile::TempDir, Table) {
     let folder = tempfile::tempdir().unwrap();
-    let table = Table::new(Location::parse(folder.path().join("table").to_str().unwrap()).unwrap(), context);
+    let table = Table::new(
+        Location::parse(folder.path().join("table").to_str().unwrap()).unwrap(),
+        context,
+    );
     (folder, table)
 }
 
@@ -47,15 +53,28 @@ fn table_on_disk(context: &Context) -> (tempfile::TempDir, Table) {
 fn merge_file(table: &Table, csv: &str, options: &Options, merge: &Merge) -> Result<Summary> {
     let file = table.location().parent().join("load.csv");
     file.remove().and_then(|()| file.write(csv.as_bytes()))?;
-    let open =
-        |key: &[String]| Opener { options: &InputOptions::default(), key, partition_column: None }.open_location(&file);
+    let open = |key: &[String]| {
+        Opener {
+            options: &InputOptions::default(),
+            key,
+            partition_column: None,
+        }
+        .open_location(&file)
+    };
     table.merge(open, options, merge)
 }
 
 fn merge_csv(table: &Table, csv: &str, options: &Options, merge: &Merge) -> Result<Summary> {
     let file = InputFile::kept("load.csv", Arc::new(Bytes::from(csv.to_owned())));
     table.merge(
-        |key| Opener { options: &InputOptions::default(), key, partition_column: None }.open_file(&file),
+        |key| {
+            Opener {
+                options: &InputOptions::default(),
+                key,
+                partition_column: None,
+            }
+            .open_file(&file)
+        },
         options,
         merge,
     )
@@ -65,7 +84,8 @@ fn all_rows(table: &Table) -> Result<String> {
     let scan = table.scan(DayFilter::All, None)?;
     let mut csv = String::new();
     CsvWriter::default().header(&scan.spec.shown_schema(), &mut csv);
-    scan.map(Ok).try_for_each(|rows| CsvWriter::default().rows(&rows?, &mut csv))?;
+    scan.map(Ok)
+        .try_for_each(|rows| CsvWriter::default().rows(&rows?, &mut csv))?;
     Ok(csv)
 }
 
@@ -73,18 +93,36 @@ fn all_rows(table: &Table) -> Result<String> {
 fn state(table: &Table) -> Option<String> {
     match table.ledger() {
         Err(error) if error.code() == Code::NotFound => None,
-        ledger => Some(format!("{:?}\n{}", ledger.unwrap().log(), all_rows(table).unwrap())),
+        ledger => Some(format!(
+            "{:?}\n{}",
+            ledger.unwrap().log(),
+            all_rows(table).unwrap()
+        )),
     }
 }
 
 /// The sorted lines that an engine finds in `*.parquet`, unless it fails.
 fn seen_from_outside(table: &Table) -> Option<Vec<String>> {
-    let opener = Opener { options: &InputOptions::default(), key: &[], partition_column: None };
+    let opener = Opener {
+        options: &InputOptions::default(),
+        key: &[],
+        partition_column: None,
+    };
     let mut csv = String::new();
-    for entry in table.location().list().unwrap().iter().filter(|entry| entry.name.ends_with(".parquet")) {
-        let rows =
-            opener.open_location(&table.location().join(&entry.name)).and_then(|input| input.into_rows()).ok()?;
-        rows.batches.iter().for_each(|(batch, _)| CsvWriter::default().rows(batch, &mut csv).unwrap());
+    for entry in table
+        .location()
+        .list()
+        .unwrap()
+        .iter()
+        .filter(|entry| entry.name.ends_with(".parquet"))
+    {
+        let rows = opener
+            .open_location(&table.location().join(&entry.name))
+            .and_then(|input| input.into_rows())
+            .ok()?;
+        rows.batches
+            .iter()
+            .for_each(|(batch, _)| CsvWriter::default().rows(batch, &mut csv).unwrap());
     }
     Some(sorted_lines(&csv))
 }
@@ -98,10 +136,15 @@ fn sorted_lines(text: &str) -> Vec<String> {
 /// The table passes its check, and other engines see exactly its rows.
 fn assert_sound(table: &Table, story: &str) {
     let check = table.check().unwrap();
-    assert!(check.problems.is_empty() && check.warnings.is_empty(), "{story}: {check:?}");
+    assert!(
+        check.problems.is_empty() && check.warnings.is_empty(),
+        "{story}: {check:?}"
+    );
     assert_eq!(
         seen_from_outside(table),
-        Some(sorted_lines(all_rows(table).unwrap().split_once('\n').unwrap().1)),
+        Some(sorted_lines(
+            all_rows(table).unwrap().split_once('\n').unwrap().1
+        )),
         "{story}"
     );
 }

@@ -1,4 +1,5 @@
-//! Two parties on one table, in a store that has no locks, with the second acting at each step of the first in turn.
+//! Two parties on one table, in a store that has no locks, with the second acting at each step of
+//! the first in turn.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -24,8 +25,9 @@ fn interleave<A, B: Send + 'static>(
         let slot = outcome.clone();
         let watched = store.watched(move || {
             if steps.fetch_add(1, Ordering::SeqCst) == step {
-                *slot.lock().unwrap() =
-                    Some(std::thread::scope(|scope| scope.spawn(|| second(&other)).join().unwrap()));
+                *slot.lock().unwrap() = Some(std::thread::scope(|scope| {
+                    scope.spawn(|| second(&other)).join().unwrap()
+                }));
             }
         });
         let result = first(&table_in(&watched, &context));
@@ -42,7 +44,8 @@ const FOURTH: &str = "id,v 1,d 2,d 6,d";
 fn rows_after(days: &[(u32, &str)]) -> String {
     let context = narrow_context(200);
     let table = table_in(&two_days(&context), &context);
-    days.iter().for_each(|(day, rows)| merge(&table, *day, rows).unwrap());
+    days.iter()
+        .for_each(|(day, rows)| merge(&table, *day, rows).unwrap());
     all_rows(&table).unwrap()
 }
 
@@ -50,15 +53,28 @@ fn rows_after(days: &[(u32, &str)]) -> String {
 fn of_two_writers_each_commits_whole_or_is_refused() {
     let both = rows_after(&[(4, FOURTH), (5, "id,v 1,e 5,e")]);
     let only_second = rows_after(&[(5, "id,v 1,e 5,e")]);
-    for first in [|table: &Table| merge(table, 4, FOURTH), |table: &Table| merge(&in_place(table), 4, FOURTH)] {
+    for first in [
+        |table: &Table| merge(table, 4, FOURTH),
+        |table: &Table| merge(&in_place(table), 4, FOURTH),
+    ] {
         let refused = AtomicUsize::new(0);
         interleave(
             first,
             |table| merge(table, 5, "id,v 1,e 5,e"),
             |table, first, second| {
                 second.unwrap();
-                assert_eq!(&all_rows(table).unwrap(), if first.is_ok() { &both } else { &only_second }, "{first:?}");
-                assert!(first.as_ref().err().is_none_or(|error| error.code() == Code::Conflict), "{first:?}");
+                assert_eq!(
+                    &all_rows(table).unwrap(),
+                    if first.is_ok() { &both } else { &only_second },
+                    "{first:?}"
+                );
+                assert!(
+                    first
+                        .as_ref()
+                        .err()
+                        .is_none_or(|error| error.code() == Code::Conflict),
+                    "{first:?}"
+                );
                 refused.fetch_add(usize::from(first.is_err()), Ordering::SeqCst);
                 assert_sound(table, "two writers");
             },
@@ -79,15 +95,33 @@ fn an_undo_beside_a_slow_writer_leaves_a_whole_table() {
             assert_sound(table, "an undo beside a writer");
         },
     );
-    interleave(all_rows, undo_twice, |_, rows, _| assert!(possible.contains(&rows.unwrap())));
+    interleave(all_rows, undo_twice, |_, rows, _| {
+        assert!(possible.contains(&rows.unwrap()))
+    });
 }
 
 #[test]
 fn a_reader_sees_one_whole_commit() {
     let commits = [rows_after(&[]), rows_after(&[(4, FOURTH)])];
     let is_whole = |rows: Result<String>| assert!(commits.contains(&rows.unwrap()));
-    interleave(|table| merge(table, 4, FOURTH), all_rows, |_, _, rows| is_whole(rows));
-    interleave(|table| merge(&in_place(table), 4, FOURTH), all_rows, |_, _, rows| is_whole(rows));
-    interleave(all_rows, |table| merge(table, 4, FOURTH), |_, rows, _| is_whole(rows));
-    interleave(all_rows, |table| merge(&in_place(table), 4, FOURTH), |_, rows, _| is_whole(rows));
+    interleave(
+        |table| merge(table, 4, FOURTH),
+        all_rows,
+        |_, _, rows| is_whole(rows),
+    );
+    interleave(
+        |table| merge(&in_place(table), 4, FOURTH),
+        all_rows,
+        |_, _, rows| is_whole(rows),
+    );
+    interleave(
+        all_rows,
+        |table| merge(table, 4, FOURTH),
+        |_, rows, _| is_whole(rows),
+    );
+    interleave(
+        all_rows,
+        |table| merge(&in_place(table), 4, FOURTH),
+        |_, rows, _| is_whole(rows),
+    );
 }
