@@ -183,8 +183,8 @@ impl Keys {
         let mut step = 1;
         while high < self.len() && self.get(high) < key {
             low = high + 1;
-            high = high + step;
-            step = step * 2;
+            high += step;
+            step *= 2;
         }
         high = high.min(self.len());
         while low < high {

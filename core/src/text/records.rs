@@ -125,7 +125,7 @@ impl<'a> Records<'a> {
                 break;
             }
             if Some(byte) == self.syntax.escape && end + 1 < bytes.len() {
-                end = end + 1;
+                end += 1;
                 is_escaped = true;
             }
             end += 1;
@@ -174,7 +174,7 @@ impl<'a> Records<'a> {
                     at,
                 ));
             }
-            at = at + 1;
+            at += 1;
             has_doubled_quotes = true;
         }
     }

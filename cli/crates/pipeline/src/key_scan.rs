@@ -176,8 +176,8 @@ impl TableJob<'_> {
         ) {
             let rows = live.versions.read(&range)?.project(&order.key)?;
             let absent = keys_absent(&order.keys(&rows)?, &order.keys(&present.read(&range)?)?);
-            gone = gone + absent.len() as u64;
-            all = all + rows.num_rows() as u64;
+            gone += absent.len() as u64;
+            all += rows.num_rows() as u64;
             file.write(&pick_rows(&rows, &absent)?)?;
             self.context.go_on()?;
         }

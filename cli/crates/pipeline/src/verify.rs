@@ -112,8 +112,8 @@ impl TableJob<'_> {
                 &open,
                 &input_statistics,
             )?;
-            gone = gone + found.deletes.num_rows() as u64;
-            live = live + open.num_rows() as u64;
+            gone += found.deletes.num_rows() as u64;
+            live += open.num_rows() as u64;
             report.differing_keys += found.discrepancies.len();
             report.differences.extend(
                 found

@@ -61,8 +61,8 @@ pub fn encode(
         let length = alike.iter().map(|run| run.1).sum();
         let has_values = entries[alike[0].0].is_some();
         push_run(&mut levels, length, has_values.into(), 1);
-        rows = rows + length;
-        nulls = nulls + if has_values { 0 } else { length };
+        rows += length;
+        nulls += if has_values { 0 } else { length };
         let indexed = alike
             .iter()
             .filter_map(|&(position, length)| Some((entries[position]?, length)));

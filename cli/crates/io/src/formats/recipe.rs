@@ -81,8 +81,8 @@ impl Recipe {
                     },
                     ..file.clone()
                 });
-                next = next + taken;
-                sum = sum + taken as u64 * each;
+                next += taken;
+                sum += taken as u64 * each;
                 if sum >= bytes {
                     shares.push(std::mem::take(&mut share));
                     sum = 0;
