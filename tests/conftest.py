@@ -1,4 +1,4 @@
-"""The fixtures. A test that needs `server` runs once on MySQL and once on MariaDB."""
+"""The fixtures. A test that needs `server` runs on MySQL 8.4 and on MariaDB, unless a mark chooses its servers."""
 
 from datetime import UTC, datetime
 

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The database servers' programs. The fixtures in tests/support/servers.py start and stop them.
+# The database servers' programs, which tests/support/servers.py starts and stops, and a fake clock for lalian.
 
 need_mysql() {
     # MariaDB installs a `mysqld` too.
@@ -20,4 +20,12 @@ need_mariadb() {
         [[ -x $LALIAN_TEST_MARIADBD ]] || debian_unpack "$CACHE/mariadb" mariadb-server-core mariadb-client-core
     fi
     export LALIAN_TEST_MARIADBD
+}
+
+need_mysql57() {
+    [[ -x $CACHE/mysql57/bin/mysqld ]] || conda_install "$CACHE/mysql57" mysql=5.7.20
+}
+
+need_faketime() {
+    [[ -d $CACHE/faketime ]] || debian_unpack "$CACHE/faketime" libfaketime
 }

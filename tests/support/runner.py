@@ -1,16 +1,22 @@
 """Runs the binary under test, and holds every run to the documented exit codes."""
 
 import json
+import math
 import os
 import subprocess
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("LALIAN", CHECKOUT / "target/release/lalian")).resolve()
+
+_CACHES = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+# Where tests/run installs what the machine lacks.
+CACHE = Path(os.environ.get("LALIAN_TEST_CACHE") or _CACHES / "lalian-tests")
 
 # Ends a hung process. No test measures time.
 PATIENCE_SECONDS = 300
@@ -67,6 +73,18 @@ class Lalian:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(("MYSQL_", "LALIAN_"))}
         pipes: dict[str, Any] = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
         return subprocess.Popen([BINARY, *arguments], cwd=self.folder, env=inherited | self.env, **(pipes | options))
+
+    def set_clock(self, moment: str) -> None:
+        """Later commands share a clock that runs on from this moment, which is in UTC unless it has an offset."""
+        library = next(CACHE.glob("faketime/usr/lib/*/faketime/libfaketimeMT.so.1"), None)
+        assert library, f"libfaketime is not in {CACHE}; `tests/run mysql` installs it"
+        then = datetime.fromisoformat(moment)
+        ahead = then.replace(tzinfo=then.tzinfo or UTC) - datetime.now(UTC)
+        self.env |= {
+            "LD_PRELOAD": str(library),
+            "FAKETIME": f"{math.ceil(ahead.total_seconds()):+}",
+            "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+        }
 
     def write(self, name: str, content: str | bytes) -> Path:
         """Puts a file in the working folder."""

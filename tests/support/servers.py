@@ -16,20 +16,24 @@ import pymysql
 import pytest
 
 from support.certificates import Authority
-from support.runner import PATIENCE_SECONDS
+from support.runner import CACHE, PATIENCE_SECONDS
 
 LOOPBACK = "127.0.0.1"
 FLAVOURS = ["mysql", "mariadb"]
 
 # Marks tests of what cannot differ between the two.
 on_mysql_alone = pytest.mark.parametrize("server", ["mysql"], indirect=True)
+# MySQL 5.7 runs only the tests that have one of these.
+on_mysql57 = pytest.mark.parametrize("server", ["mysql57"], indirect=True)
+on_every_server = pytest.mark.parametrize("server", [*FLAVOURS, "mysql57"], indirect=True)
 
 # Both users may only SELECT. The second must use TLS.
 READER = "reader"
 TLS_READER = "tls_reader"
 PASSWORD = "s3cr3t p@ss:/#%"
 
-_INSTALLED = {"mysql": "mysql/bin/mysqld", "mariadb": "mariadb/usr/sbin/mariadbd"}
+_INSTALLED = {"mysql": "mysql/bin/mysqld", "mysql57": "mysql57/bin/mysqld", "mariadb": "mariadb/usr/sbin/mariadbd"}
+_CHOSEN_BY = {"mysql": "LALIAN_TEST_MYSQLD", "mariadb": "LALIAN_TEST_MARIADBD"}
 
 
 @dataclass(frozen=True)
@@ -73,9 +77,7 @@ def running(flavour: str, *, tls: bool = True, binlog: bool = False) -> Iterator
 
 def _program(flavour: str) -> Path:
     """The program that tests/run chose or, under a bare pytest, the one that it installed earlier."""
-    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    installed = Path(os.environ.get("LALIAN_TEST_CACHE") or caches / "lalian-tests") / _INSTALLED[flavour]
-    program = Path(os.environ.get(f"LALIAN_TEST_{installed.name.upper()}", installed))
+    program = Path(os.environ.get(_CHOSEN_BY.get(flavour, ""), CACHE / _INSTALLED[flavour]))
     assert program.exists(), f"{program} is missing; `tests/run mysql` installs it"
     return program.resolve()
 
@@ -100,7 +102,7 @@ def _storage_options(program: Path, folder: Path) -> list[str]:
 
 def _initialise(flavour: str, program: Path, folder: Path, env: dict[str, str]) -> None:
     options = _storage_options(program, folder)
-    if flavour == "mysql":
+    if flavour != "mariadb":
         command = [str(program), *options, "--initialize-insecure"]
     else:
         installer = str(program.parents[1] / "bin/mariadb-install-db")
