@@ -16,9 +16,9 @@ _COPIER = "copier"
 class Replica:
     def __init__(self, server: Server, primary: Server) -> None:
         self.server = server
-        self._is_mysql = server.flavour == "mysql"
-        # MySQL 8.4 has dropped the older word, and MariaDB has no other.
-        self._source = "source" if self._is_mysql else "master"
+        self._is_mysql8 = server.flavour == "mysql"
+        # MySQL 8.4 has dropped the older words, and 5.7 has no others.
+        self._source, self._replica = ("source", "replica") if self._is_mysql8 else ("master", "slave")
         self._root = server.connect_as_root()
         self._primary_root = primary.connect_as_root()
         with self._primary_root.cursor() as cursor:
@@ -28,7 +28,7 @@ class Replica:
         self._change(host=LOOPBACK, port=primary.port, user=_COPIER, password=PASSWORD, log_file=file, log_pos=position)
         self.execute(
             "change replication source to get_source_public_key = 1"
-            if self._is_mysql
+            if self._is_mysql8
             else "change master to master_ssl = 0"
         )
         self.execute("set global read_only = on")
@@ -43,11 +43,11 @@ class Replica:
         """Copies from now on, each transaction `delay` seconds after its time."""
         self.stop()
         self._change(delay=delay)
-        self.execute("start replica")
+        self.execute(f"start {self._replica}")
         wait_until(lambda: self._status("Replica_IO_Running", "Slave_IO_Running") == "Yes")
 
     def stop(self, thread: str = "") -> None:
-        self.execute(f"stop replica {thread}")
+        self.execute(f"stop {self._replica} {thread}")
 
     def lag(self) -> int:
         return int(self._status("Seconds_Behind_Source", "Seconds_Behind_Master") or 0)
@@ -61,26 +61,26 @@ class Replica:
 
     @property
     def lag_privilege(self) -> str:
-        return "REPLICATION CLIENT" if self._is_mysql else "SLAVE MONITOR"
+        return "SLAVE MONITOR" if self.server.flavour == "mariadb" else "REPLICATION CLIENT"
 
     def dissolve(self) -> None:
         self.stop()
-        self.execute("reset replica all")
+        self.execute(f"reset {self._replica} all")
         self.execute("set global read_only = off")
         self.execute(f"revoke {self.lag_privilege} on *.* from %s@%s", READER, LOOPBACK)
         self._root.close()
         self._primary_root.close()
 
     def _change(self, **settings: object) -> None:
-        command = "change replication source to" if self._is_mysql else "change master to"
+        command = "change replication source to" if self._is_mysql8 else "change master to"
         self.execute(f"{command} {', '.join(f'{self._source}_{name} = %s' for name in settings)}", *settings.values())
 
-    def _status(self, mysql_name: str, mariadb_name: str) -> Any:
-        return self.execute("show replica status")[0][mysql_name if self._is_mysql else mariadb_name]
+    def _status(self, new_name: str, old_name: str) -> Any:
+        return self.execute(f"show {self._replica} status")[0][new_name if self._is_mysql8 else old_name]
 
     def _primary_position(self) -> tuple[str, int]:
         with self._primary_root.cursor() as cursor:
-            cursor.execute("show binary log status" if self._is_mysql else "show master status")
+            cursor.execute("show binary log status" if self._is_mysql8 else "show master status")
             file, position, *_ = cursor.fetchone()
         return file, position
 

@@ -14,6 +14,8 @@ from typing import Any
 
 import pymysql
 import pytest
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, load_pem_private_key
+from pymysql.constants import CLIENT
 
 from support.certificates import Authority
 from support.runner import CACHE, PATIENCE_SECONDS
@@ -49,7 +51,10 @@ class Server:
 
     def connect_as_root(self) -> Any:
         socket_file = str(self.folder / "socket")
-        return pymysql.connect(unix_socket=socket_file, user="root", charset="utf8mb4", autocommit=True)
+        # Python shares no version of TLS with MySQL 5.7.
+        return pymysql.connect(
+            unix_socket=socket_file, user="root", charset="utf8mb4", autocommit=True, ssl_disabled=True
+        )
 
 
 @contextmanager
@@ -61,13 +66,14 @@ def running(flavour: str, *, tls: bool = True, binlog: bool = False) -> Iterator
         folder = Path(name)
         _initialise(flavour, program, folder, env)
         server = Server(flavour, _free_port(), folder)
-        command = [str(program), *_storage_options(program, folder), *_serving_options(server, tls)]
+        command = [str(program), *_storage_options(program, folder), *_serving_options(program, server, tls)]
         command += ["--log-bin=binlog", "--server-id=2", "--sync-binlog=0"] if binlog else ["--skip-log-bin"]
         log = folder / "server.log"
         with log.open("wb") as output:
             process = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
         try:
             with _wait_for_root(server, process, log) as root:
+                assert _offers_tls(root) == tls, f"{flavour} started with tls={not tls}:\n{log.read_text()}"
                 _create_users(root)
             yield server
         finally:
@@ -111,7 +117,7 @@ def _initialise(flavour: str, program: Path, folder: Path, env: dict[str, str]) 
     assert done.returncode == 0, f"{flavour} could not make its data folder:\n{done.stdout}{done.stderr}"
 
 
-def _serving_options(server: Server, tls: bool) -> list[str]:
+def _serving_options(program: Path, server: Server, tls: bool) -> list[str]:
     options = [
         f"--bind-address={LOOPBACK}",
         f"--port={server.port}",
@@ -120,16 +126,28 @@ def _serving_options(server: Server, tls: bool) -> list[str]:
         "--character-set-server=utf8mb4",
         "--max-allowed-packet=64M",
         "--skip-name-resolve",
+        "--server-id=1",
         # A zone that no test asks for, so that a session which leaves it alone reads wrong TIMESTAMPs.
         "--default-time-zone=-07:00",
     ]
     if server.flavour == "mysql":
         options.append("--mysqlx=OFF")
+    if server.flavour == "mysql57":
+        # This build does not find the texts of its errors by itself.
+        options.append(f"--lc-messages-dir={program.parents[1] / 'share/mysql'}")
     if not tls:
         return [*options, "--tls-version=" if server.flavour == "mysql" else "--skip-ssl"]
     certificate, key = server.folder / "server.pem", server.folder / "server.key"
     Authority(server.ca).issue(LOOPBACK, certificate, key)
+    if server.flavour == "mysql57":
+        _rewrite_for_yassl(key)
     return [*options, f"--ssl-ca={server.ca}", f"--ssl-cert={certificate}", f"--ssl-key={key}"]
+
+
+def _rewrite_for_yassl(key: Path) -> None:
+    """It reads only PKCS #1. Given another key, the server starts all the same, without TLS."""
+    private = load_pem_private_key(key.read_bytes(), password=None)
+    key.write_bytes(private.private_bytes(Encoding.PEM, PrivateFormat.TraditionalOpenSSL, NoEncryption()))
 
 
 def _free_port() -> int:
@@ -146,6 +164,10 @@ def _wait_for_root(server: Server, process: subprocess.Popen[bytes], log: Path) 
         except pymysql.OperationalError:
             time.sleep(0.1)
     raise AssertionError(f"{server.flavour} did not start:\n{log.read_text(errors='replace')}")
+
+
+def _offers_tls(root: Any) -> bool:
+    return bool(root.server_capabilities & CLIENT.SSL)
 
 
 def _create_users(root: Any) -> None:
