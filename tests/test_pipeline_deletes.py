@@ -125,15 +125,15 @@ def test_more_deletes_than_max_delete_are_refused_until_allowed(pipeline, source
     source.execute("delete from orders where id <= 5")
     assert pipeline.report(D2)["deleted"] == 5
     source.execute("delete from orders where id <= 10")
-    pipeline.refuses_run(D3, naming=["5 of the 95", "max_delete", "--allow-mass-delete"])
+    pipeline.table().refuses("run", "--date", D3, naming=["5 of the 95", "max_delete", "--allow-mass-delete"])
     assert pipeline.report(D3, "--allow-mass-delete")["deleted"] == 5
 
 
 def test_with_no_max_delete_over_half_of_the_keys_is_too_many(scanned, source):
     source.execute("delete from orders where id <= 51")
-    scanned.refuses_run(D2, naming=["51 of the 100", "--allow-mass-delete"])
+    scanned.table().refuses("run", "--date", D2, naming=["51 of the 100", "--allow-mass-delete", "--re-extract"])
     source.put("orders", [(51, "unpaid", f"{D1} 10:00:00", None)])
-    assert scanned.report(D2)["deleted"] == 50
+    assert scanned.report(D2, "--re-extract")["deleted"] == 50
 
 
 def test_max_delete_guards_a_daily_snapshot_too(pipeline, source):

@@ -36,7 +36,8 @@ def test_log_off_a_terminal_is_one_plain_line_a_day(lalian, running):
         f"orders {D2} delta: read 2, new 1, changed 1, unchanged 0, deleted 0",
         f"orders {D3} delta: read 0, new 0, changed 0, unchanged 0, deleted 0 (the table's rows stay as they are)",
     ]
-    assert outcome.stderr == ""
+    totals = "tables 1, days merged 2, keys changed 2, tables verified 0, keys fixed 0"
+    assert outcome.stderr == f"{totals}; in need of a person: none\n"
 
 
 def test_json_of_a_merged_day_has_these_fields(running):
@@ -178,6 +179,10 @@ def test_status_shows_the_last_day_gaps_and_approximate_days_without_mysql(lalia
         "missing_days": [{"from": gap_from, "to": gap_to}],
         "approximate_days": [last],
         "partial_days": [],
+        "waiting_days": [],
+        "future_days": [],
+        "last_error": None,
+        "last_verification": None,
     }
     assert (refunds["last_day"], refunds["days_behind"]) == (None, None)
     assert [shown.count(text) for text in (gap_from, gap_to, last, "refunds")] == [1, 1, 2, 0]

@@ -202,6 +202,7 @@ def test_sixty_days_of_mishaps_leave_every_other_day_exact(lalian, pipeline, dat
     nights = Nights(pipeline, shop, proxy)
     for day, night in plan.items():
         shop.trade(day)
+        lalian.set_clock(f"{add_days(day, 1)} 00:10:00")
         getattr(nights, night)(day)
 
     assert [line["differing_keys"] for line in lalian("verify", "--json").json_lines()] == [0, 0, 0]

@@ -129,4 +129,5 @@ def test_days_query_finds_its_rows_in_the_indexes(pipeline, database, kind):
 def test_init_warns_of_each_time_column_that_leads_no_index(pipeline, source):
     source.execute("alter table orders add key (created), add key (status, modified)")
     (warning,) = pipeline.init("--json").json()["warnings"]
-    assert "orders.modified has no index" in warning
+    assert "has no index" in warning
+    assert warning.endswith(": orders.modified")

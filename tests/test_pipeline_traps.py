@@ -57,10 +57,10 @@ def test_lookback_says_how_far_before_the_day_is_read(pipeline, source, of_sourc
 def test_lookback_does_not_bring_a_later_days_values_early(pipeline, source):
     source.put("orders", [(2, "unpaid", f"{D1} 23:30:00", None)])
     pipeline.configure(ORDERS)
-    pipeline.run(D1)
+    pipeline.night_after(D1)
     source.execute(f"update orders set status = 'paid', modified = '{D3} 00:05:00' where id = 2")
-    pipeline.run(D2)
-    pipeline.run(D3)
+    pipeline.night_after(D2)
+    pipeline.night_after(D3)
     assert pipeline.table().lines(HISTORY, "id = 2") == [f"2,paid,{D3},9999-12-31", f"2,unpaid,{D1},{D2}"]
     assert flags(pipeline, "approximate") == []
 

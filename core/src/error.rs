@@ -45,7 +45,7 @@ pub enum Fill {
 
 impl<T: Display + ?Sized> From<&T> for Fill {
     fn from(value: &T) -> Self {
-        Self::Text(value.to_string())
+        Self::Text(without_password(&value.to_string()))
     }
 }
 
@@ -175,7 +175,7 @@ impl Error {
             code,
             "{message}",
             &[],
-            vec![("message", Fill::Text(message.into()))],
+            vec![("message", Fill::from(&message.into()))],
         )
     }
 
@@ -187,7 +187,9 @@ impl Error {
     /// The same error, with the place where it happened in front of its message.
     #[must_use]
     pub fn at(mut self, place: impl Display) -> Self {
-        self.0.places.insert(0, place.to_string());
+        self.0
+            .places
+            .insert(0, without_password(&place.to_string()));
         self
     }
 }
@@ -234,6 +236,17 @@ impl Error {
     #[must_use]
     pub fn with_hint(mut self, hint: &'static str, control: Option<Control>) -> Self {
         self.0.hints.push((hint.into(), control));
+        self
+    }
+
+    /// The same error without the hints that name no control, which ask for another input.
+    #[must_use]
+    pub fn for_fixed_input(mut self) -> Self {
+        let mut details = Some(&mut self.0);
+        while let Some(Details { hints, cause, .. }) = details.map(|details| &mut **details) {
+            hints.retain(|(hint, _)| hint.contains('{'));
+            details = cause.as_mut();
+        }
         self
     }
 
@@ -370,11 +383,30 @@ macro_rules! refuse {
     };
 }
 
+/// The text with stars for the password of a database's address, which users put in odd places.
+pub fn without_password(text: &str) -> String {
+    let lower = text.to_ascii_lowercase();
+    let user = ["mysql://", "mariadb://"]
+        .iter()
+        .filter_map(|scheme| Some(lower.find(scheme)? + scheme.len()))
+        .min();
+    // A password may hold any sign, so it reaches to the last @.
+    if let (Some(user), Some(end)) = (user, text.rfind('@'))
+        && let Some(login) = text.get(user..end)
+        && let Some(colon) = login
+            .find([':', '@'])
+            .filter(|&at| login[at..].starts_with(':'))
+    {
+        return format!("{}:***{}", &text[..user + colon], &text[end..]);
+    }
+    text.to_owned()
+}
+
 /// Users' text for a message: in quotes, cut to a readable length, with control characters spelled
 /// out.
 pub fn quoted(text: impl Display) -> String {
     const LONGEST: usize = 80;
-    let text = text.to_string();
+    let text = without_password(&text.to_string());
     match text.char_indices().nth(LONGEST) {
         Some((cut, _)) => format!("{:?}…", &text[..cut]),
         None => format!("{text:?}"),

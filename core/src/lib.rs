@@ -84,7 +84,7 @@ pub mod engine {
     }
 
     pub mod error {
-        pub use crate::error::{Details, Fill, Hint, quoted};
+        pub use crate::error::{Details, Fill, Hint, quoted, without_password};
     }
 
     pub mod migration {

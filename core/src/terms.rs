@@ -85,6 +85,8 @@ controls! {
     Partial: "--partial", Flag("partial"), Neither;
     ReExtract: "--re-extract", Flag("reExtract"), Neither;
     AlwaysAllowMissingColumns: "", Key("allow_missing_columns = true"), Neither;
+    AcceptKey: "--accept-key", Flag("acceptKey"), Neither;
+    Exclude: "", Key("exclude"), Neither;
     OdsDelimiter: "", Key("ods.delimiter"), Neither;
     // Of an export.
     ExportFormat: "--format", Key("export.format"), Neither;

@@ -20,6 +20,7 @@ struct RunOptions {
     re_extract: bool,
     allow_mass_delete: bool,
     allow_missing_columns: bool,
+    accept_key: bool,
     dry_run: bool,
 }
 
@@ -36,6 +37,7 @@ pub fn run_pipeline(config: String, options: String, job: &Job) -> Promised<Stri
             re_extract,
             allow_mass_delete,
             allow_missing_columns,
+            accept_key,
             dry_run,
         } = parse_options(&options)?;
         if date.is_some() && (from.is_some() || to.is_some()) {
@@ -56,6 +58,7 @@ pub fn run_pipeline(config: String, options: String, job: &Job) -> Promised<Stri
             re_extract,
             allow_mass_delete,
             allow_missing_columns,
+            accept_key,
             dry_run,
         };
         let config = Config::read(config.as_ref())?;

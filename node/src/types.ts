@@ -181,6 +181,8 @@ export interface Load extends Counts {
   approximateBecause?: string[];
   /** The pipeline read the rows before the day was over. */
   partial: boolean;
+  /** When a pipeline began to read the rows, in its zone. */
+  readAt?: string;
 }
 
 export interface Log {
@@ -234,7 +236,14 @@ export type Change<R = Row> = {
 /** Something wrong with a table. */
 export interface Problem {
   kind:
-    "overlap" | "two_open_rows" | "reversed_interval" | "changed_file" | "cut_file" | "missing_file" | "foreign_file";
+    | "overlap"
+    | "two_open_rows"
+    | "reversed_interval"
+    | "changed_file"
+    | "cut_file"
+    | "missing_file"
+    | "foreign_file"
+    | "unpublished";
   /** The key concerned, as text. */
   key?: string[];
   /** The file concerned. */
@@ -258,12 +267,18 @@ export interface PipelineOptions extends Watchable, MemoryBudget {
   reExtract?: boolean;
   allowMassDelete?: boolean;
   allowMissingColumns?: boolean;
+  /** Go on although the unique index that covered a table's key is gone. */
+  acceptKey?: boolean;
   /** Report what each table's first day would change, and write nothing to the warehouse. */
   dryRun?: boolean;
 }
 
 /** What became of one table on one day. */
-export type PipelineReport = { table: string } & (
+export type PipelineReport = {
+  table: string;
+  /** On a table's last report, if `verify_every` had the run verify it. */
+  verification?: Verification;
+} & (
   | (Summary & {
       status: "merged";
       /** The rows came from MySQL, and not from ODS. */
@@ -272,11 +287,24 @@ export type PipelineReport = { table: string } & (
       laterRows: number;
       zeroDates: number;
       partial: boolean;
+      approximateBecause?: string[];
     })
   | { status: "skipped"; day: Day; reason: string }
   | { status: "up_to_date"; day: Day | null }
   | { status: "failed"; day: Day | null; code: ErrorCode; error: string }
 );
+
+/** What `lalian verify --json` reports. */
+export interface Verification {
+  table: string;
+  day: Day;
+  compared: number;
+  setAside: number;
+  differingKeys: number;
+  differences: { kind: "added" | "changed" | "removed"; key: string[]; columns: string[]; message: string }[];
+  fixed: boolean;
+  warnings: string[];
+}
 
 export type ErrorCode =
   | "BAD_OPTIONS"

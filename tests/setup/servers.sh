@@ -17,7 +17,8 @@ need_mariadb() {
         LALIAN_TEST_MARIADBD=$(command -v mariadbd)
     else
         LALIAN_TEST_MARIADBD=$CACHE/mariadb/usr/sbin/mariadbd
-        [[ -x $LALIAN_TEST_MARIADBD ]] || debian_unpack "$CACHE/mariadb" mariadb-server-core mariadb-client-core
+        [[ -x $LALIAN_TEST_MARIADBD && -f $CACHE/mariadb/usr/lib/mysql/plugin/auth_ed25519.so ]] ||
+            debian_unpack "$CACHE/mariadb" mariadb-server-core mariadb-client-core mariadb-server
     fi
     export LALIAN_TEST_MARIADBD
 }

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from support.database import Database
+from support.model import add_days
 from support.rows import read_lines
 from support.runner import Argument, Lalian, Outcome
 from support.servers import PASSWORD
@@ -45,14 +46,27 @@ class Pipeline:
     def run(self, day: str, *flags: Argument) -> Outcome:
         return self.lalian("run", "--date", day, *flags)
 
+    def night_after(self, day: str, *flags: Argument, code: int = 0) -> Outcome:
+        """Runs as cron would, at ten past the midnight that ends the day in UTC."""
+        self.lalian.set_clock(f"{add_days(day, 1)} 00:10:00")
+        return self.lalian("run", *flags, code=code)
+
+    def status(self, table: str = "orders") -> Any:
+        return self.lalian("status", "--json", "--table", table).json()["tables"][0]
+
+    def approximate(self, table: str = "orders") -> dict[str, list[str]]:
+        """The days that `log` calls approximate, each with its reasons."""
+        loads = self.table(table).run("log", "--json").json()["loads"]
+        return {load["day"]: load["approximate_because"] for load in loads if load["approximate"]}
+
     def report(self, day: str, *flags: Argument) -> Any:
         """Runs a day of a pipeline of one table, and gives its `--json` line."""
         return self.run(day, "--json", *flags).json()
 
-    def refuses_run(self, day: str, *, naming: Iterable[str], table: str = "orders") -> Outcome:
+    def refuses_run(self, day: str, *flags: Argument, naming: Iterable[str], table: str = "orders") -> Outcome:
         """The run must fail without showing the password, and leave this table and its ODS as they were."""
         before = self.ods_entries(table)
-        outcome = self.table(table).refuses("run", "--date", day, naming=naming)
+        outcome = self.table(table).refuses("run", "--date", day, *flags, naming=naming)
         assert self.ods_entries(table) == before, "a failed run left something in ODS"
         assert PASSWORD not in outcome.output
         return outcome

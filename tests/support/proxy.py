@@ -1,10 +1,10 @@
-"""A loopback TCP proxy that can cut a connection in mid-read, as a failing network does."""
+"""A loopback TCP proxy that can cut a connection in mid-read, as a failing network does, or balance load."""
 
 import select
 import socket
 import socketserver
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -17,7 +17,10 @@ class Proxy(socketserver.ThreadingTCPServer):
     def __init__(self, target_port: int) -> None:
         super().__init__((LOOPBACK, 0), socketserver.BaseRequestHandler)
         self.port = self.server_address[1]
-        self.target_port = target_port
+        # Gives the port to which a new connection goes.
+        self.route: Callable[[], int] = lambda: target_port
+        # That port, for each connection that has ended.
+        self.ended: list[int] = []
         # Each connection is cut once the server has sent this many bytes through it.
         self.cut_after: int | None = None
         self.cuts = 0
@@ -25,10 +28,12 @@ class Proxy(socketserver.ThreadingTCPServer):
         self.overheard = bytearray()
 
     def finish_request(self, request: Any, client_address: Any) -> None:
-        with suppress(ConnectionError), socket.create_connection((LOOPBACK, self.target_port)) as server:
+        port = self.route()
+        with suppress(ConnectionError), socket.create_connection((LOOPBACK, port)) as server:
             for end in (request, server):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self._relay(request, server)
+        self.ended.append(port)
 
     def _relay(self, client: socket.socket, server: socket.socket) -> None:
         passed = 0

@@ -4,6 +4,8 @@
 //! The rows are the worked example of the order zipper table in 徐老师's data-warehouse course on
 //! imooc.
 
+use std::collections::BTreeSet;
+
 use clap::Args;
 use lalian_core::engine::column::{ColumnType, convert};
 use lalian_core::engine::read::DayFilter;
@@ -96,7 +98,8 @@ impl DemoArgs {
         for (day, rows) in DAYS {
             let day: Day = day.parse()?;
             let stored = land(&ods, day, rows)?;
-            let summary = table.merge(|key| stored.open(key), &options, &Merge::delta(day))?;
+            let summary =
+                table.merge(|key| stored.open(key, None), &options, &Merge::delta(day))?;
             invocation.report(&summary, || format!("\n== {}", describe(&summary)))?;
             if !invocation.json {
                 let (spec, diffs) = table.diff(day.previous(), day)?;
@@ -182,13 +185,15 @@ fn land(ods: &Ods, day: Day, csv: &str) -> Result<OdsDay> {
     ods.publish(
         day,
         staging,
-        Manifest {
+        &Manifest {
             snapshot: false,
             partial: false,
             later_rows: 0,
             zero_dates: 0,
             stored: ods.stored,
             columns,
+            read_at: None,
+            approximate: BTreeSet::new(),
         },
     )
 }

@@ -8,6 +8,7 @@ use lalian_table::OtherTable;
 
 use super::flags::{ConventionFlags, InputFlags, TableFlags};
 use super::inspect::findings;
+use super::table_name::TableName;
 use super::write::dry_run_note;
 use super::{Invocation, verdict};
 
@@ -82,8 +83,8 @@ impl AdoptArgs {
 #[derive(Args)]
 #[command(after_help = "Example:\n  lalian compare orders_zip hdfs://namenode:8020/dws/orders")]
 pub struct CompareArgs {
-    /// The table's folder
-    table: String,
+    #[command(flatten)]
+    table: TableName,
     /// Another lalian table, or anyone's zipper files or their folder
     #[arg(required = true)]
     other: Vec<String>,
@@ -100,7 +101,7 @@ impl CompareArgs {
             input: &self.input.options(),
             options: &self.convention.options()?,
         };
-        let report = invocation.table(&self.table)?.compare(&other)?;
+        let report = self.table.open(invocation)?.compare(&other)?;
         invocation.console.warn(&report.warnings);
         invocation.report(&report, || match report.differing_keys {
             0 => "all slices are equal".to_owned(),

@@ -11,6 +11,7 @@ mod migration;
 mod pipeline;
 mod show;
 mod spark;
+mod table_name;
 mod warehouse;
 mod write;
 
@@ -18,7 +19,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
 
+use clap::error::ContextValue;
 use clap::{ArgAction, CommandFactory, Parser, Subcommand};
+use lalian_core::engine::error::without_password;
 use lalian_core::engine::terms::Terms;
 use lalian_core::{Result, error};
 use lalian_io::context::{Context, lock, parse_size};
@@ -199,6 +202,27 @@ fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+/// A usage error repeats the argument at fault, which may be an address with its password.
+fn parse_arguments() -> Arguments {
+    Arguments::try_parse().unwrap_or_else(|mut error| {
+        let context = Vec::from_iter(error.context().map(|(kind, value)| (kind, value.clone())));
+        for (kind, value) in context {
+            match value {
+                ContextValue::String(text) => {
+                    _ = error.insert(kind, ContextValue::String(without_password(&text)))
+                }
+                ContextValue::StyledStrs(tips)
+                    if tips.iter().any(|tip| tip.to_string().contains("://")) =>
+                {
+                    _ = error.remove(kind)
+                }
+                _ => {}
+            }
+        }
+        error.exit()
+    })
+}
+
 pub fn main() -> ExitCode {
     // A decoder's panic on a damaged file becomes an error, so none is printed until it is known to
     // be lalian's.
@@ -210,7 +234,7 @@ pub fn main() -> ExitCode {
         json,
         verbose,
         memory,
-    } = Arguments::parse();
+    } = parse_arguments();
     let console = Console::new();
     let stopwatch = Stopwatch::default();
     logging::start(verbose, &console);

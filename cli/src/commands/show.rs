@@ -13,6 +13,7 @@ use serde_json::json;
 
 use super::Invocation;
 use super::grid::{Grid, shown};
+use super::table_name::TableName;
 
 /// Rows laid out at a time, which bounds the memory of their text.
 const GRID_ROWS: usize = 10_000;
@@ -63,8 +64,8 @@ Examples:
   lalian show orders_zip --as-of 2026-03-01 --format csv
   lalian show orders_zip --key 30001")]
 pub struct ShowArgs {
-    /// The table's folder
-    table: String,
+    #[command(flatten)]
+    table: TableName,
     /// The rows that held on this day
     #[arg(long, value_name = "DAY", conflicts_with = "all")]
     as_of: Option<String>,
@@ -86,7 +87,7 @@ impl ShowArgs {
             None if self.all || key.is_some() => DayFilter::All,
             None => DayFilter::Open,
         };
-        let scan = invocation.table(&self.table)?.scan(days, key)?;
+        let scan = self.table.open(invocation)?.scan(days, key)?;
         let format = self.output.format(invocation);
         let schema = scan.spec.shown_schema();
         if format == OutputFormat::Table {
@@ -146,8 +147,8 @@ pub fn print_grid(invocation: &Invocation, scan: Scan) -> Result<()> {
 #[derive(Args)]
 #[command(after_help = "Example:\n  lalian diff orders_zip 2026-03-01 2026-03-03")]
 pub struct DiffArgs {
-    /// The table's folder
-    table: String,
+    #[command(flatten)]
+    table: TableName,
     /// The day to compare from
     from_day: String,
     /// The day to compare with
@@ -158,8 +159,9 @@ pub struct DiffArgs {
 
 impl DiffArgs {
     pub fn run(self, invocation: &Invocation) -> Result<()> {
-        let (spec, diffs) = invocation
-            .table(&self.table)?
+        let (spec, diffs) = self
+            .table
+            .open(invocation)?
             .diff(self.from_day.parse()?, self.to_day.parse()?)?;
         let key = spec.names(&spec.key);
         match self.output.format(invocation) {

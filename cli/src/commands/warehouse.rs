@@ -10,6 +10,7 @@ use lalian_io::formats::parquet::stored_columns;
 use lalian_io::output::text::Codec;
 use lalian_io::store::Location;
 use lalian_pipeline::TableJob;
+use lalian_pipeline::config::Config;
 use lalian_pipeline::definitions::partitions;
 use lalian_table::export::{Description, Export, ExportFormat};
 use lalian_table::sql::ddl::{Comments, External, StorageFormat};
@@ -19,6 +20,7 @@ use serde_json::json;
 use super::Invocation;
 use super::flags::one_of;
 use super::pipeline::read_config;
+use super::table_name::{PipelineFile, TableName};
 use super::write::dry_run_note;
 
 /// Write a copy of a table as Hive text, ORC or Parquet, whole or not at all
@@ -28,8 +30,8 @@ Examples:
   lalian export orders_zip hdfs://namenode:8020/dws/orders_text --format text
   lalian export orders_zip by_end --format parquet --partition-by-end && lalian sql by_end")]
 pub struct ExportArgs {
-    /// The table's folder
-    table: String,
+    #[command(flatten)]
+    table: TableName,
     /// The folder to write. An earlier export there is replaced
     #[arg(value_name = "DEST")]
     path: String,
@@ -78,7 +80,7 @@ impl ExportArgs {
             overwrite: self.overwrite,
         };
         let exported = export.run(
-            &invocation.table(&self.table)?,
+            &self.table.open(invocation)?,
             &destination,
             &invocation.context,
             self.dry_run,
@@ -101,9 +103,11 @@ impl ExportArgs {
              --dialect spark"
 )]
 pub struct SqlArgs {
-    /// A table's folder, an export's folder, or a pipeline's file
+    /// A table's folder, an export's folder, a pipeline's file, or a table's name in the pipeline
     #[arg(value_name = "TABLE|PIPELINE")]
     subject: String,
+    #[command(flatten)]
+    pipeline: PipelineFile,
     /// The engine to write for [default: hive, or the pipeline's]
     #[arg(long, value_parser = one_of::<Dialect>(), ignore_case = true)]
     dialect: Option<Dialect>,
@@ -124,9 +128,9 @@ pub struct SqlArgs {
 impl SqlArgs {
     pub fn run(self, invocation: &Invocation) -> Result<()> {
         let statements = if Path::new(&self.subject).is_file() {
-            let mut invocation = invocation.clone();
-            invocation.context.terms = Terms::Pipeline;
-            self.of_pipeline(&invocation)?
+            self.of_pipeline(&read_config(Path::new(&self.subject))?, &[], invocation)?
+        } else if let Some(config) = self.pipeline.naming(&self.subject)? {
+            self.of_pipeline(&config, std::slice::from_ref(&self.subject), invocation)?
         } else {
             self.of_folder(invocation)?
         };
@@ -135,11 +139,17 @@ impl SqlArgs {
         })
     }
 
-    fn of_pipeline(&self, invocation: &Invocation) -> Result<Vec<Statement>> {
-        let config = read_config(Path::new(&self.subject))?;
+    fn of_pipeline(
+        &self,
+        config: &Config,
+        names: &[String],
+        invocation: &Invocation,
+    ) -> Result<Vec<Statement>> {
+        let invocation = &mut invocation.clone();
+        invocation.context.terms = Terms::Pipeline;
         let mut statements = Vec::new();
         let dialect = self.dialect.unwrap_or(config.dialect);
-        for job in TableJob::select(&config, &[], &invocation.context)? {
+        for job in TableJob::select(config, names, &invocation.context)? {
             let found = job.definitions()?;
             invocation.console.warn(&found.warnings);
             statements.extend(define(

@@ -5,10 +5,12 @@ use lalian_core::engine::merge::{DroppedLoad, Undo};
 use lalian_core::{Merge, Result, Rollback, Summary};
 use lalian_io::formats::Opener;
 use lalian_io::zone::{midnight, now};
+use lalian_table::Table;
 
 use super::Invocation;
 use super::flags::{InputFlags, TableFlags};
 use super::spark::EngineFlags;
+use super::table_name::TableName;
 
 /// Merge one day's rows into a table, creating it if need be
 ///
@@ -69,10 +71,9 @@ struct WritingFlags {
 }
 
 impl WritingFlags {
-    fn table(&self, invocation: &Invocation, path: &str) -> Result<lalian_table::Table> {
-        let mut table = invocation.table(path)?;
-        table.in_place = self.in_place;
-        Ok(table)
+    fn apply_to(&self, mut table: Table) -> Table {
+        table.in_place |= self.in_place;
+        table
     }
 }
 
@@ -95,7 +96,7 @@ impl MergeArgs {
             // Not before, so that a signal still ends a wait for standard input.
             invocation.stop_on_signals().map(|()| input)
         };
-        let mut table = self.writing.table(invocation, &self.table)?;
+        let mut table = self.writing.apply_to(invocation.table(&self.table)?);
         table.cluster = self.engine.cluster(&invocation.context)?;
         let mut summary = table.merge(open, &self.options.options()?, &merge)?;
         // Two days cover every time zone.
@@ -162,8 +163,8 @@ pub fn describe(summary: &Summary) -> String {
              orders_zip --only 2026-03-02"
 )]
 pub struct RollbackArgs {
-    /// The table's folder
-    table: String,
+    #[command(flatten)]
+    table: TableName,
     /// The last day to keep
     #[arg(long, value_name = "DAY", group = "days")]
     to: Option<String>,
@@ -177,7 +178,7 @@ pub struct RollbackArgs {
 impl RollbackArgs {
     pub fn run(self, invocation: &Invocation) -> Result<()> {
         invocation.stop_on_signals()?;
-        let table = self.writing.table(invocation, &self.table)?;
+        let table = self.writing.apply_to(self.table.open(invocation)?);
         let dry_run = self.writing.dry_run;
         let note = dry_run_note(dry_run);
         if let Some(day) = self.only {
@@ -222,8 +223,8 @@ impl RollbackArgs {
 #[derive(Args)]
 #[command(after_help = "Example:\n  lalian undo orders_zip")]
 pub struct UndoArgs {
-    /// The table's folder
-    table: String,
+    #[command(flatten)]
+    table: TableName,
     /// Print what would be taken back, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -232,7 +233,7 @@ pub struct UndoArgs {
 impl UndoArgs {
     pub fn run(self, invocation: &Invocation) -> Result<()> {
         invocation.stop_on_signals()?;
-        let report = invocation.table(&self.table)?.undo(self.dry_run)?;
+        let report = self.table.open(invocation)?.undo(self.dry_run)?;
         invocation.console.warn(&report.warnings);
         invocation.report(&report, || {
             let Undo {
@@ -263,8 +264,8 @@ impl UndoArgs {
 #[derive(Args)]
 #[command(after_help = "Example:\n  lalian compact orders_zip")]
 pub struct CompactArgs {
-    /// The table's folder
-    table: String,
+    #[command(flatten)]
+    table: TableName,
     /// Include the files of the last 35 days, which late and corrected days are cheaper for leaving
     /// apart
     #[arg(long)]
@@ -279,7 +280,7 @@ pub struct CompactArgs {
 impl CompactArgs {
     pub fn run(self, invocation: &Invocation) -> Result<()> {
         invocation.stop_on_signals()?;
-        let mut table = invocation.table(&self.table)?;
+        let mut table = self.table.open(invocation)?;
         table.cluster = self.engine.cluster(&invocation.context)?;
         let report = table.compact(self.all, self.dry_run)?;
         invocation.report(&report, || {

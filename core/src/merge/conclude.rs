@@ -119,6 +119,7 @@ impl Plan {
                 .unwrap_or_default(),
             approximate: self.merge.approximate.clone(),
             partial: self.merge.partial,
+            read_at: self.merge.read_at.clone(),
             columns: ColumnIds::default(),
         };
         if self.merge.append
@@ -127,6 +128,7 @@ impl Plan {
             record.read += joined.read;
             record.approximate.extend(&joined.approximate);
             record.partial |= joined.partial;
+            record.read_at.clone_from(&joined.read_at);
             columns.extend(self.spec().positions_of(&joined.columns));
         }
         record.columns = self.spec().ids(columns);

@@ -5,6 +5,7 @@
 //! range's changes, and stores them only if [`Plan::conclude`] accepts the sum. Ranges are
 //! independent, so they can run in parallel and in bounded memory.
 
+mod backfill;
 pub mod changes;
 mod compare;
 mod conclude;
@@ -59,6 +60,9 @@ pub struct Merge {
     /// Mark the day in the log: it was not over when its rows were read.
     #[doc(hidden)]
     pub partial: bool,
+    /// For the log: when the rows were read.
+    #[doc(hidden)]
+    pub read_at: Option<String>,
     /// The share of the live keys that a snapshot may delete, in place of the usual guard.
     #[doc(hidden)]
     pub max_delete: Option<f64>,
@@ -83,6 +87,7 @@ impl Merge {
             dry_run: false,
             approximate: BTreeSet::new(),
             partial: false,
+            read_at: None,
             max_delete: None,
             terms: Terms::default(),
             drops_load: false,
@@ -122,6 +127,7 @@ struct SentMerge {
     dry_run: bool,
     approximate: BTreeSet<Approximation>,
     partial: bool,
+    read_at: Option<String>,
     max_delete: Option<f64>,
     terms: Terms,
     drops_load: bool,

@@ -163,6 +163,7 @@ impl OtherTableReader {
     /// The ledger of a table that adopted `read` rows through `day`, of which `open` are open.
     pub fn ledger(&self, day: Day, read: u64, open: u64) -> Ledger {
         let load = LoadRecord {
+            read_at: None,
             kind: Kind::Adopted,
             read,
             counts: Counts {

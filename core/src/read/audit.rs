@@ -42,6 +42,9 @@ pub enum ProblemKind {
     MissingFile,
     /// The table's folder holds a file that is not the table's, which other engines would read.
     ForeignFile,
+    /// Other engines see too few rows, or some twice, until a writing command puts the files in
+    /// place.
+    Unpublished,
 }
 
 impl Problem {

@@ -95,8 +95,10 @@ fn take_columns(spec: &mut TableSpec, options: &Options, headers: &[Header]) -> 
                     hints = [
                         "rename it",
                         "create the table with {start_column} and {end_column}",
-                        "take a zipper table over with {adopt}"
+                        "take a zipper table over with {adopt}",
+                        "leave it out with {exclude}"
                     ],
+                    exclude = Control::Exclude,
                     adopt = Control::Adopt,
                     source = header.source,
                     name,

@@ -54,12 +54,21 @@ pub struct Counts {
 pub enum Approximation {
     /// Some of the day's rows had changed again when they were read, and carry later values.
     ChangedAgain,
+    /// It was read after a whole later day had passed, in which old rows changed or may have.
+    ReadLate,
+    /// It was read to fill in the past.
+    Backfill,
+    /// Changes that had left no time were found on a later day, and may be of this one.
+    Unverified,
 }
 
 impl fmt::Display for Approximation {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {
             Self::ChangedAgain => "rows had changed again",
+            Self::ReadLate => "read more than a day late",
+            Self::Backfill => "backfilled",
+            Self::Unverified => "changes with no time were found later",
         })
     }
 }
@@ -84,6 +93,9 @@ pub struct LogEntry {
     pub approximate_because: BTreeSet<Approximation>,
     /// The rows were read before the day was over.
     pub partial: bool,
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub read_at: Option<String>,
 }
 
 /// A run of days with no load, between two that have one.
@@ -112,6 +124,9 @@ pub struct LoadRecord {
     pub counts: Counts,
     pub approximate: BTreeSet<Approximation>,
     pub partial: bool,
+    /// When a pipeline began to read the rows from their source, in its own zone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub read_at: Option<String>,
     /// The table's columns that the load had.
     pub columns: ColumnIds,
 }
@@ -158,6 +173,7 @@ impl Ledger {
             approximate: !load.approximate.is_empty(),
             approximate_because: load.approximate.clone(),
             partial: load.partial,
+            read_at: load.read_at.clone(),
         });
         let gaps = self
             .loads

@@ -57,6 +57,15 @@ impl Zone {
         }
     }
 
+    /// A moment as logs show it, such as `2026-03-02 00:10:03.120+08:00`.
+    pub fn spell(self, utc: i64) -> String {
+        format!(
+            "{}{}",
+            naive(self.local(utc)).format("%F %T%.3f"),
+            self.offset_at(utc)
+        )
+    }
+
     pub fn today(self) -> Result<Day> {
         Day::from_epoch(self.local(now()).div_euclid(MICROS_PER_DAY))
             .ok_or_else(|| error!(Day, "this machine's clock is wrong"))

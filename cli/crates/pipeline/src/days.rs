@@ -2,9 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use lalian_core::engine::table::Ledger;
 use lalian_core::engine::terms::Control;
-use lalian_core::{Day, Result, refuse};
+use lalian_core::{Day, Gap, Result, refuse};
+
+use crate::standing::Standing;
+
+/// More missing days in a row than this come of a mistyped year, and are not filled in unasked.
+const LONGEST_GAP: i32 = 366;
 
 /// The days that were asked for.
 #[derive(Debug, Clone, Copy, Default)]
@@ -19,6 +23,10 @@ fn between(from: Day, to: Day) -> impl Iterator<Item = Day> {
     std::iter::successors(Some(from), |day| Some(day.next())).take_while(move |day| *day <= to)
 }
 
+pub(crate) fn is_too_long(gap: Gap) -> bool {
+    gap.to.epoch() - gap.from.epoch() >= LONGEST_GAP
+}
+
 impl RunDays {
     /// The run's last day. One that is not over is refused.
     pub fn last(self, today: Day) -> Result<Day> {
@@ -27,59 +35,96 @@ impl RunDays {
         } else {
             today.previous()
         });
-        match self.from {
-            Some(from) if from > last && self.to.is_some() => refuse!(
+        let first = self.from.unwrap_or(last);
+        let greatest = first.max(last);
+        if first > last && self.to.is_some() {
+            refuse!(
                 Day,
-                "{from_option} {from} is after {to} {last}",
-                from,
+                "{from} {first} is after {to} {last}",
+                first,
                 last,
-                from_option = Control::From,
+                from = Control::From,
                 to = Control::To
-            ),
-            from if last.max(from.unwrap_or(last)) > today => refuse!(
-                Day,
-                "{max} has not begun in the pipeline's time zone, where today is {today}",
-                max = last.max(from.unwrap_or(last)),
-                today
-            ),
-            from if !self.partial && (last == today || from == Some(today)) => {
-                refuse!(
-                    Day,
-                    "{today} is not over",
-                    hints = [
-                        "run tomorrow, or pass {partial} to take it as it is and read it again \
-                         next time"
-                    ],
-                    today,
-                    partial = Control::Partial
-                )
-            }
-            _ => Ok(last),
+            );
         }
+        if first.epoch() < 0 {
+            refuse!(
+                Day,
+                "{first} is before 1970",
+                hints = ["check the year"],
+                first
+            );
+        }
+        if greatest > today {
+            refuse!(
+                Day,
+                "{greatest} has not begun in the pipeline's time zone, where today is {today}",
+                greatest,
+                today
+            );
+        }
+        if greatest == today && !self.partial {
+            refuse!(
+                Day,
+                "{today} is not over",
+                hints = [
+                    "run tomorrow, or pass {partial} to take it as it is and read it again next \
+                     time"
+                ],
+                today,
+                partial = Control::Partial
+            );
+        }
+        Ok(last)
     }
 
-    /// The days to run, in order. With no first day: those that the table lacks or has only in
-    /// part, and those that were `dropped` from it.
-    pub fn list(
+    /// The days to run, and the gaps that are too long to fill. With no first day, they are those
+    /// that wait in ODS, and those that the table lacks or has only in part.
+    pub(crate) fn list(
         self,
         last: Day,
-        ledger: Option<&Ledger>,
-        dropped: &BTreeSet<Day>,
+        standing: &Standing,
         fills_gaps: bool,
-    ) -> Vec<Day> {
+    ) -> (BTreeSet<Day>, Vec<Gap>) {
         if let Some(from) = self.from {
-            return between(from, last).collect();
+            return (between(from, last).collect(), Vec::new());
         }
-        let mut known = dropped.clone();
-        known.extend(ledger.iter().flat_map(|ledger| ledger.loads.keys()));
-        let (Some(&first), Some(&latest)) = (known.first(), known.last()) else {
-            return vec![last];
-        };
-        let is_wanted = |day: &Day| match ledger.and_then(|ledger| ledger.loads.get(day)) {
-            _ if dropped.contains(day) => true,
-            Some(load) => load.partial && (fills_gaps || *day == last),
-            None => fills_gaps || *day > latest,
-        };
-        between(first, last).filter(is_wanted).collect()
+        let known = standing.known_days();
+        if known.is_empty() {
+            return (BTreeSet::from([last]), Vec::new());
+        }
+        let partial = standing
+            .loads()
+            .filter(|(day, load)| load.partial && (fills_gaps || *day == last));
+        let mut days = BTreeSet::from_iter(
+            partial
+                .map(|(day, _)| day)
+                .chain(standing.waiting.keys().copied()),
+        );
+        days.retain(|&day| day <= last);
+
+        let mut left = Vec::new();
+        let followers = known.iter().skip(1).map(Some).chain([None]);
+        for (before, after) in known.range(..last).zip(followers) {
+            let gap = Gap {
+                from: before.next(),
+                to: after.map_or(last, |after| after.previous().min(last)),
+            };
+            if !fills_gaps && after.is_some() {
+                continue;
+            }
+            if !is_too_long(gap) {
+                days.extend(between(gap.from, gap.to));
+            } else if after.is_some() {
+                left.push(gap);
+            } else {
+                days.insert(last);
+                left.push(Gap {
+                    to: last.previous(),
+                    ..gap
+                });
+            }
+        }
+        (days, left)
     }
 }

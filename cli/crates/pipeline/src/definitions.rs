@@ -4,11 +4,11 @@ use lalian_core::engine::merge::Plan;
 use lalian_core::engine::table::{Column, Header, TableSpec, schema_of};
 use lalian_core::{Day, Result};
 use lalian_io::formats::parquet::stored_columns;
+use lalian_source::Schema;
 use lalian_table::sql::ddl::{Comments, External, StorageFormat};
 
 use crate::TableJob;
 use crate::ods::folder_name;
-use crate::source::SourceTable;
 
 pub struct Definitions {
     pub ods: External,
@@ -25,15 +25,22 @@ pub fn partitions(days: &[Day]) -> Vec<(String, String)> {
         .collect()
 }
 
+fn comments_of(schema: &Schema) -> Comments {
+    Comments {
+        table: schema.comment.clone(),
+        columns: schema.column_comments.clone(),
+    }
+}
+
 impl TableJob<'_> {
     /// The columns are the stored table's, or MySQL's before the first run. The comments are
     /// MySQL's.
     pub fn definitions(&self) -> Result<Definitions> {
         let ledger = self.zipper.ledger_if_any()?;
-        let source = SourceTable::look(self, self.decoding(ledger.as_ref()));
+        let source = self.open_source(ledger.as_ref());
         let mut warnings = Vec::new();
         let (spec, comments) = match (&ledger, source) {
-            (Some(ledger), Ok(source)) => (ledger.spec.clone(), source.comments),
+            (Some(ledger), Ok(source)) => (ledger.spec.clone(), comments_of(source.schema())),
             (Some(ledger), Err(why)) => {
                 warnings.push(format!(
                     "{}: the DDL has no comments, since {}",
@@ -45,17 +52,17 @@ impl TableJob<'_> {
             (None, source) => {
                 let source = source?;
                 let header =
-                    Header::of_arrow(&self.table.name, &schema_of(&source.table_columns()))?;
+                    Header::of_arrow(&self.table.name, &schema_of(&source.schema().columns))?;
                 (
                     Plan::new(
                         None,
                         &self.table.options,
-                        &self.merge_of(self.config.time_zone.today()?),
+                        &self.merge_of(self.today),
                         &[header],
                     )?
                     .spec()
                     .clone(),
-                    source.comments,
+                    comments_of(source.schema()),
                 )
             }
         };
@@ -67,6 +74,7 @@ impl TableJob<'_> {
                 .collect::<String>()
                 + &table
         };
+        let last_day = ledger.and_then(|ledger| ledger.last_day());
         let zipper = External {
             name: name(format!("{}_zip", self.table.name)),
             columns: stored_columns(&spec),
@@ -77,7 +85,7 @@ impl TableJob<'_> {
         };
         let ods = External {
             name: name(format!("ods_{}", self.table.name)),
-            columns: self.ods_columns(&zipper.columns[..spec.columns.len()])?,
+            columns: self.ods_columns(last_day, &zipper.columns[..spec.columns.len()])?,
             address: self.ods.root.address()?,
             stored: self.ods.stored,
             partitioned_by: Some("dt".to_owned()),
@@ -87,20 +95,19 @@ impl TableJob<'_> {
             ods,
             zipper,
             spec,
-            last_day: ledger.and_then(|ledger| ledger.last_day()),
+            last_day,
             warnings,
         })
     }
 
-    /// Those of the latest day, which keeps MySQL's types where the table has others.
-    fn ods_columns(&self, otherwise: &[Column]) -> Result<Vec<Column>> {
+    /// Those of the latest merged day, which keeps MySQL's types where the table has others.
+    fn ods_columns(&self, last_day: Option<Day>, otherwise: &[Column]) -> Result<Vec<Column>> {
         let latest = self
             .ods
             .days()?
-            .pop()
-            .and_then(|day| self.ods.day(day).ok()?);
-        Ok(latest
-            .and_then(|day| day.manifest)
-            .map_or_else(|| otherwise.to_vec(), |manifest| manifest.columns))
+            .into_iter()
+            .rfind(|&day| Some(day) <= last_day);
+        let manifest = latest.and_then(|day| self.ods.manifest(day));
+        Ok(manifest.map_or_else(|| otherwise.to_vec(), |manifest| manifest.columns))
     }
 }

@@ -1,155 +1,299 @@
-//! Extracts one day of one table into ODS, from all its shards or not at all.
+//! A run's first pass: sees to it that ODS has a day of a table, from all its shards or not at all.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use lalian_core::engine::table::{Ledger, folded, schema_of};
+use lalian_core::engine::table::{Approximation, Column, folded, schema_of};
 use lalian_core::engine::terms::Control;
-use lalian_core::{Day, Result};
+use lalian_core::{Day, Gap, Result};
 use lalian_io::output::ShapedFile;
+use lalian_io::zone::now;
+use lalian_source::{Batch, Rows};
 
-use crate::TableJob;
-use crate::ods::{Manifest, Ods, OdsDay};
-use crate::source::SourceTable;
+use crate::days::is_too_long;
+use crate::ods::{Manifest, Ods};
+use crate::run::Run;
+use crate::standing::Standing;
+use crate::{TableJob, includes, scratch_folder};
 
-/// A day to extract.
+/// What the second pass is to do with a day.
+pub enum Step {
+    Skip(String),
+    Merge(DayLoad),
+}
+
+pub struct DayLoad {
+    pub place: Place,
+    pub is_extracted: bool,
+    pub warnings: Vec<String>,
+}
+
+/// Where a day's rows wait for their merge.
+pub enum Place {
+    Ods,
+    /// Beside the merged day that they replace if their merge is accepted.
+    Pending,
+    /// A dry run's folder.
+    Scratch {
+        _folder: tempfile::TempDir,
+        ods: Ods,
+    },
+}
+
 #[derive(Debug, Clone, Copy)]
-pub struct DayTask {
-    pub day: Day,
-    /// No later day is loaded or about to be. Only such a day can take what MySQL says of the
+struct DayTask {
+    day: Day,
+    /// No later day is known or about to be. Only such a day can take what the source says of the
     /// present.
-    pub is_latest: bool,
-    pub is_partial: bool,
-    pub allow_mass_delete: bool,
+    is_latest: bool,
+    is_backfill: bool,
+    is_dry_run: bool,
 }
 
 impl TableJob<'_> {
-    pub(crate) fn extract(
+    /// Extracts the day unless ODS has it, or the source can no longer tell it. `days` are all the
+    /// run's.
+    pub(crate) fn provide(
         &self,
-        task: DayTask,
-        ledger: Option<&Ledger>,
-        ods: &Ods,
-        warnings: &mut Vec<String>,
-    ) -> Result<OdsDay> {
-        let day = task.day;
-        let decoding = self.decoding(ledger);
-        let mut source = SourceTable::look(self, decoding)?;
-        for session in source.sessions.iter_mut().filter(|_| !task.is_partial) {
-            session.wait_until_past(
-                day,
-                self.config.time_zone,
-                self.config.source.replica_wait.0,
-                self.context,
-            )?;
-            warnings.extend(
-                session
-                    .hidden_replica_warning()?
-                    .filter(|warning| !warnings.contains(warning)),
-            );
-        }
-        let is_full =
-            self.choose_columns(&mut source, task, ledger) || self.table.is_daily_snapshot();
-        let lookback = self.table.lookback.unwrap_or(self.config.source.lookback).0;
-        let (condition, is_later) = match is_full {
-            true => (
-                source.window.existing_on(day),
-                source.window.modified_after(day),
-            ),
-            false => (
-                source.window.touched_on(day, lookback),
-                source.window.changed_after(day),
-            ),
-        };
-        let parts = if is_full {
-            self.config.source.connections.div_ceil(source.shards.len())
-        } else {
-            1
-        };
-        let (queries, shards) =
-            source.queries(&condition, &is_later, &self.table.options.key[0], parts)?;
-
-        let columns = source.table_columns();
-        let finish_rows = source.finish_rows();
-        let schema = schema_of(&columns);
-        let staging = ods.begin(day)?;
-        let later_rows = AtomicU64::new(0);
-        let extracted = self
-            .extraction(queries, decoding)
-            .run(self.context, |query, _| {
-                let shard = shards[query];
-                let finish_rows = &finish_rows;
-                let later_rows = &later_rows;
-                let shape = move |rows| {
-                    let (rows, is_later) = finish_rows(shard, &rows)?;
-                    later_rows.fetch_add(
-                        is_later.iter().filter(|is_later| **is_later).count() as u64,
-                        Ordering::Relaxed,
-                    );
-                    Ok(rows)
-                };
-                Ok(Box::new(ShapedFile {
-                    file: ods.create_file(&staging, query, &schema)?,
-                    shape,
-                }))
-            })?;
-        self.refuse_shared_keys(&mut source, decoding)?;
-        let scans = self.table.key_scan && task.is_latest && !is_full;
-        if scans {
-            self.scan_keys(&mut source, task, decoding, &staging)?;
-        }
-        if !is_full {
-            self.ods.carry_over(day, &staging, scans)?;
-        }
-        if (scans || self.table.is_daily_snapshot())
-            && day < self.config.time_zone.today()?.previous()
+        run: &Run,
+        day: Day,
+        days: &BTreeSet<Day>,
+        standing: &mut Standing,
+    ) -> Result<Step> {
+        log::info!("{} {day}", self.table.name);
+        let is_in_ods = standing.in_ods.contains(&day);
+        // Unless days are named, only the one that holds the others back is read again.
+        let re_extracts = run.re_extract && (run.days.from.is_some() || days.first() == Some(&day));
+        let from_ods = Step::Merge(DayLoad {
+            place: Place::Ods,
+            is_extracted: false,
+            warnings: Vec::new(),
+        });
+        if is_in_ods
+            && !re_extracts
+            && !self
+                .ods
+                .manifest(day)
+                .is_some_and(|manifest| manifest.partial)
         {
+            return Ok(from_ods);
+        }
+
+        let has_later_day = standing
+            .known_days()
+            .last()
+            .is_some_and(|&latest| latest > day);
+        let is_latest = days.last() == Some(&day) && !has_later_day;
+        if self.table.is_daily_snapshot() && !is_latest {
+            let mut reason =
+                "the table has no time column, so MySQL cannot say what it held on a day before \
+                 the last"
+                    .to_owned();
+            if standing.waiting.contains_key(&day) && !re_extracts {
+                return Ok(from_ods);
+            }
+            if standing.waiting.contains_key(&day) && !run.dry_run {
+                self.ods.set_aside(day)?;
+                standing.waiting.remove(&day);
+                reason += "; what ODS had for it is set aside";
+            }
+            return Ok(Step::Skip(reason));
+        }
+        if !is_in_ods
+            && !re_extracts
+            && let Some(reason) = self.why_expired(day, standing)
+        {
+            return Ok(Step::Skip(reason));
+        }
+
+        let begins_in_the_past =
+            standing.first_load().is_none() && run.days.from.is_some() && !is_latest;
+        let is_backfill = begins_in_the_past || standing.last_load().is_some_and(|last| last > day);
+        let mut place = if run.dry_run {
+            let (folder, root) = scratch_folder()?;
+            Place::Scratch {
+                _folder: folder,
+                ods: Ods::new(root, self.ods.stored),
+            }
+        } else if is_in_ods {
+            Place::Pending
+        } else {
+            Place::Ods
+        };
+        let task = DayTask {
+            day,
+            is_latest,
+            is_backfill,
+            is_dry_run: run.dry_run,
+        };
+        let manifest = self.with_retries(|| self.extract(task, standing, &self.ods_at(&place)))?;
+        if matches!(place, Place::Pending) && !standing.has_whole_load(day) {
+            self.ods.resolve_pending_day(day, None)?;
+            place = Place::Ods;
+        }
+        let mut warnings = self.config.take_warnings();
+        if manifest.approximate.contains(&Approximation::ReadLate)
+            && (self.table.key_scan || self.table.is_daily_snapshot())
+            && is_latest
+        {
+            let from = self.context.terms.spell(Control::From);
             warnings.push(format!(
                 "what MySQL holds now was taken for {day}; to fill in past days, run them in one \
-                 go with {}",
-                self.context.terms.spell(Control::From)
+                 go with {from}"
             ));
         }
-        let later_rows = later_rows.into_inner();
-        let zero_dates = extracted.zero_dates;
-        ods.publish(
-            day,
-            staging,
-            Manifest {
-                snapshot: is_full,
-                partial: task.is_partial,
-                later_rows,
-                zero_dates,
-                stored: ods.stored,
-                columns,
-            },
-        )
+        standing.waiting.insert(day, Some(manifest));
+        Ok(Step::Merge(DayLoad {
+            place,
+            is_extracted: true,
+            warnings,
+        }))
     }
 
-    /// Settles the day's columns, and tells whether the day must be read whole.
-    ///
-    /// `ADD COLUMN … DEFAULT` fills old rows without touching their times, so a new column needs a
-    /// snapshot. Only the latest day can be one, so the days before it are read without that
-    /// column.
-    fn choose_columns(
-        &self,
-        source: &mut SourceTable,
-        task: DayTask,
-        ledger: Option<&Ledger>,
-    ) -> bool {
-        let Some(ledger) = ledger else { return true };
-        let names = |columns: &[usize]| ledger.spec.names(columns);
-        source.order_like(&names(&Vec::from_iter(0..ledger.spec.columns.len())));
-        let Some((_, load)) = ledger.loads.range(..=task.day).next_back() else {
-            return true;
-        };
-        let known = names(&ledger.spec.positions_of(&load.columns));
-        let has_new_column = source.columns.iter().any(|column| {
-            known
-                .iter()
-                .all(|name| folded(name) != folded(&column.name))
-        });
-        if !task.is_latest {
-            source.keep_only(&known);
+    pub(crate) fn ods_at(&self, place: &Place) -> Ods {
+        match place {
+            Place::Ods => self.ods.clone(),
+            Place::Pending => self.ods.pending(),
+            Place::Scratch { ods, .. } => ods.clone(),
         }
-        has_new_column && task.is_latest || ledger.has_every_key_on(task.day)
     }
+
+    /// For a day that ODS lacks: the reason not to read it, if ODS once had it. The source would
+    /// give fewer versions than the day had.
+    fn why_expired(&self, day: Day, standing: &Standing) -> Option<String> {
+        let is_rebuilding = standing.first_load().is_none();
+        let finding = if standing.has_whole_load(day) {
+            "the day is in the table and no longer in ODS"
+        } else if is_rebuilding && standing.in_ods.first().is_some_and(|&first| day < first) {
+            "ODS has later days and no longer this one"
+        } else {
+            return None;
+        };
+        let again = self.context.terms.spell(Control::ReExtract);
+        Some(format!("{finding}; {again} reads it as MySQL has it now"))
+    }
+
+    fn extract(&self, task: DayTask, standing: &Standing, into: &Ods) -> Result<Manifest> {
+        let DayTask {
+            day,
+            is_latest,
+            is_backfill,
+            is_dry_run,
+        } = task;
+        let source = self.open_source(standing.ledger.as_ref())?;
+        if !is_dry_run {
+            self.note_key(source.schema())?;
+        }
+        let is_partial = day == self.today;
+        if !is_partial {
+            source.wait_until_past(day)?;
+        }
+        let (columns, is_whole) = choose_columns(&source.schema().columns, task, standing);
+        let is_whole = is_whole || self.table.is_daily_snapshot();
+        let lookback = self.table.lookback.unwrap_or(self.config.source.lookback).0;
+        let rows = if is_whole {
+            Rows::ExistingOn(day)
+        } else {
+            Rows::ChangedOn {
+                day,
+                lookback,
+                with_undated: is_latest,
+            }
+        };
+
+        let read_at = self.config.time_zone.spell(now());
+        let staging = into.begin(day)?;
+        let schema = schema_of(&columns);
+        let later_rows = AtomicU64::new(0);
+        let read = source.read(rows, &columns, &|part| {
+            let shape = |batch: Batch| {
+                let count = batch.is_later.iter().filter(|is_later| **is_later).count();
+                later_rows.fetch_add(count as u64, Ordering::Relaxed);
+                Ok(batch.rows)
+            };
+            Ok(Box::new(ShapedFile {
+                file: into.create_file(&staging, part, &schema)?,
+                shape,
+            }))
+        })?;
+        self.refuse_shared_keys(&*source)?;
+        let scans = self.table.key_scan && is_latest && !is_whole;
+        if scans {
+            self.scan_keys(&*source, &staging)?;
+        }
+        if !is_whole {
+            self.ods.carry_over(day, &staging, scans)?;
+        }
+
+        let mut approximate = BTreeSet::new();
+        // Nothing says when a key went, or when a row with no modification time changed.
+        let takes_the_present = scans || (is_whole && self.table.modified.0.is_empty());
+        if is_backfill {
+            approximate.insert(Approximation::Backfill);
+        } else if day.next() < self.today
+            && (takes_the_present || source.old_rows_changed(day, self.today)?)
+        {
+            approximate.insert(Approximation::ReadLate);
+        }
+        let manifest = Manifest {
+            snapshot: is_whole,
+            partial: is_partial,
+            later_rows: later_rows.into_inner(),
+            zero_dates: read.zero_dates,
+            stored: into.stored,
+            columns,
+            read_at: Some(read_at),
+            approximate,
+        };
+        into.publish(day, staging, &manifest)?;
+        Ok(manifest)
+    }
+}
+
+/// The day's columns, and whether it must be read whole.
+///
+/// `ADD COLUMN … DEFAULT` fills old rows without touching their times, so a new column needs a
+/// snapshot. Only the latest day can be one, so the days before it are read without that column.
+fn choose_columns(offered: &[Column], task: DayTask, standing: &Standing) -> (Vec<Column>, bool) {
+    let day = task.day;
+    let days = standing.known_days();
+    let mut nearest_first = days.range(..=day).rev().chain(days.range(day..));
+    let known = nearest_first
+        .find_map(|&day| standing.columns_of(day))
+        .unwrap_or_default();
+    let mut columns = offered.to_vec();
+
+    // Text is read by position, so the table's order stays.
+    let stored = standing
+        .ledger
+        .iter()
+        .flat_map(|ledger| &ledger.spec.columns)
+        .map(|column| &column.name);
+    let order = Vec::from_iter(stored.chain(&known).map(|name| folded(name)));
+    columns.sort_by_cached_key(|column| {
+        order
+            .iter()
+            .position(|name| *name == folded(&column.name))
+            .unwrap_or(usize::MAX)
+    });
+
+    let kept = columns
+        .iter()
+        .filter(|column| includes(&known, &column.name))
+        .count();
+    let has_new_column = kept < columns.len();
+    // Where a column is gone too, the new one may be it under another name.
+    if !task.is_latest && kept == known.len() && !known.is_empty() {
+        columns.retain(|column| includes(&known, &column.name));
+    }
+    let has_base = days.range(..day).next_back().is_some_and(|before| {
+        !is_too_long(Gap {
+            from: before.next(),
+            to: day,
+        })
+    });
+    (
+        columns,
+        !has_base || standing.was_whole(day) || (has_new_column && task.is_latest),
+    )
 }

@@ -1,10 +1,12 @@
-//! What only all of MySQL's keys can tell: hard deletes, which leave no row to extract, and keys
-//! that shards share.
+//! What only all of the source's keys can tell: hard deletes, which leave no row to extract, and
+//! keys that shards share.
 
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int32Type;
 use arrow_array::{ArrayRef, Int32Array, RecordBatch};
-use lalian_core::engine::column::{Cells, ColumnType, Value, convert};
+use lalian_core::engine::column::{Cells, ColumnType, convert};
 use lalian_core::engine::error::quoted;
 use lalian_core::engine::key::KeyRange;
 use lalian_core::engine::merge::{is_mass_delete, keys_absent};
@@ -12,177 +14,128 @@ use lalian_core::engine::read::DayFilter;
 use lalian_core::engine::sort::{Order, pick_rows, rows_where};
 use lalian_core::engine::table::{Column, folded, schema_of};
 use lalian_core::engine::terms::Control;
-use lalian_core::{Result, refuse};
+use lalian_core::{Day, Result, error, refuse};
+use lalian_io::formats::Input;
+use lalian_io::output::ShapedFile;
 use lalian_io::output::staging::Staging;
 use lalian_io::sorter::{Sorted, Sorter};
-use lalian_source::mysql::column::Decoding;
+use lalian_source::{Batch, Rows, SourceTable};
 
-use crate::TableJob;
-use crate::extract::DayTask;
-use crate::ods::{DELETES, create_own_file};
-use crate::source::SourceTable;
+use crate::ods::{DELETES, KEYS, create_own_file};
+use crate::{TableJob, includes};
 
-/// Keys in these columns, each followed by the position of its shard.
-fn key_order(key: &[Column]) -> Order {
-    let shard = Column {
-        name: String::new(),
-        ty: ColumnType::Int,
-    };
+/// Rows of these columns, sorted by the first `key_columns` of them.
+fn order_of(columns: &[Column], key_columns: usize) -> Order {
     Order {
-        schema: schema_of(&[key, &[shard]].concat()),
-        key: (0..key.len()).collect(),
+        schema: schema_of(columns),
+        key: (0..key_columns).collect(),
         then_by: None,
     }
 }
 
+/// A row with NULL in its key is never merged, so it can be neither deleted nor shared.
+fn without_nulls(keys: &RecordBatch) -> Result<RecordBatch> {
+    let is_whole = |row| keys.columns().iter().all(|column| column.is_valid(row));
+    pick_rows(keys, &rows_where(keys.num_rows(), is_whole))
+}
+
+/// For deletes that were let through, and that the usual guard would have refused in a table of
+/// some size.
+pub fn many_deletes_warning(gone: u64, live: u64) -> Option<String> {
+    const WORTH_A_WARNING: u64 = 100;
+    (live >= WORTH_A_WARNING && is_mass_delete(gone, live, None)).then(|| {
+        format!("{gone} of the {live} live keys are gone from MySQL, and their rows are ended")
+    })
+}
+
 impl TableJob<'_> {
-    /// The source's key columns, in the key's order.
-    fn key_columns(&self, source: &SourceTable) -> Vec<Column> {
-        let columns = source.table_columns();
-        self.table
-            .options
-            .key
-            .iter()
-            .filter_map(|name| {
-                columns
-                    .iter()
-                    .find(|column| folded(&column.name) == folded(name))
-            })
-            .cloned()
-            .collect()
-    }
-
-    /// Every key with no NULL in it, as the types of `key`. The source is left with its key columns
-    /// alone.
-    fn read_keys(
-        &self,
-        source: &mut SourceTable,
-        decoding: Decoding,
-        key: &[Column],
-    ) -> Result<Sorted> {
-        source.keep_only(&self.table.options.key);
-        let (queries, shards) = source.queries(
-            "1 = 1",
-            "0",
-            &self.table.options.key[0],
-            self.config.source.connections.div_ceil(source.shards.len()),
-        )?;
-        let order = key_order(key);
-        let finish_rows = source.finish_rows();
-        let columns = source.table_columns();
-        let sorter = Sorter::new(order.clone(), self.context);
-        let take = |shard: usize, rows: RecordBatch| {
-            let rows = finish_rows(shard, &rows)?.0;
-            let values = key.iter().filter_map(|wanted| {
-                let position = columns
-                    .iter()
-                    .position(|column| folded(&column.name) == folded(&wanted.name))?;
-                Some(convert(rows.column(position), wanted.ty, &|_, error| {
-                    error.at(&wanted.name)
-                }))
-            });
-            let shard: ArrayRef = Arc::new(Int32Array::from_value(shard as i32, rows.num_rows()));
-            let keys = RecordBatch::try_new(
-                order.schema.clone(),
-                values.chain([Ok(shard)]).collect::<Result<_>>()?,
+    /// Keeps all the source's keys with the day. Which keys are gone can be told only once the days
+    /// before it are merged.
+    pub(crate) fn scan_keys(&self, source: &dyn SourceTable, staging: &Staging) -> Result<()> {
+        let key = self.key_columns(&source.schema().columns)?;
+        source.read(Rows::All(self.today), &key, &|part| {
+            let file = create_own_file(
+                &staging.file(&format!("{KEYS}/{part:05}"))?,
+                &schema_of(&key),
             )?;
-            sorter.push(pick_rows(
-                &keys,
-                &rows_where(keys.num_rows(), |row| {
-                    keys.columns().iter().all(|column| column.is_valid(row))
-                }),
-            )?)
-        };
-        self.extraction(queries, decoding)
-            .run(self.context, |query, _| {
-                let take = &take;
-                let shard = shards[query];
-                Ok(Box::new(move |rows| take(shard, rows)))
-            })?;
-        sorter.finish()
+            Ok(Box::new(ShapedFile {
+                file,
+                shape: |batch: Batch| without_nulls(&batch.rows),
+            }))
+        })?;
+        Ok(())
     }
 
-    /// Two shards' records under one key would silently get one history. A day's rows alone cannot
-    /// show that.
-    pub(crate) fn refuse_shared_keys(
+    /// Stages the keys that were live the day before and that the scan did not see. Returns how
+    /// many they are, and how many were live.
+    pub(crate) fn stage_deletes(
         &self,
-        source: &mut SourceTable,
-        decoding: Decoding,
-    ) -> Result<()> {
-        let key = self.key_columns(source);
-        let names_shard = self
-            .table
-            .shard_column
-            .as_ref()
-            .is_some_and(|name| key.iter().any(|column| column.name == *name));
-        if source.shards.len() == 1 || names_shard {
-            return Ok(());
-        }
-        let keys = self.read_keys(source, decoding, &key)?;
-        let order = key_order(&key);
-        let shards = &source.shards;
-        keys.for_each(|rows| {
-            let keys = order.keys(&rows)?;
-            let cells = Cells::of_batch(&rows)?;
-            let label = |row| {
-                if let Value::Int(shard) = cells[key.len()].get(row) {
-                    shards[shard as usize].label.as_str()
-                } else {
-                    ""
-                }
-            };
-            let Some(row) = (1..keys.len())
-                .find(|&row| keys.get(row - 1) == keys.get(row) && label(row - 1) != label(row))
-            else {
-                return Ok(());
-            };
-            let values = cells[..key.len()]
-                .iter()
-                .map(|column| quoted(column.get(row)))
-                .collect::<Vec<_>>()
-                .join(", ");
-            refuse!(
-                DuplicateKey,
-                "the key {values} is in both {label} and {other_label}",
-                hints = ["if shards number their rows apart, set shard_column and add it to key"],
-                values,
-                label = label(row - 1),
-                other_label = label(row)
-            )
-        })
-    }
-
-    /// Stages the keys that were live the day before and are no longer in MySQL.
-    pub(crate) fn scan_keys(
-        &self,
-        source: &mut SourceTable,
-        task: DayTask,
-        decoding: Decoding,
+        day: Day,
+        scanned: Input,
         staging: &Staging,
-    ) -> Result<()> {
-        let live = self.zipper.scan_keys(
-            DayFilter::AsOf(task.day.previous()),
-            &self.key_columns(source),
-        )?;
-        let key = &live.spec.plain_columns();
-        let order = key_order(key);
-        let present = self.read_keys(source, decoding, key)?;
-        let mut file = create_own_file(&staging.file(DELETES)?, &schema_of(key))?;
-        let mut gone = 0;
-        let mut all = 0;
+    ) -> Result<(u64, u64)> {
+        let offered = scanned
+            .headers
+            .iter()
+            .take(1)
+            .flat_map(|header| &header.columns);
+        let offered = Vec::from_iter(offered.filter_map(|(name, ty)| {
+            Some(Column {
+                name: name.clone(),
+                ty: (*ty)?,
+            })
+        }));
+        let live = self
+            .zipper
+            .scan_keys(DayFilter::AsOf(day.previous()), &offered)?;
+        let key = live.spec.plain_columns();
+        let order = order_of(&key, key.len());
+        let seen = self.sort_keys(&scanned, &key)?;
+
+        let mut file = create_own_file(&staging.file(DELETES)?, &order.schema)?;
+        let mut gone_count = 0;
+        let mut live_count = 0;
         for range in KeyRange::ALL.cut(
-            [live.versions.pieces(), present.pieces()].concat(),
+            [live.versions.pieces(), seen.pieces()].concat(),
             self.context.batch_budget,
         ) {
-            let rows = live.versions.read(&range)?.project(&order.key)?;
-            let absent = keys_absent(&order.keys(&rows)?, &order.keys(&present.read(&range)?)?);
-            gone += absent.len() as u64;
-            all += rows.num_rows() as u64;
-            file.write(&pick_rows(&rows, &absent)?)?;
+            let live = live.versions.read(&range)?.project(&order.key)?;
+            let gone = keys_absent(&order.keys(&live)?, &order.keys(&seen.read(&range)?)?);
+            file.write(&pick_rows(&live, &gone)?)?;
+            gone_count += gone.len() as u64;
+            live_count += live.num_rows() as u64;
             self.context.go_on()?;
         }
-        self.guard_deletes(gone, all, task.allow_mass_delete)?;
-        file.finish()
+        file.finish()?;
+        Ok((gone_count, live_count))
+    }
+
+    /// The scanned keys, in the table's types.
+    fn sort_keys(&self, scanned: &Input, key: &[Column]) -> Result<Sorted> {
+        let order = order_of(key, key.len());
+        let sorter = Sorter::new(order.clone(), self.context);
+        scanned.read(self.context, |batch, _| {
+            let as_stored = |Column { name, ty }: &Column| {
+                let position = batch
+                    .schema_ref()
+                    .fields()
+                    .iter()
+                    .position(|field| folded(field.name()) == folded(name));
+                let position = position.ok_or_else(|| {
+                    error!(
+                        Columns,
+                        "the day's key scan lacks the key column {name}",
+                        hints = ["read the day again with {re_extract}"],
+                        name,
+                        re_extract = Control::ReExtract
+                    )
+                })?;
+                convert(batch.column(position), *ty, &|_, error| error.at(name))
+            };
+            let columns = key.iter().map(as_stored).collect::<Result<_>>()?;
+            sorter.push(RecordBatch::try_new(order.schema.clone(), columns)?)
+        })?;
+        sorter.finish()
     }
 
     pub(crate) fn guard_deletes(&self, gone: u64, live: u64, is_allowed: bool) -> Result<()> {
@@ -203,5 +156,61 @@ impl TableJob<'_> {
             );
         }
         Ok(())
+    }
+
+    /// Two shards' records under one key would silently get one history. A day's rows alone cannot
+    /// show that.
+    pub(crate) fn refuse_shared_keys(&self, source: &dyn SourceTable) -> Result<()> {
+        let shards = &source.schema().shards;
+        let key_names_shard = self
+            .table
+            .shard_column
+            .as_ref()
+            .is_some_and(|name| includes(&self.table.options.key, name));
+        if shards.len() == 1 || key_names_shard {
+            return Ok(());
+        }
+        let key = self.key_columns(&source.schema().columns)?;
+        let shard_column = Column {
+            name: String::new(),
+            ty: ColumnType::Int,
+        };
+        let order = order_of(&[&key[..], &[shard_column]].concat(), key.len());
+        let sorter = Sorter::new(order.clone(), self.context);
+        source.read(Rows::All(self.today), &key, &|_| {
+            Ok(Box::new(|batch: Batch| {
+                let keys = without_nulls(&batch.rows)?;
+                let shard: ArrayRef =
+                    Arc::new(Int32Array::from_value(batch.shard as i32, keys.num_rows()));
+                sorter.push(RecordBatch::try_new(
+                    order.schema.clone(),
+                    [keys.columns(), &[shard]].concat(),
+                )?)
+            }))
+        })?;
+
+        sorter.finish()?.for_each(|rows| {
+            let keys = order.keys(&rows)?;
+            let shard_of = rows.column(key.len()).as_primitive::<Int32Type>().values();
+            let is_shared = |&row: &usize| {
+                keys.get(row - 1) == keys.get(row) && shard_of[row - 1] != shard_of[row]
+            };
+            let Some(row) = (1..keys.len()).find(is_shared) else {
+                return Ok(());
+            };
+            let values = Vec::from_iter(
+                Cells::of_batch(&rows)?[..key.len()]
+                    .iter()
+                    .map(|column| quoted(column.get(row))),
+            );
+            refuse!(
+                DuplicateKey,
+                "the key {values} is in both {one} and {other}",
+                hints = ["if shards number their rows apart, set shard_column and add it to key"],
+                values = values.join(", "),
+                one = shards[shard_of[row - 1] as usize],
+                other = shards[shard_of[row] as usize]
+            )
+        })
     }
 }

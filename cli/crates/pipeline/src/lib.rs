@@ -1,4 +1,4 @@
-//! `lalian.toml`'s pipeline: MySQL to ODS to zipper tables, a day at a time.
+//! `lalian.toml`'s pipeline: a source to ODS to zipper tables, a day at a time.
 //!
 //! This library serves lalian's own front ends, and any release may change it.
 
@@ -7,25 +7,28 @@ mod days;
 pub mod definitions;
 mod extract;
 pub mod init;
+mod key_check;
 mod key_scan;
+mod merge;
 pub mod ods;
 mod post_commit;
+pub mod report;
 pub mod run;
-mod source;
+mod standing;
+mod state;
 pub mod status;
 pub mod verify;
-mod window;
 
-use lalian_core::engine::table::{Ledger, Timestamps};
-use lalian_core::{Code, Day, Merge, Result, error};
+use lalian_core::engine::table::{Column, Ledger, Timestamps, folded};
+use lalian_core::{Code, Day, Merge, Result, error, refuse};
 use lalian_io::context::Context;
 use lalian_io::store::{Location, Lock};
-use lalian_source::mysql::column::Decoding;
-use lalian_source::mysql::extract::{Extraction, Query};
+use lalian_source::{SourceTable, TableRequest};
 use lalian_table::Table;
 
 use self::config::{Config, TableConfig};
 use self::ods::Ods;
+use self::state::State;
 
 /// One table of a pipeline, with its places.
 pub struct TableJob<'a> {
@@ -33,44 +36,35 @@ pub struct TableJob<'a> {
     pub table: &'a TableConfig,
     pub ods: Ods,
     pub zipper: Table,
+    state: State,
+    /// The same for all of a command, even if midnight passes.
+    today: Day,
     context: &'a Context,
 }
 
 impl<'a> TableJob<'a> {
-    pub fn new(config: &'a Config, table: &'a TableConfig, context: &'a Context) -> Result<Self> {
-        let place = |own: &Option<String>, usual: String| match own {
-            Some(path) => config.locate(path),
-            None => Ok(config.locate(&config.warehouse)?.join(&usual)),
-        };
-        let mut zipper = Table::new(
-            place(&table.zipper, format!("dws/{}_zip", table.name))?,
-            context,
-        )
-        .in_pipeline();
-        zipper.in_place = table.in_place;
-        zipper.cluster = config.cluster_of(table, context)?;
-        Ok(Self {
-            config,
-            table,
-            ods: Ods::new(
-                place(&table.ods, format!("ods/{}", table.name))?,
-                config.ods.stored()?,
-            ),
-            zipper,
-            context,
-        })
-    }
-
     /// The jobs of the named tables, or of all.
     pub fn select(config: &'a Config, names: &[String], context: &'a Context) -> Result<Vec<Self>> {
-        config
-            .tables_named(names)?
-            .into_iter()
-            .map(|table| Self::new(config, table, context))
-            .collect()
+        let today = config.time_zone.today()?;
+        let job = |table: &'a TableConfig| {
+            let mut zipper = config.zipper_of(table, context)?.in_pipeline();
+            zipper.cluster = config.cluster_of(table, context)?;
+            let ods = config.place(table.ods.as_deref(), &format!("ods/{}", table.name))?;
+            let state = config.place(None, &format!("_lalian_state/{}", table.name))?;
+            Ok(Self {
+                config,
+                table,
+                ods: Ods::new(ods, config.ods.stored()?),
+                zipper,
+                state: State::at(state),
+                today,
+                context,
+            })
+        };
+        config.tables_named(names)?.into_iter().map(job).collect()
     }
 
-    /// Keeps two runs from extracting one table at once.
+    /// Keeps two runs from working on one table at once.
     fn lock(&self) -> Result<Option<Lock>> {
         self.ods.root.create_folder()?;
         self.ods
@@ -90,37 +84,53 @@ impl<'a> TableJob<'a> {
         merge
     }
 
-    fn decoding(&self, ledger: Option<&Ledger>) -> Decoding {
-        let is_configured = self
-            .table
-            .options
-            .timestamps
-            .as_deref()
-            .is_some_and(|how| how.trim().eq_ignore_ascii_case("string"));
-        Decoding {
-            times_as_strings: ledger.map_or(is_configured, |ledger| {
-                ledger.spec.timestamps == Timestamps::String
-            }),
-            floats_as_strings: false,
-        }
+    /// The source's table as it is now, with times as the zipper table has them.
+    fn open_source(&self, ledger: Option<&Ledger>) -> Result<Box<dyn SourceTable + 'a>> {
+        let table = self.table;
+        let times_as_strings = match ledger {
+            Some(ledger) => ledger.spec.timestamps == Timestamps::String,
+            None => table
+                .options
+                .timestamps
+                .as_deref()
+                .is_some_and(|how| folded(how) == "string"),
+        };
+        let source = self.config.database(self.context)?.table(TableRequest {
+            name: table.source_name(),
+            servers: self.config.servers_of(table),
+            shard_column: table.shard_column.as_deref(),
+            key: &table.options.key,
+            created: table.created.as_deref(),
+            modified: &table.modified.0,
+            columns: &table.columns,
+            exclude: &table.exclude,
+            filter: table.filter.as_deref(),
+            times_as_strings,
+        })?;
+        self.key_columns(&source.schema().columns)?;
+        Ok(source)
     }
 
-    fn extraction(&self, queries: Vec<Query>, decoding: Decoding) -> Extraction {
-        let source = &self.config.source;
-        Extraction {
-            queries,
-            // Queued behind an ALTER TABLE, a read would wait for up to a year by default.
-            setup: vec![
-                "set session transaction read only".to_owned(),
-                "set session lock_wait_timeout = 600".to_owned(),
-            ],
-            connections: source.connections,
-            decoding,
-            text_protocol: false,
-            rows_per_second: source.rows_per_second,
-            bytes_per_second: None,
-            time_limit: Some(source.time_limit.0),
-        }
+    /// The key's columns among these, in the key's order.
+    fn key_columns(&self, columns: &[Column]) -> Result<Vec<Column>> {
+        let find = |name: &String| match columns
+            .iter()
+            .find(|column| folded(&column.name) == folded(name))
+        {
+            Some(column) => Ok(column.clone()),
+            None => refuse!(
+                Columns,
+                "the key column {name} is not among the columns that are read",
+                hints = ["correct key, columns or exclude"],
+                name
+            ),
+        };
+        self.table.options.key.iter().map(find).collect()
+    }
+
+    fn warn(&self, warning: &str) {
+        self.context
+            .notice(&format!("warning: {}: {warning}", self.table.name));
     }
 
     /// Tries again after faults that may pass, waiting twice as long each time.
@@ -151,4 +161,9 @@ fn scratch_folder() -> Result<(tempfile::TempDir, Location)> {
         .map_err(|why| error!(Io, "cannot make a folder in TMPDIR: {why}", why))?;
     let location = Location::parse(&folder.path().to_string_lossy())?;
     Ok((folder, location))
+}
+
+/// Whether the names include this one, as column names are matched.
+fn includes(names: &[String], name: &str) -> bool {
+    names.iter().any(|other| folded(other) == folded(name))
 }

@@ -9,13 +9,13 @@ use std::process::Command;
 
 use lalian_core::engine::table::{Column, Ledger};
 use lalian_core::{Day, Result, error, refuse};
-use lalian_io::store::{if_found, unique_id};
 use lalian_table::sql::ddl::External;
 use lalian_table::sql::{Statement, script};
 use serde::{Deserialize, Serialize};
 
 use crate::TableJob;
 use crate::definitions::{Definitions, partitions};
+use crate::state::Memo;
 
 const STATE: &str = "_lalian_announced.json";
 
@@ -33,7 +33,7 @@ struct HookState {
 impl TableJob<'_> {
     /// `merged` are the days of this run.
     pub(crate) fn run_post_commit_hook(&self, merged: &[Day]) -> Result<()> {
-        let Some(ledger) = self.zipper.ledger_if_any()? else {
+        let Some(ledger) = self.standing()?.ledger else {
             return Ok(());
         };
         let (commit, writer) = self.zipper.recover()?;
@@ -41,11 +41,8 @@ impl TableJob<'_> {
         if self.config.after_commit.is_none() && self.table.export.is_none() {
             return Ok(());
         }
-        // State that cannot be read only makes the hook hear everything again.
-        let state = if_found(self.ods.root.join(STATE).read())?;
-        let before: HookState = state
-            .and_then(|bytes| serde_json::from_slice(&bytes).ok())
-            .unwrap_or_default();
+        let memo = Memo::at(self.ods.root.join(STATE));
+        let before: HookState = memo.read()?.unwrap_or_default();
         let is_same_commit = (before.commit, &before.writer) == (commit, &writer);
         let mut now = HookState {
             commit,
@@ -70,6 +67,7 @@ impl TableJob<'_> {
                 return Ok(());
             }
             let definitions = self.definitions()?;
+            self.config.disconnect();
             definitions
                 .warnings
                 .iter()
@@ -82,29 +80,28 @@ impl TableJob<'_> {
             now.ods_columns = definitions.ods.columns;
             now.zipper_columns = definitions.zipper.columns;
         }
-        let draft = self.ods.root.join(&format!("{STATE}.{}", unique_id()));
-        draft.write(&serde_json::to_vec(&now).map_err(|why| error!(Internal, "{why}", why))?)?;
-        draft.rename(&self.ods.root.join(STATE))
+        memo.write(&now)
     }
 
     /// Removes the merged days that are past `keep_days`, and returns the merged days that stay.
     fn expire(&self, ledger: &Ledger) -> Result<Vec<Day>> {
-        let is_old = |day: &Day| {
-            self.config
+        if let (Some(kept), Some(last)) = (self.config.ods.keep_days, ledger.last_day()) {
+            let waiting = self
                 .ods
-                .keep_days
-                .zip(ledger.last_day())
-                .is_some_and(|(kept, last)| i64::from(last.epoch() - day.epoch()) >= kept.into())
-        };
-        let (old, kept): (Vec<Day>, Vec<Day>) = self
+                .days()?
+                .into_iter()
+                .filter(|day| !ledger.loads.contains_key(day));
+            let waiting = Vec::from_iter(waiting);
+            self.ods.expire(|day| {
+                i64::from(last.epoch() - day.epoch()) >= kept.into() && !waiting.contains(&day)
+            })?;
+        }
+        Ok(self
             .ods
             .days()?
             .into_iter()
             .filter(|day| ledger.loads.contains_key(day))
-            .partition(is_old);
-        old.into_iter()
-            .try_for_each(|day| self.ods.remove(day))
-            .map(|()| kept)
+            .collect())
     }
 
     fn statements(

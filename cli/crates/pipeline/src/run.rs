@@ -1,17 +1,26 @@
-//! Runs a pipeline: for each table and day, extract unless ODS has it, then merge.
+//! Runs a pipeline in three passes over its tables: the source to ODS, ODS to the zipper tables,
+//! and verification. So the source is read soon after midnight, and a merge that is refused costs
+//! no day.
 
-use lalian_core::engine::table::Approximation;
-use lalian_core::engine::table::Ledger;
+use std::collections::BTreeSet;
+
 use lalian_core::engine::terms::Control;
-use lalian_core::{Code, Day, Result, Summary, refuse};
+use lalian_core::{Code, Day, Error, Gap, Result};
 use lalian_io::context::Context;
-use serde::Serialize;
+use lalian_io::store::Lock;
+use lalian_io::zone::now;
 
+use crate::TableJob;
 use crate::config::Config;
 pub use crate::days::RunDays;
-use crate::extract::DayTask;
-use crate::ods::{Manifest, Ods, OdsDay};
-use crate::{TableJob, scratch_folder};
+use crate::extract::Step;
+use crate::report::{Outcome, Report, Totals};
+use crate::standing::Standing;
+use crate::state::LastError;
+use crate::verify::{Fix, Verification};
+
+/// Each table's lock is an open file, of which a process may usually have 1,024.
+const TABLES_AT_ONCE: usize = 500;
 
 #[derive(Debug, Clone, Default)]
 pub struct Run {
@@ -21,278 +30,299 @@ pub struct Run {
     pub re_extract: bool,
     pub allow_mass_delete: bool,
     pub allow_missing_columns: bool,
+    pub accept_key: bool,
     pub dry_run: bool,
 }
 
-/// What became of one table on one day.
-#[derive(Debug, Clone, Serialize)]
-pub struct Report {
-    pub table: String,
-    #[serde(flatten)]
-    pub outcome: Outcome,
-}
-
-#[derive(Debug, Clone, Serialize)]
-#[serde(tag = "status", rename_all = "snake_case")]
-pub enum Outcome {
-    Merged {
-        #[serde(flatten)]
-        summary: Summary,
-        /// The rows came from MySQL, and not from ODS.
-        extracted: bool,
-        /// Rows that carry values from after the day.
-        later_rows: u64,
-        zero_dates: u64,
-        partial: bool,
-    },
-    Skipped {
-        day: Day,
-        reason: String,
-    },
-    UpToDate {
-        day: Option<Day>,
-    },
-    /// The table's later days were not tried.
-    Failed {
-        day: Option<Day>,
-        code: &'static str,
-        error: String,
-    },
-}
-
 impl Run {
-    /// Runs every table, whatever becomes of the others. Returns whether all went well.
+    /// Runs every table, whatever becomes of the others.
     pub fn run(
         &self,
         config: &Config,
         context: &Context,
         report: &mut dyn FnMut(Report) -> Result<()>,
-    ) -> Result<bool> {
-        let today = config.time_zone.today()?;
-        let last = self.days.last(today)?;
-        let mut is_well = true;
-        for job in TableJob::select(config, &self.tables, context)? {
-            let mut report = |outcome| {
-                report(Report {
-                    table: job.table.name.clone(),
-                    outcome,
-                })
-            };
-            let mut day = None;
-            if let Err(error) = self.run_table(&job, last, today, &mut day, &mut report) {
-                is_well = false;
-                report(Outcome::Failed {
-                    day,
-                    code: error.code().as_str(),
-                    error: error.worded(context.terms),
-                })?;
-                if error.code() == Code::Aborted {
-                    break;
+    ) -> Result<Totals> {
+        let last = self.days.last(config.time_zone.today()?)?;
+        let jobs = TableJob::select(config, &self.tables, context)?;
+        let mut reporter = Reporter {
+            report,
+            totals: Totals {
+                tables: jobs.len(),
+                ..Totals::default()
+            },
+        };
+        for wave in jobs.chunks(TABLES_AT_ONCE) {
+            let mut tables = Vec::from_iter(wave.iter().map(|job| TableRun::new(self, job, last)));
+            for pass in [TableRun::extract, TableRun::merge, TableRun::verify] {
+                for table in &mut tables {
+                    pass(table, &mut reporter)?;
+                    if table.is_stopped() {
+                        return Ok(reporter.totals);
+                    }
                 }
+                config.disconnect();
             }
         }
-        Ok(is_well)
+        Ok(reporter.totals)
     }
+}
 
-    /// `current` holds the day that is being worked on.
-    fn run_table(
-        &self,
+struct Reporter<'a> {
+    report: &'a mut dyn FnMut(Report) -> Result<()>,
+    totals: Totals,
+}
+
+impl Reporter<'_> {
+    fn tell(
+        &mut self,
         job: &TableJob,
-        last: Day,
-        today: Day,
-        current: &mut Option<Day>,
-        report: &mut dyn FnMut(Outcome) -> Result<()>,
+        outcome: Outcome,
+        verification: Option<Verification>,
     ) -> Result<()> {
-        let _lock = (!self.dry_run).then(|| job.lock()).transpose()?;
-        let ledger = job.zipper.ledger_if_any()?;
-        let mut dropped = job.zipper.dropped_days()?;
-        let in_ods = job.ods.days()?;
-        dropped.retain(|day| in_ods.contains(day));
-        let days = self.days.list(
+        let report = Report {
+            table: job.table.name.clone(),
+            outcome,
+            verification,
+        };
+        self.totals.count(&report);
+        (self.report)(report)
+    }
+}
+
+/// One table's way through the passes. A pass fails only if it cannot report; the table's own
+/// failures are kept for [`Self::finish`].
+struct TableRun<'a> {
+    run: &'a Run,
+    job: &'a TableJob<'a>,
+    last: Day,
+    lock: Option<Lock>,
+    /// What the first pass leaves for the second, in day order.
+    steps: Vec<(Day, Step)>,
+    merged: Vec<Day>,
+    /// The table's last outcome, which waits for its verification.
+    unverified: Option<Outcome>,
+    failures: Vec<(Option<Day>, Error)>,
+}
+
+impl<'a> TableRun<'a> {
+    fn new(run: &'a Run, job: &'a TableJob<'a>, last: Day) -> Self {
+        Self {
+            run,
+            job,
             last,
-            ledger.as_ref(),
-            &dropped,
-            !job.table.is_daily_snapshot(),
-        );
-        if days.is_empty() {
-            report(Outcome::UpToDate {
-                day: ledger.as_ref().and_then(Ledger::last_day),
-            })?;
+            lock: None,
+            steps: Vec::new(),
+            merged: Vec::new(),
+            unverified: None,
+            failures: Vec::new(),
         }
-        let mut merged = Vec::new();
-        let outcome = days.iter().try_for_each(|&day| {
-            *current = Some(day);
-            if self.dry_run && !merged.is_empty() {
-                return report(Outcome::Skipped {
-                    day,
-                    reason: "a dry run tries only the first day, on which the others would build"
-                        .into(),
-                });
-            }
-            let is_latest = days.last() == Some(&day)
-                && ledger.as_ref().and_then(Ledger::last_day) <= Some(day);
-            let outcome = self.run_day(
-                job,
-                DayTask {
-                    day,
-                    is_latest,
-                    is_partial: day == today,
-                    allow_mass_delete: self.allow_mass_delete,
-                },
-            )?;
-            merged.extend(matches!(outcome, Outcome::Merged { .. }).then_some(day));
-            report(outcome)
-        });
-        if outcome.is_ok() {
-            *current = None;
+    }
+
+    fn attempt<T>(&mut self, day: Option<Day>, outcome: Result<T>) -> Option<T> {
+        outcome
+            .map_err(|error| self.failures.push((day, error)))
+            .ok()
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.failures
+            .iter()
+            .any(|(_, error)| error.code() == Code::Aborted)
+    }
+
+    fn extract(&mut self, reporter: &mut Reporter) -> Result<()> {
+        let begun = self.begin();
+        if let Some(standing) = self.attempt(None, begun) {
+            self.provide_days(standing, &mut reporter.totals);
         }
-        // The hook hears of the days that did get in, even if a later one failed.
-        let is_stopped = outcome
-            .as_ref()
-            .is_err_and(|error| error.code() == Code::Aborted);
-        let hooked = if self.dry_run || is_stopped {
+        if self.is_stopped() {
+            self.finish(reporter)
+        } else {
             Ok(())
-        } else {
-            job.run_post_commit_hook(&merged)
-        };
-        if let (Err(_), Err(also)) = (&outcome, &hooked) {
-            job.context.notice(&format!(
-                "warning: {}: {}",
-                job.table.name,
-                also.worded(job.context.terms)
-            ));
         }
-        outcome.and(hooked)
     }
 
-    fn run_day(&self, job: &TableJob, task: DayTask) -> Result<Outcome> {
-        log::info!("{} {}", job.table.name, task.day);
-        let day = task.day;
-        let ledger = job.zipper.ledger_if_any()?;
-        if !self.dry_run {
-            job.ods.recover(day)?;
+    fn provide_days(&mut self, mut standing: Standing, totals: &mut Totals) {
+        let (days, long_gaps) =
+            self.run
+                .days
+                .list(self.last, &standing, !self.job.table.is_daily_snapshot());
+        for slip in self.slips(&standing, &long_gaps) {
+            self.job.warn(&slip);
+            totals.call_a_person(&self.job.table.name);
         }
-        let stored = if self.re_extract {
-            None
-        } else {
-            job.ods.day(day)?
+        if standing.first_load().is_none() {
+            // Only the days of this run can be the table's beginning.
+            standing.waiting.retain(|day, _| days.contains(day));
+        }
+        for &day in &days {
+            let step = self.step(day, &days, &mut standing);
+            let Some(step) = self.attempt(Some(day), step) else {
+                break;
+            };
+            self.steps.push((day, step));
+        }
+    }
+
+    fn begin(&mut self) -> Result<Standing> {
+        let job = self.job;
+        job.context.go_on()?;
+        if !self.run.dry_run {
+            self.lock = job.lock()?;
+        }
+        // A table that cannot be opened is for the second pass to report.
+        let Ok(ledger) = job.zipper.ledger_if_any() else {
+            return job.standing_of_ods();
         };
-        let is_in_ods = stored.is_some();
-        let stored = stored.filter(|stored| {
-            stored
-                .manifest
-                .as_ref()
-                .is_none_or(|manifest| !manifest.partial)
+        if !self.run.dry_run {
+            job.ods.resolve_pending(ledger.as_ref())?;
+        }
+        job.standing()
+    }
+
+    /// Signs of a mistyped day.
+    fn slips(&self, standing: &Standing, long_gaps: &[Gap]) -> Vec<String> {
+        let name = &self.job.table.name;
+        let terms = self.job.context.terms;
+        let future = standing.future_days.iter().map(|day| format!(
+            "it has a load for {day}, which has not begun; `lalian rollback {name} --only {day}` \
+             drops that"
+        ));
+        let gaps = long_gaps.iter().map(|Gap { from, to }| {
+            format!(
+                "{from} to {to} are too many days to fill in unasked; if the load of {} is a \
+                 slip, drop it with `lalian rollback`, and if not, name those days with {} and {}",
+                from.previous(),
+                terms.spell(Control::From),
+                terms.spell(Control::To)
+            )
         });
-        let skip = |reason: &str| {
-            Ok(Outcome::Skipped {
-                day,
-                reason: reason.to_owned(),
-            })
-        };
-        let is_loaded = ledger
-            .as_ref()
-            .and_then(|ledger| ledger.loads.get(&day))
-            .is_some_and(|load| !load.partial);
-        match stored {
-            None if job.table.is_daily_snapshot() && !task.is_latest => {
-                return skip(
-                    "the table has no time column, so MySQL cannot say what it held on a day \
-                     before the last",
-                );
-            }
-            None if is_loaded && !is_in_ods && !self.re_extract => {
-                let again = job.context.terms.spell(Control::ReExtract);
-                return skip(&format!(
-                    "the day is in the table and no longer in ODS; {again} reads it again as \
-                     MySQL has it now"
-                ));
-            }
-            Some(OdsDay {
-                manifest: Some(Manifest {
-                    snapshot: false, ..
-                }),
-                ..
-            }) if ledger.as_ref().is_none_or(|ledger| ledger.loads.is_empty()) => {
-                refuse!(
-                    Day,
-                    "the table has no loads, and ODS has only the changes of {day}",
-                    hints = [
-                        "rebuild it with {from} and the day of a full load, or pass {re_extract} \
-                         to begin anew from MySQL"
-                    ],
-                    day,
-                    from = Control::From,
-                    re_extract = Control::ReExtract
-                );
-            }
-            _ => {}
-        }
-
-        let extracted = stored.is_none();
-        let mut warnings = Vec::new();
-        let scratch = (self.dry_run && extracted)
-            .then(scratch_folder)
-            .transpose()?;
-        let ods = scratch.as_ref().map_or_else(
-            || job.ods.clone(),
-            |(_, root)| Ods::new(root.clone(), job.ods.stored),
-        );
-        let stored = stored.map_or_else(
-            || job.with_retries(|| job.extract(task, ledger.as_ref(), &ods, &mut warnings)),
-            Ok,
-        )?;
-        let mut summary = self.merge(job, day, &stored).map_err(|error| match error.code() {
-            Code::MassDelete | Code::DuplicateKey | Code::Columns | Code::Value if !self.dry_run => error.with_hint(
-                "if MySQL's rows were wrong, mend them and pass {control}, since the day's rows \
-                 stay in ODS",
-                Some(Control::ReExtract),
-            ),
-            _ => error,
-        })?;
-
-        let before = ledger
-            .as_ref()
-            .and_then(|ledger| ledger.loads.range(..day).next_back())
-            .map(|(before, _)| before.next());
-        if let Some(first) = before.filter(|&first| first < day && !job.table.is_daily_snapshot()) {
-            warnings.push(format!(
-                "{first} to {} have no load, so changes of those days are missing; {} with no \
-                 date fills them in",
-                day.previous(),
-                job.context.terms.spell(Control::Run)
-            ));
-        }
-        summary.warnings.extend(warnings);
-        let (later_rows, zero_dates, partial) = stored
-            .manifest
-            .map(|it| (it.later_rows, it.zero_dates, it.partial))
-            .unwrap_or_default();
-        Ok(Outcome::Merged {
-            summary,
-            extracted,
-            later_rows,
-            zero_dates,
-            partial,
-        })
+        future.chain(gaps).collect()
     }
 
-    fn merge(&self, job: &TableJob, day: Day, stored: &OdsDay) -> Result<Summary> {
-        let mut merge = job.merge_of(day);
-        merge.dry_run = self.dry_run;
-        merge.allow_mass_delete = self.allow_mass_delete;
-        merge.allow_missing_columns |= self.allow_missing_columns;
-        merge.snapshot = job.table.is_daily_snapshot();
-        if let Some(manifest) = &stored.manifest {
-            merge.snapshot = manifest.snapshot;
-            merge.partial = manifest.partial;
-            if manifest.later_rows > 0 {
-                merge.approximate.insert(Approximation::ChangedAgain);
+    fn step(&self, day: Day, days: &BTreeSet<Day>, standing: &mut Standing) -> Result<Step> {
+        if self.run.dry_run
+            && self
+                .steps
+                .iter()
+                .any(|(_, step)| matches!(step, Step::Merge(_)))
+        {
+            return Ok(Step::Skip(
+                "a dry run tries only the first day, on which the others would build".into(),
+            ));
+        }
+        self.job.provide(self.run, day, days, standing)
+    }
+
+    fn merge(&mut self, reporter: &mut Reporter) -> Result<()> {
+        let mut latest = None;
+        if self.steps.is_empty() && self.failures.is_empty() {
+            let standing = self.job.standing();
+            latest = self
+                .attempt(None, standing)
+                .map(|standing| Outcome::UpToDate {
+                    day: standing.last_load(),
+                });
+        }
+        let mut steps = std::mem::take(&mut self.steps).into_iter().peekable();
+        while let Some((day, step)) = steps.next() {
+            let outcome = match step {
+                Step::Skip(reason) => Ok(Outcome::Skipped { day, reason }),
+                Step::Merge(load) => self.job.merge(self.run, day, load),
+            };
+            let Some(outcome) = self.attempt(Some(day), outcome) else {
+                break;
+            };
+            if let Outcome::Merged { .. } = outcome {
+                self.merged.push(day);
+            }
+            if steps.peek().is_some() {
+                reporter.tell(self.job, outcome, None)?;
+            } else {
+                latest = Some(outcome);
             }
         }
-        let mut zipper = job.zipper.clone();
-        // A dry run extracts into a folder of this machine's.
-        zipper.cluster.take_if(|_| self.dry_run);
-        zipper.merge(|key| stored.open(key), &job.table.options, &merge)
+
+        let may_verify =
+            self.failures.is_empty() && !self.run.dry_run && self.last.next() >= self.job.today;
+        let is_due = if may_verify {
+            self.job.is_verification_due()
+        } else {
+            Ok(false)
+        };
+        if self.attempt(None, is_due) == Some(true) {
+            self.unverified = latest;
+            return Ok(());
+        }
+        latest
+            .into_iter()
+            .try_for_each(|outcome| reporter.tell(self.job, outcome, None))?;
+        self.finish(reporter)
+    }
+
+    fn verify(&mut self, reporter: &mut Reporter) -> Result<()> {
+        let Some(outcome) = self.unverified.take() else {
+            return Ok(());
+        };
+        let fix = Fix {
+            allow_mass_delete: self.run.allow_mass_delete,
+            marks_earlier_days: true,
+        };
+        let verification = self
+            .job
+            .verify_day(self.job.today.previous(), Some(fix))
+            .map_err(|error| error.at("verification"));
+        let verification = self.attempt(None, verification);
+        reporter.tell(self.job, outcome, verification)?;
+        self.finish(reporter)
+    }
+
+    /// Runs what follows the commits, reports the failures, and lets the table go.
+    fn finish(&mut self, reporter: &mut Reporter) -> Result<()> {
+        let job = self.job;
+        let terms = job.context.terms;
+        // The hook hears of the days that did get in, even if a later one failed.
+        if !self.run.dry_run
+            && !self.is_stopped()
+            && let Err(error) = job.run_post_commit_hook(&self.merged)
+        {
+            if self.failures.is_empty() || error.code() == Code::Aborted {
+                self.failures.push((None, error));
+            } else {
+                job.warn(&error.worded(terms));
+            }
+        }
+        self.failures.sort_by_key(|(day, _)| (day.is_none(), *day));
+        if !self.run.dry_run
+            && let Err(error) = self.remember_failure()
+        {
+            job.warn(&error.worded(terms));
+        }
+        for (day, error) in &self.failures {
+            reporter.tell(
+                job,
+                Outcome::Failed {
+                    day: *day,
+                    code: error.code().as_str(),
+                    error: error.worded(terms),
+                },
+                None,
+            )?;
+        }
+        self.lock = None;
+        Ok(())
+    }
+
+    fn remember_failure(&self) -> Result<()> {
+        let job = self.job;
+        let Some((day, error)) = self.failures.first() else {
+            return job.state.last_error.clear();
+        };
+        job.state.last_error.write(&LastError {
+            at: job.config.time_zone.spell(now()),
+            day: *day,
+            code: error.code().as_str().to_owned(),
+            error: error.worded(job.context.terms),
+        })
     }
 }

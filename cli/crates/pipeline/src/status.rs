@@ -1,9 +1,10 @@
-//! Where each table of a pipeline stands. MySQL is not asked.
+//! Where each table of a pipeline stands. The source is not asked.
 
 use lalian_core::{Day, Gap, LogEntry, Result};
 use serde::Serialize;
 
 use crate::TableJob;
+pub use crate::state::LastError;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Status {
@@ -14,17 +15,31 @@ pub struct Status {
     pub missing_days: Vec<Gap>,
     pub approximate_days: Vec<Day>,
     pub partial_days: Vec<Day>,
+    /// In ODS, and not merged.
+    pub waiting_days: Vec<Day>,
+    /// Loads of days that have not begun. The other fields leave them out.
+    pub future_days: Vec<Day>,
+    /// Of the last run, if it failed.
+    pub last_error: Option<LastError>,
+    pub last_verification: Option<Verified>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Verified {
+    pub at: String,
+    pub day: Day,
+    pub differing_keys: usize,
+    pub fixed: bool,
 }
 
 impl TableJob<'_> {
     pub fn status(&self) -> Result<Status> {
-        let log = self
-            .zipper
-            .ledger_if_any()?
+        let standing = self.standing()?;
+        let last_day = standing.last_load();
+        let log = standing
+            .ledger
             .map(|ledger| ledger.log())
             .unwrap_or_default();
-        let yesterday = self.config.time_zone.today()?.previous();
-        let last_day = log.loads.last().map(|load| load.day);
         let days = |test: fn(&LogEntry) -> bool| {
             log.loads
                 .iter()
@@ -32,13 +47,23 @@ impl TableJob<'_> {
                 .map(|load| load.day)
                 .collect()
         };
+        let last_verification = self.state.verification.read()?.map(|last| Verified {
+            at: self.config.time_zone.spell(last.at),
+            day: last.day,
+            differing_keys: last.differing_keys,
+            fixed: last.fixed,
+        });
         Ok(Status {
             table: self.table.name.clone(),
             last_day,
-            days_behind: last_day.map(|last| (yesterday.epoch() - last.epoch()).max(0)),
+            days_behind: last_day.map(|last| (self.today.previous().epoch() - last.epoch()).max(0)),
             approximate_days: days(|load| load.approximate),
             partial_days: days(|load| load.partial),
             missing_days: log.missing_days,
+            waiting_days: standing.waiting.into_keys().collect(),
+            future_days: standing.future_days,
+            last_error: self.state.last_error.read()?,
+            last_verification,
         })
     }
 }

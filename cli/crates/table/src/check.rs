@@ -1,5 +1,7 @@
 //! Checks a table: its files against their commit, and its chains for overlaps and reversed rows.
 
+use std::time::Duration;
+
 use lalian_core::engine::read::{DayFilter, Selection, audit};
 use lalian_core::engine::table::Storage;
 use lalian_core::{Code, Problem, ProblemKind, Result};
@@ -9,6 +11,9 @@ use crate::Table;
 use crate::commit::{Commit, FileEntry};
 use crate::part_file::{LocatedFile, PartFile};
 use crate::publish::{foreign_files, is_unpublished};
+
+/// How long a commit may stay unpublished before that is a problem.
+const PATIENCE: Duration = Duration::from_millis(if cfg!(test) { 0 } else { 1000 });
 
 /// A report lists this many findings, and counts the rest.
 pub const LISTED: usize = 1000;
@@ -76,12 +81,18 @@ impl Table {
             );
             Problem::of_file(ProblemKind::ForeignFile, name, message)
         }));
-        if is_unpublished(&self.folder, commit)? {
-            check.warnings.push(
-                "the last commit is whole, but other engines may miss rows until a writing \
-                 command publishes it"
-                    .into(),
+        if self.stays_unpublished(commit)? {
+            let message = format!(
+                "other engines see too few rows in {0}, or some twice, since a writer died or the \
+                 folder was copied over an older copy; nothing is lost, and any writing command, \
+                 such as `lalian compact {0}`, repairs it",
+                self.folder
             );
+            check.add([Problem::of_file(
+                ProblemKind::Unpublished,
+                self.folder.commit(commit.number).name(),
+                message,
+            )]);
         }
 
         let keys = commit.ledger.spec.key_only();
@@ -97,6 +108,15 @@ impl Table {
             check.add(problems?.into_iter().map(|(problem, _)| problem));
         }
         Ok(check)
+    }
+
+    /// A living writer may be about to finish.
+    fn stays_unpublished(&self, commit: &Commit) -> Result<bool> {
+        if !is_unpublished(&self.folder, commit)? {
+            return Ok(false);
+        }
+        self.context.sleep(PATIENCE)?;
+        is_unpublished(&self.folder, commit)
     }
 
     fn check_file(&self, entry: &FileEntry, commit: &Commit) -> Result<Option<Problem>> {

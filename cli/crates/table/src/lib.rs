@@ -35,11 +35,12 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
+use lalian_core::engine::merge::Operation;
 use lalian_core::engine::read::{DayFilter, Selection, diff};
-use lalian_core::engine::table::{Column, Ledger, TableSpec};
+use lalian_core::engine::table::{Approximation, Column, Ledger, TableSpec};
 use lalian_core::{Day, Diff, Result};
 
-pub use self::check::LISTED;
+pub use self::check::{Check, LISTED};
 use self::commit::Commit;
 pub use self::distributed::run_task;
 use self::files::Files;
@@ -174,6 +175,18 @@ impl Table {
         Ok(Commit::latest(&self.folder)?
             .map(|commit| commit.dropped_days)
             .unwrap_or_default())
+    }
+
+    /// Marks those of the days that have a load in the log, and changes no row.
+    pub fn mark_approximate(&self, days: &[Day], reason: Approximation) -> Result<()> {
+        let mut transaction = self.transaction(false)?;
+        let mut ledger = transaction.existing()?.ledger.clone();
+        for day in days {
+            if let Some(load) = ledger.loads.get_mut(day) {
+                load.approximate.insert(reason);
+            }
+        }
+        transaction.commit(Operation::Merge, ledger, None)
     }
 
     /// Finishes a commit that a dead writer left half published, and returns the last commit's

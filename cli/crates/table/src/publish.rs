@@ -27,11 +27,18 @@ pub fn publish(folder: &Folder, commit: &Commit, context: &Context) -> Result<()
     let mut staged = names(&folder.staging())?;
     let mut retired = names(&folder.retirement())?;
 
+    let live = live_names(folder)?;
+
     // Old rows go before new ones come, so that no engine ever sees a row twice.
-    for name in &commit.retired {
-        if !retired.remove(name) {
-            if_found(folder.live(name).rename(&folder.retired(name)))?;
-        }
+    for name in replaced_among(&live, folder, commit) {
+        // Where a copy over an older backup has left both, the retired file is the one to keep.
+        let place = if retired.insert(name.clone()) {
+            folder.retired(&name)
+        } else {
+            staged.insert(name.clone());
+            folder.staged(&name)
+        };
+        if_found(folder.live(&name).rename(&place))?;
     }
     sync_live_folders(folder)?;
     let has_staged_tail = |entry: &&FileEntry| {
@@ -45,7 +52,7 @@ pub fn publish(folder: &Folder, commit: &Commit, context: &Context) -> Result<()
     for FileEntry { name, .. } in &commit.files {
         if staged.remove(name) {
             if_found(folder.staged(name).rename(&folder.live(name)))?;
-        } else if retired.remove(name) {
+        } else if !live.contains(name) && retired.remove(name) {
             if_found(folder.retired(name).rename(&folder.live(name)))?;
         }
     }
@@ -89,32 +96,83 @@ fn append_tail(folder: &Folder, entry: &FileEntry) -> Result<()> {
     Ok(())
 }
 
-/// Whether other engines still see part of the commit before.
+/// The files that other engines, or lalian for its notes, find in their usual places.
+fn live_names(folder: &Folder) -> Result<HashSet<String>> {
+    let entries = [folder.root.list()?, folder.notes().list()?].concat();
+    let is_in_place = |name: &&str| folder.live(stem(name)).name() == *name;
+    Ok(entries
+        .iter()
+        .map(|entry| entry.name.as_str())
+        .filter(is_in_place)
+        .map(|name| stem(name).to_owned())
+        .collect())
+}
+
+/// Those of the names that a commit says were the table's, and are no longer.
+fn replaced_among(names: &HashSet<String>, folder: &Folder, commit: &Commit) -> Vec<String> {
+    let mut unknown = names.clone();
+    unknown.retain(|name| commit_of(name).is_some_and(|number| number < commit.number));
+    for entry in &commit.files {
+        unknown.remove(&entry.name);
+    }
+    let mut replaced = Vec::new();
+    let mut take_from = |commit: &Commit| {
+        let listed = commit
+            .retired
+            .iter()
+            .chain(commit.kept.iter().map(|file| &file.name));
+        replaced.extend(listed.filter_map(|name| unknown.take(name)));
+        unknown.is_empty()
+    };
+    // An emptied commit ends the search.
+    let earlier = (1..commit.number)
+        .rev()
+        .map_while(|number| Commit::read(folder, number).ok());
+    if !take_from(commit) {
+        for earlier in earlier {
+            if take_from(&earlier) {
+                break;
+            }
+        }
+    }
+    replaced
+}
+
+/// Whether other engines see other rows than the commit's, through no one else's files.
 pub fn is_unpublished(folder: &Folder, commit: &Commit) -> Result<bool> {
     let staged = names(&folder.staging())?;
     let retired = names(&folder.retirement())?;
-    let live = names(&folder.root)?;
-    let is_out_of_place =
-        |entry: &FileEntry| staged.contains(entry.staged_name()) || retired.contains(&entry.name);
+    let live = live_names(folder)?;
+    let is_out_of_place = |entry: &FileEntry| {
+        let is_elsewhere = staged.contains(&entry.name) || retired.contains(&entry.name);
+        let awaits_tail = entry
+            .tail
+            .as_ref()
+            .is_some_and(|tail| staged.contains(&tail.staged));
+        awaits_tail || (is_elsewhere && !live.contains(&entry.name))
+    };
     Ok(commit.files.iter().any(is_out_of_place)
-        || commit.retired.iter().any(|name| live.contains(name)))
+        || !replaced_among(&live, folder, commit).is_empty())
 }
 
 /// Names in the table's folder that are not the table's, and that other engines would read.
 pub fn foreign_files(folder: &Folder, commit: Option<&Commit>) -> Result<Vec<String>> {
-    let own = commit.iter().flat_map(|commit| {
-        commit
+    let entries = folder.root.list()?;
+    let mut own = HashSet::new();
+    if let Some(commit) = commit {
+        let names = entries
+            .iter()
+            .map(|entry| stem(&entry.name).to_owned())
+            .collect();
+        let replaced = replaced_among(&names, folder, commit);
+        let names = commit
             .files
             .iter()
             .map(|entry| &entry.name)
-            .chain(&commit.retired)
-    });
-    let own: HashSet<_> = own
-        .map(|name| folder.live(name).name().to_owned())
-        .collect();
-    let visible = folder
-        .root
-        .list()?
+            .chain(&replaced);
+        own.extend(names.map(|name| folder.live(name).name().to_owned()));
+    }
+    let visible = entries
         .into_iter()
         .filter(|entry| !entry.is_hidden() || entry.name.ends_with(".parquet"));
     Ok(visible

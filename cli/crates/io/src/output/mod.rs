@@ -101,8 +101,8 @@ impl FileWriter {
 }
 
 /// Takes the rows of one query.
-pub trait RowSink {
-    fn write(&mut self, rows: RecordBatch) -> Result<()>;
+pub trait RowSink<Rows = RecordBatch> {
+    fn write(&mut self, rows: Rows) -> Result<()>;
 
     /// Called only if every row has come.
     fn finish(self: Box<Self>) -> Result<()> {
@@ -110,8 +110,8 @@ pub trait RowSink {
     }
 }
 
-impl<F: FnMut(RecordBatch) -> Result<()>> RowSink for F {
-    fn write(&mut self, rows: RecordBatch) -> Result<()> {
+impl<Rows, F: FnMut(Rows) -> Result<()>> RowSink<Rows> for F {
+    fn write(&mut self, rows: Rows) -> Result<()> {
         self(rows)
     }
 }
@@ -122,8 +122,8 @@ pub struct ShapedFile<F> {
     pub shape: F,
 }
 
-impl<F: FnMut(RecordBatch) -> Result<RecordBatch>> RowSink for ShapedFile<F> {
-    fn write(&mut self, rows: RecordBatch) -> Result<()> {
+impl<Rows, F: FnMut(Rows) -> Result<RecordBatch>> RowSink<Rows> for ShapedFile<F> {
+    fn write(&mut self, rows: Rows) -> Result<()> {
         self.file.write(&(self.shape)(rows)?)
     }
 

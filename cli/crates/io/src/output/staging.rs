@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
-use lalian_core::{Result, error};
+use lalian_core::{Result, error, refuse};
 use serde::{Deserialize, Serialize};
 
 use crate::context::lock;
@@ -53,10 +53,33 @@ pub fn recover(destination: &Location) -> Result<()> {
     }
 }
 
+/// No flag lets output replace a table, whose history nothing else could bring back.
+pub fn refuse_to_replace_tables(folder: &Location) -> Result<()> {
+    if !folder.exists()? || !folder.is_folder()? {
+        return Ok(());
+    }
+    refuse_table(folder)?;
+    let mut inner = folder.list()?.into_iter().filter(|entry| entry.is_folder);
+    inner.try_for_each(|entry| refuse_to_replace_tables(&folder.join(&entry.name)))
+}
+
+fn refuse_table(folder: &Location) -> Result<()> {
+    if folder.join("_lalian").exists()? {
+        refuse!(
+            Options,
+            "{folder} is a table, which this output would destroy",
+            hints = ["write to a folder of its own", "move the table away"],
+            folder
+        );
+    }
+    Ok(())
+}
+
 impl Staging {
     /// For files that will be all of the destination folder.
     pub fn beside(destination: &Location) -> Result<Self> {
         recover(destination)?;
+        refuse_to_replace_tables(destination)?;
         Self::within(&destination.parent(), destination, destination.name())
     }
 
@@ -69,6 +92,7 @@ impl Staging {
         let tag = format!("{}/{job}", destination.name());
         sweep(&parent, destination, &tag)?;
         if destination.exists()? {
+            refuse_table(destination)?;
             Self::within(destination, destination, &tag)
         } else {
             Self::within(&parent, destination, &tag)
@@ -103,7 +127,8 @@ impl Staging {
         self.folder.join(&format!("{name}{SUFFIX}"))
     }
 
-    fn names(&self) -> Vec<String> {
+    /// The files so far, as they will be named.
+    pub fn names(&self) -> Vec<String> {
         lock(&self.names).iter().cloned().collect()
     }
 

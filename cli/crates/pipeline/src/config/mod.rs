@@ -1,22 +1,27 @@
 //! The settings of `lalian.toml`.
 
 mod syntax;
+mod table;
 
-use std::collections::HashSet;
+pub use self::table::TableConfig;
+pub(crate) use self::table::refuse_address;
+
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use lalian_core::engine::error::quoted;
 use lalian_core::engine::terms::Control;
-use lalian_core::{Options, Result, error, refuse};
+use lalian_core::{Result, error, refuse};
 use lalian_io::context::Context;
 use lalian_io::settings::{parse_character, read_settings};
 use lalian_io::store::Location;
 use lalian_io::zone::Zone;
+use lalian_source::mysql::database::{Database, Settings};
 use lalian_source::mysql::server::{Server, Tls, read_password};
+use lalian_table::Table;
 use lalian_table::cluster::{Cluster, Engine};
-use lalian_table::export::Export;
 use lalian_table::sql::Dialect;
 use lalian_table::sql::ddl::StorageFormat;
 use serde::Deserialize;
@@ -53,6 +58,9 @@ pub struct Config {
     /// Only a front end that executors can run has one.
     #[serde(skip)]
     pub spark: Option<StartSpark>,
+    /// Made when it is first needed, since it reads the password.
+    #[serde(skip)]
+    database: OnceLock<Result<Database>>,
 }
 
 /// Takes Spark's master, and further arguments of `spark-submit`.
@@ -76,6 +84,8 @@ pub struct SourceConfig {
     pub time_limit: Period,
     pub retries: u32,
     pub retry_wait: Period,
+    /// Whether the servers are replicas, where they cannot be trusted to say.
+    pub replica: Option<bool>,
     pub replica_wait: Period,
     pub lookback: Period,
 }
@@ -95,6 +105,7 @@ impl Default for SourceConfig {
             time_limit: seconds(7200),
             retries: 2,
             retry_wait: seconds(1),
+            replica: None,
             replica_wait: seconds(600),
             lookback: seconds(3600),
         }
@@ -174,113 +185,31 @@ impl OdsConfig {
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct TableConfig {
-    pub name: String,
-    /// The source table or a pattern of shards, if it is not `name`.
-    pub source: Option<String>,
-    /// The addresses of the servers that have the shards, if they are not the source's.
-    pub servers: Vec<String>,
-    pub shard_column: Option<String>,
-    pub created: Option<String>,
-    pub modified: Option<String>,
-    pub lookback: Option<Period>,
-    pub columns: Vec<String>,
-    pub exclude: Vec<String>,
-    #[serde(rename = "where")]
-    pub filter: Option<String>,
-    pub key_scan: bool,
-    pub max_delete: Option<f64>,
-    pub allow_missing_columns: bool,
-    pub ods: Option<String>,
-    pub zipper: Option<String>,
-    pub in_place: bool,
-    /// If it is not the pipeline's.
-    engine: Option<Engine>,
-    pub export: Option<Export>,
-    /// Its keys stand among the others, and are read from the core's list.
-    #[serde(skip)]
-    pub options: Options,
-}
-
-impl TableConfig {
-    /// With no time column, a table can only be read whole.
-    pub fn is_daily_snapshot(&self) -> bool {
-        self.created.is_none() && self.modified.is_none()
-    }
-
-    fn validate(&self) -> Result<()> {
-        let name = &self.name;
-        if name.is_empty()
-            || name.starts_with('.')
-            || name.contains(['/', '\\', '['])
-            || name.contains(char::is_control)
-        {
-            refuse!(
-                Options,
-                "a table's name becomes a folder's, so it cannot be {name}",
-                hints = ["give a plain name, and MySQL's own or a pattern of shards as source"],
-                name = quoted(name)
-            );
-        }
-        if self.options.key.is_empty() {
-            refuse!(
-                Options,
-                "table {name} needs its key, as in key = [\"id\"]",
-                name
-            );
-        }
-        self.options
-            .check()
-            .map_err(|error| error.at(format_args!("table {name}")))?;
-        if self
-            .max_delete
-            .is_some_and(|share| !(0.0..=1.0).contains(&share))
-        {
-            refuse!(
-                Options,
-                "table {name}: max_delete is a share between 0 and 1, such as 0.05",
-                name
-            );
-        }
-        if self
-            .export
-            .as_ref()
-            .is_some_and(|export| export.path.is_empty())
-        {
-            refuse!(Options, "table {name}: export needs a path", name);
-        }
-        Ok(())
-    }
-}
-
 impl Config {
     pub fn read(path: &Path) -> Result<Self> {
-        let name = path.display();
-        let text = read_settings(path, |why| {
-            error!(
-                NotFound,
-                "cannot read {name}: {why}",
-                hints = ["`lalian init mysql://...` writes one"],
-                name,
-                why
-            )
-        })?;
-        let mut config = syntax::parse(&text).map_err(|error| error.at(&name))?;
+        let config = Self::of_text(&read_text(path)?, path)?;
+        if config.tables.is_empty() {
+            let error = error!(
+                Options,
+                "there is no [[table]]",
+                hints = ["`lalian init --add` writes one for each table of the database"]
+            );
+            return Err(error.at(path.display()));
+        }
+        Ok(config)
+    }
+
+    /// As if the text were the file's. It may have no table.
+    pub(crate) fn of_text(text: &str, path: &Path) -> Result<Self> {
+        let mut config = syntax::parse(text).map_err(|error| error.at(path.display()))?;
         config.folder = path.parent().map(Path::to_path_buf).unwrap_or_default();
-        config.validate().map_err(|error| error.at(&name))?;
+        config
+            .validate()
+            .map_err(|error| error.at(path.display()))?;
         Ok(config)
     }
 
     fn validate(&self) -> Result<()> {
-        if self.tables.is_empty() {
-            refuse!(
-                Options,
-                "there is no [[table]]",
-                hints = ["`lalian init` writes one for each table of the database"]
-            );
-        }
         let mut names = HashSet::new();
         for table in &self.tables {
             table.validate()?;
@@ -293,12 +222,80 @@ impl Config {
                 );
             }
         }
+        self.addresses()
+            .try_for_each(|url| address(url).map(drop))?;
+        self.ods.stored().map(drop)
+    }
+
+    fn addresses(&self) -> impl Iterator<Item = &String> {
         self.tables
             .iter()
             .flat_map(|table| &table.servers)
             .chain([&self.source.url])
-            .try_for_each(|url| address(url).map(drop))?;
-        self.ods.stored().map(drop)
+    }
+
+    pub fn servers_of<'a>(&'a self, table: &'a TableConfig) -> &'a [String] {
+        if table.servers.is_empty() {
+            std::slice::from_ref(&self.source.url)
+        } else {
+            &table.servers
+        }
+    }
+
+    /// A table's own place for something, or else the usual one in the warehouse.
+    pub(crate) fn place(&self, own: Option<&str>, usual: &str) -> Result<Location> {
+        match own {
+            Some(path) => self.locate(path),
+            None => Ok(self.locate(&self.warehouse)?.join(usual)),
+        }
+    }
+
+    pub fn zipper_of(&self, table: &TableConfig, context: &Context) -> Result<Table> {
+        let mut zipper = Table::new(
+            self.place(table.zipper.as_deref(), &format!("dws/{}_zip", table.name))?,
+            context,
+        );
+        zipper.in_place = table.in_place;
+        Ok(zipper)
+    }
+
+    pub(crate) fn database(&self, context: &Context) -> Result<&Database> {
+        let source = &self.source;
+        let open = || {
+            let servers: Result<HashMap<_, _>> = self
+                .addresses()
+                .map(|url| Ok((url.clone(), self.server(url)?)))
+                .collect();
+            let settings = Settings {
+                zone: self.time_zone,
+                connections: source.connections,
+                rows_per_second: source.rows_per_second,
+                is_replica: source.replica,
+                replica_wait: source.replica_wait.0,
+            };
+            Ok(Database::new(servers?, settings, context))
+        };
+        self.database
+            .get_or_init(open)
+            .as_ref()
+            .map_err(Clone::clone)
+    }
+
+    fn database_in_use(&self) -> Option<&Database> {
+        self.database.get()?.as_ref().ok()
+    }
+
+    /// The source's warnings that no one has been given yet.
+    pub(crate) fn take_warnings(&self) -> Vec<String> {
+        self.database_in_use()
+            .map(Database::take_warnings)
+            .unwrap_or_default()
+    }
+
+    pub(crate) fn disconnect(&self) {
+        if let Some(database) = self.database_in_use() {
+            database.disconnect();
+        }
     }
 
     pub fn cluster_of(
@@ -365,8 +362,21 @@ impl Config {
         server.connect_timeout = source.connect_timeout.0;
         server.read_timeout = source.read_timeout.0;
         server.zone = Some(self.time_zone);
+        server.time_limit = Some(source.time_limit.0);
         Ok(server)
     }
+}
+
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    read_settings(path, |why| {
+        error!(
+            NotFound,
+            "cannot read {name}: {why}",
+            hints = ["`lalian init mysql://...` writes one"],
+            name = path.display(),
+            why
+        )
+    })
 }
 
 fn address(url: &str) -> Result<Server> {

@@ -3,23 +3,85 @@
 
 use lalian_core::engine::table::{Slot, TableOption, table_options};
 use lalian_core::engine::terms::Terms;
-use lalian_core::{Error, Options, Result, error};
+use lalian_core::{Error, Options, Result, error, refuse};
 use serde::Deserialize;
+use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer, ValueDeserializer};
 
 use super::Config;
 
+/// The keys of a `[[table]]` that name none of its columns or places.
+const DEFAULTS: [&str; 13] = [
+    "allow_missing_columns",
+    "day_format",
+    "end_column",
+    "engine",
+    "in_place",
+    "interval",
+    "key_scan",
+    "lookback",
+    "max_delete",
+    "open_end",
+    "start_column",
+    "timestamps",
+    "verify_every",
+];
+
 pub fn parse(text: &str) -> Result<Config> {
-    read(text).map_err(|why| explain(&why, text))
+    let mut document = DeTable::parse(text).map_err(|why| explain(&why, text))?;
+    let defaults = take_defaults(document.get_mut(), text)?;
+    read(document, &defaults).map_err(|why| explain(&why, text))
 }
 
-fn read(text: &str) -> Result<Config, toml::de::Error> {
-    let mut document = DeTable::parse(text)?;
+fn take_defaults<'a>(document: &mut DeTable<'a>, text: &str) -> Result<DeTable<'a>> {
+    let Some(defaults) = document.remove("defaults") else {
+        return Ok(DeTable::default());
+    };
+    let line = line_at(text, defaults.span().start);
+    let DeValue::Table(defaults) = defaults.into_inner() else {
+        refuse!(
+            Options,
+            "line {line}: defaults is a section",
+            hints = ["write [defaults], and its keys below"],
+            line
+        );
+    };
+    if let Some((key, _)) = defaults
+        .iter()
+        .find(|(key, _)| !DEFAULTS.contains(&key.get_ref().as_ref()))
+    {
+        refuse!(
+            Options,
+            "line {line}: [defaults] has no key {key}",
+            hints = [
+                "put a key that names columns or places in its [[table]]",
+                "use one of {known}"
+            ],
+            line = line_at(text, key.span().start),
+            key = key.get_ref(),
+            known = DEFAULTS.join(", ")
+        );
+    }
+    Ok(defaults)
+}
+
+fn line_at(text: &str, offset: usize) -> usize {
+    text.get(..offset)
+        .map_or(1, |before| before.matches('\n').count() + 1)
+}
+
+fn read<'a>(
+    mut document: Spanned<DeTable<'a>>,
+    defaults: &DeTable<'a>,
+) -> Result<Config, toml::de::Error> {
     let mut options = Vec::new();
     if let Some(DeValue::Array(tables)) = document.get_mut().get_mut("table").map(|it| it.get_mut())
     {
         for table in tables.iter_mut() {
             if let DeValue::Table(keys) = table.get_mut() {
+                for (key, value) in defaults {
+                    keys.entry(key.clone()).or_insert_with(|| value.clone());
+                }
                 options.push(take_options(keys)?);
             }
         }
@@ -60,8 +122,7 @@ pub fn nearest<'a>(unknown: &str, known: impl Iterator<Item = &'a str>) -> &'a s
 
 /// serde and toml tell their faults apart only in words, which the tests below hold them to.
 fn explain(why: &toml::de::Error, text: &str) -> Error {
-    let before = why.span().and_then(|span| text.get(..span.start));
-    let line = before.map_or(1, |before| before.matches('\n').count() + 1);
+    let line = line_at(text, why.span().map_or(0, |span| span.start));
     let message = why.message();
     if message.contains("escape") || message.contains("unicode value") {
         return error!(
@@ -87,6 +148,9 @@ fn explain(why: &toml::de::Error, text: &str) -> Error {
     }
     let mut known = known.to_vec();
     let is_in_a_table = known.contains(&"key_scan");
+    if known.contains(&"time_zone") {
+        known.push("defaults");
+    }
     if is_in_a_table {
         known.extend(table_options().map(|option| -> &str { key_of(option) }));
     }

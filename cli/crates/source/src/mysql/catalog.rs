@@ -5,7 +5,8 @@ use mysql::prelude::Queryable;
 
 use super::column::{Decoding, SourceColumn};
 use super::quote;
-use super::server::Session;
+use super::session::Session;
+use super::split::expand;
 
 /// A table, in the session's database unless it names another.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -25,6 +26,13 @@ impl TableName {
                 database: None,
                 table: name.to_owned(),
             },
+        }
+    }
+
+    fn whole(name: &str) -> Self {
+        Self {
+            database: None,
+            table: name.to_owned(),
         }
     }
 
@@ -55,8 +63,9 @@ pub struct CatalogColumn {
 #[derive(Debug, Clone)]
 pub struct Index {
     pub is_primary: bool,
-    /// Unique, with no column that may be NULL.
-    pub is_key: bool,
+    /// No two rows have the same values in `columns`, unless one is NULL.
+    pub is_unique: bool,
+    pub takes_null: bool,
     pub columns: Vec<String>,
 }
 
@@ -67,6 +76,19 @@ impl Session {
              table_type <> 'VIEW' order by 1",
             (),
         )
+    }
+
+    /// The tables that a name or a pattern of shards stands for, each with its own name. A table
+    /// that is called just so wins, dots and brackets included.
+    pub(super) fn tables_meant(&mut self, pattern: &str) -> Result<Vec<(String, TableName)>> {
+        let whole = TableName::whole(pattern);
+        if pattern.contains(['.', '[']) && self.table_comment(&whole)?.is_some() {
+            return Ok(vec![(pattern.to_owned(), whole)]);
+        }
+        let names = expand(pattern)?.into_iter();
+        Ok(names
+            .map(|name| (name.clone(), TableName::parse(&name)))
+            .collect())
     }
 
     /// The table's comment, if the user can see such a table.
@@ -97,36 +119,43 @@ impl Session {
         Ok(rows.into_iter().map(column).collect())
     }
 
+    /// From the primary key on, and then from the shortest.
     pub fn indexes(&mut self, table: &TableName) -> Result<Vec<Index>> {
         let sql = format!(
-            "select index_name, column_name, non_unique = 0 and nullable = '' from \
+            "select index_name, column_name, non_unique = 0, nullable <> '' from \
              information_schema.statistics where {IS_TABLE} order by index_name, seq_in_index"
         );
-        let rows: Vec<(String, Option<String>, bool)> = self.rows(&sql, table.parameters())?;
+        let rows: Vec<(String, Option<String>, bool, bool)> =
+            self.rows(&sql, table.parameters())?;
         let indexes = rows.chunk_by(|a, b| a.0 == b.0).map(|parts| Index {
             is_primary: parts[0].0 == "PRIMARY",
-            is_key: parts
+            // A part that is an expression has no column.
+            is_unique: parts
                 .iter()
-                .all(|(_, column, is_key)| *is_key && column.is_some()),
+                .all(|(_, column, is_unique, _)| *is_unique && column.is_some()),
+            takes_null: parts.iter().any(|(.., takes_null)| *takes_null),
             columns: parts
                 .iter()
-                .map_while(|(_, column, _)| column.clone())
+                .map_while(|(_, column, ..)| column.clone())
                 .collect(),
         });
-        Ok(indexes.collect())
+        let mut indexes = Vec::from_iter(indexes);
+        indexes.sort_by_key(|index| (!index.is_primary, index.columns.len()));
+        Ok(indexes)
     }
 
     /// The columns that a query would give. It is prepared, and not run.
     pub fn describe(&mut self, sql: &str, decoding: Decoding) -> Result<Vec<SourceColumn>> {
         log::debug!("{}: preparing {sql}", self.server);
-        let statement = self
-            .connection
-            .prep(sql)
-            .map_err(|why| self.server.failure(&why, false))?;
-        Ok(statement
+        let failed = |why| self.server.failure(&why);
+        let statement = self.connection.prep(sql).map_err(failed)?;
+        let columns = statement
             .columns()
             .iter()
             .map(|column| SourceColumn::of(column, decoding))
-            .collect())
+            .collect();
+        // The driver would answer from its cache next time, even after an ALTER TABLE.
+        self.connection.close(statement).map_err(failed)?;
+        Ok(columns)
     }
 }

@@ -32,7 +32,11 @@ impl RowDecoder {
         let decoders = columns.iter().map(|column| ColumnDecoder {
             column: column.clone(),
             builder: ColumnBuilder::new(column.ty, 0),
-            zones: zones.filter(|_| column.kind == SourceKind::Timestamp),
+            zones: if column.kind == SourceKind::Timestamp {
+                zones
+            } else {
+                None
+            },
             zero_dates: 0,
         });
         let schema = schema_of(&Vec::from_iter(columns.iter().map(SourceColumn::column)));
@@ -116,7 +120,11 @@ impl ColumnDecoder {
                 error!(
                     Value,
                     "a value is not valid UTF-8",
-                    hints = ["mend it, or select the column as binary"]
+                    hints = [
+                        "correct the value",
+                        "leave the column out",
+                        "select it as binary"
+                    ]
                 )
             })
         };

@@ -1,7 +1,7 @@
 //! The one extraction job: queries, run on a few connections at a time and streamed into sinks.
 //!
-//! Each query is one statement on a connection of its own, so it sees one consistent snapshot,
-//! which ends with its last row.
+//! Each query is one statement on a connection that does nothing else meanwhile, so it sees one
+//! consistent snapshot, which ends with its last row.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -17,7 +17,9 @@ use mysql::prelude::{Protocol, Queryable};
 
 use super::column::{Decoding, SourceColumn};
 use super::decode::RowDecoder;
-use super::server::{Server, Session};
+use super::server::Server;
+use super::session::Identity;
+use crate::Read;
 
 const BATCH_BYTES: usize = 1 << 20;
 const TICK: Duration = Duration::from_millis(50);
@@ -40,19 +42,12 @@ pub struct Extraction {
     pub text_protocol: bool,
     pub rows_per_second: Option<u64>,
     pub bytes_per_second: Option<u64>,
-    /// How long one snapshot may stay open.
-    pub time_limit: Option<Duration>,
-}
-
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Extracted {
-    pub rows: u64,
-    pub bytes: u64,
-    pub zero_dates: u64,
+    /// Connections stay open for later queries, until their server is told to disconnect.
+    pub keeps_connections: bool,
 }
 
 enum Received {
-    Connected(u32),
+    Connected(Identity),
     Columns(Vec<SourceColumn>),
     Rows(RecordBatch),
     Done { zero_dates: u64 },
@@ -61,7 +56,7 @@ enum Received {
 struct Shared<'a> {
     context: &'a Context,
     began: Instant,
-    total: Mutex<Extracted>,
+    total: Mutex<Read>,
     has_failed: AtomicBool,
 }
 
@@ -71,7 +66,7 @@ impl Extraction {
         &self,
         context: &Context,
         open: impl Fn(usize, &[SourceColumn]) -> Result<Box<dyn RowSink + 'a>> + Sync,
-    ) -> Result<Extracted> {
+    ) -> Result<Read> {
         context.stage("extracting", "rows", None);
         let shared = Shared {
             context,
@@ -98,6 +93,13 @@ impl Extraction {
             (0..self.connections.clamp(1, self.queries.len().max(1)))
                 .for_each(|_| drop(scope.spawn(channel)))
         });
+        for warning in self
+            .queries
+            .iter()
+            .flat_map(|query| query.server.take_warnings())
+        {
+            context.notice(&format!("warning: {warning}"));
+        }
         into_inner(failure).map_or(Ok(into_inner(shared.total)), Err)
     }
 
@@ -114,25 +116,33 @@ impl Extraction {
             queries: vec![query.clone()],
             ..self.clone()
         };
+        let context = shared.context.clone();
         let mut connection = None;
         std::thread::spawn(move || {
-            job.read(&sender)
+            job.read(&sender, &context)
                 .map_err(|error| sender.send(Err(error)).is_ok())
         });
-        let outcome = self.receive(&receiver, shared, &mut connection, open);
-        if let Some(id) = connection.filter(|_| outcome.is_err()) {
+        let outcome = self.receive(
+            &receiver,
+            query.server.time_limit,
+            shared,
+            &mut connection,
+            open,
+        );
+        if let Some(connection) = connection {
             // The driver would drain the result, which keeps the snapshot open.
-            query.server.kill(id);
+            connection.kill(&query.server);
         }
         outcome
     }
 
-    /// `connection` holds the id of the connection for as long as it may be busy.
+    /// `connection` names the connection for as long as it may be busy.
     fn receive<'a>(
         &self,
         receiver: &Receiver<Result<Received>>,
+        time_limit: Option<Duration>,
         shared: &Shared,
-        connection: &mut Option<u32>,
+        connection: &mut Option<Identity>,
         open: impl Fn(&[SourceColumn]) -> Result<Box<dyn RowSink + 'a>>,
     ) -> Result<()> {
         let began = Instant::now();
@@ -142,7 +152,7 @@ impl Extraction {
             if shared.has_failed.load(Ordering::Relaxed) {
                 refuse!(Aborted, "another connection failed");
             }
-            if let Some(limit) = self.time_limit.filter(|&limit| began.elapsed() > limit) {
+            if let Some(limit) = time_limit.filter(|&limit| began.elapsed() > limit) {
                 refuse!(
                     Source,
                     "the read was ended at its time limit of {limit}, since a long snapshot \
@@ -162,7 +172,7 @@ impl Extraction {
                     refuse!(Source, "the driver could not read what the server sent")
                 }
                 Ok(Err(error)) => return Err(error),
-                Ok(Ok(Received::Connected(id))) => *connection = Some(id),
+                Ok(Ok(Received::Connected(identity))) => *connection = Some(identity),
                 Ok(Ok(Received::Columns(columns))) => sink = Some(open(&columns)?),
                 Ok(Ok(Received::Rows(rows))) => {
                     let mut total = lock(&shared.total);
@@ -183,7 +193,7 @@ impl Extraction {
     }
 
     /// How long the rate limits want this much to have taken.
-    fn due(&self, total: Extracted) -> Duration {
+    fn due(&self, total: Read) -> Duration {
         let limits = [
             (total.rows, self.rows_per_second),
             (total.bytes, self.bytes_per_second),
@@ -197,41 +207,49 @@ impl Extraction {
             .unwrap_or_default()
     }
 
-    fn read(&self, sender: &SyncSender<Result<Received>>) -> Result<()> {
+    fn read(&self, sender: &SyncSender<Result<Received>>, context: &Context) -> Result<()> {
         let send = |message| {
             sender
                 .send(Ok(message))
                 .map_err(|_| error!(Aborted, "no one takes the rows"))
         };
         let Query { server, sql } = &self.queries[0];
-        let mut session = server.connect()?;
-        send(Received::Connected(session.connection.connection_id()))?;
+        let mut session = if self.keeps_connections {
+            server.borrow_session(context)?
+        } else {
+            server.connect()?
+        };
+        send(Received::Connected(session.identity.clone()))?;
         self.setup
             .iter()
             .try_for_each(|statement| session.execute(statement))?;
-        let Session {
-            mut connection,
-            stand_in_zone,
-            ..
-        } = session;
-        let failed = |why| server.failure(&why, false);
-        let zones = stand_in_zone.zip(server.zone);
+        let failed = |why| server.failure(&why);
+        let zones = session.stand_in_zone.zip(server.zone);
+        let connection = &mut session.connection;
         log::info!("{server}: {sql}");
-        let zero_dates = match self.text_protocol {
-            true => self.stream(
+        let zero_dates = if self.text_protocol {
+            self.stream(
                 connection.query_iter(sql).map_err(failed)?,
                 zones,
                 &send,
                 &failed,
-            )?,
-            false => self.stream(
-                connection.exec_iter(sql, ()).map_err(failed)?,
+            )?
+        } else {
+            let statement = connection.prep(sql).map_err(failed)?;
+            let zero_dates = self.stream(
+                connection.exec_iter(&statement, ()).map_err(failed)?,
                 zones,
                 &send,
                 &failed,
-            )?,
+            )?;
+            connection.close(statement).map_err(failed)?;
+            zero_dates
         };
-        drop(connection);
+        if self.keeps_connections {
+            server.return_session(session);
+        } else {
+            drop(session);
+        }
         send(Received::Done { zero_dates })
     }
 

@@ -3,11 +3,17 @@
 
 pub mod catalog;
 pub mod column;
+pub mod database;
 mod decode;
 pub mod extract;
-pub mod replica;
+mod failure;
+mod poll;
+mod replica;
 pub mod server;
+mod session;
 pub mod split;
+pub mod survey;
+mod window;
 
 /// A name as MySQL's SQL takes it, whatever it holds.
 pub fn quote(name: &str) -> String {

@@ -1,21 +1,22 @@
-//! A server's address and credentials, and a session on it. The password is in no message and no
-//! `Debug` output.
+//! A server's address and credentials, and logging in. The password is in no message and no `Debug`
+//! output.
 
 use std::fmt;
-use std::io::{self, ErrorKind};
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
-use lalian_core::{Error, Result, error, refuse};
-use lalian_io::context::Context;
+use lalian_core::{Code, Error, Result, error, refuse};
+use lalian_io::context::{Context, lock};
 use lalian_io::settings::read_settings;
-use lalian_io::zone::{Zone, now};
-use mysql::prelude::{FromRow, Queryable};
-use mysql::{Conn, DriverError, OptsBuilder, Params, SslOpts};
-use mysql_common::proto::codec::error::PacketCodecError;
+use lalian_io::zone::Zone;
+use mysql::{Conn, DriverError, OptsBuilder, SslOpts};
 use percent_encoding::percent_decode_str;
 use url::Url;
+
+use super::failure::is_tls_failure;
+pub use super::session::Session;
 
 lalian_core::choice! {
     /// The modes of MySQL's own `--ssl-mode`.
@@ -47,6 +48,22 @@ pub struct Server {
     pub read_timeout: Duration,
     /// The zone that TIMESTAMP values are read in. Without one they come in the server's.
     pub zone: Option<Zone>,
+    /// How long one statement may run, whatever the server's own limit is.
+    pub time_limit: Option<Duration>,
+    pub(super) shared: Arc<Mutex<Shared>>,
+}
+
+/// What a server's clones have in common, so that one command learns each thing once.
+#[derive(Default)]
+pub(super) struct Shared {
+    idle: Vec<Session>,
+    /// Why the login was refused. To try again would only bring the account closer to being locked.
+    refusal: Option<Error>,
+    has_no_usable_tls: bool,
+    /// Since when it has been a replica that is behind.
+    pub awaited_since: Option<Instant>,
+    warnings: Vec<String>,
+    warnings_taken: usize,
 }
 
 impl fmt::Display for Server {
@@ -83,6 +100,8 @@ impl Server {
             connect_timeout: Duration::from_secs(10),
             read_timeout: Duration::from_secs(3600),
             zone: None,
+            time_limit: None,
+            shared: Arc::default(),
         };
         Ok((server, url.query_pairs().into_owned().collect()))
     }
@@ -99,6 +118,14 @@ impl Server {
             encode(&self.user),
             encode(self.database.as_deref().unwrap_or_default())
         )
+    }
+
+    /// Whoever names an authority wants the certificate checked.
+    pub fn tls_mode(&self) -> Tls {
+        match self.tls {
+            Tls::Preferred | Tls::Required if self.tls_ca.is_some() => Tls::VerifyCa,
+            tls => tls,
+        }
     }
 
     fn open(&self, tls: Tls) -> mysql::Result<Conn> {
@@ -122,29 +149,45 @@ impl Server {
         Conn::new(options)
     }
 
-    /// Connects on a thread of its own, since a server that accepts and then says nothing is bound
-    /// by no other limit.
-    fn open_in_time(&self) -> mysql::Result<Conn> {
-        let server = self.clone();
-        let (sender, receiver) = std::sync::mpsc::channel();
-        std::thread::spawn(move || {
-            sender
-                .send(match server.open(server.tls) {
-                    Err(mysql::Error::DriverError(DriverError::TlsNotSupported))
-                        if server.tls == Tls::Preferred =>
-                    {
-                        server.open(Tls::Disabled)
-                    }
-                    other => other,
-                })
-                .is_ok()
-        });
-        receiver
-            .recv_timeout(self.connect_timeout)
-            .unwrap_or(Err(DriverError::ConnectTimeout.into()))
+    fn open_or_fall_back(&self) -> mysql::Result<Conn> {
+        let tls = self.tls_mode();
+        if tls != Tls::Preferred {
+            return self.open(tls);
+        }
+        if !lock(&self.shared).has_no_usable_tls {
+            match self.open(tls) {
+                Err(mysql::Error::DriverError(DriverError::TlsNotSupported)) => {}
+                Err(why) if is_tls_failure(&why) => self.warn(format!(
+                    "the connection to MySQL at {self} is not encrypted, since no TLS could be \
+                     agreed with it; MySQL 5.7 has TLS 1.2 from 5.7.28 on"
+                )),
+                other => return other,
+            }
+            lock(&self.shared).has_no_usable_tls = true;
+        }
+        self.open(Tls::Disabled)
     }
 
+    /// Connects on a thread of its own, since a server that accepts and then says nothing is bound
+    /// by no other limit.
+    fn open_in_time(&self) -> Result<Conn> {
+        let server = self.clone();
+        let (sender, receiver) = channel();
+        std::thread::spawn(move || sender.send(server.open_or_fall_back()).is_ok());
+        let opened = match receiver.recv_timeout(self.connect_timeout) {
+            Ok(opened) => opened,
+            Err(RecvTimeoutError::Timeout) => Err(DriverError::ConnectTimeout.into()),
+            // The driver panics on a way of logging in that it was built without.
+            Err(RecvTimeoutError::Disconnected) => return Err(self.unknown_login()),
+        };
+        opened.map_err(|why| self.connect_failure(&why))
+    }
+
+    /// A new session.
     pub fn connect(&self) -> Result<Session> {
+        if let Some(refusal) = &lock(&self.shared).refusal {
+            return Err(refusal.clone());
+        }
         if let Some(file) = &self.tls_ca {
             std::fs::File::open(file).map_err(|why| {
                 error!(
@@ -155,159 +198,79 @@ impl Server {
                     why
                 )
             })?;
+            if self.tls == Tls::Disabled {
+                self.warn(format!(
+                    "{} is not used, since tls is disabled",
+                    file.display()
+                ));
+            }
         }
         log::debug!("connecting to {}", self.url());
-        let connection = self
-            .open_in_time()
-            .map_err(|why| self.failure(&why, true))?;
-        let mut session = Session {
-            connection,
-            server: self.clone(),
-            stand_in_zone: None,
-            alive: Arc::default(),
-        };
-        session.execute("set names utf8mb4")?;
-        // A server's own settings must not hang up on a slow or waiting client, or silently cut a
-        // result short.
-        session.execute(&format!(
-            "set session net_write_timeout = 3600, wait_timeout = 86400, sql_select_limit = {}",
-            u64::MAX
-        ))?;
-        session.execute("set session transaction isolation level repeatable read")?;
-        if let Some(zone) = self.zone
-            && session
-                .execute(&format!("set time_zone = '{zone}'"))
-                .is_err()
+        let connection = self.open_in_time().inspect_err(|error| {
+            if error.code() == Code::Source {
+                lock(&self.shared).refusal = Some(error.clone());
+            }
+        })?;
+        Session::begin(connection, self.clone())
+    }
+
+    /// An idle session that still answers, or else a new one that ends when the job is told to
+    /// stop.
+    pub(super) fn borrow_session(&self, context: &Context) -> Result<Session> {
+        loop {
+            let idle = lock(&self.shared).idle.pop();
+            let Some(mut session) = idle else {
+                return Ok(self.connect()?.stoppable(context));
+            };
+            if session.connection.ping().is_ok() {
+                return Ok(session);
+            }
+        }
+    }
+
+    /// Keeps a session for the next borrower, until [`Self::disconnect`].
+    pub(super) fn return_session(&self, session: Session) {
+        lock(&self.shared).idle.push(session);
+    }
+
+    pub(super) fn with_session<T>(
+        &self,
+        context: &Context,
+        task: impl FnOnce(&mut Session) -> Result<T>,
+    ) -> Result<T> {
+        let mut session = self.borrow_session(context)?;
+        let outcome = task(&mut session);
+        if !outcome
+            .as_ref()
+            .is_err_and(|error| error.code() == Code::Unavailable)
         {
-            // Most servers have no tables of named zones. An offset stands in, and lalian converts
-            // for other seasons.
-            let stand_in = Zone::Fixed(zone.offset_at(now()));
-            session.execute(&format!("set time_zone = '{stand_in}'"))?;
-            session.stand_in_zone = Some(stand_in);
+            self.return_session(session);
         }
-        Ok(session)
+        outcome
     }
 
-    /// Ends one of the user's connections. If that fails, the server is gone or the connection has
-    /// ended.
-    pub fn kill(&self, id: u32) {
-        _ = self
-            .connect()
-            .and_then(|mut session| session.execute(&format!("kill {id}")));
+    pub(super) fn disconnect(&self) {
+        lock(&self.shared).idle.clear();
     }
 
-    pub fn failure(&self, why: &mysql::Error, while_connecting: bool) -> Error {
-        /// Too many connections, shutdown, lock wait, deadlock, a killed query or connection, a
-        /// broken link.
-        const PASSING: [u16; 11] = [
-            1040, 1053, 1158, 1159, 1160, 1161, 1203, 1205, 1213, 1317, 1927,
-        ];
-        let cause = match why {
-            mysql::Error::MySqlError(said) => {
-                let server = self;
-                let message = &said.message;
-                let number = said.code;
-                if PASSING.contains(&number) {
-                    return error!(
-                        Unavailable,
-                        "MySQL at {server} says: {message} (error {number})",
-                        server,
-                        message,
-                        number
-                    );
-                }
-                let error = error!(
-                    Source,
-                    "MySQL at {server} says: {message} (error {number})", server, message, number
-                );
-                return match number {
-                    1045 | 1698 => error.with_hint(
-                        "check the user, its password (MYSQL_PWD or the password file), and \
-                         whether it must use TLS",
-                        None,
-                    ),
-                    1044 | 1142 | 1143 => {
-                        error.with_hint("check the name, and grant the user SELECT", None)
-                    }
-                    _ => error,
-                };
-            }
-            mysql::Error::DriverError(DriverError::TlsNotSupported) => {
-                return error!(
-                    Source,
-                    "MySQL at {server} offers no TLS",
-                    hints = ["turn it on there, or set tls to preferred"],
-                    server = self
-                );
-            }
-            mysql::Error::DriverError(DriverError::CouldNotConnect(Some((_, cause, _)))) => {
-                cause.clone()
-            }
-            mysql::Error::DriverError(cause) => cause.to_string(),
-            mysql::Error::IoError(cause) => cause.to_string(),
-            mysql::Error::CodecError(cause) => cause.to_string(),
-            other => other.to_string(),
-        };
-        let io_failure = io_failure(why);
-        match while_connecting {
-            false
-                if matches!(
-                    io_failure.map(io::Error::kind),
-                    Some(ErrorKind::WouldBlock | ErrorKind::TimedOut)
-                ) =>
-            {
-                error!(
-                    Unavailable,
-                    "the connection to MySQL at {server} was silent for {read_timeout}",
-                    hints = ["if the server is only slow, raise read_timeout"],
-                    server = self,
-                    read_timeout = format_args!("{:?}", self.read_timeout)
-                )
-            }
-            true if is_tls_failure(why) => {
-                error!(
-                    Source,
-                    "TLS with MySQL at {server} failed: {cause}",
-                    hints = ["check the tls mode and the CA file"],
-                    server = self,
-                    cause
-                )
-            }
-            true => error!(
-                Unavailable,
-                "cannot connect to MySQL at {server}: {cause}",
-                hints = ["check the host and port, and that the server runs"],
-                server = self,
-                cause
-            ),
-            false => error!(
-                Unavailable,
-                "the connection to MySQL at {server} was lost: {cause}",
-                hints = ["run the command again"],
-                server = self,
-                cause
-            ),
+    pub(super) fn warn(&self, warning: String) {
+        let warnings = &mut lock(&self.shared).warnings;
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
         }
     }
-}
 
-fn io_failure(why: &mysql::Error) -> Option<&io::Error> {
-    match why {
-        mysql::Error::IoError(cause) | mysql::Error::CodecError(PacketCodecError::Io(cause)) => {
-            Some(cause)
-        }
-        _ => None,
+    /// The warnings that no one has been given yet.
+    pub(super) fn take_warnings(&self) -> Vec<String> {
+        let mut shared = lock(&self.shared);
+        let new = shared.warnings[shared.warnings_taken..].to_vec();
+        shared.warnings_taken = shared.warnings.len();
+        new
     }
-}
-
-/// The handshake is made with the first write, and rustls then reports its faults as invalid data.
-fn is_tls_failure(why: &mysql::Error) -> bool {
-    matches!(why, mysql::Error::TlsError(_))
-        || io_failure(why).is_some_and(|cause| cause.kind() == ErrorKind::InvalidData)
 }
 
 /// The password in a file, without the line break that editors add.
-pub fn read_password(path: &std::path::Path) -> Result<String> {
+pub fn read_password(path: &Path) -> Result<String> {
     let text = read_settings(path, |why| {
         error!(
             Options,
@@ -317,74 +280,4 @@ pub fn read_password(path: &std::path::Path) -> Result<String> {
         )
     })?;
     Ok(text.trim_end_matches(['\r', '\n']).to_owned())
-}
-
-pub struct Session {
-    pub connection: Conn,
-    pub server: Server,
-    /// The session's zone, where the server does not know the one that was asked for.
-    pub stand_in_zone: Option<Zone>,
-    alive: Arc<()>,
-}
-
-impl Session {
-    /// Has the connection ended if the job is told to stop, since a statement can wait long for a
-    /// lock.
-    #[must_use]
-    pub fn stoppable(self, context: &Context) -> Self {
-        let server = self.server.clone();
-        let id = self.connection.connection_id();
-        let alive = Arc::downgrade(&self.alive);
-        let context = context.clone();
-        std::thread::spawn(move || {
-            while alive.strong_count() > 0 {
-                if context.sleep(Duration::from_millis(50)).is_err() {
-                    return server.kill(id);
-                }
-            }
-        });
-        self
-    }
-    pub fn execute(&mut self, sql: &str) -> Result<()> {
-        log::debug!("{}: {sql}", self.server);
-        self.connection
-            .query_drop(sql)
-            .map_err(|why| self.server.failure(&why, false))
-    }
-
-    /// All the rows of a small query. Values go as parameters, never as text.
-    pub fn rows<T: FromRow>(&mut self, sql: &str, parameters: impl Into<Params>) -> Result<Vec<T>> {
-        let parameters = parameters.into();
-        match &parameters {
-            Params::Positional(values) => log::debug!("{}: {sql} with {values:?}", self.server),
-            _ => log::debug!("{}: {sql}", self.server),
-        }
-        let rows = match parameters {
-            Params::Empty => self.connection.query_opt(sql),
-            parameters => self.connection.exec_opt(sql, parameters),
-        };
-        let rows = rows
-            .map_err(|why| self.server.failure(&why, false))?
-            .into_iter()
-            .collect::<Result<_, _>>();
-        rows.map_err(|_| {
-            error!(
-                Source,
-                "MySQL at {server} gave an unexpected answer to: {sql}",
-                server = self.server,
-                sql
-            )
-        })
-    }
-
-    pub fn row<T: FromRow>(&mut self, sql: &str) -> Result<T> {
-        self.rows(sql, ())?.pop().ok_or_else(|| {
-            error!(
-                Source,
-                "MySQL at {server} gave no answer to: {sql}",
-                server = self.server,
-                sql
-            )
-        })
-    }
 }

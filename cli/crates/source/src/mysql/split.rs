@@ -5,7 +5,7 @@ use lalian_core::engine::error::quoted;
 use lalian_core::{Result, refuse};
 
 use super::column::{Decoding, SourceColumn, SourceKind};
-use super::server::Session;
+use super::session::Session;
 
 /// At most `parts` conditions on `column` that take each row exactly once, those with NULL too.
 /// `bounds` is the query for its least and greatest value.
@@ -50,6 +50,7 @@ pub fn split(
 /// set the width.
 pub fn expand(pattern: &str) -> Result<Vec<String>> {
     const MOST: u64 = 100_000;
+    const LONGEST_PATTERN: usize = 1000;
     let range = pattern.split_once('[').and_then(|(head, rest)| {
         let (inside, tail) = rest.split_once(']')?;
         let (first, last) = inside.split_once('-')?;
@@ -61,7 +62,7 @@ pub fn expand(pattern: &str) -> Result<Vec<String>> {
             tail,
         ))
     });
-    let Some((head, width, first, last, tail)) = range.filter(|_| pattern.len() < 1000) else {
+    let (Some((head, width, first, last, tail)), ..LONGEST_PATTERN) = (range, pattern.len()) else {
         return Ok(vec![pattern.to_owned()]);
     };
     let numbers = first.min(last)..=first.max(last);

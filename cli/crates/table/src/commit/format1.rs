@@ -80,6 +80,7 @@ pub(super) fn read_commit(text: &str) -> serde_json::Result<Commit> {
             ledger.horizon = Some(Horizon::Adopted { through: day });
         }
         let load = LoadRecord {
+            read_at: None,
             kind: load.kind,
             read: load.read,
             counts: load.counts,

@@ -2,6 +2,8 @@
 
 mod files;
 
+use std::collections::BTreeSet;
+
 use arrow_array::RecordBatch;
 use arrow_schema::DataType;
 use lalian_core::engine::column::ColumnType;
@@ -11,7 +13,7 @@ use lalian_core::engine::terms::Control;
 use lalian_core::{Day, Result, error, refuse};
 use lalian_io::context::Context;
 use lalian_io::formats::parquet::{as_strings, stored_columns, with_stored_times};
-use lalian_io::output::staging::Staging;
+use lalian_io::output::staging::{Staging, refuse_to_replace_tables};
 use lalian_io::output::text::{Codec, DelimiterConflict, TextOutput};
 use lalian_io::output::{FileFormat, OrcCodec, ParquetOutput};
 use lalian_io::settings::parse_character;
@@ -62,6 +64,8 @@ pub struct Description {
     stored: StorageFormat,
     /// Each partition's value and folder, if there are partitions.
     pub partitions: Option<Vec<(String, String)>>,
+    /// The files of rows, by their paths in the folder. Format 1 did not list them.
+    files: Option<BTreeSet<String>>,
 }
 
 impl Description {
@@ -72,8 +76,9 @@ impl Description {
                 error!(
                     Damaged,
                     "{location} is damaged",
-                    hints = ["export again"],
-                    location
+                    hints = ["export again with {overwrite}"],
+                    location,
+                    overwrite = Control::Overwrite
                 )
                 .caused_by(why)
             };
@@ -83,6 +88,17 @@ impl Description {
             Ok(description)
         };
         if_found(location.read())?.map(parse).transpose()
+    }
+
+    fn has_written(&self, path: &str) -> bool {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        match &self.files {
+            _ if [DESCRIPTION, "_SUCCESS"].contains(&path) => true,
+            Some(files) => files.contains(path),
+            None => name
+                .strip_prefix("part-")
+                .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit())),
+        }
     }
 
     pub fn external(&self, name: &str, folder: &Location) -> Result<External> {
@@ -162,10 +178,7 @@ impl Export {
 
     fn refuse_to_destroy(&self, table: &Table, destination: &Location) -> Result<()> {
         let ours = table.location();
-        if destination.holds(ours)?
-            || ours.holds(destination)?
-            || destination.join("_lalian").exists()?
-        {
+        if destination.holds(ours)? || ours.holds(destination)? {
             refuse!(
                 Options,
                 "{destination} is a table, lies in one or holds one",
@@ -173,16 +186,27 @@ impl Export {
                 destination
             );
         }
-        let entries = destination.list()?;
-        if !self.overwrite
-            && !entries.is_empty()
-            && entries.iter().all(|entry| entry.name != DESCRIPTION)
-        {
+        refuse_to_replace_tables(destination)?;
+        if self.overwrite {
+            return Ok(());
+        }
+        let earlier = Description::read(destination)?;
+        let is_own = |path: &str| {
+            earlier
+                .as_ref()
+                .is_some_and(|earlier| earlier.has_written(path))
+        };
+        if let Some(path) = first_file_but(&is_own, destination, "")? {
             refuse!(
                 Options,
-                "{destination} holds files that are no earlier export",
-                hints = ["name another folder, or pass {overwrite} to replace them"],
+                "{destination} holds {path}, which is of no earlier export",
+                hints = [
+                    "move it away",
+                    "name another folder",
+                    "pass {overwrite} to replace all that the folder holds"
+                ],
                 destination,
+                path,
                 overwrite = Control::Overwrite
             );
         }
@@ -259,10 +283,32 @@ impl Export {
             columns,
             stored,
             partitions: partition_by_end.then_some(partitions),
+            files: Some(staging.names().into_iter().collect()),
         };
         staging.file(DESCRIPTION)?.write(
             &serde_json::to_vec(&description).map_err(|why| error!(Internal, "{why}", why))?,
         )?;
         staging.replace_folder().map(|()| exported)
     }
+}
+
+/// The path of the first file under a folder that is not excused, after `prefix`.
+fn first_file_but(
+    is_excused: &dyn Fn(&str) -> bool,
+    folder: &Location,
+    prefix: &str,
+) -> Result<Option<String>> {
+    for entry in folder.list()? {
+        let path = format!("{prefix}{}", entry.name);
+        if !entry.is_folder && !is_excused(&path) {
+            return Ok(Some(path));
+        }
+        if entry.is_folder
+            && let Some(inner) =
+                first_file_but(is_excused, &folder.join(&entry.name), &format!("{path}/"))?
+        {
+            return Ok(Some(inner));
+        }
+    }
+    Ok(None)
 }

@@ -74,9 +74,7 @@ impl Trial<'_> {
             "{story}: a row is seen both open and closed"
         );
         assert!(
-            is_part_of(&self.before)
-                || is_part_of(&self.after)
-                || table.check().unwrap().warnings.len() == 1,
+            is_part_of(&self.before) || is_part_of(&self.after) || is_unpublished(&table),
             "{story}"
         );
 
@@ -140,7 +138,7 @@ fn dies_again_in_recovery(
 ) {
     let clean = store.copy(None);
     let table = table_in(&store.copy(None), trial.context);
-    if state(&table).is_none() || table.check().unwrap().warnings.is_empty() {
+    if state(&table).is_none() || !is_unpublished(&table) {
         return;
     }
     table_in(&clean, trial.context).recover().unwrap();
@@ -254,4 +252,23 @@ fn an_adoption_is_all_or_nothing() {
                 .map(drop)
         },
     );
+}
+
+/// Whether `check` says so. It may find nothing else.
+fn is_unpublished(table: &Table) -> bool {
+    let kinds = Vec::from_iter(
+        table
+            .check()
+            .unwrap()
+            .problems
+            .iter()
+            .map(|problem| problem.kind),
+    );
+    assert!(
+        kinds
+            .iter()
+            .all(|&kind| kind == lalian_core::ProblemKind::Unpublished),
+        "{kinds:?}"
+    );
+    !kinds.is_empty()
 }

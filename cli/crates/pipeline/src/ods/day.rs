@@ -1,0 +1,281 @@
+//! One day in ODS. Hidden files say how it was read and what was learnt of it since, so that
+//! merging it again gives the same load.
+//!
+//! A day is a stack of layers, in which a higher one wins for its keys. From the lowest:
+//!
+//! ```text
+//! _lalian_earlier_N/    fixes and deletes that were carried over from an earlier extraction
+//! (the day's folder)    the extracted rows
+//! _lalian_settled/      a key scan's deletes, or the rows that the table knew better than a backfill
+//! _lalian_fix_N/        what a verification found
+//! ```
+
+use std::collections::BTreeSet;
+
+use arrow_schema::SchemaRef;
+use lalian_core::engine::table::{Approximation, Column, Header, schema_of};
+use lalian_core::engine::terms::Control;
+use lalian_core::{Result, error, refuse};
+use lalian_io::formats::{Format, Input, InputFile, InputOptions, Opener};
+use lalian_io::output::staging::Staging;
+use lalian_io::output::{FileFormat, FileWriter, ParquetOutput};
+use lalian_io::store::{Location, if_found};
+use lalian_table::sql::ddl::StorageFormat;
+use serde::{Deserialize, Serialize};
+
+pub const MANIFEST: &str = "_lalian_day.json";
+/// An empty file that marks the day as approximate.
+pub const UNVERIFIED: &str = "_lalian_unverified";
+/// A folder with all the keys that a scan saw, until the day is merged.
+pub const KEYS: &str = "_lalian_keys";
+pub const DELETES: &str = "_lalian_deletes";
+pub const FIX_ROWS: &str = "_lalian_rows";
+const EARLIER: &str = "_lalian_earlier_";
+const SETTLED: &str = "_lalian_settled";
+const FIX: &str = "_lalian_fix_";
+/// A layer's number is a `u8`, and each new extraction adds one.
+const MOST_LAYERS: usize = 200;
+
+/// How a day was read.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Manifest {
+    /// The rows are the whole table.
+    pub snapshot: bool,
+    /// The day was not over.
+    pub partial: bool,
+    /// Rows that had changed again since the day, and so carry later values.
+    pub later_rows: u64,
+    pub zero_dates: u64,
+    pub stored: StorageFormat,
+    pub columns: Vec<Column>,
+    /// Days of format 1 lack this and the next.
+    pub read_at: Option<String>,
+    #[serde(default)]
+    pub approximate: BTreeSet<Approximation>,
+}
+
+pub struct OdsDay {
+    pub(super) folder: Location,
+    /// A day that another tool wrote has none.
+    pub manifest: Option<Manifest>,
+}
+
+/// A file for lalian's own use, whatever the format of the days.
+pub fn create_own_file(location: &Location, schema: &SchemaRef) -> Result<FileWriter> {
+    FileFormat::Parquet(ParquetOutput::default()).create(location, schema)
+}
+
+fn open_own_file(location: Location) -> Result<Input> {
+    let options = InputOptions {
+        format: Some(Format::Parquet),
+        ..InputOptions::default()
+    };
+    Opener {
+        options: &options,
+        key: &[],
+        partition_column: None,
+    }
+    .open_file(&InputFile::at(location))
+}
+
+impl OdsDay {
+    pub fn at(folder: Location) -> Result<Option<Self>> {
+        let entries = folder.list()?;
+        if entries.is_empty() {
+            return Ok(None);
+        }
+        if entries.iter().all(|entry| entry.name != "_SUCCESS") {
+            refuse!(
+                Input,
+                "{folder} has no _SUCCESS, so it may not be whole",
+                hints = ["add that file if it is, or pass {re_extract} to replace the day"],
+                folder,
+                re_extract = Control::ReExtract
+            );
+        }
+        let parse = |bytes: bytes::Bytes| {
+            serde_json::from_slice(&bytes).map_err(|why| {
+                error!(
+                    Damaged,
+                    "{folder}/{manifest} is damaged ({why})",
+                    hints = ["pass {re_extract}"],
+                    folder,
+                    manifest = MANIFEST,
+                    why,
+                    re_extract = Control::ReExtract
+                )
+            })
+        };
+        let manifest = if_found(folder.join(MANIFEST).read())?
+            .map(parse)
+            .transpose()?;
+        Ok(Some(Self { folder, manifest }))
+    }
+
+    pub fn approximations(&self) -> Result<BTreeSet<Approximation>> {
+        let Some(manifest) = &self.manifest else {
+            return Ok(BTreeSet::new());
+        };
+        let mut reasons = manifest.approximate.clone();
+        if manifest.later_rows > 0 {
+            reasons.insert(Approximation::ChangedAgain);
+        }
+        if self.folder.join(UNVERIFIED).exists()? {
+            reasons.insert(Approximation::Unverified);
+        }
+        Ok(reasons)
+    }
+
+    /// The day's load. A dry run keeps the settled layer elsewhere.
+    pub fn open(&self, key: &[String], settled_elsewhere: Option<&Location>) -> Result<Input> {
+        let mut layers = layers(&self.folder)?;
+        let own = layers
+            .iter()
+            .position(|layer| layer.name() == self.folder.name())
+            .unwrap_or_default();
+        if let Some(settled) = settled_elsewhere {
+            layers.insert(own + 1, settled.clone());
+        }
+        // First, so that a new table has its columns in the order of the day's own files.
+        let mut load = self.open_rows(key)?.in_layer(own as u8, false);
+        for (number, layer) in (0..=u8::MAX).zip(&layers) {
+            load.absorb(open_layer(layer, number)?);
+        }
+        Ok(load)
+    }
+
+    fn open_rows(&self, key: &[String]) -> Result<Input> {
+        let open = |options: &InputOptions| {
+            Opener {
+                options,
+                key,
+                partition_column: None,
+            }
+            .open_location(&self.folder)
+        };
+        let Some(Manifest {
+            stored: StorageFormat::Text { delimiter, escape },
+            columns,
+            ..
+        }) = &self.manifest
+        else {
+            return open(&InputOptions::default());
+        };
+        let mut input = open(&InputOptions {
+            format: Some(Format::Hive),
+            delimiter: Some(delimiter.to_string()),
+            escaped_by: escape.map(String::from),
+            columns: columns.iter().map(|column| column.name.clone()).collect(),
+            ..InputOptions::default()
+        })?;
+        input.headers = vec![Header::of_arrow(
+            &self.folder.to_string(),
+            &schema_of(columns),
+        )?];
+        Ok(input)
+    }
+
+    pub fn scanned_keys(&self) -> Result<Option<Input>> {
+        let folder = self.folder.join(KEYS);
+        let mut keys = None;
+        for entry in folder.list()? {
+            keys.get_or_insert_with(Input::default)
+                .absorb(open_own_file(folder.join(&entry.name))?);
+        }
+        Ok(keys)
+    }
+
+    /// Once the day is merged, its settled layer says all that they did.
+    pub fn forget_keys(&self) -> Result<()> {
+        self.folder.join(KEYS).remove_folder()
+    }
+
+    pub fn settled_layer(&self) -> Location {
+        self.folder.join(SETTLED)
+    }
+
+    /// Whether it is a delta that was read with no key scan, and not verified.
+    pub fn is_blind_to_deletes(&self) -> Result<bool> {
+        if !matches!(
+            self.manifest,
+            Some(Manifest {
+                snapshot: false,
+                ..
+            })
+        ) {
+            return Ok(false);
+        }
+        for layer in layers(&self.folder)? {
+            if layer.join(DELETES).exists()? {
+                return Ok(false);
+            }
+        }
+        Ok(!self.folder.join(KEYS).exists()?)
+    }
+
+    pub fn next_fix(&self) -> Result<Location> {
+        match layers(&self.folder)?.len() {
+            MOST_LAYERS.. => refuse!(
+                Limit,
+                "{folder} has {most_layers} fixes already",
+                hints = ["run the next day first"],
+                folder = self.folder,
+                most_layers = MOST_LAYERS
+            ),
+            number => Ok(self.folder.join(&format!("{FIX}{number:04}"))),
+        }
+    }
+}
+
+/// From the lowest.
+fn layers(day: &Location) -> Result<Vec<Location>> {
+    let entries = day.list()?;
+    let named = |prefix: &'static str| {
+        entries
+            .iter()
+            .filter(move |entry| entry.name.starts_with(prefix))
+            .map(|entry| day.join(&entry.name))
+    };
+    Ok(named(EARLIER)
+        .chain([day.clone()])
+        .chain(named(SETTLED))
+        .chain(named(FIX))
+        .collect())
+}
+
+/// The fixed rows and the deletes in a folder.
+pub fn open_layer(folder: &Location, layer: u8) -> Result<Input> {
+    let mut input = Input::default();
+    for (file, deletes) in [(FIX_ROWS, false), (DELETES, true)] {
+        input.absorb(
+            if_found(open_own_file(folder.join(file)))?
+                .unwrap_or_default()
+                .in_layer(layer, deletes),
+        );
+    }
+    Ok(input)
+}
+
+/// Stages a day's deletes and fixes below the rows that replace it. A new key scan knows better
+/// than any earlier delete.
+pub fn carry_over(day: &Location, staging: &Staging, was_scanned: bool) -> Result<()> {
+    let files: &[&str] = if was_scanned {
+        &[FIX_ROWS]
+    } else {
+        &[FIX_ROWS, DELETES]
+    };
+    let layers = layers(day)?;
+    for (number, layer) in layers[layers.len().saturating_sub(MOST_LAYERS)..]
+        .iter()
+        .enumerate()
+    {
+        for file in files {
+            if let Some(source) = if_found(layer.join(file).open())? {
+                staging
+                    .file(&format!("{EARLIER}{number:04}/{file}"))?
+                    .write_from(&source)?;
+            }
+        }
+    }
+    Ok(())
+}
