@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bench import report
-from bench.parts import chart, extract, history, memory, merge, snapshot, spark, year
+from bench.parts import chart, extract, history, memory, merge, night, snapshot, spark, year
 from bench.settings import PEERS, BenchError, Settings, say
 from bench.workload import SHAPES
 from support.runner import BINARY
@@ -22,6 +22,7 @@ PARTS: dict[str, Callable[[Settings], None]] = {
     "year": year.run,
     "memory": memory.run,
     "extract": extract.run,
+    "night": night.run,
     "spark": spark.run,
     "chart": chart.run,
 }
@@ -84,7 +85,7 @@ def main() -> None:
         parser.error(f"there is no part {', '.join(sorted(unknown))}; choose among {', '.join(PARTS)}")
     measures = parts != ["chart"]
     if options.pop("needs"):
-        print("binary" * measures, "mysql" * ("extract" in parts), "hdfs" * ("spark" in parts))
+        print("binary" * measures, "mysql" * ("extract" in parts or "night" in parts), "hdfs" * ("spark" in parts))
         return
 
     settings = Settings(work=options.pop("dir").resolve(), **options)

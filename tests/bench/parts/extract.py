@@ -13,8 +13,8 @@ from bench.workload import TYPES, Workload, day, scan, write
 from support.database import Database
 from support.servers import LOOPBACK, PASSWORD, READER, running
 
-_LOGIN = {"MYSQL_PWD": PASSWORD}
-_CONFIG = """time_zone = "UTC"
+LOGIN = {"MYSQL_PWD": PASSWORD}
+CONFIG = """time_zone = "UTC"
 
 [source]
 url = "{url}"
@@ -35,9 +35,9 @@ def run(settings: Settings) -> None:
     whole_runs: list[Cost] = []
 
     def lalian() -> Cost:
-        (settings.scratch / "lalian.toml").write_text(_CONFIG.format(url=database.url()))
+        (settings.scratch / "lalian.toml").write_text(CONFIG.format(url=database.url()))
         ods = settings.scratch / f"warehouse/ods/orders/dt={day(0)}"
-        done = process(settings, settings.binary, "run", "--date", day(0), marker=ods / "_SUCCESS", env=_LOGIN)
+        done = process(settings, settings.binary, "run", "--date", day(0), marker=ods / "_SUCCESS", env=LOGIN)
         if done.until_marker is None:
             raise BenchError(f"lalian run ended before {ods / '_SUCCESS'} was seen")
         require(oracle.of_folder(ods), expected, "lalian's ODS")
@@ -55,7 +55,7 @@ def run(settings: Settings) -> None:
         login = [f"--host={LOOPBACK}", f"--port={database.server.port}", f"--user={READER}", "--get-server-public-key"]
         query = ["--quick", "--batch", "--raw", database.name, "--execute=select * from orders"]
         with settings.out.open("wb") as text:
-            cost = process(settings, *_client(), *login, *query, stdout=text.fileno(), env=_LOGIN).cost
+            cost = process(settings, *_client(), *login, *query, stdout=text.fileno(), env=LOGIN).cost
         rows = f"from read_csv('{settings.out}', delim = '\t', nullstr = 'NULL', all_varchar = true)"
         require(oracle.of_query(rows), expected, "mysql --quick")
         return cost
@@ -68,7 +68,7 @@ def run(settings: Settings) -> None:
     contenders += [peers[name] for name in peers if name in settings.peers]
     with running("mysql", tls=False) as server:
         database = Database(server)
-        _fill(database, workload)
+        fill(database, workload)
         costs = in_turns(settings, contenders)
     costs["lalian run, with the zipper table's first load"] = whole_runs
     report.publish(settings, "extract", workload.rows, f"Extraction of {workload.rows:,} rows from MySQL", costs)
@@ -78,7 +78,7 @@ def _client() -> list[str]:
     return [str(Path(os.environ["LALIAN_TEST_MYSQLD"]).with_name("mysql")), "--no-defaults"]
 
 
-def _fill(database: Database, workload: Workload) -> None:
+def fill(database: Database, workload: Workload) -> None:
     say("filling MySQL")
     query = f"from {scan(workload.base())}"
     options = r"format csv, delimiter '\t', nullstr '\N', header false"
