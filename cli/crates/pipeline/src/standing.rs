@@ -55,16 +55,17 @@ impl TableJob<'_> {
         let begins_anew = first.is_none();
         for &day in &standing.in_ods {
             let load = standing.load(day);
-            let is_before_first = first.is_none_or(|first| day < first) && !dropped.contains(&day);
-            if load.is_some_and(|load| !load.partial) || (is_before_first && !begins_anew) {
+            let was_dropped = dropped.contains(&day);
+            let is_before_first = first.is_none_or(|first| day < first);
+            if !was_dropped && (standing.has_whole_load(day) || (is_before_first && !begins_anew)) {
                 continue;
             }
             let manifest = self.ods.manifest(day);
             let is_waiting = match (load, &manifest) {
+                _ if was_dropped => true,
                 (Some(_), manifest) => manifest.as_ref().is_some_and(|manifest| !manifest.partial),
-                (None, manifest) => {
-                    !is_before_first || manifest.as_ref().is_some_and(|manifest| manifest.snapshot)
-                }
+                (None, _) if !is_before_first => true,
+                (None, manifest) => manifest.as_ref().is_some_and(|manifest| manifest.snapshot),
             };
             if is_waiting {
                 first.get_or_insert(day);

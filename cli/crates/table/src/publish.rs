@@ -63,8 +63,14 @@ pub fn publish(folder: &Folder, commit: &Commit, context: &Context) -> Result<()
     if Commit::is_superseded(folder, commit.number)? {
         return publish(folder, &Commit::current(folder)?, &context);
     }
-    for file in &commit.kept {
-        retired.remove(&file.name);
+    // Format 1 kept the files that its last commit replaced, and did not list them again.
+    for name in commit
+        .kept
+        .iter()
+        .map(|file| &file.name)
+        .chain(&commit.retired)
+    {
+        retired.remove(name);
     }
     // A staged file of a later commit may be a living writer's.
     let is_spent = |name: &&String| commit_of(name).is_some_and(|number| number <= commit.number);
@@ -143,16 +149,22 @@ pub fn is_unpublished(folder: &Folder, commit: &Commit) -> Result<bool> {
     let staged = names(&folder.staging())?;
     let retired = names(&folder.retirement())?;
     let live = live_names(folder)?;
-    let is_out_of_place = |entry: &FileEntry| {
-        let is_elsewhere = staged.contains(&entry.name) || retired.contains(&entry.name);
-        let awaits_tail = entry
+    for entry in &commit.files {
+        let name = &entry.name;
+        if !live.contains(name) && (staged.contains(name) || retired.contains(name)) {
+            return Ok(true);
+        }
+        let has_staged_tail = entry
             .tail
             .as_ref()
             .is_some_and(|tail| staged.contains(&tail.staged));
-        awaits_tail || (is_elsewhere && !live.contains(&entry.name))
-    };
-    Ok(commit.files.iter().any(is_out_of_place)
-        || !replaced_among(&live, folder, commit).is_empty())
+        if has_staged_tail
+            && if_found(folder.live(name).open())?.is_some_and(|file| file.size() < entry.bytes)
+        {
+            return Ok(true);
+        }
+    }
+    Ok(!replaced_among(&live, folder, commit).is_empty())
 }
 
 /// Names in the table's folder that are not the table's, and that other engines would read.

@@ -93,12 +93,15 @@ impl Extraction {
             (0..self.connections.clamp(1, self.queries.len().max(1)))
                 .for_each(|_| drop(scope.spawn(channel)))
         });
-        for warning in self
-            .queries
-            .iter()
-            .flat_map(|query| query.server.take_warnings())
-        {
-            context.notice(&format!("warning: {warning}"));
+        // Whoever keeps the connections also reports their warnings.
+        if !self.keeps_connections {
+            for warning in self
+                .queries
+                .iter()
+                .flat_map(|query| query.server.take_warnings())
+            {
+                context.notice(&format!("warning: {warning}"));
+            }
         }
         into_inner(failure).map_or(Ok(into_inner(shared.total)), Err)
     }
