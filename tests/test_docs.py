@@ -17,6 +17,7 @@ PAGES = sorted(str(page.relative_to(CHECKOUT)) for page in [*CHECKOUT.glob("READ
 RUN = [
     "README.md",
     "README.zh-CN.md",
+    "docs/changing-a-table.md",
     "docs/input.md",
     "docs/migrating.md",
     "docs/table-format.md",

@@ -1,5 +1,6 @@
 """The npm package's examples, on real servers. `tests/run node` builds the package first."""
 
+import json
 import os
 import subprocess
 
@@ -67,6 +68,17 @@ def test_run_pipeline_reports_each_table(example, pipeline, source):
     [report] = example("pipeline.mjs", DAY).json_lines()
     assert report.items() >= {"table": "orders", "status": "merged", "day": DAY, "new": 1, "laterRows": 0}.items()
     assert pipeline.table().shown() == [f"1,unpaid,{DAY} 10:00:00,,{DAY},9999-12-31"]
+
+
+def test_erase_from_pipeline_reaches_ods(pipeline, source):
+    pipeline.configure(ORDERS)
+    pipeline.run(DAY)
+    script = """require(process.argv[1])
+        .eraseFromPipeline("lalian.toml", { column: "id", value: 1 }, { force: true })
+        .then((reports) => console.log(JSON.stringify(reports)))"""
+    printed = subprocess.check_output(["node", "--eval", script, CHECKOUT / "node"], cwd=pipeline.lalian.folder)
+    assert json.loads(printed) == [{"table": "orders", "keys": 1, "rows": 1, "odsRows": 1, "warnings": []}]
+    assert pipeline.ods_lines(DAY) == pipeline.table().lines() == []
 
 
 def test_run_pipeline_rejects_if_one_table_fails(example, pipeline, source):

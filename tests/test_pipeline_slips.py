@@ -85,11 +85,11 @@ def test_re_extraction_that_was_killed_ends_as_the_table_has_it(lalian, changed_
 
 @on_every_server
 def test_days_reach_ods_while_their_merge_is_refused_and_one_run_merges_them_all(lalian, pipeline, source):
-    source.execute("alter table orders modify status int")
+    source.execute("alter table orders add coupon int")
     table = {**ORDERS, "key_scan": True}
     pipeline.configure(table, tls="disabled")
     pipeline.night_after(D1)
-    source.execute("alter table orders modify status varchar(20)")
+    source.execute("alter table orders drop coupon")
     for day, status, deleted in [(D2, 2, 2), (D3, 3, 0), (D4, 4, 3)]:
         update(source, day, status)
         source.execute(f"delete from orders where id = {deleted}")
@@ -102,7 +102,7 @@ def test_days_reach_ods_while_their_merge_is_refused_and_one_run_merges_them_all
     assert status["last_error"]["error"] in lalian("status").stdout
 
     source.execute("drop table orders")
-    pipeline.configure({**table, "types": {"status": "int"}}, tls="disabled")
+    lalian("alter", "orders", "--retire", "coupon")
     assert [line["extracted"] for line in lalian("run", "--json").json_lines()] == [False] * 3
     assert pipeline.table().lines("id, status, end_time") == [
         f"1,1,{D1}",
@@ -278,12 +278,11 @@ def test_ten_missing_years_are_not_filled_in_unasked(pipeline, source, is_first)
     "changes",
     [
         ["alter table orders drop status"],
-        ["alter table orders modify status double"],
         ["alter table orders add end_time datetime"],
         ["delete from orders"],
         ["update orders set modified = '2026-03-02 10:00:00', code = 1, status = id"],
     ],
-    ids=["dropped", "retyped", "reserved-name", "emptied", "duplicate"],
+    ids=["dropped", "reserved-name", "emptied", "duplicate"],
 )
 def test_refusal_advises_only_what_run_and_its_file_have(lalian, pipeline, source, changes):
     source.execute("alter table orders add code int")
@@ -294,5 +293,7 @@ def test_refusal_advises_only_what_run_and_its_file_have(lalian, pipeline, sourc
         source.execute(change)
     message = pipeline.night_after(D2, "--json", code=1).json()["error"]
     assert "; " in message
-    assert set(re.findall(r"--[a-z-]+", message)) <= set(re.findall(r"--[a-z-]+", lalian("run", "--help").stdout))
+    assert set(re.findall(r"--[a-z-]+", re.sub("`lalian alter .*?`", "", message))) <= set(
+        re.findall(r"--[a-z-]+", lalian("run", "--help").stdout)
+    )
     assert not re.search("mend|the input|keep one|rename it|add it", message)

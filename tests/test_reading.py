@@ -37,6 +37,23 @@ def test_show_key_gives_that_keys_history(orders):
     assert orders.shown("--key", "39999") == []
 
 
+def test_show_gives_only_the_columns_and_rows_that_are_asked_for(orders):
+    assert orders.shown("--all", "--columns", "END_TIME,order_id", "--limit", "2") == ["2026-03-02,30001", "9999-12-31,30001"]
+    assert orders.run("show", "--columns", "pay_id", "--limit", "1", "--json").json() == {"pay_id": "40004"}
+    assert orders.run("show", "--columns", "order_id", "--limit", "0").stdout.split() == ["order_id", "--------"]
+    orders.refuses("show", orders.path, "--columns", "price", naming=["price", "order_money"])
+
+
+def test_long_cells_are_cut_on_a_terminal_alone(lalian, table):
+    table.merge("2026-03-01", ["id,text", f"1,{'茶' * 4000}"], *KEY)
+    assert "茶" * 4000 in table.run("show").stdout
+    screen, terminal = pty.openpty()
+    assert finish(lalian.start("show", table.path, stdout=terminal)).code == 0
+    assert f"{'茶' * 29}…" in os.read(screen, 4096).decode().split()
+    os.close(terminal)
+    os.close(screen)
+
+
 def test_composite_key_takes_one_value_per_column(table):
     table.merge("2026-03-01", ["shop,item", '"a,b",7', '"a,b",8', "c,7"], "--key", "shop,item", "--types", "item=int")
     assert table.shown("--key", "a,b", "--key", "007") == ['"a,b",7,2026-03-01,9999-12-31']

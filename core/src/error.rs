@@ -25,8 +25,8 @@ pub struct Details {
     #[serde(default)]
     places: Vec<String>,
     template: Cow<'static, str>,
-    /// Templates of the ways out, any one of which may do, each with what `{control}` stands for in
-    /// it.
+    /// Templates of the ways out, any one of which may do, each with what `{control}` stands for
+    /// in it.
     #[serde(default)]
     hints: Vec<(Cow<'static, str>, Option<Control>)>,
     #[serde(default)]
@@ -236,6 +236,12 @@ impl Error {
     #[must_use]
     pub fn with_hint(mut self, hint: &'static str, control: Option<Control>) -> Self {
         self.0.hints.push((hint.into(), control));
+        self
+    }
+
+    #[must_use]
+    pub fn without_hints(mut self) -> Self {
+        self.0.hints.clear();
         self
     }
 

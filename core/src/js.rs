@@ -20,7 +20,8 @@ pub struct MergeOptions<Input: Default> {
     drop_null_keys: bool,
     dry_run: bool,
     pub text: Input,
-    /// Options of the table for this merge, which may widen a type, or type or ignore a new column.
+    /// Options of the table for this merge, which may widen a type, or type or ignore a new
+    /// column.
     pub table: Option<Options>,
 }
 

@@ -6,6 +6,7 @@ mod model;
 use std::cell::Cell;
 
 use self::model::{Model, Subject};
+use crate::engine::alter::{Alteration, Erasure};
 use crate::{Day, Log, MemoryTable, Merge, Options, Result, Rows, to_csv};
 
 thread_local! {
@@ -47,6 +48,18 @@ impl Subject for MemoryTable {
         self.undo().map(drop)
     }
 
+    fn alter(&mut self, alteration: &Alteration) -> Result<()> {
+        self.alter(alteration).map(drop)
+    }
+
+    fn expire(&mut self, before: Day, notes_only: bool) -> Result<()> {
+        self.expire(before, notes_only).map(drop)
+    }
+
+    fn erase(&mut self, erasure: &Erasure) -> Result<()> {
+        self.erase(erasure).map(drop)
+    }
+
     fn all(&self) -> String {
         to_csv(&self.all().unwrap()).unwrap()
     }
@@ -58,21 +71,17 @@ impl Subject for MemoryTable {
 
 fn run(seeds: std::ops::Range<u64>) {
     for seed in seeds {
-        Model::new(seed, 6).run(
-            &mut MemoryTable::new(Options::default()),
-            20,
-            &format!("seed {seed}"),
-        );
+        Model::new(seed, 6).run(&mut MemoryTable::new(Options::default()), 20);
     }
 }
 
 #[test]
-fn any_order_of_merges_rollbacks_and_undos_gives_the_clean_build() {
-    run(0..600);
+fn any_order_of_commands_gives_the_clean_build() {
+    run(0..1200);
 }
 
 #[test]
 fn the_general_path_alone_gives_the_clean_build() {
     ALWAYS_LATE_DAY.set(true);
-    run(600..800);
+    run(1200..1500);
 }

@@ -24,6 +24,7 @@
 #[cfg(test)]
 extern crate self as lalian_core;
 
+mod alter;
 #[cfg(feature = "arrow2")]
 pub mod arrow2;
 mod choice;
@@ -67,6 +68,13 @@ pub mod engine {
         pub use crate::js::*;
     }
 
+    pub mod alter {
+        pub use crate::alter::erase::{Erased, Erasure, KeyTexts};
+        pub use crate::alter::expire::Expiry;
+        pub use crate::alter::request::Alteration;
+        pub use crate::alter::{Altered, Extent, Rewrite, Rewritten};
+    }
+
     pub mod choice {
         pub use crate::choice::Choice;
     }
@@ -74,7 +82,9 @@ pub mod engine {
     pub mod column {
         pub use crate::column::builder::ColumnBuilder;
         pub use crate::column::cells::{Cells, convert};
+        pub use crate::column::mask::{Mask, MaskRule, Secret};
         pub use crate::column::number::Numeral;
+        pub use crate::column::retype::retype;
         pub use crate::column::types::ColumnType;
         pub use crate::column::value::Value;
     }
@@ -103,7 +113,7 @@ pub mod engine {
     }
 
     pub mod merge {
-        pub use crate::merge::changes::{Changes, Edits, EditsByPart, MergeCounts};
+        pub use crate::merge::changes::{Changes, Edits, EditsByPart, MergeCounts, Sweep};
         pub use crate::merge::intake::{InputStatistics, Origin};
         pub use crate::merge::reconcile::{Discrepancy, keys_absent};
         pub use crate::merge::rollback::DroppedLoad;
@@ -135,9 +145,10 @@ pub mod engine {
         };
         pub use crate::table::options::{DayFormat, Interval, Timestamps, folded, parse_types};
         pub use crate::table::soundness::require;
-        pub use crate::table::spec::{Column, TableSpec, schema_of};
+        pub use crate::table::spec::{Column, TableColumn, TableSpec, schema_of};
         pub use crate::table::storage::{
-            FileKind, FileStatistics, Part, Storage, read_closes, read_rows, read_rows_in,
+            FileKind, FileStatistics, Part, Storage, parts_where, read_closes, read_rows,
+            read_rows_in,
         };
         pub use crate::table::versions::{Span, byte_size, closes, conform, starts, weight};
     }

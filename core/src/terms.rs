@@ -86,7 +86,9 @@ controls! {
     ReExtract: "--re-extract", Flag("reExtract"), Neither;
     AlwaysAllowMissingColumns: "", Key("allow_missing_columns = true"), Neither;
     AcceptKey: "--accept-key", Flag("acceptKey"), Neither;
+    Force: "--force", Flag("force"), Neither;
     Exclude: "", Key("exclude"), Neither;
+    MaskKeyFile: "", Key("mask_key_file"), Neither;
     OdsDelimiter: "", Key("ods.delimiter"), Neither;
     // Of an export.
     ExportFormat: "--format", Key("export.format"), Neither;
@@ -99,6 +101,7 @@ controls! {
     // Commands.
     Merge: "`lalian merge`", Absent, Both("merge");
     Adopt: "`lalian adopt`", Flag("lalian adopt"), Neither;
+    Alter: "`lalian alter`", Flag("lalian alter"), Node("alter");
     Check: "`lalian check`", Flag("check"), Both("check");
     Undo: "`lalian undo`", Flag("undo"), Node("undo");
     Run: "`lalian run`", Flag("runPipeline"), Node("runPipeline");

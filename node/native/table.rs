@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use lalian_core::engine::alter::{Alteration, Erasure};
 use lalian_core::engine::js::{MergeOptions, parse_options, to_json};
 use lalian_core::engine::read::{DayFilter, Selection};
 use lalian_core::engine::table::{Ledger, evolve};
@@ -9,6 +10,7 @@ use lalian_core::engine::terms::Terms;
 use lalian_core::{MemoryTable, Merge, Options, Result, Summary};
 use lalian_io::context::{Context, lock};
 use lalian_io::formats::{Input, InputOptions, Opener};
+use lalian_io::settings::mask_secret;
 use lalian_io::store::Location;
 use lalian_table::Table;
 use napi_derive::napi;
@@ -160,7 +162,8 @@ impl NativeTable {
         let collected = source.take();
         job.spawn(move |context| {
             let given: MergeOptions<InputOptions> = parse_options(&options)?;
-            let merge = given.merge(Terms::Node)?;
+            let mut merge = given.merge(Terms::Node)?;
+            merge.secret = mask_secret();
             let table = place.open(context);
             let mut options = given.table.unwrap_or_default().over(&base);
             let spec = table.ledger()?.map(|ledger| ledger.spec);
@@ -261,6 +264,60 @@ impl NativeTable {
             to_json(&match place.open(context) {
                 Opened::Disk(table) => table.undo(dry_run)?,
                 Opened::Memory(table) => change(table, context, dry_run, MemoryTable::undo)?,
+            })
+        })
+    }
+
+    #[napi(catch_unwind)]
+    pub fn alter(&self, changes: String, dry_run: bool, job: &Job) -> Promised<String> {
+        let place = self.place.clone();
+        job.spawn(move |context| {
+            let alteration = Alteration {
+                secret: mask_secret(),
+                ..parse_options(&changes)?
+            };
+            to_json(&match place.open(context) {
+                Opened::Disk(table) => table.alter(&alteration, dry_run)?,
+                Opened::Memory(table) => {
+                    change(table, context, dry_run, |table| table.alter(&alteration))?
+                }
+            })
+        })
+    }
+
+    #[napi(catch_unwind)]
+    pub fn expire(
+        &self,
+        before: String,
+        notes_only: bool,
+        dry_run: bool,
+        job: &Job,
+    ) -> Promised<String> {
+        let place = self.place.clone();
+        job.spawn(move |context| {
+            let before = before.parse()?;
+            to_json(&match place.open(context) {
+                Opened::Disk(table) => table.expire(before, notes_only, dry_run)?,
+                Opened::Memory(table) => change(table, context, dry_run, |table| {
+                    table.expire(before, notes_only)
+                })?,
+            })
+        })
+    }
+
+    #[napi(catch_unwind)]
+    pub fn erase(&self, erasure: String, dry_run: bool, job: &Job) -> Promised<String> {
+        let place = self.place.clone();
+        job.spawn(move |context| {
+            let erasure = Erasure {
+                secret: mask_secret(),
+                ..parse_options(&erasure)?
+            };
+            to_json(&match place.open(context) {
+                Opened::Disk(table) => table.erase(&erasure, dry_run)?,
+                Opened::Memory(table) => {
+                    change(table, context, dry_run, |table| table.erase(&erasure))?
+                }
             })
         })
     }

@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { inspect, types } from "node:util";
 import { LalianError } from "./errors.js";
-import type { Key } from "./types.js";
+import type { Erasure, Key } from "./types.js";
 
 export function shown(value: unknown): string {
   return inspect(value, { depth: 0, maxArrayLength: 3, maxStringLength: 40, breakLength: Infinity });
@@ -60,4 +60,9 @@ export function keyTexts(key: Key): string[] {
     if (["string", "number", "bigint", "boolean"].includes(typeof value)) return String(value);
     throw wrongOption("a key's value", "a string, number, BigInt, boolean or Buffer", value);
   });
+}
+
+export function erasureJson(erasure: Erasure): string {
+  const { value, ...others } = optionsOf(erasure);
+  return optionsJson({ ...others, value: keyTexts([value])[0] });
 }

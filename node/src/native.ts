@@ -32,6 +32,9 @@ export interface NativeTable {
   rollback(to: string, dryRun: boolean, job: Job): Promise<string>;
   rollbackOnly(day: string, dryRun: boolean, job: Job): Promise<string>;
   undo(dryRun: boolean, job: Job): Promise<string>;
+  alter(changes: string, dryRun: boolean, job: Job): Promise<string>;
+  expire(before: string, notesOnly: boolean, dryRun: boolean, job: Job): Promise<string>;
+  erase(erasure: string, dryRun: boolean, job: Job): Promise<string>;
   check(job: Job): Promise<string>;
   describe(job: Job): Promise<string>;
 }
@@ -43,6 +46,7 @@ interface Addon {
   checkMerge(options: string): void;
   memoryTable(options: string): NativeTable;
   runPipeline(config: string, options: string, job: Job): Promise<string>;
+  eraseFromPipeline(config: string, erasure: string, options: string, job: Job): Promise<string>;
 }
 
 function load(): Addon {

@@ -1,8 +1,8 @@
-import { dayText, optionsJson, optionsOf, pathText } from "./arguments.js";
+import { dayText, erasureJson, optionsJson, optionsOf, pathText } from "./arguments.js";
 import { Call } from "./call.js";
 import { LalianError } from "./errors.js";
 import { addon } from "./native.js";
-import type { Path, PipelineOptions, PipelineReport } from "./types.js";
+import type { Erasure, Path, PipelineErased, PipelineEraseOptions, PipelineOptions, PipelineReport } from "./types.js";
 
 /**
  * Runs a pipeline, as `lalian run` does, and gives a report for each table and day.
@@ -25,4 +25,17 @@ export async function runPipeline(
   if (!failures[0]) return reports;
   const lines = failures.map(({ table, day, error }) => `${table}${day ? `, ${day}` : ""}: ${error}`);
   throw Object.assign(new LalianError(failures[0].code, lines.join("\n")), { reports });
+}
+
+/** Erases from each table of a pipeline that has the column, with its ODS and export, as `lalian erase` does. */
+export async function eraseFromPipeline(
+  config: Path,
+  erasure: Erasure,
+  options: PipelineEraseOptions = {},
+): Promise<PipelineErased[]> {
+  const { signal, onProgress, megabytes, ...rest } = optionsOf(options);
+  const given = [pathText(config), erasureJson(erasure), optionsJson(rest)] as const;
+  return Call.during({ signal, onProgress, megabytes }, (call) =>
+    call.json<PipelineErased[]>((job) => addon.eraseFromPipeline(...given, job)),
+  );
 }

@@ -1,4 +1,4 @@
-import { dayText, fixedPath, keyTexts, noOthers, optionsJson, optionsOf, wrongOption } from "./arguments.js";
+import { dayText, erasureJson, fixedPath, keyTexts, noOthers, optionsJson, optionsOf, wrongOption } from "./arguments.js";
 import { Call } from "./call.js";
 import { LalianError } from "./errors.js";
 import { abandon, receive } from "./input.js";
@@ -6,10 +6,16 @@ import { addon, nativeSync, type Cursor, type Job, type NativeTable } from "./na
 import { changesOf, gather, rowsOf } from "./output.js";
 import type {
   Abortable,
+  Alteration,
+  Altered,
   Change,
   ChangeOptions,
   Day,
   DroppedLoad,
+  Erased,
+  Erasure,
+  Expired,
+  ExpireOptions,
   Key,
   Log,
   MergeOptions,
@@ -98,6 +104,26 @@ export class Table<R extends object = Row> {
   /** Takes back the last call or command that changed the table. Again, and it is back. */
   async undo(options: ChangeOptions = {}): Promise<Undo> {
     return this.#change(options, (dryRun, job) => this.#native.undo(dryRun, job));
+  }
+
+  /** Changes columns or the key in one commit. The table becomes what it would be had its loads always been so. */
+  async alter(changes: Alteration, options: ChangeOptions = {}): Promise<Altered> {
+    const json = optionsJson(optionsOf(changes));
+    return this.#change(options, (dryRun, job) => this.#native.alter(json, dryRun, job));
+  }
+
+  /** Removes the versions that ended before a day. Earlier days can no longer be merged or read. */
+  async expire(before: Day, options: ExpireOptions = {}): Promise<Expired> {
+    const day = dayText("before", before);
+    const { notesOnly = false, ...others } = optionsOf(options);
+    if (typeof notesOnly !== "boolean") throw wrongOption("notesOnly", "true or false", notesOnly);
+    return this.#change(others, (dryRun, job) => this.#native.expire(day, notesOnly, dryRun, job));
+  }
+
+  /** Removes every key that ever had a value, from every file of the table. It cannot be undone. */
+  async erase(erasure: Erasure, options: ChangeOptions = {}): Promise<Erased> {
+    const json = erasureJson(erasure);
+    return this.#change(options, (dryRun, job) => this.#native.erase(json, dryRun, job));
   }
 
   /** The open rows: the version of each key that holds now. */

@@ -212,13 +212,77 @@ export interface DroppedLoad extends Pick<Summary, "rowsAdded" | "rowsEnded" | "
 
 export interface Undo {
   /** What the command that was taken back had done. */
-  undone: "merge" | "rollback" | "compact" | "adopt" | "undo";
+  undone: "merge" | "rollback" | "compact" | "adopt" | "alter" | "expire" | "undo";
   droppedDays: Day[];
   restoredDays: Day[];
   /** The table's rows before and after the undo. */
   rowsBefore: number;
   rowsAfter: number;
   warnings: string[];
+}
+
+/** The changes of `lalian alter`. */
+export interface Alteration {
+  /** New names by old ones. Input may use either. */
+  rename?: Readonly<Record<string, string>>;
+  /** History keeps these columns, and loads may lack them. */
+  retire?: readonly string[];
+  /** These leave all history. */
+  drop?: readonly string[];
+  /** New types by column, such as `decimal(12,2)`. */
+  retype?: Readonly<Record<string, string>>;
+  ignore?: readonly string[];
+  /** Columns that are no longer ignored. */
+  track?: readonly string[];
+  /** Another key. The days so far can no longer be corrected. */
+  key?: readonly string[];
+  /** `hash` or `keep(3,4)` by column. A hash takes its secret from `LALIAN_MASK_KEY`. This cannot be undone. */
+  mask?: Readonly<Record<string, string>>;
+}
+
+export interface Altered {
+  rowsBefore: number;
+  rowsAfter: number;
+  warnings: string[];
+}
+
+export interface ExpireOptions extends ChangeOptions {
+  /** Keep every version, and give up only corrections before the day. */
+  notesOnly?: boolean;
+}
+
+export interface Expired {
+  before: Day;
+  rowsRemoved: number;
+  notesRemoved: number;
+  warnings: string[];
+}
+
+/** Whom to erase: every key that ever had `value` in `column`. */
+export interface Erasure {
+  column: string;
+  value: string | number | bigint | Uint8Array;
+  /** Keep the rows, and set these columns to NULL. */
+  columns?: readonly string[];
+}
+
+export interface Erased {
+  keys: number;
+  /** The versions of those keys. */
+  rows: number;
+  warnings: string[];
+}
+
+export interface PipelineEraseOptions extends ChangeOptions, MemoryBudget {
+  /** Only these tables. */
+  tables?: readonly string[];
+  /** Go on although MySQL still has the values, or cannot be reached. */
+  force?: boolean;
+}
+
+export interface PipelineErased extends Erased {
+  table: string;
+  odsRows: number;
 }
 
 /** How one key differs between two days, or two sets of rows. */
@@ -288,6 +352,8 @@ export type PipelineReport = {
       zeroDates: number;
       partial: boolean;
       approximateBecause?: string[];
+      /** A line for each column whose new type the table has followed. */
+      conversions?: string[];
     })
   | { status: "skipped"; day: Day; reason: string }
   | { status: "up_to_date"; day: Day | null }

@@ -9,7 +9,7 @@ import * as imported from "lalian";
 import { CHECKOUT, cli, newFolder, PACKAGE, run } from "./support.mjs";
 
 const require = createRequire(import.meta.url);
-const NAMES = ["LalianError", "Table", "detect", "mysql2Options", "runPipeline"];
+const NAMES = ["LalianError", "Table", "detect", "eraseFromPipeline", "mysql2Options", "runPipeline"];
 
 function npm(cwd, ...words) {
   // `npm test` describes its own package in variables, which are not for another npm to see.

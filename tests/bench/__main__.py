@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bench import report
-from bench.parts import chart, extract, history, memory, merge, night, snapshot, spark, year
+from bench.parts import alter, chart, extract, history, memory, merge, night, snapshot, spark, year
 from bench.settings import PEERS, BenchError, Settings, say
 from bench.workload import SHAPES
 from support.runner import BINARY
@@ -21,6 +21,7 @@ PARTS: dict[str, Callable[[Settings], None]] = {
     "history": history.run,
     "year": year.run,
     "memory": memory.run,
+    "alter": alter.run,
     "extract": extract.run,
     "night": night.run,
     "spark": spark.run,

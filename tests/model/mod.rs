@@ -1,12 +1,17 @@
-//! The law at its plainest, and random histories to hold a table to it. The core's tests and the
-//! disk's share this.
-//!
-//! The model keeps every load whole and rebuilds the table from nothing, a day at a time.
+//! Random histories, in which a table is held to the plain one after each step. The core's tests
+//! and the disk's share this.
+
+mod plain;
+mod spelling;
 
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
+use lalian_core::engine::alter::{Alteration, Erasure};
 use lalian_core::{Code, Day, Error, Log, Merge, Options};
+
+use self::plain::*;
+use self::spelling::Spelling;
 
 /// A table under test. Rows go in and come out as CSV.
 pub trait Subject {
@@ -14,166 +19,283 @@ pub trait Subject {
     fn rollback(&mut self, to: Day) -> Result<(), Error>;
     fn rollback_only(&mut self, day: Day) -> Result<(), Error>;
     fn undo(&mut self) -> Result<(), Error>;
+    fn alter(&mut self, alteration: &Alteration) -> Result<(), Error>;
+    fn expire(&mut self, before: Day, notes_only: bool) -> Result<(), Error>;
+    fn erase(&mut self, erasure: &Erasure) -> Result<(), Error>;
     fn all(&self) -> String;
     fn log(&self) -> Log;
-}
-
-type Key = (i64, &'static str);
-
-#[derive(Clone, PartialEq)]
-struct Row {
-    /// `status`, `amount`, and `extra`, which comes later.
-    tracked: [Option<i64>; 3],
-    seen: Option<i64>,
-    born: Option<Day>,
-}
-
-#[derive(Clone, Default)]
-struct Load {
-    is_snapshot: bool,
-    /// No row means a delete.
-    rows: BTreeMap<Key, Option<Row>>,
-}
-
-struct Version {
-    key: Key,
-    row: Row,
-    start: Day,
-    close: Option<Day>,
 }
 
 /// All that an undo brings back.
 #[derive(Clone, Default)]
 struct State {
-    loads: BTreeMap<Day, Load>,
+    table: PlainTable,
+    spelling: Spelling,
     exists: bool,
-    has_extra: bool,
-    is_wide: bool,
+    is_extra_retired: bool,
+    /// The log goes on counting keys that were erased.
+    has_erased: bool,
 }
+
+/// What the table under test said, and the code with which it should have refused.
+type Step = (Result<(), Error>, Option<Code>);
 
 pub struct Model {
     random: Rng,
     options: Options,
     keys: usize,
+    /// Whether the history has `alter`, `expire` and `erase`.
+    rewrites: bool,
     state: State,
-}
-
-fn march(day: u32) -> Day {
-    Day::from_ymd(2026, 3, day).unwrap()
-}
-
-fn text(value: Option<impl ToString>) -> String {
-    value.map(|value| value.to_string()).unwrap_or_default()
+    undo_to: Option<State>,
+    story: String,
 }
 
 impl Model {
     pub fn new(seed: u64, most_keys: usize) -> Self {
         let mut random = Rng::with_seed(seed);
-        let mut options = Options::with_key(if random.bool() {
-            vec!["id"]
-        } else {
-            vec!["id", "shop"]
-        });
+        let mut options = Options::default();
         let mut one_of = |choices: &[&str]| Some(choices[random.usize(..choices.len())].to_owned());
         options.interval = one_of(&["closed", "half-open"]);
         options.day_format = one_of(&["yyyy-MM-dd", "yyyyMMdd", "date"]);
         let open_ends = ["9999-12-31", "29991231", "null", "9999-99-99"];
-        options.open_end = one_of(
-            &open_ends[..if options.day_format.as_deref() == Some("date") {
-                3
-            } else {
-                4
-            }],
-        );
+        let is_date = options.day_format.as_deref() == Some("date");
+        options.open_end = one_of(&open_ends[..if is_date { 3 } else { 4 }]);
         options.deleted_when = Some("op=D".into());
-        options.ignore = if random.bool() {
-            vec!["seen".into(), "born".into()]
+
+        let mut state = State::default();
+        state.table.key = if random.bool() {
+            vec![ID]
         } else {
-            Vec::new()
+            vec![ID, SHOP]
         };
-        options.start_from = if random.u8(..4) == 0 {
-            vec!["born".into()]
-        } else {
-            Vec::new()
-        };
-        options.types = [("id", "int"), ("amount", "decimal(3,0)")]
-            .map(|(name, ty)| (name.into(), ty.into()))
-            .into();
-        let keys = random.usize(1..=most_keys);
+        if random.bool() {
+            state.table.ignored = [SEEN, BORN].into();
+        }
+        if random.u8(..4) == 0 {
+            state.table.starts_when_born = true;
+            options.start_from = vec!["born".into()];
+        }
         Self {
+            keys: random.usize(1..=most_keys),
+            rewrites: !seed.is_multiple_of(3),
+            story: format!(
+                "seed {seed}, {options:?}, ignored {:?}\n",
+                state.table.ignored
+            ),
             random,
             options,
-            keys,
-            state: State::default(),
+            state,
+            undo_to: None,
         }
     }
 
     /// Takes random steps, and compares the rows and the log with the model's after each.
-    pub fn run(&mut self, subject: &mut impl Subject, steps: usize, label: &str) {
-        let mut story = format!("{label}, {:?}\n", self.options);
-        // A step that changed no row may or may not count as the last command, so none is undone.
-        let mut undo_to: Option<State> = None;
+    pub fn run(&mut self, subject: &mut impl Subject, steps: usize) {
         for _ in 0..steps {
             let before = self.state.clone();
-            let rows_before = self.csv(&self.build().0);
-            let day = march(self.random.u32(2..10));
-            let first_fixed = self
-                .state
-                .loads
-                .keys()
-                .next()
-                .copied()
-                .filter(|_| !self.options.start_from.is_empty());
-            let mut is_refused = first_fixed.is_some_and(|first| day < first);
-            let outcome = match self.random.u8(..12) {
-                0 if self.state.exists => {
-                    story += &format!("rollback to {day}\n");
-                    self.state
-                        .loads
-                        .retain(|other, _| is_refused || *other <= day);
-                    subject.rollback(day)
-                }
-                1 | 2 if self.state.exists => {
-                    story += &format!("rollback only {day}\n");
-                    is_refused =
-                        first_fixed == Some(day) || self.state.loads.remove(&day).is_none();
-                    subject.rollback_only(day)
-                }
-                3 | 4 if let Some(earlier) = undo_to.take() => {
-                    story += "undo\n";
-                    is_refused = false;
-                    self.state = earlier;
-                    subject.undo()
-                }
-                _ => self.merge(subject, day, is_refused, &mut story),
-            };
-            let code = outcome.as_ref().err().map(Error::code);
-            assert_eq!(code, is_refused.then_some(Code::Day), "{story}{outcome:?}");
-            if !is_refused {
-                let has_changed = before.exists && rows_before != self.csv(&self.build().0);
-                undo_to = has_changed.then_some(before);
+            let (outcome, refusal) = self.step(subject);
+            assert_eq!(
+                outcome.as_ref().err().map(Error::code),
+                refusal,
+                "{}{outcome:?}",
+                self.story
+            );
+            if refusal.is_some() {
+                self.state = before;
+            } else {
+                // A step that changed no row may or may not count as the last command, so none is
+                // undone.
+                let has_changed = before.exists && self.csv(&before) != self.csv(&self.state);
+                let is_final = self.story.ends_with("for good\n");
+                self.undo_to = (has_changed && !is_final).then_some(before);
             }
-            let (versions, counts) = self.build();
-            assert_eq!(subject.all(), self.csv(&versions), "{story}");
-            let logged = subject
-                .log()
-                .loads
-                .into_iter()
-                .map(|load| (load.day, load.counts));
-            let logged: Vec<_> = logged
-                .map(|(day, c)| (day, [c.new, c.changed, c.unchanged, c.deleted]))
-                .collect();
-            assert_eq!(logged, counts, "{story}");
+            assert_eq!(subject.all(), self.csv(&self.state), "{}", self.story);
+            self.compare_log(subject.log());
         }
     }
 
-    fn merge(
-        &mut self,
-        subject: &mut impl Subject,
-        day: Day,
-        is_refused: bool,
-        story: &mut String,
-    ) -> Result<(), Error> {
+    fn csv(&self, state: &State) -> String {
+        state.spelling.output(&state.table, &self.options)
+    }
+
+    fn compare_log(&self, log: Log) {
+        let table = &self.state.table;
+        assert!(
+            log.loads
+                .iter()
+                .map(|load| &load.day)
+                .eq(table.loads.keys()),
+            "{}",
+            self.story
+        );
+        if !self.state.has_erased {
+            let loads = log.loads.iter().filter(|load| !table.is_fixed(load.day));
+            let counts = loads
+                .map(|load| (load.day, load.counts))
+                .map(|(day, c)| (day, [c.new, c.changed, c.unchanged, c.deleted]));
+            assert_eq!(Vec::from_iter(counts), table.build().1, "{}", self.story);
+        }
+    }
+
+    fn step(&mut self, subject: &mut impl Subject) -> Step {
+        let day = march(self.random.u32(2..10));
+        let table = &mut self.state.table;
+        let first = table
+            .loads
+            .keys()
+            .next()
+            .copied()
+            .filter(|_| table.starts_when_born);
+        let is_too_early = first.is_some_and(|first| day < first);
+        let refused_if = |is_refused: bool| is_refused.then_some(Code::Day);
+        match self.random.u8(..if self.rewrites { 18 } else { 12 }) {
+            _ if !self.state.exists => (self.merge(subject, day), None),
+            0 => {
+                self.story += &format!("rollback to {day}\n");
+                table.loads.retain(|&other, _| other <= day);
+                (
+                    subject.rollback(day),
+                    refused_if(is_too_early || table.is_fixed(day.next())),
+                )
+            }
+            1 | 2 => {
+                self.story += &format!("rollback only {day}\n");
+                let is_refused =
+                    first == Some(day) || table.is_fixed(day) || table.loads.remove(&day).is_none();
+                (subject.rollback_only(day), refused_if(is_refused))
+            }
+            3 | 4 if let Some(earlier) = self.undo_to.take() => {
+                self.story += "undo\n";
+                self.state = earlier;
+                (subject.undo(), None)
+            }
+            12..=15 => self.alter(subject),
+            16 => {
+                let before = march(self.random.u32(2..7));
+                let notes_only = self.random.bool();
+                self.story += &format!("expire before {before}, notes only {notes_only}\n");
+                let is_ahead = table
+                    .loads
+                    .keys()
+                    .last()
+                    .is_none_or(|last| before > last.next());
+                table.expire(before, notes_only);
+                (subject.expire(before, notes_only), refused_if(is_ahead))
+            }
+            17 if self.random.bool() => (self.erase(subject), None),
+            _ => {
+                let refusal = refused_if(is_too_early || table.is_fixed(day));
+                (self.merge(subject, day), refusal)
+            }
+        }
+    }
+
+    /// One of these columns that the table still has.
+    fn pick(&mut self, among: &[usize]) -> Option<usize> {
+        let mut columns = self.state.spelling.columns(&self.state.table);
+        columns.retain(|column| among.contains(column));
+        self.random.choice(columns)
+    }
+
+    fn alter(&mut self, subject: &mut impl Subject) -> Step {
+        let mut alteration = Alteration::default();
+        let mut refusal = None;
+        let value = self.pick(&[STATUS, AMOUNT, SEEN, EXTRA]).unwrap();
+        let State {
+            table,
+            spelling,
+            is_extra_retired,
+            ..
+        } = &mut self.state;
+        match self.random.u8(..16) {
+            0 | 1 => {
+                let column = [ID, value, COLUMNS, COLUMNS + 1][self.random.usize(..4)];
+                let name = spelling.name(column) + "2";
+                alteration
+                    .rename
+                    .insert(spelling.name(column), name.clone());
+                spelling.names[column].push(name);
+            }
+            2 if value != AMOUNT => {
+                alteration.drop.push(spelling.name(value));
+                table.dropped.insert(value);
+                table.ignored.remove(&value);
+            }
+            3 if value == EXTRA => {
+                alteration.retire.push(spelling.name(EXTRA));
+                *is_extra_retired = true;
+            }
+            4 | 5 => {
+                let (column, ty) = [
+                    (ID, "string"),
+                    (AMOUNT, "string"),
+                    (BORN, "date"),
+                    (value, "string"),
+                ][self.random.usize(..4)];
+                alteration.retype.insert(spelling.name(column), ty.into());
+                spelling.is_text[column] = ty == "string";
+                refusal = table.masked.contains(&column).then_some(Code::Options);
+            }
+            6 | 7 => {
+                let key = [&[ID][..], &[ID, SHOP], &[SHOP, ID]][self.random.usize(..3)];
+                alteration.key = key.iter().map(|&column| spelling.name(column)).collect();
+                refusal = (!table.rekey(key.to_vec())).then_some(Code::DuplicateKey);
+            }
+            8 if value != AMOUNT => {
+                alteration
+                    .mask
+                    .insert(spelling.name(value), "keep(0,0)".into());
+                table.masked.insert(value);
+            }
+            _ => {
+                for column in [value]
+                    .into_iter()
+                    .chain(self.random.bool().then_some(BORN))
+                {
+                    let was_ignored =
+                        !table.ignored.insert(column) && table.ignored.remove(&column);
+                    if was_ignored {
+                        &mut alteration.track
+                    } else {
+                        &mut alteration.ignore
+                    }
+                    .push(spelling.name(column));
+                }
+            }
+        }
+        table.join_fixed();
+        self.story += &format!(
+            "{alteration:?}{}\n",
+            if alteration.mask.is_empty() {
+                ""
+            } else {
+                " for good"
+            }
+        );
+        (subject.alter(&alteration), refusal)
+    }
+
+    fn erase(&mut self, subject: &mut impl Subject) -> Result<(), Error> {
+        let only = self
+            .pick(&[STATUS, AMOUNT, SEEN])
+            .filter(|_| self.random.bool());
+        let State {
+            table, spelling, ..
+        } = &mut self.state;
+        let erasure = Erasure {
+            column: spelling.name(BORN),
+            value: march(1).to_string(),
+            columns: Vec::from_iter(only.map(|column| spelling.name(column))),
+            secret: None,
+        };
+        table.erase(BORN, 1, only);
+        self.state.has_erased |= only.is_none();
+        self.story += &format!("{erasure:?} for good\n");
+        subject.erase(&erasure)
+    }
+
+    fn merge(&mut self, subject: &mut impl Subject, day: Day) -> Result<(), Error> {
         let mut merge = if self.random.u8(..3) == 0 {
             Merge::snapshot(day)
         } else {
@@ -181,201 +303,93 @@ impl Model {
         };
         merge.append = self.random.u8(..5) == 0;
         merge.allow_mass_delete = true;
-        merge.allow_missing_columns = true;
-        let with_extra = self.random.u8(..6) == 0;
+        merge.allow_missing_columns = !self.state.is_extra_retired;
+        let columns = if self.random.u8(..6) == 0 {
+            COLUMNS
+        } else {
+            EXTRA
+        };
         let widens = self.random.u8(..12) == 0;
+        let rows = self.random_rows(columns);
+
+        let State {
+            table, spelling, ..
+        } = &mut self.state;
         let mut options = self.options.clone();
-        if widens {
-            options.types = [("id", "decimal(12,1)"), ("amount", "decimal(6,2)")]
-                .map(|(name, ty)| (name.into(), ty.into()))
-                .into();
+        options.key = table
+            .key
+            .iter()
+            .map(|&column| spelling.name(column))
+            .collect();
+        options.ignore = table
+            .ignored
+            .iter()
+            .map(|&column| spelling.name(column))
+            .collect();
+        for (column, mut ty, wide, decimals) in [
+            (ID, "int", "decimal(12,1)", ".0"),
+            (AMOUNT, "decimal(3,0)", "decimal(6,2)", ".00"),
+        ] {
+            if widens && !spelling.is_text[column] {
+                (ty, spelling.decimals[column]) = (wide, decimals);
+            }
+            options.types.insert(spelling.name(column), ty.into());
         }
-        let rows = self.random_rows(with_extra);
-        let mut lines = Vec::from_iter(rows.iter().map(|((id, shop), row)| {
-            let Row {
-                tracked: [status, amount, extra],
-                seen,
-                born,
-            } = row.clone().unwrap_or(Row {
-                tracked: [None; 3],
-                seen: None,
-                born: None,
-            });
-            let op = if row.is_some() { "" } else { "D" };
-            let extra = if with_extra {
-                format!(",{}", text(extra))
-            } else {
-                String::new()
-            };
-            format!(
-                "{id},{shop},{},{},{},{},{op}{extra}\n",
-                text(status),
-                text(amount),
-                text(seen),
-                text(born)
-            )
-        }));
+        let mut lines = Vec::from_iter(rows.iter().map(|row| spelling.input_line(row, columns)));
         self.random.shuffle(&mut lines);
-        let csv = format!(
-            "id,shop,status,amount,seen,born,op{}\n{}",
-            if with_extra { ",extra" } else { "" },
-            lines.concat()
-        );
-        *story += &format!(
+        let names = spelling.names[..columns]
+            .iter()
+            .map(|names| self.random.choice(names).unwrap().as_str());
+        let csv = format!("{}\n{}", Vec::from_iter(names).join(","), lines.concat());
+        self.story += &format!(
             "{day} snapshot={} append={} widens={widens}\n{csv}",
             merge.snapshot, merge.append
         );
-        if !is_refused {
-            let load = self.state.loads.entry(day).or_default();
-            if !merge.append {
-                *load = Load::default();
-            }
-            load.is_snapshot |= merge.snapshot;
-            load.rows.extend(rows);
-            self.state.exists = true;
-            self.state.has_extra |= with_extra;
-            self.state.is_wide |= widens;
+
+        let rows = BTreeMap::from_iter(
+            rows.into_iter()
+                .map(|row| (table.key_of(&row), row[OP].is_none().then_some(row))),
+        );
+        let load = table.loads.entry(day).or_default();
+        if !merge.append {
+            *load = Load::default();
         }
+        load.is_snapshot |= merge.snapshot;
+        load.rows.extend(rows);
+        spelling.has_extra |= columns == COLUMNS;
+        self.state.exists = true;
         subject.merge(&csv, &merge, &options)
     }
 
     /// Few distinct values, so that rows often repeat and return.
-    fn random_rows(&mut self, with_extra: bool) -> BTreeMap<Key, Option<Row>> {
+    fn random_rows(&mut self, columns: usize) -> Vec<Row> {
         let random = &mut self.random;
-        let share = [0.0, 0.3, 0.7, 1.0];
-        let share = share[random.usize(..4)];
-        let mut rows = BTreeMap::new();
+        let share = [0.0, 0.3, 0.7, 1.0][random.usize(..4)];
+        let mut rows = Vec::new();
         for number in 0..self.keys as i64 {
-            let key = if self.options.key.len() == 1 {
-                (number * 7 - 9, "a")
+            let mut row = Row::default();
+            (row[ID], row[SHOP]) = match self.state.table.key.len() {
+                1 => (Some(number * 7 - 9), Some(0)),
+                _ => (Some(number / 2 * 7 - 9), Some(number % 2)),
+            };
+            if random.u8(..6) == 0 {
+                row[OP] = Some(1);
             } else {
-                (number / 2 - 1, ["a", "ab"][number as usize % 2])
-            };
-            let mut rarely = |one_in| (random.u8(..one_in) == 0).then_some(1);
-            let tracked = [rarely(2), rarely(8), rarely(2).filter(|_| with_extra)];
-            let row = Row {
-                tracked,
-                seen: rarely(3),
-                born: rarely(4).map(|_| march(random.u32(1..5))),
-            };
+                for (column, one_in, most) in [
+                    (STATUS, 2, 2),
+                    (AMOUNT, 8, 1),
+                    (SEEN, 3, 1),
+                    (BORN, 4, 4),
+                    (EXTRA, 2, 1),
+                ] {
+                    row[column] = (column < columns && random.u8(..one_in) == 0)
+                        .then(|| random.i64(1..=most));
+                }
+            }
             if random.f64() < share {
-                rows.insert(key, (random.u8(..6) > 0).then_some(row));
+                rows.push(row);
             }
         }
         rows
-    }
-
-    /// The versions, and each day's new, changed, unchanged and deleted keys.
-    fn build(&self) -> (Vec<Version>, Vec<(Day, [u64; 4])>) {
-        let mut closed = Vec::new();
-        let mut open = BTreeMap::<Key, Version>::new();
-        let mut log = Vec::new();
-        for (&day, load) in &self.state.loads {
-            let mut said = load.rows.clone();
-            open.keys()
-                .filter(|_| load.is_snapshot)
-                .for_each(|key| _ = said.entry(*key).or_default());
-            let mut counts = [0; 4];
-            for (key, row) in said {
-                let same = |a: &Row, b: &Row| {
-                    if self.options.ignore.is_empty() {
-                        a == b
-                    } else {
-                        a.tracked == b.tracked
-                    }
-                };
-                match (open.get(&key), &row) {
-                    (None, None) => continue,
-                    (None, Some(_)) => counts[0] += 1,
-                    (Some(version), Some(row)) if same(&version.row, row) => {
-                        counts[2] += 1;
-                        continue;
-                    }
-                    (Some(_), Some(_)) => counts[1] += 1,
-                    (Some(_), None) => counts[3] += 1,
-                }
-                closed.extend(open.remove(&key).map(|version| Version {
-                    close: Some(day),
-                    ..version
-                }));
-                if let Some(row) = row {
-                    let own = row
-                        .born
-                        .filter(|_| log.is_empty() && !self.options.start_from.is_empty());
-                    open.insert(
-                        key,
-                        Version {
-                            key,
-                            start: own.map_or(day, |own| own.min(day)),
-                            row,
-                            close: None,
-                        },
-                    );
-                }
-            }
-            log.push((day, counts));
-        }
-        closed.extend(open.into_values());
-        closed.sort_by_key(|version| (version.key, version.start));
-        (closed, log)
-    }
-
-    fn csv(&self, versions: &[Version]) -> String {
-        let is = |option: &Option<String>, value| option.as_deref() == Some(value);
-        let spell = |day: Day| {
-            day.to_string().replace(
-                '-',
-                if is(&self.options.day_format, "yyyyMMdd") {
-                    ""
-                } else {
-                    "-"
-                },
-            )
-        };
-        let mut csv = format!(
-            "id,shop,status,amount,seen,born,op,{}start_time,end_time\n",
-            if self.state.has_extra { "extra," } else { "" }
-        );
-        for Version {
-            key: (id, shop),
-            row:
-                Row {
-                    tracked: [status, amount, extra],
-                    seen,
-                    born,
-                },
-            start,
-            close,
-        } in versions
-        {
-            let end = match (close, self.options.open_end.as_deref().unwrap()) {
-                (Some(close), _) => spell(if is(&self.options.interval, "closed") {
-                    close.previous()
-                } else {
-                    *close
-                }),
-                (None, "null") => String::new(),
-                (None, token) => token.parse().map_or(token.to_owned(), spell),
-            };
-            let (tenths, cents) = if self.state.is_wide {
-                (".0", ".00")
-            } else {
-                ("", "")
-            };
-            let amount = text(amount.map(|amount| format!("{amount}{cents}")));
-            let extra = if self.state.has_extra {
-                format!("{},", text(*extra))
-            } else {
-                String::new()
-            };
-            csv += &format!(
-                "{id}{tenths},{shop},{},{amount},{},{},,{extra}{},{end}\n",
-                text(*status),
-                text(*seen),
-                text(*born),
-                spell(*start)
-            );
-        }
-        csv
     }
 }

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from support.changing_table import live
 from support.pipeline import ORDERS
 from support.rows import connect, csv_line
 from warehouse.engines import Script
@@ -146,3 +147,24 @@ def test_duckdb_reads_ods_and_the_zipper_table(lalian, pipeline):
             ("2026-03-02", "已支付 🎉", "131072.01"),
         ]
         assert duckdb.execute("select count(*) from orders_zip").fetchall() == [(3,)]
+
+
+@pytest.mark.parametrize("dialect", ["hive", "spark"])
+def test_hive_follows_a_changing_table_through_after_commit(lalian, pipeline, spark, hive, dialect):
+    needed = lalian.folder / "needed.sql"
+
+    def configure(table):
+        top = {"dialect": dialect, "after_commit": "cat >> needed.sql"}
+        pipeline.configure({**table, "timestamps": "string"}, top=top)
+
+    def run_needed_sql():
+        spark.run(*needed.read_text(encoding="utf-8").split(";\n")[:-1], "refresh table orders_zip")
+        needed.write_text("")
+
+    nights, _, _ = live(pipeline, configure, run_needed_sql)
+    columns = "id, shop, status, pay_amount, due, modified"
+    for day, rows in nights.items():
+        assert spark.lines(f"select {columns} from orders_zip where '{day}' between start_time and end_time") == rows
+    assert hive.lines("orders_zip") == pipeline.table().lines()
+    last = max(nights)
+    assert spark.lines(f"select {columns} from ods_orders where dt = '{last}'") == pipeline.ods_lines(last)

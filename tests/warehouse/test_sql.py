@@ -5,7 +5,7 @@ import pytest
 from support.rows import connect, csv_line
 from warehouse.engines import Script
 
-PURPOSES = ["create_table", "open_rows", "slice", "history", "point_in_time_join"]
+PURPOSES = ["create_table", "open_rows", "slice", "history", "point_in_time_join", "versions_view", "counts_by_day"]
 
 CONVENTIONS = {
     "default": [],
@@ -95,6 +95,24 @@ def test_queries_find_the_right_rows_under_each_convention(lalian, table, engine
     assert statuses(engine, next_day.query("slice")) == ["new", "paid"]
     assert statuses(engine, last_day.query("history")) == ["paid", "unpaid"]
     assert matches(engine, last_day) == MATCHES
+    engine.run(last_day.query("versions_view"))
+    versions = engine.lines("select status, is_current, version_number from zip_versions")
+    assert versions == ["lost,false,1", "new,true,1", "paid,true,2", "unpaid,false,1"]
+    assert engine.lines(f"select records from ({last_day.query('counts_by_day')}) as counted") == ["2", "2"]
+
+
+def test_surrogate_key_is_the_same_in_each_engine_and_after_a_late_day(lalian, table, duckdb, spark):
+    def keys(engine, dialect):
+        script = Script.of(lalian, table.path, "--dialect", dialect)
+        engine.run(*script.ddl(), script.query("versions_view"))
+        return set(engine.lines("select version_key from zip_versions"))
+
+    build(table)
+    before = keys(duckdb, "duckdb")
+    table.merge("2026-03-02", ["id,status", "1,frozen"])
+    after = keys(duckdb, "duckdb")
+    assert (len(before), len(after), before < after) == (4, 5, True)
+    assert keys(spark, "spark") == after
 
 
 @pytest.mark.parametrize("dialect", ["duckdb", "spark"])

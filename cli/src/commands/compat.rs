@@ -210,13 +210,16 @@ Flags of import:
   rows     --table --columns --where --query -m --split-by --autoreset-to-one-mapper
            --incremental append|lastmodified --check-column --last-value
   target   --target-dir --warehouse-dir --delete-target-dir --append
-  format   --fields-terminated-by --escaped-by --enclosed-by --optionally-enclosed-by --null-string --null-non-string
-           --hive-drop-import-delims --hive-delims-replacement --compress --compression-codec --as-parquetfile
+  format   --fields-terminated-by --escaped-by --enclosed-by --optionally-enclosed-by \
+                        --null-string --null-non-string
+           --hive-drop-import-delims --hive-delims-replacement --compress --compression-codec \
+                        --as-parquetfile
   lalian's --replace-delimiters TEXT   replace delimiters and line breaks inside values
            --legacy                    write what Sqoop writes, also where that damages data
 
 Example:
-  lalian sqoop import --connect jdbc:mysql://db/shop --username reader -P --table orders --target-dir /ods/orders -m 1")]
+  lalian sqoop import --connect jdbc:mysql://db/shop --username reader -P --table orders \
+                        --target-dir /ods/orders -m 1")]
 pub struct SqoopArgs {
     /// import, then Sqoop's flags
     #[arg(

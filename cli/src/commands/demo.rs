@@ -128,7 +128,8 @@ impl DemoArgs {
             ),
         ] {
             say(&format!("\n== {title}"))?;
-            print_grid(invocation, table.scan(days, key)?)?;
+            let scan = table.scan(days, key)?;
+            print_grid(invocation, &scan.spec.shown_schema(), scan.map(Ok))?;
         }
         say(&next_steps(&table, &ods))
     }
@@ -191,6 +192,7 @@ fn land(ods: &Ods, day: Day, csv: &str) -> Result<OdsDay> {
             later_rows: 0,
             zero_dates: 0,
             stored: ods.stored,
+            masks: Default::default(),
             columns,
             read_at: None,
             approximate: BTreeSet::new(),

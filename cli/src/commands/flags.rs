@@ -106,8 +106,8 @@ pub struct InputFlags {
     /// The text's encoding, such as gbk [default: UTF-8, or what a byte-order mark says]
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
-    /// The columns of text that has no header. Unless a file is named .csv, it is then read as Hive
-    /// text
+    /// The columns of text that has no header. Unless a file is named .csv, it is then read as
+    /// Hive text
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     columns: Vec<String>,
     /// The escape character of Hive text, as in the table's ESCAPED BY

@@ -1,5 +1,8 @@
 //! Tables for people, whose columns line up whatever the width of their characters.
 
+use std::io::{IsTerminal, stdout};
+use std::sync::LazyLock;
+
 use arrow_array::RecordBatch;
 use lalian_core::Result;
 use lalian_core::engine::column::{Cells, Value};
@@ -9,6 +12,7 @@ use super::console::escape;
 
 /// A longer value overflows its own line, instead of padding every other.
 const WIDEST: usize = 100;
+const WIDEST_ON_TERMINAL: usize = 60;
 
 /// Lays out rows batch by batch. Columns only widen, so that a long table can be printed as it
 /// comes.
@@ -89,11 +93,16 @@ impl Grid {
     }
 }
 
-/// A value for people. Text that could be taken for NULL, or for nothing, stands in quotes.
+/// A value for people. Text that could be taken for NULL, or for nothing, stands in quotes. A
+/// terminal gets only the start of a long one.
 pub fn shown(value: Value<'_>) -> String {
+    static IS_TERMINAL: LazyLock<bool> = LazyLock::new(|| stdout().is_terminal());
     match value {
         Value::Null => "NULL".to_owned(),
         Value::Text(text @ ("" | "NULL")) => format!("\"{text}\""),
+        other if *IS_TERMINAL => {
+            console::truncate_str(&cell(&other.to_string()), WIDEST_ON_TERMINAL, "…").into_owned()
+        }
         other => other.to_string(),
     }
 }

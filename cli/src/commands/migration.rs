@@ -21,7 +21,8 @@ use super::{Invocation, verdict};
 #[command(after_help = "\
 Examples:
   lalian adopt orders_zip hdfs://namenode:8020/dws/orders --key order_id --date 2026-03-03
-  lalian adopt orders_zip old/ --key id --date 2026-03-03 --columns id,status,start_time,end_time --repair")]
+  lalian adopt orders_zip old/ --key id --date 2026-03-03 --columns id,status,start_time,end_time \
+                        --repair")]
 pub struct AdoptArgs {
     /// The new table's folder
     table: String,

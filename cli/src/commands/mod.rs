@@ -1,8 +1,10 @@
 //! The command line. Each command reads its arguments, calls the library, and prints.
 
+mod alter;
 mod compat;
 mod console;
 mod demo;
+mod erase;
 mod flags;
 mod grid;
 mod inspect;
@@ -78,6 +80,9 @@ enum Command {
     Log(inspect::LogArgs),
     Rollback(write::RollbackArgs),
     Undo(write::UndoArgs),
+    Alter(Box<alter::AlterArgs>),
+    Expire(alter::ExpireArgs),
+    Erase(erase::EraseArgs),
     Check(inspect::CheckArgs),
     Compact(write::CompactArgs),
     Adopt(Box<migration::AdoptArgs>),
@@ -177,6 +182,9 @@ fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> {
         Command::Log(arguments) => arguments.run(invocation)?,
         Command::Rollback(arguments) => arguments.run(invocation)?,
         Command::Undo(arguments) => arguments.run(invocation)?,
+        Command::Alter(arguments) => arguments.run(invocation)?,
+        Command::Expire(arguments) => arguments.run(invocation)?,
+        Command::Erase(arguments) => arguments.run(invocation)?,
         Command::Check(arguments) => return arguments.run(invocation),
         Command::Compact(arguments) => arguments.run(invocation)?,
         Command::Adopt(arguments) => arguments.run(invocation)?,

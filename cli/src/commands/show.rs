@@ -1,5 +1,7 @@
 //! The commands that print rows: `show` and `diff`.
 
+use arrow_array::RecordBatch;
+use arrow_schema::Schema;
 use clap::{Args, ValueEnum};
 use lalian_core::engine::column::{Cells, Value};
 use lalian_core::engine::read::DayFilter;
@@ -8,7 +10,6 @@ use lalian_core::engine::table::TableSpec;
 use lalian_core::engine::text::CsvWriter;
 use lalian_core::{Change, Diff, Result};
 use lalian_io::formats::json::{to_json, write_lines};
-use lalian_table::Scan;
 use serde_json::json;
 
 use super::Invocation;
@@ -62,7 +63,8 @@ impl OutputFlags {
 Examples:
   lalian show orders_zip
   lalian show orders_zip --as-of 2026-03-01 --format csv
-  lalian show orders_zip --key 30001")]
+  lalian show orders_zip --key 30001
+  lalian show orders_zip --all --columns order_id,money,start_time --limit 20")]
 pub struct ShowArgs {
     #[command(flatten)]
     table: TableName,
@@ -75,6 +77,12 @@ pub struct ShowArgs {
     /// Every version of this key. A composite key takes one --key for each of its columns
     #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
     key: Vec<String>,
+    /// Only these columns, in this order
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    columns: Vec<String>,
+    /// Only the first rows, in key order
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
     #[command(flatten)]
     output: OutputFlags,
 }
@@ -88,15 +96,24 @@ impl ShowArgs {
             None => DayFilter::Open,
         };
         let scan = self.table.open(invocation)?.scan(days, key)?;
+        let picked = pick_columns(&scan.spec, &self.columns)?;
+        let schema = scan.spec.shown_schema().project(&picked)?;
+        let project = move |rows: RecordBatch| Ok(rows.project(&picked)?);
         let format = self.output.format(invocation);
-        let schema = scan.spec.shown_schema();
         if format == OutputFormat::Table {
-            return print_grid(invocation, scan);
+            return print_grid(
+                invocation,
+                &schema,
+                first_rows(scan.map(project), self.limit),
+            );
         }
-        let (csv, header) = self
+        let (csv, mut header) = self
             .output
             .csv(schema.fields().iter().map(|field| field.name().as_str()));
-        let lines = scan.map(|rows| {
+        if format != OutputFormat::Csv {
+            header.clear();
+        }
+        let write = |rows: RecordBatch| {
             let mut text = String::new();
             if format == OutputFormat::Csv {
                 csv.rows(&rows, &mut text)
@@ -104,16 +121,43 @@ impl ShowArgs {
                 write_lines(&rows, &mut text)
             }
             .map(|()| text)
-        });
-        invocation.console.print_all(after_first_success(
-            if format == OutputFormat::Csv {
-                header
-            } else {
-                String::new()
-            },
-            lines,
-        ))
+        };
+        let console = &invocation.console;
+        match self.limit {
+            // Several threads make the text, unless rows must be counted first.
+            None => console.print_all(after_first_success(
+                header,
+                scan.map(|rows| write(project(rows)?)),
+            )),
+            limit => console.print_all(after_first_success(
+                header,
+                first_rows(scan.map(project), limit).map(|rows| write(rows?)),
+            )),
+        }
     }
+}
+
+/// Where the named columns are among those that users see, or all if none is named.
+fn pick_columns(spec: &TableSpec, names: &[String]) -> Result<Vec<usize>> {
+    if names.is_empty() {
+        return Ok((0..spec.shown_schema().fields().len()).collect());
+    }
+    names.iter().map(|name| spec.find_shown(name)).collect()
+}
+
+/// Ends once it has given so many rows, without waiting for another batch.
+fn first_rows(
+    mut batches: impl Iterator<Item = Result<RecordBatch>>,
+    limit: Option<usize>,
+) -> impl Iterator<Item = Result<RecordBatch>> {
+    let mut left = Some(limit.unwrap_or(usize::MAX));
+    std::iter::from_fn(move || {
+        let wanted = left?;
+        Some(batches.next()?.map(|rows| {
+            left = wanted.checked_sub(rows.num_rows()).filter(|&left| left > 0);
+            rows.slice(0, wanted.min(rows.num_rows()))
+        }))
+    })
 }
 
 /// Puts a header before the first piece, so that a failure at the start prints nothing.
@@ -132,9 +176,13 @@ fn after_first_success(
     })
 }
 
-pub fn print_grid(invocation: &Invocation, scan: Scan) -> Result<()> {
-    let mut grid = Grid::of(&scan.spec.shown_schema());
-    let pieces = scan.map(Ok).flat_map(|rows| match rows {
+pub fn print_grid(
+    invocation: &Invocation,
+    schema: &Schema,
+    batches: impl Iterator<Item = Result<RecordBatch>>,
+) -> Result<()> {
+    let mut grid = Grid::of(schema);
+    let pieces = batches.flat_map(|rows| match rows {
         Ok(rows) if rows.num_rows() > 0 => slices(&rows, GRID_ROWS).map(Ok).collect(),
         other => vec![other],
     });

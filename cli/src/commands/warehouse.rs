@@ -99,8 +99,8 @@ impl ExportArgs {
 /// Print the DDL of a table, an export or a pipeline, and the usual queries
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  lalian sql orders_zip --name dws.orders_zip\n  lalian sql lalian.toml \
-             --dialect spark"
+    after_help = "Examples:\n  lalian sql orders_zip --name dws.orders_zip\n  lalian sql \
+                  lalian.toml --dialect spark"
 )]
 pub struct SqlArgs {
     /// A table's folder, an export's folder, a pipeline's file, or a table's name in the pipeline

@@ -4,6 +4,7 @@ use clap::{ArgGroup, Args};
 use lalian_core::engine::merge::{DroppedLoad, Undo};
 use lalian_core::{Merge, Result, Rollback, Summary};
 use lalian_io::formats::Opener;
+use lalian_io::settings::mask_secret;
 use lalian_io::zone::{midnight, now};
 use lalian_table::Table;
 
@@ -22,11 +23,13 @@ Examples:
   lalian merge orders_zip day1.csv --date 2026-03-01 --key order_id --types money='decimal(11,2)'
   lalian merge orders_zip ods/orders/dt=2026-03-02 --date 2026-03-02
   lalian merge users_zip users.parquet --date 2026-03-02 --key id --snapshot --dry-run
-  lalian merge hdfs:///dw/orders_zip hdfs:///ods/orders/dt=2026-03-02 --date 2026-03-02 --engine spark")]
+  lalian merge hdfs:///dw/orders_zip hdfs:///ods/orders/dt=2026-03-02 --date 2026-03-02 --engine \
+                        spark")]
 pub struct MergeArgs {
     /// The table's folder: a local path or hdfs://...
     table: String,
-    /// CSV, TSV, Hive text, JSON Lines (plain, gzip or bzip2), Parquet or ORC; a folder of them; or
+    /// CSV, TSV, Hive text, JSON Lines (plain, gzip or bzip2), Parquet or ORC; a folder of them;
+    /// or
     /// - for stdin
     #[arg(required = true, value_name = "FILE")]
     files: Vec<String>,
@@ -64,8 +67,9 @@ struct WritingFlags {
     #[arg(long)]
     dry_run: bool,
     /// Close rows by appending to their files instead of copying them, for very large tables. The
-    /// price: an engine with a cached file list silently misses the new rows until it is refreshed,
-    /// and an interrupted append breaks outside reads until the next writing command
+    /// price: an engine with a cached file list silently misses the new rows until it is
+    /// refreshed, and an interrupted append breaks outside reads until the next writing
+    /// command
     #[arg(long)]
     in_place: bool,
 }
@@ -86,6 +90,7 @@ impl MergeArgs {
         merge.allow_mass_delete = self.allow_mass_delete;
         merge.allow_missing_columns = self.allow_missing_columns;
         merge.drop_null_keys = self.drop_null_keys;
+        merge.secret = mask_secret();
         let open = |key: &[String]| {
             let input = Opener {
                 options: &self.input.options(),
@@ -266,8 +271,8 @@ impl UndoArgs {
 pub struct CompactArgs {
     #[command(flatten)]
     table: TableName,
-    /// Include the files of the last 35 days, which late and corrected days are cheaper for leaving
-    /// apart
+    /// Include the files of the last 35 days, which late and corrected days are cheaper for
+    /// leaving apart
     #[arg(long)]
     all: bool,
     /// Print how many files would be rewritten, and change nothing

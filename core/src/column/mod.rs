@@ -3,6 +3,8 @@
 pub mod builder;
 pub mod cells;
 pub mod equal;
+pub mod mask;
 pub mod number;
+pub mod retype;
 pub mod types;
 pub mod value;

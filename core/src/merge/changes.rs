@@ -7,7 +7,8 @@ use arrow_array::{Date32Array, RecordBatch};
 use serde::{Deserialize, Serialize};
 
 use crate::sort::{pick_rows, rows_where};
-use crate::table::storage::Place;
+use crate::table::ledger::{Counts, Ledger};
+use crate::table::storage::{FileKind, Place, Storage};
 use crate::table::versions::closes;
 use crate::{Day, Result};
 
@@ -141,6 +142,24 @@ impl MergeCounts {
         self.effects.entry(day).or_default()[effect as usize] += keys;
     }
 
+    /// Moves the counts in a table's log.
+    pub(crate) fn move_in(&self, ledger: &mut Ledger) {
+        for (day, moves) in &self.effects {
+            let Some(load) = ledger.loads.get_mut(day) else {
+                continue;
+            };
+            let Counts {
+                new,
+                changed,
+                unchanged,
+                deleted,
+            } = &mut load.counts;
+            for (count, &moved) in [new, changed, unchanged, deleted].into_iter().zip(moves) {
+                *count = count.saturating_add_signed(moved);
+            }
+        }
+    }
+
     pub fn absorb(&mut self, other: Self) {
         for (day, moves) in other.effects {
             self.effects
@@ -162,4 +181,15 @@ impl MergeCounts {
         self.rows_ended += other.rows_ended;
         self.rows_removed += other.rows_removed;
     }
+}
+
+/// A change that edits each part by itself, with no key to match, and counts what it does.
+pub trait Sweep: Sync {
+    /// The parts that change.
+    fn parts(&self, storage: &impl Storage) -> Vec<usize>;
+
+    /// The edits to one of those parts.
+    fn edits(&self, storage: &impl Storage, part: usize) -> Result<Edits>;
+
+    fn count(&mut self, kind: FileKind, edits: &Edits);
 }

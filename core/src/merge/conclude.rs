@@ -69,20 +69,7 @@ impl Plan {
         }
         let mut ledger = self.ledger.clone();
         ledger.loads.insert(day, self.load_record(input_statistics));
-        for (day, load) in &mut ledger.loads {
-            let Some(moves) = counts.effects.get(day) else {
-                continue;
-            };
-            let Counts {
-                new,
-                changed,
-                unchanged,
-                deleted,
-            } = &mut load.counts;
-            for (count, &moved) in [new, changed, unchanged, deleted].into_iter().zip(moves) {
-                *count = count.saturating_add_signed(moved);
-            }
-        }
+        counts.move_in(&mut ledger);
         let of_the_day = ledger.loads[&day].counts;
         if self.merge.drops_load {
             ledger.loads.remove(&day);
@@ -145,8 +132,8 @@ impl Plan {
             refuse!(
                 MassDelete,
                 "the snapshot of {day} leaves out {left_out} of the {live} keys {against}",
-                hints = ["if the extract is whole and they are really gone, pass \
-                             {allow_mass_delete}"],
+                hints =
+                    ["if the extract is whole and they are really gone, pass {allow_mass_delete}"],
                 day = self.merge.day,
                 left_out,
                 live,

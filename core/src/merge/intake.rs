@@ -8,7 +8,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, Int16Array, RecordBatch, new_null_array};
 use serde::{Deserialize, Serialize};
 
-use crate::column::cells::convert;
+use crate::column::mask::Secret;
 use crate::column::number::Numeral;
 use crate::column::types::ColumnType;
 use crate::sort::{pick_rows, rows_where};
@@ -80,6 +80,9 @@ pub(crate) struct Intake {
     spec: TableSpec,
     positions: HashMap<String, usize>,
     drop_null_keys: bool,
+    /// It stays in this process.
+    #[serde(skip)]
+    pub secret: Option<Secret>,
 }
 
 impl Intake {
@@ -89,6 +92,7 @@ impl Intake {
             spec: spec.clone(),
             positions,
             drop_null_keys,
+            secret: None,
         }
     }
 
@@ -136,10 +140,10 @@ impl Intake {
         let mut columns: Vec<Option<ArrayRef>> = vec![None; self.spec.columns.len()];
         for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
             if let Some(&at) = self.positions.get(&folded(field.name())) {
-                let ty = self.spec.columns[at].ty;
+                let column = &self.spec.columns[at];
                 let locate = origin.locator(field.name());
                 // Such a column may take any type later, which would change its values.
-                if ty == ColumnType::Void && array.logical_null_count() < array.len() {
+                if column.ty == ColumnType::Void && array.logical_null_count() < array.len() {
                     return Err(locate(
                         None,
                         error!(
@@ -150,8 +154,26 @@ impl Intake {
                         ),
                     ));
                 }
-                columns[at] = Some(convert(array, ty, &locate)?);
+                columns[at] = Some(column.take(array, self.secret.as_ref(), &locate)?);
             }
+        }
+        if origin.deletes
+            && self
+                .spec
+                .key
+                .iter()
+                .any(|&column| columns[column].is_none())
+        {
+            refuse!(
+                Columns,
+                "{source} lists deletes under another key than the table's",
+                hints = [
+                    "merge the day into a table with that key, and change the key afterwards with \
+                     {alter}"
+                ],
+                source = origin.source,
+                alter = Control::Alter
+            );
         }
         let columns = columns.into_iter().zip(&self.spec.columns);
         let columns = columns.map(|(array, column)| {

@@ -17,7 +17,7 @@ pub mod reconcile;
 pub mod rollback;
 pub mod undo;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
@@ -26,6 +26,8 @@ use self::changes::Changes;
 pub use self::conclude::{Summary, is_mass_delete};
 use self::intake::{InputStatistics, Intake, Origin};
 use self::load::Load;
+use crate::alter::request::set_mask;
+use crate::column::mask::{Mask, Secret};
 use crate::key::KeyRange;
 use crate::table::evolve::evolve;
 use crate::table::header::Header;
@@ -66,6 +68,13 @@ pub struct Merge {
     /// The share of the live keys that a snapshot may delete, in place of the usual guard.
     #[doc(hidden)]
     pub max_delete: Option<f64>,
+    /// For plain values of a column that is masked by a hash.
+    #[doc(hidden)]
+    pub secret: Option<Secret>,
+    /// The masks that the rows have been through, by column. A column that they bring keeps its
+    /// mask.
+    #[doc(hidden)]
+    pub masks: BTreeMap<String, Mask>,
     /// The words for warnings.
     #[doc(hidden)]
     pub terms: Terms,
@@ -89,6 +98,8 @@ impl Merge {
             partial: false,
             read_at: None,
             max_delete: None,
+            secret: None,
+            masks: BTreeMap::new(),
             terms: Terms::default(),
             drops_load: false,
         }
@@ -129,6 +140,9 @@ struct SentMerge {
     partial: bool,
     read_at: Option<String>,
     max_delete: Option<f64>,
+    #[serde(skip)]
+    secret: Option<Secret>,
+    masks: BTreeMap<String, Mask>,
     terms: Terms,
     drops_load: bool,
 }
@@ -159,7 +173,23 @@ impl Plan {
         if merge.drops_load {
             rollback::admit_only(stored, merge.day)?;
         }
-        let spec = evolve(stored.map(|ledger| &ledger.spec), options, headers)?;
+        let mut spec = evolve(stored.map(|ledger| &ledger.spec), options, headers)?;
+        let stored_columns = stored.map_or(0, |ledger| ledger.spec.columns.len());
+        for (name, mask) in &merge.masks {
+            match spec.position(name) {
+                Some(column) if column < stored_columns && spec.columns[column].mask.is_none() => {
+                    refuse!(
+                        Columns,
+                        "the load has {name} masked, and the table has it plain",
+                        hints = ["mask the table too, with {alter}"],
+                        name,
+                        alter = Control::Alter
+                    )
+                }
+                Some(column) => set_mask(&mut spec, column, mask)?,
+                None => {}
+            }
+        }
         let ledger = match stored {
             Some(stored) => Ledger {
                 spec,
@@ -183,10 +213,11 @@ impl Plan {
             warnings: Vec::new(),
             ledger,
         };
+        plan.intake.secret.clone_from(&merge.secret);
         for header in headers.iter().filter(|header| !header.columns.is_empty()) {
             plan.take_header(header)?;
         }
-        plan.warnings = plan.doubts(stored.map_or(0, |ledger| ledger.spec.columns.len()));
+        plan.warnings = plan.doubts(stored_columns);
         Ok(plan)
     }
 
@@ -244,32 +275,27 @@ impl Plan {
     }
 
     fn refuse_missing_columns(&self, header: &Header, present: &BTreeSet<usize>) -> Result<()> {
-        let spec = self.spec();
         let day = self.merge.day;
-        let absent =
-            Vec::from_iter((0..spec.columns.len()).filter(|column| !present.contains(column)));
         let before = if self.merge.append { day.next() } else { day };
-        for (earlier_day, load) in self.ledger.loads.range(..before).rev() {
-            let mut missing = absent.clone();
-            missing.retain(|&column| load.columns.contains(spec.columns[column].id));
-            if !missing.is_empty() {
-                refuse!(
-                    Columns,
-                    "{source} lacks {names}, which the load of {earlier_day} has",
-                    hints = [
-                        "add it",
-                        "count it as NULL with {allow}",
-                        "do so always with {always}"
-                    ],
-                    source = header.source,
-                    names = spec.names(&missing).join(", "),
-                    earlier_day,
-                    allow = Control::AllowMissingColumns,
-                    always = Control::AlwaysAllowMissingColumns
-                );
-            }
-        }
-        Ok(())
+        let Some((earlier_day, missing)) = self.ledger.missing_columns(present, before) else {
+            return Ok(());
+        };
+        refuse!(
+            Columns,
+            "{source} lacks {names}, which the load of {earlier_day} has",
+            hints = [
+                "add it",
+                "rename or retire it with {alter}",
+                "count it as NULL with {allow}",
+                "do so always with {always}"
+            ],
+            source = header.source,
+            names = self.spec().names(&missing).join(", "),
+            earlier_day,
+            alter = Control::Alter,
+            allow = Control::AllowMissingColumns,
+            always = Control::AlwaysAllowMissingColumns
+        )
     }
 
     /// The table's spec once the load is in.

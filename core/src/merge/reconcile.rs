@@ -57,7 +57,11 @@ impl Plan {
             differing[loaded] = Some(Vec::new());
             is_matched[stored] = true;
         }
-        for column in spec.tracked() {
+        for column in spec
+            .tracked()
+            .into_iter()
+            .filter(|&column| !spec.columns[column].is_retired)
+        {
             let equal = equal_pairs(
                 load.rows.column(column),
                 open.column(column),

@@ -3,7 +3,7 @@
 
 use serde::Serialize;
 
-use super::changes::{Edit, Edits};
+use super::changes::{Edit, Edits, Sweep};
 use crate::table::ledger::Ledger;
 use crate::table::storage::{FileKind, Storage, parts_where, read_spans};
 use crate::terms::{Control, Terms};
@@ -109,10 +109,10 @@ impl Rollback {
             },
         ))
     }
+}
 
-    /// The parts that change.
-    #[doc(hidden)]
-    pub fn parts(&self, storage: &impl Storage) -> Vec<usize> {
+impl Sweep for Rollback {
+    fn parts(&self, storage: &impl Storage) -> Vec<usize> {
         parts_where(storage, |part| {
             part.statistics.starts.1 > self.to
                 || part
@@ -122,9 +122,7 @@ impl Rollback {
         })
     }
 
-    /// The edits to one of those parts.
-    #[doc(hidden)]
-    pub fn edits(&self, storage: &impl Storage, part: usize) -> Result<Edits> {
+    fn edits(&self, storage: &impl Storage, part: usize) -> Result<Edits> {
         let edits =
             (0..)
                 .zip(read_spans(storage, part, None)?)
@@ -136,9 +134,7 @@ impl Rollback {
         Ok(Edits(edits.collect()))
     }
 
-    /// Counts a part's edits into the report.
-    #[doc(hidden)]
-    pub fn count(&mut self, kind: FileKind, edits: &Edits) {
+    fn count(&mut self, kind: FileKind, edits: &Edits) {
         if kind == FileKind::Versions {
             self.rows_removed += edits.removed() as u64;
             self.rows_reopened += (edits.0.len() - edits.removed()) as u64;

@@ -13,6 +13,9 @@ choice! {
         Rollback = "rollback",
         Compact = "compact",
         Adopt = "adopt",
+        Alter = "alter",
+        Expire = "expire",
+        Erase = "erase",
         Undo = "undo",
     }
 }

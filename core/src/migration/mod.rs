@@ -178,6 +178,7 @@ impl OtherTableReader {
             spec: self.spec.clone(),
             loads: BTreeMap::from([(day, load)]),
             horizon: Some(Horizon::Adopted { through: day }),
+            expired_before: None,
         }
     }
 }

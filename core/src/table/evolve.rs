@@ -63,13 +63,17 @@ fn within(option: Control, error: Error) -> Error {
 }
 
 fn take_columns(spec: &mut TableSpec, options: &Options, headers: &[Header]) -> Result<()> {
+    let mut positions = spec.positions_by_name();
+    // By each column's present name, since input and options may each use a former one.
     let mut declared = HashMap::new();
     for (name, ty) in &options.types {
         let ty = ty
             .parse::<ColumnType>()
             .map_err(|error| within(Control::Types, error))?;
+        let position = positions.get(&folded(name));
+        let present = position.map_or(name, |&position| &spec.columns[position].name);
         if declared
-            .insert(folded(name), ty)
+            .insert(folded(present), ty)
             .is_some_and(|other| other != ty)
         {
             refuse!(
@@ -83,12 +87,14 @@ fn take_columns(spec: &mut TableSpec, options: &Options, headers: &[Header]) -> 
     }
     let reserved =
         [&spec.convention.start_column, &spec.convention.end_column].map(|name| folded(name));
-    let mut positions = spec.positions_by_name();
     for header in headers {
         header.check()?;
         for (name, own_type) in &header.columns {
-            let (name, folded) = (name.trim(), folded(name));
-            if reserved.contains(&folded) {
+            let name = name.trim();
+            if spec.dropped_names.contains(&folded(name)) {
+                continue;
+            }
+            if reserved.contains(&folded(name)) {
                 refuse!(
                     Columns,
                     "{source}: column {name} has the name of an interval column",
@@ -106,11 +112,16 @@ fn take_columns(spec: &mut TableSpec, options: &Options, headers: &[Header]) -> 
                     end_column = Control::EndColumn
                 );
             }
-            let declared = declared.get(&folded).copied();
             let position = *positions
-                .entry(folded)
+                .entry(folded(name))
                 .or_insert_with(|| spec.add_column(name));
             let column = &mut spec.columns[position];
+            let declared = declared.get(&folded(&column.name)).copied();
+            let asks_for_wider = column.mask.is_none()
+                && declared.is_some_and(|declared| column.ty.widened(declared).is_some());
+            if !asks_for_wider && declared.or(*own_type).is_some_and(|ty| column.converts(ty)) {
+                continue;
+            }
             let incoming = match (*own_type, declared) {
                 (None | Some(ColumnType::String | ColumnType::Void), Some(declared)) => declared,
                 (None, None) if column.ty == ColumnType::Void => ColumnType::String,
@@ -144,7 +155,8 @@ fn take_columns(spec: &mut TableSpec, options: &Options, headers: &[Header]) -> 
                     Columns,
                     "{source}: column {name} comes as {incoming} but the table has {stored}, and \
                      only integers and decimals can widen",
-                    hints = ["convert the input", "give the column a new name"],
+                    hints = ["convert the input", "change the column's type with {alter}"],
+                    alter = Control::Alter,
                     source = header.source,
                     name,
                     incoming,
@@ -222,7 +234,9 @@ fn assign_roles(spec: &mut TableSpec, options: &Options, headers: &[Header]) -> 
     };
     spec.key = find_all(spec, Control::Key, &options.key, &spec.key)?;
     spec.order_by = find_all(spec, Control::OrderBy, &options.order_by, &spec.order_by)?;
-    spec.ignore = find_all(spec, Control::Ignore, &options.ignore, &spec.ignore)?;
+    let mut ignore = options.ignore.clone();
+    ignore.retain(|name| !spec.dropped_names.contains(&folded(name)));
+    spec.ignore = find_all(spec, Control::Ignore, &ignore, &spec.ignore)?;
     spec.start_from = find_all(
         spec,
         Control::StartFrom,
@@ -233,6 +247,7 @@ fn assign_roles(spec: &mut TableSpec, options: &Options, headers: &[Header]) -> 
     options
         .types
         .keys()
+        .filter(|name| !spec.dropped_names.contains(&folded(name)))
         .try_for_each(|name| find(spec, Control::Types, name).map(drop))?;
     if let Some(rule) = &options.deleted_when {
         let Some((name, value)) = rule.split_once('=') else {
@@ -272,7 +287,7 @@ fn refuse_contradictions(stored: &TableSpec, spec: &mut TableSpec) -> Result<()>
         let given = (listed.stored)(spec).unwrap_or_default();
         if had != given {
             let had = if had.is_empty() { "unset" } else { &had };
-            refuse!(
+            let error = error!(
                 Options,
                 "the table was created with {option} {had}, which {option} {given} contradicts",
                 hints = ["leave the option out", "merge into a new table"],
@@ -280,6 +295,12 @@ fn refuse_contradictions(stored: &TableSpec, spec: &mut TableSpec) -> Result<()>
                 had,
                 given
             );
+            return Err(match option {
+                Control::Key | Control::Ignore | Control::StartColumn | Control::EndColumn => {
+                    error.with_hint("change the table with {control}", Some(Control::Alter))
+                }
+                _ => error,
+            });
         }
     }
     spec.ignore.extend(new);

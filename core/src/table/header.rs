@@ -32,19 +32,22 @@ impl Header {
     }
 
     pub fn of_arrow(source: &str, schema: &Schema) -> Result<Self> {
-        let columns = schema.fields().iter().map(|field| {
-            match ColumnType::of_arrow(field.data_type()) {
-                Some(ty) => Ok((field.name().clone(), Some(ty))),
-                None => refuse!(
-                    Columns,
-                    "{source}: column {name} has the type {data_type}, which a table cannot hold",
-                    hints = ["flatten it, or make it a string"],
-                    source,
-                    name = quoted(field.name()),
-                    data_type = field.data_type()
-                ),
-            }
-        });
+        let columns =
+            schema
+                .fields()
+                .iter()
+                .map(|field| match ColumnType::of_arrow(field.data_type()) {
+                    Some(ty) => Ok((field.name().clone(), Some(ty))),
+                    None => refuse!(
+                        Columns,
+                        "{source}: column {name} has the type {data_type}, which a table cannot \
+                         hold",
+                        hints = ["flatten it, or make it a string"],
+                        source,
+                        name = quoted(field.name()),
+                        data_type = field.data_type()
+                    ),
+                });
         Ok(Self {
             source: source.to_owned(),
             columns: columns.collect::<Result<_>>()?,

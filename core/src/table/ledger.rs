@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::column_ids::ColumnIds;
 use super::spec::TableSpec;
+use crate::read::select::DayFilter;
 use crate::terms::Control;
 use crate::{Day, Result, refuse};
 
@@ -135,7 +136,24 @@ pub struct LoadRecord {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "reason", rename_all = "snake_case")]
 pub enum Horizon {
-    Adopted { through: Day },
+    Adopted {
+        through: Day,
+    },
+    /// The loads until then were of another key.
+    Rekeyed {
+        through: Day,
+    },
+    Expired {
+        through: Day,
+    },
+}
+
+impl Horizon {
+    pub fn through(self) -> Day {
+        let (Self::Adopted { through } | Self::Rekeyed { through } | Self::Expired { through }) =
+            self;
+        through
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -144,6 +162,9 @@ pub struct Ledger {
     pub spec: TableSpec,
     pub loads: BTreeMap<Day, LoadRecord>,
     pub horizon: Option<Horizon>,
+    /// The slices before this day have lost versions.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expired_before: Option<Day>,
 }
 
 impl Ledger {
@@ -152,6 +173,7 @@ impl Ledger {
             spec,
             loads: BTreeMap::new(),
             horizon: None,
+            expired_before: None,
         }
     }
 
@@ -205,6 +227,25 @@ impl Ledger {
             .is_some_and(|load| load.kind == Kind::Snapshot || self.first_day() == Some(day))
     }
 
+    /// The last load before a day that has other columns than those present, with those columns.
+    /// Retired ones do not count.
+    pub fn missing_columns(
+        &self,
+        present: &BTreeSet<usize>,
+        before: Day,
+    ) -> Option<(Day, Vec<usize>)> {
+        let columns = &self.spec.columns;
+        let absent = Vec::from_iter(
+            (0..columns.len())
+                .filter(|&column| !present.contains(&column) && !columns[column].is_retired),
+        );
+        self.loads.range(..before).rev().find_map(|(&day, load)| {
+            let mut missing = absent.clone();
+            missing.retain(|&column| load.columns.contains(columns[column].id));
+            (!missing.is_empty()).then_some((day, missing))
+        })
+    }
+
     pub(crate) fn snapshots_after(&self, day: Day) -> Vec<Day> {
         let later = self.loads.range((Bound::Excluded(day), Bound::Unbounded));
         later
@@ -225,13 +266,50 @@ impl Ledger {
         self.admit_start_from(to)
     }
 
+    /// Whether the day's history can no longer change.
+    pub fn is_fixed(&self, day: Day) -> bool {
+        self.horizon.is_some_and(|horizon| day <= horizon.through())
+    }
+
+    /// Moves the horizon, but never back.
+    pub(crate) fn fix(&mut self, horizon: Horizon) {
+        if !self.is_fixed(horizon.through()) {
+            self.horizon = Some(horizon);
+        }
+    }
+
     fn admit_horizon(&self, changed: Day) -> Result<()> {
-        match self.horizon {
-            Some(Horizon::Adopted { through }) if changed <= through => refuse!(
+        let (through, fate) = match self.horizon {
+            Some(Horizon::Adopted { through }) => (through, "was adopted"),
+            Some(Horizon::Rekeyed { through }) => (through, "was loaded under another key"),
+            Some(Horizon::Expired { through }) => (through, "has expired"),
+            None => return Ok(()),
+        };
+        if changed <= through {
+            refuse!(
                 Day,
-                "history through {through} was adopted and is frozen",
+                "history through {through} {fate} and is frozen",
                 hints = ["only later days can change"],
-                through
+                through,
+                fate
+            );
+        }
+        Ok(())
+    }
+
+    /// Refuses to give a slice that has lost versions.
+    pub fn admit_reading(&self, days: DayFilter) -> Result<()> {
+        let day = match days {
+            DayFilter::AsOf(day) => day,
+            DayFilter::Differing(from, to) => from.min(to),
+            DayFilter::All | DayFilter::Open => return Ok(()),
+        };
+        match self.expired_before {
+            Some(before) if day < before => refuse!(
+                Day,
+                "history before {before} has expired, so the table cannot say what held on {day}",
+                before,
+                day
             ),
             _ => Ok(()),
         }

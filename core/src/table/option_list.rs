@@ -68,7 +68,7 @@ pub const COLUMN_OPTIONS: &[TableOption] = &[
         value_name: "C,D",
         words: &[],
         help: "In the first load, a row starts on the day of the first of these columns that is \
-                 not NULL",
+               not NULL",
         slot: |options| Slot::Columns(&mut options.start_from),
         stored: |spec| Some(spec.names(&spec.start_from).join(",")),
     },
@@ -76,8 +76,8 @@ pub const COLUMN_OPTIONS: &[TableOption] = &[
         control: Control::Types,
         value_name: "C=TYPE,...",
         words: &[],
-        help: "Types for text input in Hive's names, as in price=decimal(11,2),day=date \
-                 [default: string]",
+        help: "Types for text input in Hive's names, as in price=decimal(11,2),day=date [default: \
+               string]",
         slot: |options| Slot::Types(&mut options.types),
         stored: |_| None,
     },
@@ -113,8 +113,8 @@ pub const CONVENTION_OPTIONS: &[TableOption] = &[
         control: Control::OpenEnd,
         value_name: "TOKEN",
         words: &[],
-        help: "The end of an open row: a day, null, or a token such as 9999-99-99 [a new \
-                 table's default: 9999-12-31]",
+        help: "The end of an open row: a day, null, or a token such as 9999-99-99 [a new table's \
+               default: 9999-12-31]",
         slot: |options| Slot::Word(&mut options.open_end),
         stored: |spec| Some(spec.convention.open_end.to_string()),
     },
@@ -123,7 +123,7 @@ pub const CONVENTION_OPTIONS: &[TableOption] = &[
         value_name: "KIND",
         words: Interval::WORDS,
         help: "With half-open, a row ends on the day that replaces it [a new table's default: \
-                 closed]",
+               closed]",
         slot: |options| Slot::Word(&mut options.interval),
         stored: |spec| Some(spec.convention.interval.to_string()),
     },
@@ -132,7 +132,7 @@ pub const CONVENTION_OPTIONS: &[TableOption] = &[
         value_name: "FORMAT",
         words: DayFormat::WORDS,
         help: "Days as strings in one of two spellings, or as DATE columns [a new table's \
-                 default: yyyy-MM-dd]",
+               default: yyyy-MM-dd]",
         slot: |options| Slot::Word(&mut options.day_format),
         stored: |spec| Some(spec.convention.day_format.to_string()),
     },

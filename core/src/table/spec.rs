@@ -1,6 +1,6 @@
 //! A table's columns and the roles that its options gave them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
@@ -12,14 +12,16 @@ use super::convention::Convention;
 use super::options::{Timestamps, folded};
 use super::versions::{closes, starts};
 use crate::column::builder::ColumnBuilder;
-use crate::column::cells::Cells;
+use crate::column::cells::{Cells, convert};
+use crate::column::mask::{Mask, Secret};
+use crate::column::retype::retype;
 use crate::column::types::ColumnType;
 use crate::column::value::Value;
 use crate::error::quoted;
 use crate::key::{Key, Keys};
 use crate::sort::Order;
 use crate::terms::Control;
-use crate::{Result, refuse};
+use crate::{Error, Result, error, refuse};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Column {
@@ -50,6 +52,14 @@ pub struct TableColumn {
     /// Input may still use these.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub former_names: Vec<String>,
+    /// Input may still come in these, and is converted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub former_types: Vec<ColumnType>,
+    /// The source has dropped it, so loads may lack it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_retired: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mask: Option<Mask>,
 }
 
 impl TableColumn {
@@ -60,7 +70,35 @@ impl TableColumn {
         }
     }
 
-    pub(crate) fn every_name(&self) -> impl Iterator<Item = &String> {
+    /// Whether input of this type is converted on its way in, and leaves the column's type alone.
+    pub fn converts(&self, ty: ColumnType) -> bool {
+        self.mask.is_some()
+            || self
+                .former_types
+                .iter()
+                .any(|&former| former.widened(ty) == Some(former))
+    }
+
+    /// Input as the column stores it. `locate` adds the place to the refusal of a row.
+    pub fn take(
+        &self,
+        values: &ArrayRef,
+        secret: Option<&Secret>,
+        locate: &dyn Fn(Option<usize>, Error) -> Error,
+    ) -> Result<ArrayRef> {
+        // Text has no type of its own, and is read as the column's.
+        let own_type =
+            ColumnType::of_arrow(values.data_type()).filter(|&ty| ty != ColumnType::String);
+        match &self.mask {
+            Some(mask) => mask
+                .apply_once(values, secret)
+                .map_err(|error| locate(None, error)),
+            None if own_type.is_some_and(|ty| self.converts(ty)) => retype(values, self.ty, locate),
+            None => convert(values, self.ty, locate),
+        }
+    }
+
+    pub fn every_name(&self) -> impl Iterator<Item = &String> {
         std::iter::once(&self.name).chain(&self.former_names)
     }
 }
@@ -74,6 +112,9 @@ pub struct TableSpec {
     pub columns: Vec<TableColumn>,
     /// The highest id that any column ever had.
     pub last_column_id: ColumnId,
+    /// Input that has a column of one of these folded names is read without it.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub dropped_names: BTreeSet<String>,
     pub key: Vec<usize>,
     pub order_by: Vec<usize>,
     pub ignore: Vec<usize>,
@@ -92,8 +133,42 @@ impl TableSpec {
             .position(|column| column.every_name().any(|known| folded(known) == name))
     }
 
+    /// The same, or a refusal that lists the columns.
+    pub fn find(&self, name: &str) -> Result<usize> {
+        self.position(name).ok_or_else(|| {
+            let names = Vec::from_iter(
+                self.columns
+                    .iter()
+                    .take(30)
+                    .map(|column| quoted(&column.name)),
+            );
+            error!(
+                Columns,
+                "the table has no column {name}; its columns are {names}",
+                name = quoted(name),
+                names = names.join(", ")
+            )
+        })
+    }
+
+    /// As [`Self::position`], with the start and the end column after the others.
+    pub(crate) fn shown_position(&self, name: &str) -> Option<usize> {
+        let bounds = [&self.convention.start_column, &self.convention.end_column];
+        let bound = bounds
+            .iter()
+            .position(|bound| folded(bound) == folded(name));
+        bound
+            .map(|bound| self.start_position() + bound)
+            .or_else(|| self.position(name))
+    }
+
+    pub fn find_shown(&self, name: &str) -> Result<usize> {
+        self.shown_position(name)
+            .map_or_else(|| self.find(name), Ok)
+    }
+
     /// As [`Self::position`] for many names, which are folded.
-    pub(crate) fn positions_by_name(&self) -> HashMap<String, usize> {
+    pub fn positions_by_name(&self) -> HashMap<String, usize> {
         let mut positions = HashMap::new();
         for (position, column) in self.columns.iter().enumerate() {
             positions.extend(column.every_name().map(|name| (folded(name), position)));
@@ -145,6 +220,9 @@ impl TableSpec {
             name: name.to_owned(),
             ty: ColumnType::Void,
             former_names: Vec::new(),
+            former_types: Vec::new(),
+            is_retired: false,
+            mask: None,
         });
         self.columns.len() - 1
     }

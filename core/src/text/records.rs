@@ -7,7 +7,8 @@ use memchr::{memchr, memchr2_iter, memrchr2};
 #[derive(Debug, Clone, Copy)]
 pub struct Syntax {
     pub delimiter: char,
-    /// Whether a field may stand in double quotes, as in CSV. In Hive's text a quote means nothing.
+    /// Whether a field may stand in double quotes, as in CSV. In Hive's text a quote means
+    /// nothing.
     pub quotes: bool,
     /// The character that makes the next one plain, as in Hive's `ESCAPED BY`.
     pub escape: Option<u8>,

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::Path;
 
 use encoding_rs::Encoding;
+use lalian_core::engine::column::Secret;
 use lalian_core::engine::error::quoted;
 use lalian_core::engine::terms::Control;
 use lalian_core::{Error, Result, error, refuse};
@@ -84,3 +85,10 @@ pub fn parse_encoding(label: &str) -> Result<&'static Encoding> {
         )
     })
 }
+
+/// The secret of the mask `hash`, if the environment has one.
+pub fn mask_secret() -> Option<Secret> {
+    Secret::new(&std::env::var(MASK_KEY_VARIABLE).ok()?)
+}
+
+pub const MASK_KEY_VARIABLE: &str = "LALIAN_MASK_KEY";

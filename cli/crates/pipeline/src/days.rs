@@ -125,6 +125,8 @@ impl RunDays {
                 });
             }
         }
+        days.retain(|&day| !standing.is_fixed(day));
+        left.retain(|gap| !standing.is_fixed(gap.to));
         (days, left)
     }
 }

@@ -4,7 +4,7 @@ use lalian_core::engine::merge::Plan;
 use lalian_core::engine::table::{Column, Header, TableSpec, schema_of};
 use lalian_core::{Day, Result};
 use lalian_io::formats::parquet::stored_columns;
-use lalian_source::Schema;
+use lalian_source::{Schema, SourceTable};
 use lalian_table::sql::ddl::{Comments, External, StorageFormat};
 
 use crate::TableJob;

@@ -3,18 +3,18 @@
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use lalian_core::engine::table::{Approximation, Column, folded, schema_of};
+use lalian_core::engine::table::{Approximation, Column, TableSpec, folded, schema_of};
 use lalian_core::engine::terms::Control;
 use lalian_core::{Day, Gap, Result};
 use lalian_io::output::ShapedFile;
 use lalian_io::zone::now;
-use lalian_source::{Batch, Rows};
+use lalian_source::{Batch, Rows, SourceTable};
 
 use crate::days::is_too_long;
 use crate::ods::{Manifest, Ods};
 use crate::run::Run;
 use crate::standing::Standing;
-use crate::{TableJob, includes, scratch_folder};
+use crate::{TableJob, scratch_folder};
 
 /// What the second pass is to do with a day.
 pub enum Step {
@@ -85,10 +85,9 @@ impl TableJob<'_> {
             .is_some_and(|&latest| latest > day);
         let is_latest = days.last() == Some(&day) && !has_later_day;
         if self.table.is_daily_snapshot() && !is_latest {
-            let mut reason =
-                "the table has no time column, so MySQL cannot say what it held on a day before \
-                 the last"
-                    .to_owned();
+            let mut reason = "the table has no time column, so MySQL cannot say what it held on a \
+                              day before the last"
+                .to_owned();
             if standing.waiting.contains_key(&day) && !re_extracts {
                 return Ok(from_ods);
             }
@@ -173,6 +172,21 @@ impl TableJob<'_> {
         Some(format!("{finding}; {again} reads it as MySQL has it now"))
     }
 
+    /// `ALTER … MODIFY` may round or cut values without touching the rows' times.
+    fn has_retyped_column(&self, day: Day, columns: &[Column]) -> bool {
+        let before = self
+            .ods
+            .manifest(day.previous())
+            .map(|manifest| manifest.columns)
+            .unwrap_or_default();
+        let is_retyped = |new: &Column| {
+            before
+                .iter()
+                .any(|old| old.name == new.name && old.ty.widened(new.ty) != Some(new.ty))
+        };
+        columns.iter().any(is_retyped)
+    }
+
     fn extract(&self, task: DayTask, standing: &Standing, into: &Ods) -> Result<Manifest> {
         let DayTask {
             day,
@@ -182,14 +196,16 @@ impl TableJob<'_> {
         } = task;
         let source = self.open_source(standing.ledger.as_ref())?;
         if !is_dry_run {
-            self.note_key(source.schema())?;
+            self.note_key(day, source.schema())?;
         }
         let is_partial = day == self.today;
         if !is_partial {
             source.wait_until_past(day)?;
         }
         let (columns, is_whole) = choose_columns(&source.schema().columns, task, standing);
-        let is_whole = is_whole || self.table.is_daily_snapshot();
+        let is_whole = is_whole
+            || self.table.is_daily_snapshot()
+            || (is_latest && self.has_retyped_column(day, &columns));
         let lookback = self.table.lookback.unwrap_or(self.config.source.lookback).0;
         let rows = if is_whole {
             Rows::ExistingOn(day)
@@ -216,10 +232,10 @@ impl TableJob<'_> {
                 shape,
             }))
         })?;
-        self.refuse_shared_keys(&*source)?;
+        self.refuse_shared_keys(&source)?;
         let scans = self.table.key_scan && is_latest && !is_whole;
         if scans {
-            self.scan_keys(&*source, &staging)?;
+            self.scan_keys(&source, standing.spec(), &staging)?;
         }
         if !is_whole {
             self.ods.carry_over(day, &staging, scans)?;
@@ -244,6 +260,7 @@ impl TableJob<'_> {
             columns,
             read_at: Some(read_at),
             approximate,
+            masks: source.masking.masks.clone(),
         };
         into.publish(day, staging, &manifest)?;
         Ok(manifest)
@@ -258,33 +275,40 @@ fn choose_columns(offered: &[Column], task: DayTask, standing: &Standing) -> (Ve
     let day = task.day;
     let days = standing.known_days();
     let mut nearest_first = days.range(..=day).rev().chain(days.range(day..));
+    // A renamed column goes by the table's name for it.
+    let spec = standing.spec();
+    let positions = spec.map(TableSpec::positions_by_name).unwrap_or_default();
+    let name_of = |name: &String| match (spec, positions.get(&folded(name))) {
+        (Some(spec), Some(&column)) => folded(&spec.columns[column].name),
+        _ => folded(name),
+    };
     let known = nearest_first
         .find_map(|&day| standing.columns_of(day))
         .unwrap_or_default();
+    let known = Vec::from_iter(known.iter().map(name_of));
+    let is_known = |column: &Column| known.contains(&name_of(&column.name));
     let mut columns = offered.to_vec();
 
     // Text is read by position, so the table's order stays.
-    let stored = standing
-        .ledger
-        .iter()
-        .flat_map(|ledger| &ledger.spec.columns)
-        .map(|column| &column.name);
-    let order = Vec::from_iter(stored.chain(&known).map(|name| folded(name)));
+    let stored = spec.iter().flat_map(|spec| &spec.columns);
+    let order = Vec::from_iter(
+        stored
+            .map(|column| folded(&column.name))
+            .chain(known.clone()),
+    );
     columns.sort_by_cached_key(|column| {
+        let name = name_of(&column.name);
         order
             .iter()
-            .position(|name| *name == folded(&column.name))
+            .position(|other| *other == name)
             .unwrap_or(usize::MAX)
     });
 
-    let kept = columns
-        .iter()
-        .filter(|column| includes(&known, &column.name))
-        .count();
+    let kept = columns.iter().filter(|column| is_known(column)).count();
     let has_new_column = kept < columns.len();
     // Where a column is gone too, the new one may be it under another name.
     if !task.is_latest && kept == known.len() && !known.is_empty() {
-        columns.retain(|column| includes(&known, &column.name));
+        columns.retain(is_known);
     }
     let has_base = days.range(..day).next_back().is_some_and(|before| {
         !is_too_long(Gap {

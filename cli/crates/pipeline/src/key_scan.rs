@@ -6,21 +6,22 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
 use arrow_array::{ArrayRef, Int32Array, RecordBatch};
-use lalian_core::engine::column::{Cells, ColumnType, convert};
+use lalian_core::engine::column::{Cells, ColumnType, Secret};
 use lalian_core::engine::error::quoted;
 use lalian_core::engine::key::KeyRange;
 use lalian_core::engine::merge::{is_mass_delete, keys_absent};
 use lalian_core::engine::read::DayFilter;
 use lalian_core::engine::sort::{Order, pick_rows, rows_where};
-use lalian_core::engine::table::{Column, folded, schema_of};
+use lalian_core::engine::table::{Column, TableColumn, TableSpec, schema_of};
 use lalian_core::engine::terms::Control;
-use lalian_core::{Day, Result, error, refuse};
+use lalian_core::{Merge, Result, error, refuse};
 use lalian_io::formats::Input;
 use lalian_io::output::ShapedFile;
 use lalian_io::output::staging::Staging;
 use lalian_io::sorter::{Sorted, Sorter};
 use lalian_source::{Batch, Rows, SourceTable};
 
+use crate::mask::is_same_column;
 use crate::ods::{DELETES, KEYS, create_own_file};
 use crate::{TableJob, includes};
 
@@ -51,8 +52,26 @@ pub fn many_deletes_warning(gone: u64, live: u64) -> Option<String> {
 impl TableJob<'_> {
     /// Keeps all the source's keys with the day. Which keys are gone can be told only once the days
     /// before it are merged.
-    pub(crate) fn scan_keys(&self, source: &dyn SourceTable, staging: &Staging) -> Result<()> {
-        let key = self.key_columns(&source.schema().columns)?;
+    pub(crate) fn scan_keys(
+        &self,
+        source: &dyn SourceTable,
+        spec: Option<&TableSpec>,
+        staging: &Staging,
+    ) -> Result<()> {
+        let schema = source.schema();
+        // The day may be merged under the file's key, the table's, or the one that takes their
+        // place.
+        let mut names = self.table.options.key.clone();
+        names.extend(spec.iter().flat_map(|spec| spec.names(&spec.key)));
+        if !self.is_key_covered(schema) {
+            names.extend(schema.unique_indexes.first().into_iter().flatten().cloned());
+        }
+        let mut key = schema.columns.clone();
+        key.retain(|column| {
+            names
+                .iter()
+                .any(|name| is_same_column(spec, name, &column.name))
+        });
         source.read(Rows::All(self.today), &key, &|part| {
             let file = create_own_file(
                 &staging.file(&format!("{KEYS}/{part:05}"))?,
@@ -60,7 +79,7 @@ impl TableJob<'_> {
             )?;
             Ok(Box::new(ShapedFile {
                 file,
-                shape: |batch: Batch| without_nulls(&batch.rows),
+                shape: |batch: Batch| Ok(batch.rows),
             }))
         })?;
         Ok(())
@@ -70,7 +89,7 @@ impl TableJob<'_> {
     /// many they are, and how many were live.
     pub(crate) fn stage_deletes(
         &self,
-        day: Day,
+        merge: &Merge,
         scanned: Input,
         staging: &Staging,
     ) -> Result<(u64, u64)> {
@@ -87,10 +106,10 @@ impl TableJob<'_> {
         }));
         let live = self
             .zipper
-            .scan_keys(DayFilter::AsOf(day.previous()), &offered)?;
+            .scan_keys(DayFilter::AsOf(merge.day.previous()), &offered)?;
         let key = live.spec.plain_columns();
         let order = order_of(&key, key.len());
-        let seen = self.sort_keys(&scanned, &key)?;
+        let seen = self.sort_keys(&scanned, &live.spec, merge.secret.as_ref())?;
 
         let mut file = create_own_file(&staging.file(DELETES)?, &order.schema)?;
         let mut gone_count = 0;
@@ -111,16 +130,22 @@ impl TableJob<'_> {
     }
 
     /// The scanned keys, in the table's types.
-    fn sort_keys(&self, scanned: &Input, key: &[Column]) -> Result<Sorted> {
-        let order = order_of(key, key.len());
+    fn sort_keys(
+        &self,
+        scanned: &Input,
+        key: &TableSpec,
+        secret: Option<&Secret>,
+    ) -> Result<Sorted> {
+        let order = order_of(&key.plain_columns(), key.columns.len());
         let sorter = Sorter::new(order.clone(), self.context);
         scanned.read(self.context, |batch, _| {
-            let as_stored = |Column { name, ty }: &Column| {
+            let as_stored = |column: &TableColumn| {
+                let name = &column.name;
                 let position = batch
                     .schema_ref()
                     .fields()
                     .iter()
-                    .position(|field| folded(field.name()) == folded(name));
+                    .position(|field| is_same_column(Some(key), field.name(), name));
                 let position = position.ok_or_else(|| {
                     error!(
                         Columns,
@@ -130,10 +155,13 @@ impl TableJob<'_> {
                         re_extract = Control::ReExtract
                     )
                 })?;
-                convert(batch.column(position), *ty, &|_, error| error.at(name))
+                column.take(batch.column(position), secret, &|_, error| error.at(name))
             };
-            let columns = key.iter().map(as_stored).collect::<Result<_>>()?;
-            sorter.push(RecordBatch::try_new(order.schema.clone(), columns)?)
+            let columns = key.columns.iter().map(as_stored).collect::<Result<_>>()?;
+            sorter.push(without_nulls(&RecordBatch::try_new(
+                order.schema.clone(),
+                columns,
+            )?)?)
         })?;
         sorter.finish()
     }

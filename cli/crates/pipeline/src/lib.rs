@@ -2,13 +2,18 @@
 //!
 //! This library serves lalian's own front ends, and any release may change it.
 
+mod alter;
 pub mod config;
 mod days;
 pub mod definitions;
+pub mod erase;
 mod extract;
+mod follow;
+mod hold;
 pub mod init;
 mod key_check;
 mod key_scan;
+mod mask;
 mod merge;
 pub mod ods;
 mod post_commit;
@@ -27,6 +32,7 @@ use lalian_source::{SourceTable, TableRequest};
 use lalian_table::Table;
 
 use self::config::{Config, TableConfig};
+use self::mask::MaskedSource;
 use self::ods::Ods;
 use self::state::State;
 
@@ -84,8 +90,8 @@ impl<'a> TableJob<'a> {
         merge
     }
 
-    /// The source's table as it is now, with times as the zipper table has them.
-    fn open_source(&self, ledger: Option<&Ledger>) -> Result<Box<dyn SourceTable + 'a>> {
+    /// The source's table as it is now, with times and masks as the zipper table has them.
+    fn open_source(&self, ledger: Option<&Ledger>) -> Result<MaskedSource<'a>> {
         let table = self.table;
         let times_as_strings = match ledger {
             Some(ledger) => ledger.spec.timestamps == Timestamps::String,
@@ -107,6 +113,7 @@ impl<'a> TableJob<'a> {
             filter: table.filter.as_deref(),
             times_as_strings,
         })?;
+        let source = self.mask_source(source, ledger.map(|ledger| &ledger.spec))?;
         self.key_columns(&source.schema().columns)?;
         Ok(source)
     }

@@ -2,12 +2,14 @@
 //! of it.
 
 use std::collections::BTreeSet;
+use std::collections::btree_map::Entry;
 use std::sync::Mutex;
 
+use lalian_core::engine::column::Mask;
 use lalian_core::engine::key::KeyRange;
 use lalian_core::engine::merge::{InputStatistics, Plan};
 use lalian_core::engine::read::DayFilter;
-use lalian_core::engine::table::{Approximation, Ledger, schema_of};
+use lalian_core::engine::table::{Approximation, Ledger, folded, schema_of};
 use lalian_core::engine::terms::Control;
 use lalian_core::{Code, Day, Error, Merge, Result, Summary, error, refuse};
 use lalian_io::context::{into_inner, lock};
@@ -35,21 +37,33 @@ impl TableJob<'_> {
         })?;
         let ledger = self.zipper.ledger_if_any()?;
         let merge = self.merge_for(run, day, &stored)?;
-        let merged = self.admit_key(run).and_then(|()| {
-            let merged = self.merge_stored(&merge, ledger.as_ref(), &stored);
-            merged.map_err(|error| {
-                if run.dry_run {
-                    error.for_fixed_input()
-                } else {
-                    advise(error, &load.place)
+        let merged = self
+            .prepare(run, &merge, ledger.as_ref(), &stored)
+            .and_then(|conversions| {
+                if run.dry_run && !conversions.is_empty() {
+                    return Ok((None, conversions));
                 }
-            })
-        });
+                match self.merge_stored(&merge, self.zipper.ledger_if_any()?.as_ref(), &stored) {
+                    Ok(summary) => Ok((Some(summary), conversions)),
+                    Err(error) if run.dry_run => Err(error.for_fixed_input()),
+                    Err(error) => {
+                        conversions.iter().for_each(|line| self.warn(line));
+                        Err(advise(error, &load.place))
+                    }
+                }
+            });
         if let Place::Pending = load.place {
             self.ods
                 .resolve_pending_day(day, self.zipper.ledger()?.loads.get(&day))?;
         }
-        let mut summary = merged?;
+        let (summary, conversions) = merged?;
+        let Some(mut summary) = summary else {
+            let reason = format!(
+                "a run would first change the table, since {}",
+                conversions.join("; ")
+            );
+            return Ok(Outcome::Skipped { day, reason });
+        };
 
         summary.warnings.extend(load.warnings);
         summary
@@ -70,7 +84,37 @@ impl TableJob<'_> {
             zero_dates: manifest.map_or(0, |manifest| manifest.zero_dates),
             partial: merge.partial,
             approximate_because: merge.approximate,
+            conversions,
         })
+    }
+
+    /// Holds the day's merge, or makes the table follow its types and returns a line for each that
+    /// changed.
+    fn prepare(
+        &self,
+        run: &Run,
+        merge: &Merge,
+        ledger: Option<&Ledger>,
+        stored: &OdsDay,
+    ) -> Result<Vec<String>> {
+        let Some(ledger) = ledger else {
+            return self.admit_key(run, merge.day, None).map(|()| Vec::new());
+        };
+        let spec = &ledger.spec;
+        let columns = stored
+            .manifest
+            .as_ref()
+            .map_or(&[][..], |manifest| &manifest.columns);
+        if !merge.allow_missing_columns && !columns.is_empty() {
+            self.admit_columns(ledger, merge.day, columns)?;
+        }
+        self.admit_settings(spec)?;
+        self.admit_key(run, merge.day, Some(spec))?;
+        let mut conversions = Vec::new();
+        for (column, was) in self.retyped_columns(spec, columns) {
+            conversions.extend(self.follow(stored, spec, column, was, run.dry_run)?);
+        }
+        Ok(conversions)
     }
 
     fn merge_for(&self, run: &Run, day: Day, stored: &OdsDay) -> Result<Merge> {
@@ -84,6 +128,14 @@ impl TableJob<'_> {
             merge.snapshot = manifest.snapshot;
             merge.partial = manifest.partial;
             merge.read_at.clone_from(&manifest.read_at);
+            merge.masks.clone_from(&manifest.masks);
+        }
+        // A day that was read before a mask was set is masked on its way into the table.
+        merge.secret = self.config.mask_secret()?;
+        for (name, &rule) in &self.table.mask {
+            if let Entry::Vacant(entry) = merge.masks.entry(folded(name)) {
+                entry.insert(Mask::new(rule, merge.secret.as_ref())?);
+            }
         }
         Ok(merge)
     }
@@ -124,7 +176,7 @@ impl TableJob<'_> {
         );
         let mut warnings = Vec::new();
         let is_settled_now = match ledger {
-            Some(ledger) if !stored.settled_layer().exists()? => {
+            Some(ledger) if stored.is_unsettled()? => {
                 self.settle(merge, ledger, stored, &settled, &mut warnings)?
             }
             _ => false,
@@ -166,7 +218,7 @@ impl TableJob<'_> {
         let day = merge.day;
         if let Some(keys) = stored.scanned_keys()? {
             let staging = Staging::beside(layer)?;
-            let (gone, live) = self.stage_deletes(day, keys, &staging)?;
+            let (gone, live) = self.stage_deletes(merge, keys, &staging)?;
             self.guard_deletes(gone, live, merge.allow_mass_delete)?;
             warnings.extend(many_deletes_warning(gone, live));
             if gone > 0 && !merge.dry_run {
@@ -246,11 +298,13 @@ impl TableJob<'_> {
     fn gap_warning(&self, day: Day, ledger: Option<&Ledger>) -> Option<String> {
         let first = ledger?.loads.range(..day).next_back()?.0.next();
         let run = self.context.terms.spell(Control::Run);
-        (first < day && !self.table.is_daily_snapshot()).then(|| format!(
-            "{first} to {} have no load, so changes of those days are missing; {run} with no date \
-             fills in up to a year of them",
-            day.previous()
-        ))
+        (first < day && !self.table.is_daily_snapshot()).then(|| {
+            format!(
+                "{first} to {} have no load, so changes of those days are missing; {run} with no \
+                 date fills in up to a year of them",
+                day.previous()
+            )
+        })
     }
 }
 

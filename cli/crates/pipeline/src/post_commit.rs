@@ -9,6 +9,7 @@ use std::process::Command;
 
 use lalian_core::engine::table::{Column, Ledger};
 use lalian_core::{Day, Result, error, refuse};
+use lalian_io::settings::MASK_KEY_VARIABLE;
 use lalian_table::sql::ddl::External;
 use lalian_table::sql::{Statement, script};
 use serde::{Deserialize, Serialize};
@@ -37,7 +38,7 @@ impl TableJob<'_> {
             return Ok(());
         };
         let (commit, writer) = self.zipper.recover()?;
-        let days = self.expire(&ledger)?;
+        let days = self.expire_ods(&ledger)?;
         if self.config.after_commit.is_none() && self.table.export.is_none() {
             return Ok(());
         }
@@ -84,7 +85,7 @@ impl TableJob<'_> {
     }
 
     /// Removes the merged days that are past `keep_days`, and returns the merged days that stay.
-    fn expire(&self, ledger: &Ledger) -> Result<Vec<Day>> {
+    fn expire_ods(&self, ledger: &Ledger) -> Result<Vec<Day>> {
         if let (Some(kept), Some(last)) = (self.config.ods.keep_days, ledger.last_day()) {
             let waiting = self
                 .ods
@@ -157,6 +158,7 @@ impl TableJob<'_> {
             .env("LALIAN_DAY", day.map(String::from).unwrap_or_default())
             .env("LALIAN_SQL_FILE", file.path())
             .env_remove("MYSQL_PWD")
+            .env_remove(MASK_KEY_VARIABLE)
             .stdin(file.reopen().map_err(failed)?)
             .stdout(std::io::stderr())
             .status()

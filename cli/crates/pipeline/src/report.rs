@@ -33,6 +33,9 @@ pub enum Outcome {
         partial: bool,
         #[serde(skip_serializing_if = "BTreeSet::is_empty")]
         approximate_because: BTreeSet<Approximation>,
+        /// A line for each column whose new type the table has followed.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        conversions: Vec<String>,
     },
     Skipped {
         day: Day,

@@ -184,10 +184,12 @@ impl<'a> TableRun<'a> {
     fn slips(&self, standing: &Standing, long_gaps: &[Gap]) -> Vec<String> {
         let name = &self.job.table.name;
         let terms = self.job.context.terms;
-        let future = standing.future_days.iter().map(|day| format!(
-            "it has a load for {day}, which has not begun; `lalian rollback {name} --only {day}` \
-             drops that"
-        ));
+        let future = standing.future_days.iter().map(|day| {
+            format!(
+                "it has a load for {day}, which has not begun; `lalian rollback {name} --only \
+                 {day}` drops that"
+            )
+        });
         let gaps = long_gaps.iter().map(|Gap { from, to }| {
             format!(
                 "{from} to {to} are too many days to fill in unasked; if the load of {} is a \
@@ -284,7 +286,9 @@ impl<'a> TableRun<'a> {
         // The hook hears of the days that did get in, even if a later one failed.
         if !self.run.dry_run
             && !self.is_stopped()
-            && let Err(error) = job.run_post_commit_hook(&self.merged)
+            && let Err(error) = job
+                .expire_history()
+                .and_then(|()| job.run_post_commit_hook(&self.merged))
         {
             if self.failures.is_empty() || error.code() == Code::Aborted {
                 self.failures.push((None, error));

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lalian_core::engine::table::{Ledger, LoadRecord};
+use lalian_core::engine::table::{Ledger, LoadRecord, TableSpec};
 use lalian_core::{Day, Result};
 
 use crate::TableJob;
@@ -67,7 +67,7 @@ impl TableJob<'_> {
                 (None, _) if !is_before_first => true,
                 (None, manifest) => manifest.as_ref().is_some_and(|manifest| manifest.snapshot),
             };
-            if is_waiting {
+            if is_waiting && !standing.is_fixed(day) {
                 first.get_or_insert(day);
                 standing.waiting.insert(day, manifest);
             }
@@ -77,6 +77,17 @@ impl TableJob<'_> {
 }
 
 impl Standing {
+    pub fn spec(&self) -> Option<&TableSpec> {
+        self.ledger.as_ref().map(|ledger| &ledger.spec)
+    }
+
+    /// Whether the day can no longer be merged.
+    pub fn is_fixed(&self, day: Day) -> bool {
+        self.ledger
+            .as_ref()
+            .is_some_and(|ledger| ledger.is_fixed(day))
+    }
+
     pub fn loads(&self) -> impl DoubleEndedIterator<Item = (Day, &LoadRecord)> {
         self.ledger
             .iter()
@@ -119,7 +130,7 @@ impl Standing {
                     .collect(),
             );
         }
-        let spec = &self.ledger.as_ref()?.spec;
+        let spec = self.spec()?;
         Some(spec.names(&spec.positions_of(&self.load(day)?.columns)))
     }
 

@@ -37,6 +37,8 @@ pub struct KeyState {
     pub key: Vec<String>,
     /// If none does any more, the unique indexes that there are instead.
     pub lost_to: Option<Vec<Vec<String>>>,
+    /// The first day that was read without one.
+    pub lost_on: Option<Day>,
 }
 
 impl State {

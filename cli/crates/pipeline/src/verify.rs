@@ -16,7 +16,7 @@ use lalian_io::output::staging::Staging;
 use lalian_io::sorter::{Sorted, Sorter};
 use lalian_io::store::Location;
 use lalian_io::zone::now;
-use lalian_source::{Batch, Rows};
+use lalian_source::{Batch, Rows, SourceTable};
 use lalian_table::LISTED;
 use serde::Serialize;
 
@@ -93,6 +93,9 @@ impl TableJob<'_> {
         ) else {
             return Ok(false);
         };
+        if ledger.is_fixed(yesterday) {
+            return Ok(false);
+        }
         let Some(agreed_on) = self.last_agreement(ledger, yesterday)? else {
             return Ok(true);
         };
@@ -224,7 +227,7 @@ impl TableJob<'_> {
 
     fn read_present(&self, ledger: &Ledger, day: Day) -> Result<Present> {
         let source = self.open_source(Some(ledger))?;
-        self.admit_key_in(source.schema())?;
+        self.admit_key_in(source.schema(), &ledger.spec)?;
         if ledger.loads.get(&day).is_some_and(|load| !load.partial) {
             source.wait_until_past(day)?;
         }
@@ -270,7 +273,7 @@ impl TableJob<'_> {
             Ok(())
         };
         source.read(Rows::All(day), &columns, &|_| Ok(Box::new(&take)))?;
-        self.refuse_shared_keys(&*source)?;
+        self.refuse_shared_keys(&source)?;
         Ok(Present {
             settled: settled.finish()?,
             aside: aside.finish()?,

@@ -49,6 +49,7 @@ pub struct TableRequest<'a> {
     pub times_as_strings: bool,
 }
 
+#[derive(Clone)]
 pub struct Schema {
     /// The shard column first, and no excluded one.
     pub columns: Vec<Column>,

@@ -74,13 +74,18 @@ impl Table {
             ..commit.clone()
         })?;
         check.add(faults.into_iter().flatten());
-        check.add(foreign_files(&self.folder, Some(commit))?.iter().map(|name| {
-            let message = format!(
-                "{} is a foreign file, which other engines read as rows of the table; move it away",
-                self.folder.root.join(name)
-            );
-            Problem::of_file(ProblemKind::ForeignFile, name, message)
-        }));
+        check.add(
+            foreign_files(&self.folder, Some(commit))?
+                .iter()
+                .map(|name| {
+                    let message = format!(
+                        "{} is a foreign file, which other engines read as rows of the table; \
+                         move it away",
+                        self.folder.root.join(name)
+                    );
+                    Problem::of_file(ProblemKind::ForeignFile, name, message)
+                }),
+        );
         if self.stays_unpublished(commit)? {
             let message = format!(
                 "other engines see too few rows in {0}, or some twice, since a writer died or the \

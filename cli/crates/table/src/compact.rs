@@ -14,7 +14,7 @@ use serde::Serialize;
 use crate::Table;
 use crate::distributed::Distributed;
 use crate::files::Files;
-use crate::rewrite::Rewriter;
+use crate::rewriter::Rewriter;
 use crate::transaction::Transaction;
 
 /// Late and corrected days mostly fall within this many days, and are cheapest while each has files

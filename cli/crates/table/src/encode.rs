@@ -1,10 +1,12 @@
 //! Writes a table's Parquet files: one row group, with the end column last, so that closing rows
 //! needs only a new tail.
 
+use std::sync::Arc;
+
 use arrow_array::{Date32Array, RecordBatch};
 use arrow_schema::{Field, Schema, SchemaRef};
+use lalian_core::Result;
 use lalian_core::engine::table::{TableSpec, byte_size, closes, schema_of, starts};
-use lalian_core::{Result, error};
 use lalian_io::context::Context;
 use lalian_io::formats::parquet::{
     failed, hive_schema, properties, stored_columns, with_stored_times,
@@ -13,9 +15,10 @@ use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::file::metadata::{
     ColumnChunkMetaData, FileMetaData, KeyValue, ParquetMetaData, ParquetMetaDataWriter,
+    RowGroupMetaData,
 };
 use parquet::file::writer::SerializedFileWriter;
-use parquet::schema::types::ColumnPath;
+use parquet::schema::types::{ColumnDescPtr, ColumnPath};
 
 use crate::day_column;
 use crate::key_index::{KEY_INDEX_KEY, KeyIndex};
@@ -169,23 +172,30 @@ pub fn encode_tail(
 ) -> Result<Encoded> {
     let old = file.metadata().file_metadata();
     let group = file.metadata().row_group(0);
-    let Some((_, kept)) = group.columns().split_last() else {
-        return Err(error!(Internal, "a file has no columns"));
-    };
+    // The spec's names and ids, which a rename has changed.
+    let schema = Arc::new(hive_schema(&file_schema(spec), false).map_err(failed)?);
+    let renamed = group
+        .columns()
+        .iter()
+        .zip(schema.columns())
+        .take(spec.start_position() + 1);
+    let kept = renamed
+        .map(|(chunk, column)| described_as(chunk, column.clone()))
+        .collect::<Result<Vec<_>>>()?;
     let (bytes, end) = day_column::encode(
         &spec.convention.write_ends(closes),
-        old.schema_descr().column(kept.len()),
+        schema.column(kept.len()),
         offset,
     )?;
     let mut bytes = bytes.to_vec();
-    let columns = [kept, &[end.metadata]].concat();
+    let columns = [&kept[..], &[end.metadata]].concat();
     let unpacked = columns
         .iter()
         .map(ColumnChunkMetaData::uncompressed_size)
         .sum();
-    let group = group
-        .clone()
-        .into_builder()
+    let group = RowGroupMetaData::builder(schema.clone())
+        .set_num_rows(group.num_rows())
+        .set_ordinal(0)
         .set_total_byte_size(unpacked)
         .set_column_metadata(columns)
         .build()
@@ -210,11 +220,32 @@ pub fn encode_tail(
         old.num_rows(),
         created_by,
         Some(entries),
-        old.schema_descr_ptr(),
+        schema,
         orders,
     );
     ParquetMetaDataWriter::new(&mut bytes, &ParquetMetaData::new(footer, vec![group]))
         .finish()
         .map_err(failed)?;
     Ok(Encoded::of(bytes))
+}
+
+/// The same bytes, as those of a column that may have another name.
+fn described_as(chunk: &ColumnChunkMetaData, column: ColumnDescPtr) -> Result<ColumnChunkMetaData> {
+    if chunk.column_path() == column.path()
+        && chunk.column_descr().self_type() == column.self_type()
+    {
+        return Ok(chunk.clone());
+    }
+    let mut described = ColumnChunkMetaData::builder(column)
+        .set_encodings_mask(*chunk.encodings_mask())
+        .set_num_values(chunk.num_values())
+        .set_compression(chunk.compression())
+        .set_total_compressed_size(chunk.compressed_size())
+        .set_total_uncompressed_size(chunk.uncompressed_size())
+        .set_data_page_offset(chunk.data_page_offset())
+        .set_dictionary_page_offset(chunk.dictionary_page_offset());
+    if let Some(statistics) = chunk.statistics() {
+        described = described.set_statistics(statistics.clone());
+    }
+    described.build().map_err(failed)
 }

@@ -5,6 +5,7 @@
 //!
 //! This library serves lalian's own front ends, and any release may change it.
 
+mod alter;
 mod check;
 pub mod cluster;
 mod commit;
@@ -23,7 +24,7 @@ mod pages;
 mod part_file;
 mod partition;
 mod publish;
-mod rewrite;
+mod rewriter;
 mod rollback;
 pub mod sql;
 #[cfg(test)]
@@ -121,6 +122,7 @@ impl Table {
     /// The versions of some days, of all keys or of the one with these values.
     pub fn scan(&self, days: DayFilter, key: Option<&[String]>) -> Result<Scan> {
         let commit = Commit::current(&self.folder)?;
+        commit.ledger.admit_reading(days)?;
         self.context.stage("scanning", "", None);
         let key = key
             .map(|values| commit.ledger.spec.parse_key(values))

@@ -13,7 +13,7 @@ use crate::distributed::Distributed;
 use crate::files::Files;
 use crate::load::{leave_in_files, sort_load};
 use crate::partition::Partition;
-use crate::rewrite::Rewriter;
+use crate::rewriter::Rewriter;
 use crate::transaction::Transaction;
 
 impl Table {

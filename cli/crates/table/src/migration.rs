@@ -22,7 +22,7 @@ use crate::Table;
 use crate::check::{Check, LISTED};
 use crate::commit::Commit;
 use crate::files::Files;
-use crate::rewrite::Rewriter;
+use crate::rewriter::Rewriter;
 
 /// Another tool's zipper files.
 pub struct OtherTable<'a> {

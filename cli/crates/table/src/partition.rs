@@ -12,7 +12,7 @@ use lalian_io::context::{Context, into_inner, lock};
 use lalian_io::sorter::Sorted;
 
 use crate::files::Files;
-use crate::rewrite::Rewriter;
+use crate::rewriter::Rewriter;
 
 /// What the general path holds in memory for each stored row that it concerns.
 const BYTES_PER_CONCERNED_ROW: usize = 256;

@@ -64,13 +64,15 @@ pub fn publish(folder: &Folder, commit: &Commit, context: &Context) -> Result<()
         return publish(folder, &Commit::current(folder)?, &context);
     }
     // Format 1 kept the files that its last commit replaced, and did not list them again.
-    for name in commit
-        .kept
-        .iter()
-        .map(|file| &file.name)
-        .chain(&commit.retired)
-    {
-        retired.remove(name);
+    if !commit.is_final() {
+        for name in commit
+            .kept
+            .iter()
+            .map(|file| &file.name)
+            .chain(&commit.retired)
+        {
+            retired.remove(name);
+        }
     }
     // A staged file of a later commit may be a living writer's.
     let is_spent = |name: &&String| commit_of(name).is_some_and(|number| number <= commit.number);

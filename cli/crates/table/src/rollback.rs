@@ -1,6 +1,7 @@
-//! Drops loads from a table on disk.
+//! Drops loads, or old history, from a table on disk.
 
-use lalian_core::engine::merge::{DroppedLoad, Operation};
+use lalian_core::engine::alter::Expiry;
+use lalian_core::engine::merge::{DroppedLoad, Operation, Sweep};
 use lalian_core::engine::table::Storage;
 use lalian_core::engine::terms::Control;
 use lalian_core::{Day, Merge, Options, Result, Rollback};
@@ -8,43 +9,67 @@ use lalian_io::formats::Input;
 
 use crate::Table;
 use crate::commit::Commit;
-use crate::rewrite::Rewriter;
+use crate::rewriter::Rewriter;
+use crate::transaction::Transaction;
 
 impl Table {
     /// Drops the loads after a day.
     pub fn rollback(&self, to: Day, dry_run: bool) -> Result<Rollback> {
         let mut transaction = self.transaction(dry_run)?;
-        let files = self.files_of(transaction.existing()?)?;
         let (ledger, mut report) =
             Rollback::plan(&transaction.existing()?.ledger, to, self.context.terms)?;
-        let parts = report.parts(&*files);
-        let rewriter = Rewriter::new(&transaction, &files, self.in_place);
-        self.context
-            .stage("rolling back", "files", Some(parts.len() as u64));
-        let explain = |error| transaction.explain(error);
-        for wave in parts.chunks(8 * self.context.workers) {
-            let edits = self
-                .context
-                .each(wave, |&part| Ok((part, report.edits(&*files, part)?)))
-                .map_err(explain)?;
-            edits.iter().for_each(|(part, edits)| {
-                report.count(files.parts()[*part].statistics.kind, edits)
-            });
-            if !dry_run {
-                rewriter.edit(edits).map_err(explain)?;
-            }
-            self.context.advance(wave.len())?;
-        }
+        self.sweep(&transaction, &mut report, "rolling back", dry_run)?;
         if !report.dropped_days.is_empty() {
             report
                 .warnings
                 .extend(self.pipeline_warning(transaction.existing()?));
         }
         if !dry_run {
-            rewriter.flush_tails()?;
             transaction.commit(Operation::Rollback, ledger, None)?;
         }
         Ok(report)
+    }
+
+    /// Gives up the history before a day, or only the notes that corrections of it need.
+    pub fn expire(&self, before: Day, notes_only: bool, dry_run: bool) -> Result<Expiry> {
+        let mut transaction = self.transaction(dry_run)?;
+        let (ledger, mut report) =
+            Expiry::plan(&transaction.existing()?.ledger, before, notes_only)?;
+        self.sweep(&transaction, &mut report, "expiring", dry_run)?;
+        report.warnings.clone_from(&transaction.warnings);
+        if !dry_run {
+            transaction.commit(Operation::Expire, ledger, None)?;
+        }
+        Ok(report)
+    }
+
+    /// Counts a sweep's edits, and stages them unless this is a dry run.
+    fn sweep(
+        &self,
+        transaction: &Transaction,
+        sweep: &mut impl Sweep,
+        stage: &str,
+        dry_run: bool,
+    ) -> Result<()> {
+        let files = self.files_of(transaction.existing()?)?;
+        let parts = sweep.parts(&*files);
+        let rewriter = Rewriter::new(transaction, &files, self.in_place);
+        self.context.stage(stage, "files", Some(parts.len() as u64));
+        let explain = |error| transaction.explain(error);
+        for wave in parts.chunks(8 * self.context.workers) {
+            let edits = self
+                .context
+                .each(wave, |&part| Ok((part, sweep.edits(&*files, part)?)))
+                .map_err(explain)?;
+            for (part, edits) in &edits {
+                sweep.count(files.parts()[*part].statistics.kind, edits);
+            }
+            if !dry_run {
+                rewriter.edit(edits).map_err(explain)?;
+            }
+            self.context.advance(wave.len())?;
+        }
+        rewriter.flush_tails()
     }
 
     /// Drops one day's load.

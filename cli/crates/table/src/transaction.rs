@@ -75,6 +75,7 @@ impl Transaction {
             .base
             .iter()
             .try_for_each(|base| publish(folder, base, context))?;
+        transaction.forget_the_past()?;
         Ok(transaction)
     }
 
@@ -285,6 +286,48 @@ impl Transaction {
         self.make(commit)
     }
 
+    /// Commits the staged files so that nothing of the table before stays: no replaced file, and no
+    /// older commit, which names keys.
+    pub fn commit_for_good(&mut self, operation: Operation, ledger: Ledger) -> Result<()> {
+        let mut commit = self.next_commit(operation, ledger, None)?;
+        commit.kept.clear();
+        if let Some(command) = &mut commit.command {
+            command.is_final = true;
+        }
+        self.make(commit)?;
+        self.forget_the_past()
+    }
+
+    /// After a final command, empties every older commit. The one before it goes last, and so shows
+    /// that this is done.
+    fn forget_the_past(&self) -> Result<()> {
+        let Some(last) = self.base.as_ref().filter(|base| base.is_final()) else {
+            return Ok(());
+        };
+        let is_empty = |number| {
+            Ok::<_, Error>(
+                if_found(self.folder.commit(number).open())?.is_none_or(|file| file.size() == 0),
+            )
+        };
+        if is_empty(last.number - 1)? {
+            return Ok(());
+        }
+        for number in 1..last.number {
+            if !is_empty(number)? {
+                self.empty_commit(number)?;
+            }
+        }
+        self.folder.commits().sync_folder()
+    }
+
+    fn empty_commit(&self, number: u64) -> Result<()> {
+        let (name, empty) = self.stage(Purpose::Commit)?;
+        empty.write(&[])?;
+        empty.rename(&self.folder.commit(number))?;
+        lock(&self.staged).remove(&name);
+        Ok(())
+    }
+
     /// Makes a commit that [`Self::next_commit`] drafted the table's last, and publishes it.
     pub fn make(&mut self, commit: Commit) -> Result<()> {
         self.context.stage("committing", "", None);
@@ -386,6 +429,7 @@ impl Transaction {
                 operation,
                 follows: self.number() - 1,
                 merged_days: BTreeSet::new(),
+                is_final: false,
             },
         }
     }
@@ -436,12 +480,9 @@ impl Transaction {
             .filter(|&number| number < oldest);
         for number in spared_before.into_iter().chain([oldest]) {
             if number > 0 && Some(number) != undo_to {
-                let (_, empty) = self.stage(Purpose::Commit)?;
-                empty.write(&[])?;
-                empty.rename(&self.folder.commit(number))?;
+                self.empty_commit(number)?;
             }
         }
-        lock(&self.staged).clear();
         Ok(())
     }
 }

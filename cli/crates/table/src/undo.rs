@@ -25,6 +25,13 @@ impl Table {
                 folder = self.folder
             );
         };
+        if command.is_final {
+            refuse!(
+                NotFound,
+                "the last command erased or masked values in {folder}, which cannot be undone",
+                folder = self.folder
+            );
+        }
         let earlier = match command.follows {
             0 => unmade(&last),
             number => Commit::read(&self.folder, number)?,

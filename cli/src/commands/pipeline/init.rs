@@ -77,7 +77,7 @@ impl InitArgs {
             let tables = match draft.tables.len() {
                 0 if self.add => return format!("{name} lacks no table that can be loaded"),
                 0 => return format!("wrote {name}, in which no table has a key yet"),
-                ..=5 => draft.tables.join(", "),
+                1..=5 => draft.tables.join(", "),
                 count => format!("{count} tables"),
             };
             let done = if self.add {

@@ -19,8 +19,8 @@ use crate::commands::{Invocation, verdict};
 /// --json prints a line for each table and day.
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  lalian run\n  lalian run --date 2026-03-01 --json\n  lalian run --from \
-             2026-03-01 --to 2026-03-07 --table orders"
+    after_help = "Examples:\n  lalian run\n  lalian run --date 2026-03-01 --json\n  lalian run \
+                  --from 2026-03-01 --to 2026-03-07 --table orders"
 )]
 pub struct RunArgs {
     /// The day to run
@@ -118,6 +118,7 @@ fn print_report(invocation: &Invocation, report: &Report, dry_run: bool) -> Resu
             zero_dates,
             partial,
             approximate_because,
+            conversions,
             ..
         } => {
             warnings.extend(&summary.warnings);
@@ -134,6 +135,7 @@ fn print_report(invocation: &Invocation, report: &Report, dry_run: bool) -> Resu
             if *zero_dates > 0 {
                 text += &format!("; {zero_dates} zero date(s) became NULL");
             }
+            text.extend(conversions.iter().map(|line| format!("\n{table}: {line}")));
             text + dry_run_note(dry_run)
         }
         Outcome::Skipped { day, reason } => format!("{table} {day} skipped: {reason}"),

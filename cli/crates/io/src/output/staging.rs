@@ -36,6 +36,11 @@ fn prefix(role: &str, tag: &str) -> String {
     format!("_lalian-{role}-{:08x}-", crc32fast::hash(tag.as_bytes()))
 }
 
+/// Whether a folder of this name holds files that were never published.
+pub fn is_staging(name: &str) -> bool {
+    name.starts_with("_lalian-staging-")
+}
+
 fn set_aside(destination: &Location) -> Location {
     destination
         .parent()

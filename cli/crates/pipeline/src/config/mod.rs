@@ -11,11 +11,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use lalian_core::engine::column::Secret;
 use lalian_core::engine::error::quoted;
 use lalian_core::engine::terms::Control;
 use lalian_core::{Result, error, refuse};
 use lalian_io::context::Context;
-use lalian_io::settings::{parse_character, read_settings};
+use lalian_io::settings::{mask_secret, parse_character, read_settings};
 use lalian_io::store::Location;
 use lalian_io::zone::Zone;
 use lalian_source::mysql::database::{Database, Settings};
@@ -47,11 +48,15 @@ pub struct Config {
     master: Option<String>,
     #[serde(default)]
     spark_options: Vec<String>,
+    /// Holds the secret of the mask `hash`.
+    mask_key_file: Option<PathBuf>,
     pub source: SourceConfig,
     #[serde(default)]
     pub ods: OdsConfig,
     #[serde(default, rename = "table")]
     pub tables: Vec<TableConfig>,
+    #[serde(skip)]
+    pub file: PathBuf,
     /// The file's folder, against which its paths count.
     #[serde(skip)]
     pub folder: PathBuf,
@@ -202,6 +207,7 @@ impl Config {
     /// As if the text were the file's. It may have no table.
     pub(crate) fn of_text(text: &str, path: &Path) -> Result<Self> {
         let mut config = syntax::parse(text).map_err(|error| error.at(path.display()))?;
+        config.file = path.to_path_buf();
         config.folder = path.parent().map(Path::to_path_buf).unwrap_or_default();
         config
             .validate()
@@ -344,6 +350,13 @@ impl Config {
             Location::parse(path)
         } else {
             Location::parse(&self.folder.join(path).to_string_lossy())
+        }
+    }
+
+    pub fn mask_secret(&self) -> Result<Option<Secret>> {
+        match &self.mask_key_file {
+            Some(file) => Ok(Secret::new(&read_password(&self.folder.join(file))?)),
+            None => Ok(mask_secret()),
         }
     }
 

@@ -11,11 +11,13 @@ use toml::de::{DeTable, DeValue, Deserializer, ValueDeserializer};
 use super::Config;
 
 /// The keys of a `[[table]]` that name none of its columns or places.
-const DEFAULTS: [&str; 13] = [
+const DEFAULTS: [&str; 15] = [
     "allow_missing_columns",
+    "correction_days",
     "day_format",
     "end_column",
     "engine",
+    "history_days",
     "in_place",
     "interval",
     "key_scan",

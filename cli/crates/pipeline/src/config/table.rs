@@ -1,5 +1,8 @@
 //! The settings of one `[[table]]`.
 
+use std::collections::BTreeMap;
+
+use lalian_core::engine::column::MaskRule;
 use lalian_core::engine::error::quoted;
 use lalian_core::{Options, Result, refuse};
 use lalian_table::cluster::Engine;
@@ -28,6 +31,12 @@ pub struct TableConfig {
     pub verify_every: Option<Period>,
     pub max_delete: Option<f64>,
     pub allow_missing_columns: bool,
+    /// Rules by column.
+    pub mask: BTreeMap<String, MaskRule>,
+    /// How many days' slices stay, counted back from the table's last.
+    pub history_days: Option<u32>,
+    /// How many days can still be corrected, counted the same way.
+    pub correction_days: Option<u32>,
     pub ods: Option<String>,
     pub zipper: Option<String>,
     pub in_place: bool,
@@ -82,6 +91,18 @@ impl TableConfig {
             refuse!(
                 Options,
                 "table {name}: max_delete is a share between 0 and 1, such as 0.05",
+                name
+            );
+        }
+        // The last day must stay open to its verification.
+        if [self.history_days, self.correction_days]
+            .into_iter()
+            .flatten()
+            .any(|days| days < 2)
+        {
+            refuse!(
+                Options,
+                "table {name}: history_days and correction_days are at least 2",
                 name
             );
         }

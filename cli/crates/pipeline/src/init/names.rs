@@ -5,19 +5,21 @@ use std::collections::HashSet;
 use lalian_core::engine::table::folded;
 use lalian_source::mysql::survey::ColumnFacts;
 
-const CREATED: &str = "create created creation c crt add added insert inserted reg register registered submit \
-         创建 添加 注册 录入 提交";
-const MODIFIED: &str = "update updated upd modify modified modification mod m u change changed datachange edit \
-         edited operate operation oper op revise revised 更新 修改 编辑 操作 变更";
+const CREATED: &str = "create created creation c crt add added insert inserted reg register \
+                       registered submit 创建 添加 注册 录入 提交";
+const MODIFIED: &str = "update updated upd modify modified modification mod m u change changed \
+                        datachange edit edited operate operation oper op revise revised 更新 修改 \
+                        编辑 操作 变更";
 /// Steps in a record's life, each of which is stamped when it happens.
-const EVENTS: &str = "pay paid payment deliver delivery delivered ship shipped receive received finish \
-         finished complete completed cancel canceled cancelled refund refunded close closed handle \
-         use used using audit review comment confirm delete deleted login callback";
+const EVENTS: &str = "pay paid payment deliver delivery delivered ship shipped receive received \
+                      finish finished complete completed cancel canceled cancelled refund \
+                      refunded close closed handle use used using audit review comment confirm \
+                      delete deleted login callback";
 const BEFORE: &str = "gmt last latest date time dt f sys db row 最后 最近";
 const AFTER: &str = "timestamp datetime time date tm at on ts dt ms atms lasttime 时间 日期";
-const SENSITIVE: &str = "password passwd pwd secret token salt phone mobile telephone email idcard idno identity \
-         passport bankcard cardno address birthday realname receivername openid 密码 密钥 手机 电话 邮箱 身份证 \
-         银行卡 姓名 生日";
+const SENSITIVE: &str = "password passwd pwd secret token salt phone mobile telephone email \
+                         idcard idno identity passport bankcard cardno address birthday realname \
+                         receivername openid 密码 密钥 手机 电话 邮箱 身份证 银行卡 姓名 生日";
 
 fn squeezed(name: &str) -> String {
     folded(name).replace(['_', '-', ' '], "")

@@ -10,9 +10,10 @@
 //! _lalian_fix_N/        what a verification found
 //! ```
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use arrow_schema::SchemaRef;
+use lalian_core::engine::column::Mask;
 use lalian_core::engine::table::{Approximation, Column, Header, schema_of};
 use lalian_core::engine::terms::Control;
 use lalian_core::{Result, error, refuse};
@@ -52,6 +53,33 @@ pub struct Manifest {
     pub read_at: Option<String>,
     #[serde(default)]
     pub approximate: BTreeSet<Approximation>,
+    /// By folded name, the masks that the day's values have been through.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub masks: BTreeMap<String, Mask>,
+}
+
+impl Manifest {
+    pub(super) fn encode(&self) -> Result<Vec<u8>> {
+        serde_json::to_vec(self).map_err(|why| error!(Internal, "{why}", why))
+    }
+
+    /// How to read the day's own files.
+    pub(super) fn input_options(&self) -> InputOptions {
+        let StorageFormat::Text { delimiter, escape } = self.stored else {
+            return InputOptions::default();
+        };
+        InputOptions {
+            format: Some(Format::Hive),
+            delimiter: Some(delimiter.to_string()),
+            escaped_by: escape.map(String::from),
+            columns: self
+                .columns
+                .iter()
+                .map(|column| column.name.clone())
+                .collect(),
+            ..InputOptions::default()
+        }
+    }
 }
 
 pub struct OdsDay {
@@ -66,9 +94,14 @@ pub fn create_own_file(location: &Location, schema: &SchemaRef) -> Result<FileWr
 }
 
 fn open_own_file(location: Location) -> Result<Input> {
+    open_file(location, &InputOptions::default())
+}
+
+/// Parquet, whatever its name, unless the options give another format.
+pub(super) fn open_file(location: Location, options: &InputOptions) -> Result<Input> {
     let options = InputOptions {
-        format: Some(Format::Parquet),
-        ..InputOptions::default()
+        format: options.format.or(Some(Format::Parquet)),
+        ..options.clone()
     };
     Opener {
         options: &options,
@@ -144,35 +177,37 @@ impl OdsDay {
         Ok(load)
     }
 
-    fn open_rows(&self, key: &[String]) -> Result<Input> {
-        let open = |options: &InputOptions| {
-            Opener {
-                options,
-                key,
-                partition_column: None,
-            }
-            .open_location(&self.folder)
-        };
-        let Some(Manifest {
-            stored: StorageFormat::Text { delimiter, escape },
+    /// The rows that were extracted.
+    pub fn open_rows(&self, key: &[String]) -> Result<Input> {
+        let options = self
+            .manifest
+            .as_ref()
+            .map(Manifest::input_options)
+            .unwrap_or_default();
+        let mut input = Opener {
+            options: &options,
+            key,
+            partition_column: None,
+        }
+        .open_location(&self.folder)?;
+        if let Some(Manifest {
+            stored: StorageFormat::Text { .. },
             columns,
             ..
         }) = &self.manifest
-        else {
-            return open(&InputOptions::default());
-        };
-        let mut input = open(&InputOptions {
-            format: Some(Format::Hive),
-            delimiter: Some(delimiter.to_string()),
-            escaped_by: escape.map(String::from),
-            columns: columns.iter().map(|column| column.name.clone()).collect(),
-            ..InputOptions::default()
-        })?;
-        input.headers = vec![Header::of_arrow(
-            &self.folder.to_string(),
-            &schema_of(columns),
-        )?];
+        {
+            input.headers = vec![Header::of_arrow(
+                &self.folder.to_string(),
+                &schema_of(columns),
+            )?];
+        }
         Ok(input)
+    }
+
+    /// Whether what its settled layer should say has yet to be found, or may have changed with the
+    /// key.
+    pub fn is_unsettled(&self) -> Result<bool> {
+        Ok(self.folder.join(KEYS).exists()? || !self.settled_layer().exists()?)
     }
 
     pub fn scanned_keys(&self) -> Result<Option<Input>> {

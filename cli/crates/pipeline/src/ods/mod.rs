@@ -7,10 +7,11 @@
 //! ```
 
 mod day;
+mod rewrite;
 
 use arrow_schema::SchemaRef;
 use lalian_core::engine::table::{Ledger, LoadRecord};
-use lalian_core::{Day, Result, error};
+use lalian_core::{Day, Result};
 use lalian_io::output::staging::Staging;
 use lalian_io::output::text::{DelimiterConflict, TextOutput};
 use lalian_io::output::{FileFormat, FileWriter, ParquetOutput};
@@ -22,6 +23,9 @@ pub(crate) use self::day::{DELETES, FIX_ROWS, KEYS, create_own_file, open_layer}
 use self::day::{MANIFEST, UNVERIFIED};
 pub use self::day::{Manifest, OdsDay};
 
+/// Where a day lies while it is being removed.
+const EXPIRED: &str = "_lalian-expired";
+
 #[derive(Clone)]
 pub struct Ods {
     pub root: Location,
@@ -31,6 +35,17 @@ pub struct Ods {
 
 pub fn folder_name(day: Day) -> String {
     format!("dt={day}")
+}
+
+/// With the suffix of its files' names.
+fn file_format(stored: StorageFormat) -> (FileFormat, &'static str) {
+    match stored {
+        StorageFormat::Text { delimiter, escape } => {
+            let conflict = escape.map_or(DelimiterConflict::Refuse, DelimiterConflict::Escape);
+            (FileFormat::Text(TextOutput::hive(delimiter, conflict)), "")
+        }
+        _ => (FileFormat::Parquet(ParquetOutput::default()), ".parquet"),
+    }
 }
 
 impl Ods {
@@ -85,20 +100,12 @@ impl Ods {
         number: usize,
         schema: &SchemaRef,
     ) -> Result<FileWriter> {
-        let (format, suffix) = match self.stored {
-            StorageFormat::Text { delimiter, escape } => {
-                let conflict = escape.map_or(DelimiterConflict::Refuse, DelimiterConflict::Escape);
-                (FileFormat::Text(TextOutput::hive(delimiter, conflict)), "")
-            }
-            _ => (FileFormat::Parquet(ParquetOutput::default()), ".parquet"),
-        };
+        let (format, suffix) = file_format(self.stored);
         format.create(&staging.file(&format!("part-{number:05}{suffix}"))?, schema)
     }
 
     pub fn publish(&self, day: Day, staging: Staging, manifest: &Manifest) -> Result<OdsDay> {
-        staging
-            .file(MANIFEST)?
-            .write(&serde_json::to_vec(manifest).map_err(|why| error!(Internal, "{why}", why))?)?;
+        staging.file(MANIFEST)?.write(&manifest.encode()?)?;
         staging.replace_folder()?;
         Ok(OdsDay {
             folder: self.folder(day),
@@ -171,7 +178,7 @@ impl Ods {
 
     /// Hides the day first, so that no half of it is ever taken for the whole.
     fn remove(&self, day: Day) -> Result<()> {
-        let expired = self.root.join("_lalian-expired");
+        let expired = self.root.join(EXPIRED);
         expired.remove_folder()?;
         self.folder(day).rename(&expired)?;
         expired.remove_folder()

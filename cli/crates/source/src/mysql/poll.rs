@@ -25,8 +25,8 @@ struct Shard {
     /// The position of its server.
     server: usize,
     table: TableName,
-    /// The value of the shard column: the table's name, after the server's position if several have
-    /// that name.
+    /// The value of the shard column: the table's name, after the server's position if several
+    /// have that name.
     label: String,
 }
 

@@ -57,7 +57,8 @@ pub struct Server {
 #[derive(Default)]
 pub(super) struct Shared {
     idle: Vec<Session>,
-    /// Why the login was refused. To try again would only bring the account closer to being locked.
+    /// Why the login was refused. To try again would only bring the account closer to being
+    /// locked.
     refusal: Option<Error>,
     has_no_usable_tls: bool,
     /// Since when it has been a replica that is behind.

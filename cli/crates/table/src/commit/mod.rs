@@ -50,6 +50,9 @@ pub struct Command {
     /// The commit before its first, to which `undo` goes back; or 0 if it created the table.
     pub follows: u64,
     pub merged_days: BTreeSet<Day>,
+    /// It erased or masked values, so nothing from before it may stay, and it cannot be undone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_final: bool,
 }
 
 choice! {
@@ -113,6 +116,12 @@ impl Commit {
         } else {
             Some(&self.ledger)
         }
+    }
+
+    pub fn is_final(&self) -> bool {
+        self.command
+            .as_ref()
+            .is_some_and(|command| command.is_final)
     }
 
     pub fn rows(&self) -> usize {

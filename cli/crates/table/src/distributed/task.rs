@@ -21,7 +21,7 @@ use crate::files::Files;
 use crate::folder::Folder;
 use crate::load::{admit, sort_load};
 use crate::partition::{Partition, PartitionOutcome};
-use crate::rewrite::Rewriter;
+use crate::rewriter::Rewriter;
 use crate::transaction::Transaction;
 
 const SAMPLES_PER_BATCH: usize = 16;

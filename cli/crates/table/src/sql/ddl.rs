@@ -335,6 +335,14 @@ impl External {
     /// be created anew.
     pub fn alter(&self, before: &[Column], dialect: Dialect) -> Option<Vec<Statement>> {
         let table = dialect.table(&self.name);
+        let stays = |old: &Column| {
+            self.columns
+                .iter()
+                .any(|column| folded(&column.name) == folded(&old.name))
+        };
+        if !before.iter().all(stays) {
+            return None;
+        }
         let changes = self.columns.iter().filter_map(|column| {
             let name = dialect.name(&column.name);
             let definition = self.definition(column, dialect);
@@ -353,9 +361,12 @@ impl External {
                     (None, Dialect::Hive | Dialect::Spark) => {
                         Some(format!("alter table {table} add columns ({definition})"))
                     }
-                    (Some(_), Dialect::Hive) => Some(format!(
-                        "alter table {table} change column {name} {definition}"
-                    )),
+                    // Hive refuses a change of type that is no widening.
+                    (Some(old), Dialect::Hive) if old.ty.widened(column.ty) == Some(column.ty) => {
+                        Some(format!(
+                            "alter table {table} change column {name} {definition}"
+                        ))
+                    }
                     _ => None,
                 },
             )

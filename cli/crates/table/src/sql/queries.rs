@@ -6,7 +6,8 @@ use lalian_core::{Day, Result};
 
 use super::{Dialect, Statement};
 
-/// Open rows, the slice of `day`, the history of `key` or of an example, and a point-in-time join.
+/// Open rows, the slice of `day`, the history of `key` or of an example, a point-in-time join, a
+/// view of numbered versions, and the number of records on each day on which a version starts.
 pub fn usual(
     name: &str,
     spec: &TableSpec,
@@ -104,6 +105,20 @@ pub fn usual(
                  {holds}"
             ),
         ),
+        ("versions_view", versions_view(name, spec, dialect)),
+        (
+            "counts_by_day",
+            format!(
+                "select d.{start}, count(*) as records\nfrom (select distinct {start} from \
+                 {table}) d\ncross join {table} z\nwhere {}\ngroup by d.{start}\norder by \
+                 d.{start}",
+                convention.sql_holds_on(
+                    [&format!("z.{start}"), &format!("z.{end}")],
+                    &format!("d.{start}"),
+                    &text
+                )
+            ),
+        ),
     ];
     Ok(queries
         .map(|(purpose, sql)| Statement {
@@ -112,4 +127,48 @@ pub fn usual(
             sql,
         })
         .into())
+}
+
+/// The surrogate key rests on the key and the start alone, so no other version's coming or going
+/// changes it.
+fn versions_view(name: &str, spec: &TableSpec, dialect: Dialect) -> String {
+    let convention = &spec.convention;
+    let [start, end] =
+        [&convention.start_column, &convention.end_column].map(|name| dialect.name(name));
+    let key = Vec::from_iter(spec.names(&spec.key).iter().map(|name| dialect.name(name)));
+    let md5 = |text: &str| match dialect {
+        Dialect::Trino => format!("lower(to_hex(md5(to_utf8({text}))))"),
+        _ => format!("md5({text})"),
+    };
+    let string = dialect.column_type(ColumnType::String);
+    // Each column is hashed by itself, so that ("a", "bc") and ("ab", "c") differ.
+    let parts =
+        spec.key
+            .iter()
+            .zip(&key)
+            .map(|(&column, name)| match (spec.columns[column].ty, dialect) {
+                (ColumnType::Binary, Dialect::Trino) => md5(&format!("to_hex({name})")),
+                (ColumnType::Binary, _) => md5(&format!("hex({name})")),
+                _ => md5(&format!("cast({name} as {string})")),
+            });
+    let parts = Vec::from_iter(parts.chain([format!("cast({start} as {string})")]));
+    let free = |wanted: &str| {
+        let mut name = wanted.to_owned();
+        while spec.position(&name).is_some() {
+            name.insert_str(0, "zip_");
+        }
+        name
+    };
+    format!(
+        "create or replace view {} as\nselect z.*,\n  {} as {},\n  row_number() over (partition \
+         by {} order by {start}) as {},\n  {} as {}\nfrom {} z",
+        dialect.table(&format!("{name}_versions")),
+        convention.sql_is_open(&end, &|text| dialect.text(text)),
+        free("is_current"),
+        key.join(", "),
+        free("version_number"),
+        md5(&format!("concat({})", parts.join(", "))),
+        free("version_key"),
+        dialect.table(name),
+    )
 }

@@ -1,6 +1,7 @@
 //! Every writing command, with a fault at each of its steps in turn.
 
 use fastrand::Rng;
+use serde_json::json;
 
 use super::*;
 use crate::OtherTable;
@@ -219,6 +220,60 @@ fn an_undo_is_all_or_nothing() {
         store
     };
     is_all_or_nothing(after_appending, undo);
+}
+
+#[test]
+fn an_alteration_is_all_or_nothing() {
+    for changes in [
+        json!({"rename": {"v": "w", "end_time": "until"}}),
+        json!({"key": ["v", "id"]}),
+        json!({"mask": {"v": "keep(0,0)"}}),
+    ] {
+        let alteration = serde_json::from_value(changes).unwrap();
+        is_all_or_nothing(two_days, |table| table.alter(&alteration, false).map(drop));
+    }
+}
+
+#[test]
+fn an_expiry_is_all_or_nothing() {
+    is_all_or_nothing(two_days, |table| {
+        table.expire("2026-03-03".parse()?, false, false).map(drop)
+    });
+}
+
+#[test]
+fn an_erasure_is_all_or_nothing() {
+    for columns in [json!([]), json!(["v"])] {
+        let erasure =
+            serde_json::from_value(json!({"column": "v", "value": "c", "columns": columns}))
+                .unwrap();
+        is_all_or_nothing(two_days, |table| table.erase(&erasure, false).map(drop));
+    }
+}
+
+#[test]
+fn an_erasure_that_is_killed_is_finished_by_running_it_again() {
+    let context = narrow_context(200);
+    let start = two_days(&context);
+    for day in [4, 5] {
+        merge(&table_in(&start, &context), day, "id,v someone,a").unwrap();
+    }
+    assert!(start.holds("someone"));
+    let erasure = serde_json::from_value(json!({"column": "id", "value": "someone"})).unwrap();
+    let erase = |store: &FaultyStore| table_in(store, &context).erase(&erasure, false);
+    let clean = start.copy(None);
+    erase(&clean).unwrap();
+    for step in 1..=clean.steps() {
+        for fault in [Fault::Fails, Fault::Stops] {
+            let store = start.copy(Some((step, fault)));
+            let is_done = erase(&store).is_ok();
+            let store = store.copy(None);
+            if !is_done {
+                erase(&store).unwrap();
+            }
+            assert!(!store.holds("someone"), "{fault:?} at step {step}");
+        }
+    }
 }
 
 #[test]

@@ -115,6 +115,17 @@ impl FaultyStore {
         }
     }
 
+    /// Whether any file has these bytes, as they are or in hexadecimal, as a commit has a key.
+    pub fn holds(&self, text: &str) -> bool {
+        let hexadecimal = String::from_iter(text.bytes().map(|byte| format!("{byte:02x}")));
+        let disk = self.disk();
+        let mut files = disk
+            .names
+            .values()
+            .map(|&content| String::from_utf8_lossy(&disk.contents[content].bytes));
+        files.any(|file| file.contains(text) || file.contains(&hexadecimal))
+    }
+
     /// The same files, through a door at which `watcher` runs before every step.
     pub fn watched(&self, watcher: impl Fn() + Send + Sync + 'static) -> Self {
         Self {

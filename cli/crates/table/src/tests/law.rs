@@ -2,6 +2,7 @@
 mod model;
 
 use fastrand::Rng;
+use lalian_core::engine::alter::{Alteration, Erasure};
 use lalian_core::{Day, Log};
 
 use self::model::{Model, Subject};
@@ -49,6 +50,25 @@ impl Subject for OnDisk {
             .map(|_| assert_sound(&self.table, "undo"))
     }
 
+    fn alter(&mut self, alteration: &Alteration) -> Result<()> {
+        let foreseen = self.table.alter(alteration, true);
+        let altered = as_new_command(&self.table).alter(alteration, false);
+        assert_eq!(foreseen.ok().as_ref(), altered.as_ref().ok());
+        altered.map(|_| assert_sound(&self.table, "alter"))
+    }
+
+    fn expire(&mut self, before: Day, notes_only: bool) -> Result<()> {
+        as_new_command(&self.table)
+            .expire(before, notes_only, false)
+            .map(|_| assert_sound(&self.table, "expire"))
+    }
+
+    fn erase(&mut self, erasure: &Erasure) -> Result<()> {
+        as_new_command(&self.table)
+            .erase(erasure, false)
+            .map(|_| assert_sound(&self.table, "erase"))
+    }
+
     fn all(&self) -> String {
         all_rows(&self.table).unwrap()
     }
@@ -65,14 +85,13 @@ fn run(seed: u64, table: Table) {
             random: Rng::with_seed(seed),
         },
         14,
-        &format!("seed {seed}"),
     );
 }
 
 #[test]
 fn any_history_over_many_small_files_gives_the_clean_build() {
     let contexts = [400, 1500, 1 << 20].map(narrow_context);
-    (0..60).for_each(|seed| {
+    (0..120).for_each(|seed| {
         run(
             seed,
             table_in(&FaultyStore::default(), &contexts[seed as usize % 3]),

@@ -79,7 +79,8 @@ impl<'a> Rewriter<'a> {
         )
     }
 
-    fn write_tail(&self, part: usize, edits: &Edits) -> Result<()> {
+    /// Stages a part with a new end column and footer, and its other bytes as they are.
+    pub fn write_tail(&self, part: usize, edits: &Edits) -> Result<()> {
         let old = self.files.entry(part);
         let file = self.files.file(part)?;
         let closes = edits.apply_to_closes(&read_closes(self.files, part, None)?);

@@ -1,9 +1,11 @@
 //! A zipper table in memory: the same merge as on disk, with batches for parts.
 
+mod alter;
+
 use arrow_array::{ArrayRef, RecordBatch};
 
 use crate::key::KeyRange;
-use crate::merge::changes::EditsByPart;
+use crate::merge::changes::{EditsByPart, Sweep};
 use crate::merge::intake::{InputStatistics, Origin};
 use crate::merge::rollback::{DroppedLoad, Rollback};
 use crate::merge::undo::{Operation, Undo, count_versions};
@@ -105,24 +107,34 @@ impl MemoryTable {
     /// Drops the loads after a day.
     pub fn rollback(&mut self, to: Day) -> Result<Rollback> {
         let (ledger, mut report) = Rollback::plan(self.ledger()?, to, self.terms)?;
+        self.sweep(Operation::Rollback, ledger, &mut report)?;
+        Ok(report)
+    }
+
+    fn sweep(
+        &mut self,
+        operation: Operation,
+        ledger: Ledger,
+        sweep: &mut impl Sweep,
+    ) -> Result<()> {
         let storage = self.storage(&ledger.spec)?;
         let mut edits = EditsByPart::default();
-        for part in report.parts(&storage) {
-            let of_part = report.edits(&storage, part)?;
-            report.count(storage.parts[part].statistics.kind, &of_part);
+        for part in sweep.parts(&storage) {
+            let of_part = sweep.edits(&storage, part)?;
+            sweep.count(storage.parts[part].statistics.kind, &of_part);
             edits.0.insert(part, of_part);
         }
-        if !report.dropped_days.is_empty() {
+        if !edits.0.is_empty() || ledger != *self.ledger()? {
             let parts = storage.after(&edits, [])?;
             self.change(
-                Operation::Rollback,
+                operation,
                 State {
                     ledger: Some(ledger),
                     parts,
                 },
             );
         }
-        Ok(report)
+        Ok(())
     }
 
     #[doc(hidden)]
@@ -138,7 +150,8 @@ impl MemoryTable {
         let Some((undone, earlier)) = self.before.take() else {
             refuse!(
                 NotFound,
-                "nothing has changed the table yet, so there is nothing to undo"
+                "nothing has changed the table yet, or values were last erased or masked, so \
+                 there is nothing to undo"
             );
         };
         let no_loads = Ledger::without_loads(TableSpec::default());
@@ -228,6 +241,7 @@ impl MemoryTable {
 
     #[doc(hidden)]
     pub fn versions(&self, selection: &Selection) -> Result<RecordBatch> {
+        self.ledger()?.admit_reading(selection.days)?;
         selection.read_all(&self.storage(&self.ledger()?.spec)?)
     }
 

@@ -1,0 +1,183 @@
+//! Masks a source's values as they arrive, so that no plain one touches a disk.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_schema::Schema as ArrowSchema;
+use lalian_core::engine::column::{ColumnType, Mask, Secret};
+use lalian_core::engine::table::{Column, TableSpec, folded};
+use lalian_core::{Day, Result, refuse};
+use lalian_io::output::RowSink;
+use lalian_source::{Batch, OpenPart, Read, Rows, Schema, SourceTable};
+
+use crate::TableJob;
+
+/// Masks by the folded names of their columns.
+#[derive(Default)]
+pub struct Masking {
+    pub masks: BTreeMap<String, Mask>,
+    pub secret: Option<Secret>,
+}
+
+impl Masking {
+    /// Gives the masked ones among these columns the type of their masks.
+    pub fn retype(&self, columns: &mut [Column]) {
+        for column in columns {
+            if self.masks.contains_key(&folded(&column.name)) {
+                column.ty = ColumnType::String;
+            }
+        }
+    }
+
+    pub fn apply(&self, rows: &RecordBatch) -> Result<RecordBatch> {
+        let mut fields = rows.schema_ref().fields().to_vec();
+        let mut columns = rows.columns().to_vec();
+        for (field, values) in fields.iter_mut().zip(&mut columns) {
+            if let Some(mask) = self.masks.get(&folded(field.name())) {
+                *values = mask.apply(values, self.secret.as_ref())?;
+                Arc::make_mut(field).set_data_type(values.data_type().clone());
+            }
+        }
+        Ok(RecordBatch::try_new(
+            Arc::new(ArrowSchema::new(fields)),
+            columns,
+        )?)
+    }
+}
+
+/// A source as the warehouse may see it: masked, and without the columns that were dropped from the
+/// table.
+pub struct MaskedSource<'a> {
+    plain: Box<dyn SourceTable + 'a>,
+    schema: Schema,
+    pub masking: Masking,
+}
+
+/// The masks of a table's columns, under every name that they have had.
+pub fn stored_masks(spec: &TableSpec) -> BTreeMap<String, Mask> {
+    let mut masks = BTreeMap::new();
+    for column in &spec.columns {
+        for name in column.every_name() {
+            masks.extend(column.mask.clone().map(|mask| (folded(name), mask)));
+        }
+    }
+    masks
+}
+
+impl<'a> TableJob<'a> {
+    /// Applies the masks of the pipeline's file, and those that the table has.
+    pub(crate) fn mask_source(
+        &self,
+        plain: Box<dyn SourceTable + 'a>,
+        spec: Option<&TableSpec>,
+    ) -> Result<MaskedSource<'a>> {
+        let mut schema = plain.schema().clone();
+        let stored = spec.map(stored_masks).unwrap_or_default();
+        let mut rules =
+            BTreeMap::from_iter(stored.iter().map(|(name, mask)| (name.clone(), mask.rule)));
+        for (name, rule) in &self.table.mask {
+            // A misspelt name would let the column out.
+            let Some(column) = schema
+                .columns
+                .iter()
+                .find(|column| is_same_column(spec, &column.name, name))
+            else {
+                refuse!(
+                    Columns,
+                    "mask names {name}, which is not among the columns that are read",
+                    hints = ["correct the name in the pipeline's file"],
+                    name
+                );
+            };
+            rules.insert(folded(&column.name), *rule);
+        }
+        schema.columns.retain(|column| {
+            spec.is_none_or(|spec| !spec.dropped_names.contains(&folded(&column.name)))
+        });
+
+        let mut masking = Masking::default();
+        if !rules.is_empty() {
+            masking.secret = self.config.mask_secret()?;
+        }
+        for name in schema.columns.iter().map(|column| folded(&column.name)) {
+            let Some(&rule) = rules.get(&name) else {
+                continue;
+            };
+            let mask = Mask::new(rule, masking.secret.as_ref())?;
+            stored
+                .get(&name)
+                .iter()
+                .try_for_each(|stored| stored.admit(&mask))
+                .map_err(|error| error.at(format_args!("column {name}")))?;
+            masking.masks.insert(name, mask);
+        }
+        masking.retype(&mut schema.columns);
+        Ok(MaskedSource {
+            plain,
+            schema,
+            masking,
+        })
+    }
+}
+
+/// Whether two names are one, or are two of one column's.
+pub fn is_same_column(spec: Option<&TableSpec>, one: &str, other: &str) -> bool {
+    let position = |name| spec?.position(name);
+    folded(one) == folded(other) || (position(one).is_some() && position(one) == position(other))
+}
+
+impl SourceTable for MaskedSource<'_> {
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn wait_until_past(&self, day: Day) -> Result<()> {
+        self.plain.wait_until_past(day)
+    }
+
+    fn old_rows_changed(&self, day: Day, until: Day) -> Result<bool> {
+        self.plain.old_rows_changed(day, until)
+    }
+
+    fn read(&self, rows: Rows, columns: &[Column], open: OpenPart) -> Result<Read> {
+        let as_plain = |column: &Column| {
+            self.plain
+                .schema()
+                .columns
+                .iter()
+                .find(|plain| plain.name == column.name)
+                .unwrap_or(column)
+                .clone()
+        };
+        let masking = &self.masking;
+        self.plain.read(
+            rows,
+            &Vec::from_iter(columns.iter().map(as_plain)),
+            &|part| {
+                Ok(Box::new(MaskedSink {
+                    masking,
+                    sink: open(part)?,
+                }))
+            },
+        )
+    }
+}
+
+struct MaskedSink<'a> {
+    masking: &'a Masking,
+    sink: Box<dyn RowSink<Batch> + 'a>,
+}
+
+impl RowSink<Batch> for MaskedSink<'_> {
+    fn write(&mut self, batch: Batch) -> Result<()> {
+        self.sink.write(Batch {
+            rows: self.masking.apply(&batch.rows)?,
+            ..batch
+        })
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        self.sink.finish()
+    }
+}

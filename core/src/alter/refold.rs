@@ -1,0 +1,322 @@
+//! Reads observations back off versions and notes, and folds them again under a table's new columns
+//! and roles.
+
+use std::ops::Range;
+
+use arrow_array::{ArrayRef, RecordBatch, UInt32Array, new_null_array};
+use arrow_select::take::take;
+
+use super::{Rewrite, Rewritten};
+use crate::column::equal::equal_pairs;
+use crate::merge::changes::{Effect, MergeCounts};
+use crate::table::ledger::Kind;
+use crate::table::spec::TableSpec;
+use crate::table::versions::{Span, with_spans};
+use crate::{Day, Result};
+
+/// A row that a load had, by the stored rows that hold its values.
+#[derive(Clone)]
+struct Observation {
+    day: Day,
+    version: u32,
+    /// Holds the values that were ignored: a note, or else the version.
+    note: u32,
+    /// The key had a row on the day before, which is the observation before this one.
+    follows: bool,
+    /// Further snapshots that saw the same, as positions in the list of them.
+    repeated_by: Range<usize>,
+}
+
+/// `stored` is sorted versions and then, from row `versions` on, sorted notes. `columns` are its
+/// new values.
+pub fn refold(
+    rewrite: &Rewrite,
+    stored: &RecordBatch,
+    versions: usize,
+    columns: &[ArrayRef],
+) -> Result<Rewritten> {
+    let ledger = &rewrite.before;
+    let mut snapshots = Vec::new();
+    // Without ignored columns, what a snapshot saw follows from the versions before and after.
+    if !ledger.spec.ignore.is_empty() || !rewrite.spec.ignore.is_empty() {
+        let open_loads = ledger
+            .loads
+            .iter()
+            .filter(|(day, _)| !ledger.is_fixed(**day));
+        snapshots.extend(
+            open_loads
+                .filter(|(_, load)| load.kind == Kind::Snapshot)
+                .map(|(&day, _)| day),
+        );
+    }
+    let refold = Refold {
+        rewrite,
+        columns,
+        spans: Span::of(stored),
+        snapshots,
+    };
+    let History {
+        observations,
+        deletes,
+        first_rows,
+    } = refold.read_back(stored, versions)?;
+    let Folded {
+        versions,
+        repeats,
+        counts,
+    } = refold.fold(&observations)?;
+
+    let spec = &rewrite.spec;
+    let mut notes = Vec::new();
+    // Under another key the days so far are fixed, and need no notes.
+    if !rewrite.is_rekeyed() {
+        notes = refold.notes(&repeats)?;
+        notes.extend(
+            deletes
+                .iter()
+                .map(|delete| (delete, Span::of_note(delete.day, true))),
+        );
+    }
+    let mut keys = None;
+    if rewrite.changes_order() && !rewrite.is_rekeyed() {
+        let rows = Vec::from_iter(
+            first_rows
+                .iter()
+                .map(|row| (row, Span::of_note(row.day, false))),
+        );
+        keys = Some(refold.rows(&spec.key_only(), &rows, |column| Some(spec.key[column]))?);
+    }
+    let noted = spec.noted();
+    Ok(Rewritten {
+        versions: refold.rows(spec, &versions, Some)?,
+        notes: refold.rows(spec, &notes, |column| {
+            noted.contains(&column).then_some(column)
+        })?,
+        keys,
+        counts,
+    })
+}
+
+struct Refold<'a> {
+    rewrite: &'a Rewrite,
+    columns: &'a [ArrayRef],
+    spans: Vec<Span>,
+    snapshots: Vec<Day>,
+}
+
+#[derive(Default)]
+struct History {
+    /// By key and day.
+    observations: Vec<Observation>,
+    /// Notes of deletes that found no row. No change of values can give them an effect.
+    deletes: Vec<Observation>,
+    /// One for each key.
+    first_rows: Vec<Observation>,
+}
+
+struct Folded<'a> {
+    versions: Vec<(&'a Observation, Span)>,
+    /// Each observation that makes no version, with the one that made the version that it repeats.
+    repeats: Vec<(&'a Observation, &'a Observation)>,
+    counts: MergeCounts,
+}
+
+impl Refold<'_> {
+    fn read_back(&self, stored: &RecordBatch, versions: usize) -> Result<History> {
+        let keys = self.rewrite.keys_of(stored)?;
+        // Two sorted runs, which this sort only merges.
+        let mut order = Vec::from_iter(0..keys.len());
+        order.sort_by_key(|&row| (keys.get(row), self.spans[row].start));
+
+        let mut history = History::default();
+        for rows in order.chunk_by(|&a, &b| keys.get(a) == keys.get(b)) {
+            let alone = |row: usize| Observation {
+                day: self.spans[row].start,
+                version: row as u32,
+                note: row as u32,
+                follows: false,
+                repeated_by: 0..0,
+            };
+            history.first_rows.push(alone(rows[0]));
+            let mut held: Option<usize> = None;
+            for (at, &row) in rows.iter().enumerate() {
+                let span = self.spans[row];
+                if span.is_empty() {
+                    history.deletes.push(alone(row));
+                    continue;
+                }
+                let follows = held.is_some_and(|held| {
+                    self.spans[held]
+                        .close
+                        .is_none_or(|close| close >= span.start)
+                });
+                if row < versions {
+                    held = Some(row);
+                }
+                let Some(version) = held else { continue };
+                history.observations.push(Observation {
+                    version: version as u32,
+                    follows,
+                    ..alone(row)
+                });
+
+                // A snapshot that left no note saw the version's own values.
+                let next = rows.get(at + 1).map(|&next| self.spans[next].start);
+                let until = next.into_iter().chain(self.spans[version].close).min();
+                let first = self.snapshots.partition_point(|&day| day <= span.start);
+                let end = self
+                    .snapshots
+                    .partition_point(|&day| until.is_none_or(|until| day < until));
+                if first < end {
+                    history.observations.push(Observation {
+                        day: self.snapshots[first],
+                        follows: true,
+                        repeated_by: first + 1..end,
+                        ..alone(version)
+                    });
+                }
+            }
+        }
+        Ok(history)
+    }
+
+    /// The stored row that has an observation's value in one of the new columns.
+    fn row_of(&self, column: usize) -> impl Fn(&Observation) -> u32 + use<> {
+        let was_ignored = self
+            .rewrite
+            .before
+            .spec
+            .ignore
+            .contains(&self.rewrite.sources[column]);
+        move |observation| {
+            if was_ignored {
+                observation.note
+            } else {
+                observation.version
+            }
+        }
+    }
+
+    /// Whether each pair is equal in all of these columns.
+    fn equal_among(
+        &self,
+        pairs: &[(&Observation, &Observation)],
+        columns: &[usize],
+    ) -> Result<Vec<bool>> {
+        let mut undecided = Vec::from_iter(0..pairs.len());
+        for &column in columns {
+            let row_of = self.row_of(column);
+            let rows = undecided
+                .iter()
+                .map(|&at| (row_of(pairs[at].0) as usize, row_of(pairs[at].1) as usize));
+            let mut are_equal =
+                equal_pairs(&self.columns[column], &self.columns[column], rows)?.into_iter();
+            undecided.retain(|_| are_equal.next() == Some(true));
+        }
+        let mut are_equal = vec![false; pairs.len()];
+        undecided.into_iter().for_each(|at| are_equal[at] = true);
+        Ok(are_equal)
+    }
+
+    fn fold<'a>(&self, observations: &'a [Observation]) -> Result<Folded<'a>> {
+        let spec = &self.rewrite.spec;
+        let followers = observations.windows(2).filter(|pair| pair[1].follows);
+        let followers = Vec::from_iter(followers.map(|pair| (&pair[0], &pair[1])));
+        // A new key's columns count too, since a change in them ends one key's version.
+        let compared =
+            Vec::from_iter((0..spec.columns.len()).filter(|column| !spec.ignore.contains(column)));
+        let mut are_repeats = self.equal_among(&followers, &compared)?.into_iter();
+
+        let mut folded = Folded {
+            versions: Vec::new(),
+            repeats: Vec::new(),
+            counts: MergeCounts::default(),
+        };
+        for observation in observations {
+            let stored = self.spans[observation.version as usize];
+            let repeats = observation.follows && are_repeats.next() == Some(true);
+            if observation.follows
+                && let Some((first, span)) = folded.versions.last_mut()
+            {
+                let effect = |is_repeat| {
+                    if is_repeat {
+                        Effect::Unchanged
+                    } else {
+                        Effect::Changed
+                    }
+                };
+                let was_repeat = observation.day != stored.start;
+                if was_repeat != repeats {
+                    folded.counts.count(observation.day, effect(was_repeat), -1);
+                    folded.counts.count(observation.day, effect(repeats), 1);
+                }
+                span.close = if repeats {
+                    stored.close
+                } else {
+                    Some(observation.day)
+                };
+                if repeats {
+                    folded.repeats.push((observation, first));
+                }
+            }
+            if !repeats {
+                folded.versions.push((
+                    observation,
+                    Span {
+                        start: observation.day,
+                        close: stored.close,
+                    },
+                ));
+            }
+        }
+        Ok(folded)
+    }
+
+    /// A delta's repeat needs a note, and a snapshot's only if it saw other ignored values than the
+    /// version has.
+    fn notes<'a>(
+        &self,
+        repeats: &[(&'a Observation, &Observation)],
+    ) -> Result<Vec<(&'a Observation, Span)>> {
+        let ledger = &self.rewrite.before;
+        let are_implied = self.equal_among(repeats, &self.rewrite.spec.ignore)?;
+        let mut notes = Vec::new();
+        for (&(observation, _), is_implied) in repeats.iter().zip(are_implied) {
+            let is_snapshot = ledger
+                .loads
+                .get(&observation.day)
+                .is_some_and(|load| load.kind == Kind::Snapshot);
+            if ledger.is_fixed(observation.day) || (is_snapshot && is_implied) {
+                continue;
+            }
+            let days = std::iter::once(&observation.day)
+                .chain(&self.snapshots[observation.repeated_by.clone()]);
+            notes.extend(days.map(|&day| (observation, Span::of_note(day, false))));
+        }
+        Ok(notes)
+    }
+
+    /// Sorted rows in the columns of `spec`. `source` gives the new column for each, or none for
+    /// NULL.
+    fn rows(
+        &self,
+        spec: &TableSpec,
+        rows: &[(&Observation, Span)],
+        source: impl Fn(usize) -> Option<usize>,
+    ) -> Result<RecordBatch> {
+        let values = |column: usize| {
+            let Some(source) = source(column) else {
+                return Ok(new_null_array(&spec.columns[column].ty.arrow(), rows.len()));
+            };
+            let row_of = self.row_of(source);
+            let picked = UInt32Array::from_iter_values(
+                rows.iter().map(|(observation, _)| row_of(observation)),
+            );
+            Ok(take(&self.columns[source], &picked, None)?)
+        };
+        let columns = (0..spec.columns.len()).map(values).collect::<Result<_>>()?;
+        let spans = Vec::from_iter(rows.iter().map(|(_, span)| *span));
+        spec.version_order()
+            .sort(vec![with_spans(spec, columns, &spans)?])
+    }
+}
