@@ -103,12 +103,12 @@ impl Collected {
                     (Int | BigInt, BigInt | Decimal { .. }) | (Int, Double)
                 )
             };
-            if stored.is_none_or(is_outgrown)
-                && options
-                    .types
-                    .keys()
-                    .all(|declared| folded(declared) != folded(name))
-            {
+            let position = |name: &str| spec.and_then(|spec| spec.position(name));
+            let is_declared = options.types.keys().any(|declared| {
+                folded(declared) == folded(name)
+                    || position(declared).is_some_and(|column| position(name) == Some(column))
+            });
+            if stored.is_none_or(is_outgrown) && !is_declared {
                 options.types.insert(name.clone(), suggested.to_string());
             }
         }

@@ -86,10 +86,21 @@ fn change<T>(
     Ok(result)
 }
 
+/// Leaves out what an altered table may contradict. The table has its own record of it.
+fn forget_altered(options: &mut Options, alteration: &Alteration) {
+    options.key.clear();
+    options.start_column = None;
+    options.end_column = None;
+    if !alteration.track.is_empty() {
+        options.ignore.clear();
+    }
+}
+
 #[napi]
 pub struct NativeTable {
     place: Place,
-    options: Options,
+    /// What the table was opened with, which every merge repeats.
+    options: Arc<Mutex<Options>>,
 }
 
 #[napi(catch_unwind)]
@@ -119,7 +130,7 @@ pub fn open_table(
         }
         Ok(NativeTable {
             place: Place::Disk { root, in_place },
-            options,
+            options: Arc::new(Mutex::new(options)),
         })
     })
 }
@@ -133,7 +144,7 @@ pub fn memory_table(options: String) -> napi::Result<NativeTable> {
     table.terms = Terms::Node;
     Ok(NativeTable {
         place: Place::Memory(Arc::new(Mutex::new(table))),
-        options,
+        options: Arc::new(Mutex::new(options)),
     })
 }
 
@@ -165,7 +176,7 @@ impl NativeTable {
             let mut merge = given.merge(Terms::Node)?;
             merge.secret = mask_secret();
             let table = place.open(context);
-            let mut options = given.table.unwrap_or_default().over(&base);
+            let mut options = given.table.unwrap_or_default().over(&lock(&base));
             let spec = table.ledger()?.map(|ledger| ledger.spec);
             let key = options.key_in(spec.as_ref());
             let mut input = Opener {
@@ -271,17 +282,22 @@ impl NativeTable {
     #[napi(catch_unwind)]
     pub fn alter(&self, changes: String, dry_run: bool, job: &Job) -> Promised<String> {
         let place = self.place.clone();
+        let options = self.options.clone();
         job.spawn(move |context| {
             let alteration = Alteration {
                 secret: mask_secret(),
                 ..parse_options(&changes)?
             };
-            to_json(&match place.open(context) {
+            let altered = match place.open(context) {
                 Opened::Disk(table) => table.alter(&alteration, dry_run)?,
                 Opened::Memory(table) => {
                     change(table, context, dry_run, |table| table.alter(&alteration))?
                 }
-            })
+            };
+            if !dry_run {
+                forget_altered(&mut lock(&options), &alteration);
+            }
+            to_json(&altered)
         })
     }
 
