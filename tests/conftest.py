@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "warehouse.imports")
 
 from support import servers, tutorial
 from support.database import Database

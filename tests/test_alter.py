@@ -80,14 +80,14 @@ def test_new_key_keeps_every_slice_and_fixes_the_days_so_far(shop):
         (["--rename", "money=start_time"], ["start_time", "taken"]),
         (["--rename", "money=a", "--rename", "Money=b"], ["Money", "twice"]),
         (["--rename", "money="], ["name"]),
-        (["--retype", "money=int"], ["money", "9.5", "id=1"]),
-        (["--retype", "seen=date"], ["seen", "id=1"]),
+        (["--retype", "money=int"], ["money", "9.5", 'id="1"']),
+        (["--retype", "seen=date"], ["seen", 'id="1"']),
         (["--retype", "money=cash"], ["cash"]),
         (["--drop", "id"], ["id", "--key"]),
         (["--retire", "id"], ["id", "--key"]),
         (["--ignore", "id"], ["id", "key"]),
         (["--ignore", "seen", "--track", "seen"], ["seen", "both"]),
-        (["--key", "status"], ["status=0", D1]),
+        (["--key", "status"], ['status="0"', D1]),
         (["--mask", "id=keep(1,1)"], ["id", "--key"]),
         (["--mask", "seen=stars"], ["stars", "keep(3,4)"]),
         (["--mask", "seen=hash"], ["LALIAN_MASK_KEY"]),
@@ -101,7 +101,7 @@ def test_bad_request_is_refused_by_name_and_changes_nothing(shop, flags, naming)
 
 def test_key_that_was_ever_null_is_refused_with_its_day(shop):
     shop.merge(D4, [HEADER, "2,0,,a"])
-    shop.refuses("alter", shop.path, "--key", "money", naming=["money", "NULL", D4, "id=2"])
+    shop.refuses("alter", shop.path, "--key", "money", naming=["money", "NULL", D4, 'id="2"'])
 
 
 def test_change_that_would_make_two_keys_one_is_refused_even_if_they_never_met(table):

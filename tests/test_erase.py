@@ -10,7 +10,7 @@ from support.search import SECRET, files_holding, hashed
 from support.servers import on_mysql_alone
 from support.table import OPEN
 
-D1, D2, D3, D4, D5, D6 = (f"2026-03-0{day}" for day in range(1, 7))
+D1, D2, D3, D4 = (f"2026-03-0{day}" for day in range(1, 5))
 ANN, ANNS_PHONES, BO = "ann@example.org", ["13800000001", "13800000002"], "bo@example.org"
 BY_PHONE = ["--where", f"phone={ANNS_PHONES[0]}"]
 USERS = {"name": "users", "key": ["mail"], "modified": "modified", "key_scan": True, "max_delete": 1.0}
@@ -110,9 +110,10 @@ def test_person_leaves_every_table_day_and_export_of_a_pipeline(lalian, pipeline
     pipeline.run(D2, "--re-extract")
     shop.execute("update users set phone = '13800000003', modified = modified where mail = %s", ANN)
     lalian("verify", "--fix")
-    # A dropped column holds the merges, so this day and its scanned keys wait in ODS.
+    # A renamed column holds the merges, so a whole day waits in ODS, and then a day with its scanned keys.
     shop.execute("alter table users rename column phone to mobile")
     pipeline.night_after(D3, code=1)
+    pipeline.night_after(D4, code=1)
     places = " ".join(files_holding(pipeline.warehouse, ANN))
     for place in ("export/", "_lalian_replaced", "_lalian_keys", "_lalian_fix", f"users/dt={D3}/part"):
         assert place in places
@@ -131,8 +132,8 @@ def test_person_leaves_every_table_day_and_export_of_a_pipeline(lalian, pipeline
     lalian("alter", "users", "--rename", "phone=mobile")
     lalian("run", "--from", D1)
     assert files_holding(pipeline.warehouse, ANN, "1380000000") == []
-    assert pipeline.table("users").slice(D3) == shop.lines("users")
-    assert pipeline.table("orders").slice(D3) == shop.lines("orders")
+    assert pipeline.table("users").slice(D4) == shop.lines("users")
+    assert pipeline.table("orders").slice(D4) == shop.lines("orders")
     lalian("check")
 
 
@@ -173,7 +174,7 @@ def spilled(process):
 
 @on_mysql_alone
 def test_masked_values_touch_no_disk_at_any_moment(lalian, pipeline, shop):
-    many = [(f"user{number:06}@example.org", f"139{number:08}", f"{D1} 09:00") for number in range(60_000)]
+    many = [(f"user{number:06}@example.org", f"139{number:08}", f"{D1} 09:00") for number in range(150_000)]
     shop.put("users", many)
     (lalian.folder / "scratch").mkdir()
     lalian.env |= {"LALIAN_MASK_KEY": SECRET, "TMPDIR": str(lalian.folder / "scratch")}
@@ -216,6 +217,7 @@ def test_hashes_join_across_tables_and_deletes_verification_and_erasure_follow_t
     lalian("erase", "users", "--where", f"mail={ANN}", "--yes")
     assert [name for name in files_holding(pipeline.warehouse, hashed(ANN)) if "orders" not in name] == []
     lalian.write("mask.key", "another")
+    lalian.set_clock(f"{D4} 00:10:00")
     pipeline.refuses_run(D3, naming=["mail", "another secret"])
 
 

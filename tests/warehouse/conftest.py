@@ -5,8 +5,6 @@ from uuid import uuid4
 
 import pytest
 
-pytest.register_assert_rewrite("warehouse.imports")
-
 from support import servers
 from support.runner import wait_until
 from warehouse import jvm

@@ -1,7 +1,7 @@
 //! Turns a source's batch into rows of the table: its columns, in its order and types, each with a
 //! key.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -98,20 +98,22 @@ impl Intake {
 
     /// The table's columns that a source has, which must include the key.
     pub fn positions(&self, header: &Header) -> Result<BTreeSet<usize>> {
-        let mut present = BTreeSet::new();
+        let mut names = BTreeMap::new();
         for (name, _) in &header.columns {
             if let Some(&column) = self.positions.get(&folded(name))
-                && !present.insert(column)
+                && let Some(other) = names.insert(column, name)
             {
                 refuse!(
                     Columns,
-                    "{source} has the column {name} under two of its names",
+                    "{source} has both {other} and {name}, which are two names of one column",
                     hints = ["keep one"],
                     source = header.source,
-                    name = self.spec.columns[column].name
+                    other,
+                    name
                 );
             }
         }
+        let present = BTreeSet::from_iter(names.into_keys());
         match self
             .spec
             .key
