@@ -2,6 +2,7 @@
 
 import os
 import pty
+from pathlib import Path
 
 import pytest
 
@@ -166,10 +167,8 @@ def test_force_erases_without_asking_the_source(lalian, pipeline, shop):
 
 def spilled(process):
     """The content of the temporary files that a process has open, which have no names."""
-    for link in os.scandir(f"/proc/{process.pid}/fd"):
-        if "/scratch/" in os.readlink(link):
-            with open(link, "rb") as file:
-                yield file.read()
+    links = Path(f"/proc/{process.pid}/fd").iterdir()
+    return [link.read_bytes() for link in links if link.readlink().parent.name == "scratch"]
 
 
 @on_mysql_alone

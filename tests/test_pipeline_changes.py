@@ -1,4 +1,4 @@
-"""A pipeline's table follows its source for years: through changed columns and keys, and within a set length of history."""
+"""A pipeline's table follows its source for years: through changed columns and keys, with history of a set length."""
 
 import re
 import shlex

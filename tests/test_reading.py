@@ -38,7 +38,10 @@ def test_show_key_gives_that_keys_history(orders):
 
 
 def test_show_gives_only_the_columns_and_rows_that_are_asked_for(orders):
-    assert orders.shown("--all", "--columns", "END_TIME,order_id", "--limit", "2") == ["2026-03-02,30001", "9999-12-31,30001"]
+    assert orders.shown("--all", "--columns", "END_TIME,order_id", "--limit", "2") == [
+        "2026-03-02,30001",
+        "9999-12-31,30001",
+    ]
     assert orders.run("show", "--columns", "pay_id", "--limit", "1", "--json").json() == {"pay_id": "40004"}
     assert orders.run("show", "--columns", "order_id", "--limit", "0").stdout.split() == ["order_id", "--------"]
     orders.refuses("show", orders.path, "--columns", "price", naming=["price", "order_money"])

@@ -1,4 +1,4 @@
-"""Two weeks in which a source table is renamed in, dropped from, retyped and keyed anew, and an operator who types only what the messages say."""
+"""A source table that changes its columns and key, and an operator who types only what the messages say."""
 
 import json
 import re
