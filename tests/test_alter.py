@@ -91,6 +91,7 @@ def test_new_key_keeps_every_slice_and_fixes_the_days_so_far(shop):
         (["--mask", "id=keep(1,1)"], ["id", "--key"]),
         (["--mask", "seen=stars"], ["stars", "keep(3,4)"]),
         (["--mask", "seen=hash"], ["LALIAN_MASK_KEY"]),
+        (["--mask", "seen=keep(1,1)", "--retype", "seen=int"], ["seen", "int"]),
     ],
     ids=" ".join,
 )
@@ -135,12 +136,33 @@ def test_mask_purges_the_plain_values_and_masks_later_input(lalian, table):
     table.refuses_merge(D4, ["mail,card", f"{mail},1"], naming=["mail", "another secret"])
 
 
+@pytest.mark.parametrize(
+    ("kind", "typed", "plain"),
+    [
+        ("decimal(8,2)", "9.5", "9.5"),
+        ("decimal(8,2)", "100", "100"),
+        ("int", "007", "7"),
+        ("double", "20", "20.0"),
+        ("date", "2026/3/1", D1),
+        ("timestamp", "2026-03-01T09:00", f"{D1} 09:00:00"),
+    ],
+)
+def test_key_has_one_hash_however_its_text_is_spelt(lalian, table, kind, typed, plain):
+    lalian.env["LALIAN_MASK_KEY"] = SECRET
+    table.merge(D1, ["id,v", f"{typed},a"], "--key", "id", "--types", f"id={kind}")
+    table.run("alter", "--mask", "id=hash")
+    table.merge(D2, ["id,v", f"{typed},a"])
+    assert table.lines() == [f"{hashed(plain)},a,{D1},{OPEN}"]
+    assert table.run("erase", "--where", f"id={plain}", "--yes", "--json").json()["keys"] == 1
+
+
 def test_expire_keeps_the_slices_from_its_day_on_and_refuses_earlier_ones(shop):
     slices = [shop.slice(day) for day in (D2, D3)]
     report = shop.run("expire", "--before", D2, "--json").json()
     assert report == {"before": D2, "rows_removed": 1, "notes_removed": 1, "warnings": []}
     assert [shop.slice(day) for day in (D2, D3)] == slices
     shop.refuses("show", shop.path, "--as-of", D1, naming=[D2, "expired"])
+    shop.refuses("sql", shop.path, "--as-of", D1, naming=[D2, "expired"])
     shop.refuses("diff", shop.path, D1, D3, naming=[D2, "expired"])
     shop.refuses_merge(D1, [HEADER], naming=["expired"])
     shop.refuses("expire", shop.path, "--before", "2062-03-01", naming=["2062-03-01", "yet to come"])

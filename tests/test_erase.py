@@ -2,6 +2,7 @@
 
 import os
 import pty
+import shutil
 from pathlib import Path
 
 import pytest
@@ -56,6 +57,23 @@ def test_values_that_only_undo_could_reach_go_too(people):
     assert files_holding(people.path, ANN, *ANNS_PHONES) == []
 
 
+def test_values_of_a_dropped_column_go_too(people):
+    people.run("alter", "--drop", "phone")
+    people.refuses("erase", people.path, *BY_PHONE, "--yes", naming=["dropped", "another column"])
+    people.run("erase", "--where", f"mail={ANN}", "--columns", "phone", "--yes")
+    assert (files_holding(people.path, *ANNS_PHONES), len(people.lines())) == ([], 2)
+
+
+def test_plain_value_that_looks_like_a_hash_is_found(lalian, table):
+    token = "ab" * 32
+    lalian.env["LALIAN_MASK_KEY"] = SECRET
+    table.merge(D1, ["id,token", f"1,{token}", "2,x", "3,y"], "--key", "id")
+    table.run("alter", "--mask", "token=hash")
+    for value in (token, hashed("x")):
+        table.run("erase", "--where", f"token={value}", "--yes")
+    assert table.lines("id") == ["3"]
+
+
 @pytest.mark.parametrize(
     ("flags", "naming"),
     [
@@ -94,6 +112,11 @@ def shop(database):
     return database
 
 
+def delete_ann(shop):
+    for name in ("users", "orders"):
+        shop.execute(f"delete from {name} where mail = %s", ANN)
+
+
 def change_phone(shop, day, phone):
     for name in ("users", "orders"):
         shop.execute(f"update {name} set phone = %s, modified = '{day} 09:00' where mail = %s", phone, ANN)
@@ -121,8 +144,7 @@ def test_person_leaves_every_table_day_and_export_of_a_pipeline(lalian, pipeline
 
     erase = ["erase", "--where", f"mail={ANN}", "--yes", "--json"]
     pipeline.table("users").refuses(*erase, naming=["users", "MySQL still has", "--force"])
-    for name in ("users", "orders"):
-        shop.execute(f"delete from {name} where mail = %s", ANN)
+    delete_ann(shop)
     reports = lalian(*erase).json_lines()
     assert [(report["table"], report["keys"], report["rows"]) for report in reports] == [
         ("users", 1, 2),
@@ -163,6 +185,69 @@ def test_force_erases_without_asking_the_source(lalian, pipeline, shop):
     lalian.refuses("erase", *BY_PHONE, "--yes", naming=["cannot be asked", "--force"])
     lalian("erase", *BY_PHONE, "--yes", "--force")
     assert files_holding(pipeline.warehouse, ANN) == []
+
+
+@on_mysql_alone
+@pytest.mark.parametrize("fate", ["undone", "lost"])
+def test_erasure_reaches_what_a_table_left_behind(lalian, pipeline, shop, fate):
+    pipeline.configure(ORDERS | {"export": {"path": "warehouse/export"}})
+    pipeline.night_after(D1)
+    if fate == "undone":
+        lalian("undo", "orders")
+    else:
+        shutil.rmtree(pipeline.table().path)
+    delete_ann(shop)
+    assert "export" in lalian("erase", *BY_PHONE, "--yes").stderr
+    assert files_holding(pipeline.warehouse, ANN) == []
+    pipeline.night_after(D2)
+    assert pipeline.table().lines("mail, start_time") == [f"{BO},{D1}"]
+    assert "export/" in " ".join(files_holding(pipeline.warehouse, BO))
+
+
+@on_mysql_alone
+def test_export_that_cannot_be_written_anew_is_removed_and_stops_no_erasure(lalian, pipeline, shop):
+    pipeline.configure(USERS | {"export": {"path": "warehouse/export"}}, ORDERS)
+    pipeline.night_after(D1)
+    shop.execute(f"update users set phone = 'a\tb', modified = '{D2} 09:00' where mail = %s", BO)
+    pipeline.night_after(D2, code=1)
+    theirs = pipeline.warehouse / "export" / ".notes"
+    theirs.write_text("not lalian's")
+    delete_ann(shop)
+    assert "is removed until a run" in lalian("erase", *BY_PHONE, "--yes").stderr
+    assert (files_holding(pipeline.warehouse, ANN), list(theirs.parent.iterdir())) == ([], [theirs])
+    theirs.unlink()
+    assert "export.replace_delimiters" in lalian("alter", "users", "--retire", "phone").stderr
+
+
+@on_mysql_alone
+def test_deletes_under_an_older_key_lose_the_person_too(lalian, pipeline, shop):
+    by_mail = ORDERS | {"key": ["mail"], "key_scan": True, "max_delete": 1.0}
+    pipeline.configure(by_mail)
+    pipeline.night_after(D1)
+    shop.execute(f"update orders set mail = 'ann@example.net', phone = '', modified = '{D2} 09:00' where id = 1")
+    pipeline.night_after(D2)
+    shop.execute("delete from orders")
+    pipeline.night_after(D3)
+    lalian("alter", "orders", "--key", "id")
+    pipeline.configure(by_mail | {"key": ["id"]})
+    lalian("erase", *BY_PHONE, "--yes")
+    assert files_holding(pipeline.warehouse, "ann@") == []
+    assert "_lalian_deletes" in " ".join(files_holding(pipeline.ods(D3), BO))
+
+
+@on_mysql_alone
+def test_column_that_may_have_been_renamed_is_not_half_erased(lalian, pipeline, shop):
+    pipeline.configure(ORDERS)
+    pipeline.night_after(D1)
+    shop.execute("alter table orders rename column phone to mobile")
+    erase = ["erase", "--where", "id=1", "--columns", "phone", "--yes"]
+    advice = ["`lalian alter orders --rename phone=mobile`"]
+    pipeline.table().refuses(*erase, naming=advice)
+    pipeline.night_after(D2, code=1)
+    pipeline.table().refuses(*erase, "--force", naming=advice)
+    lalian("alter", "orders", "--rename", "phone=mobile")
+    lalian(*erase, "--force")
+    assert files_holding(pipeline.warehouse, ANNS_PHONES[0]) == []
 
 
 def spilled(process):
@@ -239,3 +324,47 @@ def test_mask_that_comes_late_holds_the_merges_until_alter_purges_the_past(lalia
 def test_mask_of_a_misspelt_column_lets_nothing_out(pipeline, shop):
     pipeline.configure(ORDERS | {"mask": {"fone": "keep(3,4)"}})
     pipeline.refuses_run(D1, naming=["fone"])
+
+
+@on_mysql_alone
+def test_masked_column_is_not_read_under_a_name_that_the_table_does_not_know(lalian, pipeline, shop):
+    pipeline.configure(ORDERS)
+    pipeline.night_after(D1)
+    lalian("alter", "orders", "--mask", "phone=keep(3,4)")
+    shop.execute("alter table orders rename column phone to mobile")
+    assert "`lalian alter orders --rename phone=mobile`" in pipeline.night_after(D2, code=1).stderr
+    assert files_holding(pipeline.warehouse, ANNS_PHONES[0]) == []
+    lalian("alter", "orders", "--rename", "phone=mobile")
+    lalian("run")
+    assert (pipeline.table().days(), files_holding(pipeline.warehouse, ANNS_PHONES[0])) == ([D1, D2], [])
+
+
+@on_mysql_alone
+def test_rebuild_under_a_new_mask_masks_the_old_days(lalian, pipeline, shop):
+    lalian.env["LALIAN_MASK_KEY"] = SECRET
+    pipeline.configure(ORDERS)
+    pipeline.night_after(D1)
+    shutil.rmtree(pipeline.table().path)
+    pipeline.configure(ORDERS | {"mask": {"phone": "hash"}})
+    pipeline.night_after(D2)
+    assert files_holding(pipeline.warehouse, ANNS_PHONES[0]) == []
+    lalian("run", "--from", D1)
+    assert pipeline.table().lines("phone") == sorted(map(hashed, [ANNS_PHONES[0], "7"]))
+
+
+@on_mysql_alone
+@pytest.mark.parametrize("kind", ["decimal(12,2)", "string"])
+def test_hashed_key_stays_one_key_through_changes_of_type(lalian, pipeline, shop, kind):
+    lalian.env["LALIAN_MASK_KEY"] = SECRET
+    shop.execute("alter table orders modify id decimal(9,1)")
+    pipeline.configure(ORDERS)
+    pipeline.night_after(D1)
+    lalian("alter", "orders", "--retype", f"id={kind}")
+    lalian("alter", "orders", "--mask", "id=hash")
+    if kind != "string":
+        shop.execute("alter table orders modify id decimal(14,3)")
+    change_phone(shop, D2, ANNS_PHONES[1])
+    pipeline.night_after(D2)
+    lalian("run", "--from", D1)
+    assert (len(pipeline.table().slice(D2)), len(pipeline.table().lines())) == (2, 3)
+    lalian("verify")

@@ -102,6 +102,25 @@ def test_table_is_rebuilt_from_ods_across_a_changed_type(lalian, pipeline, datab
 
 
 @on_mysql_alone
+def test_table_is_rebuilt_from_ods_across_a_renamed_key(lalian, pipeline, database):
+    start(pipeline, database, "int", [7])
+    database.execute("alter table orders rename column id to uid")
+    renamed = {"name": "orders", "key": ["uid"], "modified": "modified"}
+    lalian("alter", "orders", "--rename", "id=uid")
+    pipeline.configure(renamed)
+    pipeline.night_after(D2)
+    rows = pipeline.table().lines()
+    shutil.rmtree(pipeline.table().path)
+    assert "set it as it was then" in lalian("run", code=1).stderr
+    pipeline.configure(renamed | {"key": ["id"]})
+    assert "`lalian alter orders --rename id=uid`" in lalian("run", code=1).stderr
+    lalian("alter", "orders", "--rename", "id=uid")
+    pipeline.configure(renamed)
+    lalian("run")
+    assert pipeline.table().lines() == rows
+
+
+@on_mysql_alone
 def test_dropped_column_is_no_longer_read(lalian, pipeline, source):
     pipeline.configure(ORDERS)
     pipeline.night_after(D1)

@@ -69,7 +69,7 @@ pub mod engine {
     }
 
     pub mod alter {
-        pub use crate::alter::erase::{Erased, Erasure, KeyTexts};
+        pub use crate::alter::erase::{Erased, Erasure, KeyTexts, KnownKeys};
         pub use crate::alter::expire::Expiry;
         pub use crate::alter::request::Alteration;
         pub use crate::alter::{Altered, Extent, Rewrite, Rewritten};

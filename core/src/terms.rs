@@ -122,6 +122,15 @@ impl Terms {
         }
     }
 
+    /// The same front end's words for a pipeline.
+    #[must_use]
+    pub fn in_pipeline(self) -> Self {
+        match self {
+            Self::CommandLine | Self::Pipeline => Self::Pipeline,
+            Self::Node | Self::NodePipeline | Self::Browser => Self::NodePipeline,
+        }
+    }
+
     pub(crate) fn has(self, control: Control) -> bool {
         self.name(control).is_some()
     }

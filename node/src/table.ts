@@ -1,4 +1,13 @@
-import { dayText, erasureJson, fixedPath, keyTexts, noOthers, optionsJson, optionsOf, wrongOption } from "./arguments.js";
+import {
+  dayText,
+  erasureJson,
+  fixedPath,
+  keyTexts,
+  noOthers,
+  optionsJson,
+  optionsOf,
+  wrongOption,
+} from "./arguments.js";
 import { Call } from "./call.js";
 import { LalianError } from "./errors.js";
 import { abandon, receive } from "./input.js";

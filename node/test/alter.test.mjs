@@ -4,7 +4,13 @@ import { cells, FIRST, refuses, SECOND, state, testBoth, THIRD } from "./support
 const OPEN = "9999-12-31";
 
 async function withTwoDays(table) {
-  await table.merge([{ id: 1, state: "a", seen: 1 }, { id: 2, state: "b", seen: 1 }], FIRST);
+  await table.merge(
+    [
+      { id: 1, state: "a", seen: 1 },
+      { id: 2, state: "b", seen: 1 },
+    ],
+    FIRST,
+  );
   await table.merge([{ id: 1, state: "a", seen: 2 }], SECOND);
   return table;
 }
@@ -14,7 +20,9 @@ testBoth("alter rewrites history, and the same object goes on merging", async (c
   const changes = { rename: { id: "no" }, retype: { id: "string" }, ignore: ["seen"] };
   assert.deepEqual(await table.alter(changes), { rowsBefore: 3, rowsAfter: 2, warnings: [] });
   await table.merge([{ id: 2, state: "b", seen: 3 }], THIRD);
-  assert.deepEqual(await table.history("2"), [{ no: "2", state: "b", seen: 1, start_time: FIRST.date, end_time: OPEN }]);
+  assert.deepEqual(await table.history("2"), [
+    { no: "2", state: "b", seen: 1, start_time: FIRST.date, end_time: OPEN },
+  ]);
 });
 
 testBoth("an object that was made with one key goes on under the new one", async (create) => {
@@ -40,7 +48,12 @@ testBoth("a bad change is refused in the package's terms, and a dry run changes 
 testBoth("expire gives up old versions, and their slices", async (create) => {
   const table = await withTwoDays(await create());
   assert.equal((await table.expire(SECOND.date, { notesOnly: true })).rowsRemoved, 0);
-  assert.deepEqual(await table.expire(SECOND.date), { before: SECOND.date, rowsRemoved: 1, notesRemoved: 0, warnings: [] });
+  assert.deepEqual(await table.expire(SECOND.date), {
+    before: SECOND.date,
+    rowsRemoved: 1,
+    notesRemoved: 0,
+    warnings: [],
+  });
   await refuses(table.asOf(FIRST.date), "BAD_DAY", "expired");
   assert.equal((await table.undo()).undone, "expire");
 });

@@ -287,7 +287,7 @@ impl Model {
             column: spelling.name(BORN),
             value: march(1).to_string(),
             columns: Vec::from_iter(only.map(|column| spelling.name(column))),
-            secret: None,
+            ..Erasure::default()
         };
         table.erase(BORN, 1, only);
         self.state.has_erased |= only.is_none();

@@ -58,6 +58,7 @@ impl EraseArgs {
             value,
             columns: self.columns.clone(),
             secret: mask_secret(),
+            hash: None,
         };
         let Some(table) = &self.table else {
             return self.in_pipeline(&self.pipeline.read()?, &[], erasure, invocation);

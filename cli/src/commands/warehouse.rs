@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use clap::Args;
-use lalian_core::engine::table::TableSpec;
-use lalian_core::engine::terms::Terms;
+use lalian_core::engine::read::DayFilter;
+use lalian_core::engine::table::{Ledger, TableSpec};
 use lalian_core::{Day, Result, refuse};
 use lalian_io::formats::parquet::stored_columns;
 use lalian_io::output::text::Codec;
@@ -146,10 +146,11 @@ impl SqlArgs {
         invocation: &Invocation,
     ) -> Result<Vec<Statement>> {
         let invocation = &mut invocation.clone();
-        invocation.context.terms = Terms::Pipeline;
+        invocation.context.terms = invocation.context.terms.in_pipeline();
         let mut statements = Vec::new();
         let dialect = self.dialect.unwrap_or(config.dialect);
         for job in TableJob::select(config, names, &invocation.context)? {
+            self.admit_day(job.zipper.ledger_if_any()?.as_ref())?;
             let found = job.definitions()?;
             invocation.console.warn(&found.warnings);
             statements.extend(define(
@@ -190,6 +191,7 @@ impl SqlArgs {
             ),
             None => {
                 let ledger = table.ledger()?;
+                self.admit_day(Some(&ledger))?;
                 let comments = Comments::default();
                 let external = External {
                     name: name.clone(),
@@ -207,6 +209,14 @@ impl SqlArgs {
             self.queries(&name, &spec, last_day, dialect)?,
         ]
         .concat())
+    }
+
+    /// Refuses the queries of a slice that has expired.
+    fn admit_day(&self, ledger: Option<&Ledger>) -> Result<()> {
+        match ledger.zip(self.as_of.as_ref()) {
+            Some((ledger, day)) => ledger.admit_reading(DayFilter::AsOf(day.parse()?)),
+            None => Ok(()),
+        }
     }
 
     fn queries(

@@ -1,7 +1,8 @@
 //! Forgets a person: finds every key that ever had a value, in a table or in any rows that were
 //! read for it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BooleanArray, RecordBatch, StringArray};
 use arrow_select::nullif::nullif;
@@ -11,21 +12,26 @@ use super::Rewrite;
 use super::request::refuse_if_needed;
 use crate::column::cells::{Cells, convert};
 use crate::column::equal::equal_pairs;
-use crate::column::mask::{Mask, MaskRule, Secret};
+use crate::column::mask::{MaskRule, Secret};
 use crate::column::retype::retype;
 use crate::column::types::ColumnType;
 use crate::error::quoted;
 use crate::key::KeyRange;
 use crate::sort::{pick_rows, rows_where};
 use crate::table::ledger::Ledger;
+use crate::table::options::folded;
 use crate::table::spec::TableSpec;
 use crate::table::storage::{FileKind, Storage, read_keys_in, read_rows};
-use crate::{Result, refuse};
+use crate::terms::Control;
+use crate::{Error, Result, refuse};
 
 /// Keys as the text of each column, which is the same in a table and in the files of its loads.
 pub type KeyTexts = BTreeSet<Vec<String>>;
 
-#[derive(Debug, Clone, Deserialize)]
+/// One person's keys, by the columns of each key that the table has had.
+pub type KnownKeys = BTreeMap<Vec<usize>, KeyTexts>;
+
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Erasure {
     pub column: String,
@@ -36,6 +42,9 @@ pub struct Erasure {
     /// For finding a plain value in a column of hashes.
     #[serde(skip)]
     pub secret: Option<Secret>,
+    /// The value's hash, which [`Self::in_table`] adds for such a column.
+    #[serde(skip)]
+    pub hash: Option<String>,
 }
 
 /// What an `erase` did, or in a dry run would do.
@@ -50,50 +59,63 @@ pub struct Erased {
 impl Erasure {
     /// The same erasure with the value as the table stores it, or a refusal.
     pub fn in_table(&self, spec: &TableSpec) -> Result<Self> {
-        let position = spec.find(&self.column)?;
-        for name in &self.columns {
-            refuse_if_needed(spec, spec.find(name)?, "NULL")?;
-        }
-        let value = match &spec.columns[position].mask {
-            Some(Mask {
-                rule: MaskRule::Keep { .. },
-                ..
-            }) => {
-                refuse!(
-                    Options,
-                    "{name} holds stars, which other people's values share",
-                    hints = ["name the person by another column"],
-                    name = quoted(&self.column)
-                )
-            }
-            Some(mask) => mask.apply_once(&self.text(), self.secret.as_ref())?,
-            None => spec.parse_value(position, &self.value)?,
-        };
-        if self.value.is_empty() || value.null_count() > 0 {
+        let is_dropped = |name: &str| spec.dropped_names.contains(&folded(name));
+        let name = quoted(&self.column);
+        if is_dropped(&self.column) {
             refuse!(
-                Options,
-                "there is no value to erase {name} by",
-                name = quoted(&self.column)
+                Columns,
+                "{name} was dropped, so only the files that are kept for {undo} have its values",
+                hints =
+                    ["name the person by another column, since any erasure removes those files"],
+                name,
+                undo = Control::Undo
             );
         }
+        let position = spec.find(&self.column)?;
+        for name in self.columns.iter().filter(|name| !is_dropped(name)) {
+            refuse_if_needed(spec, spec.find(name)?, "NULL")?;
+        }
+        let text_of = |value: ArrayRef| Ok::<_, Error>(Cells::of(&value)?.get(0).to_text());
+        let (value, hash) = match &spec.columns[position].mask {
+            Some(mask) if mask.rule != MaskRule::Hash => refuse!(
+                Options,
+                "{name} holds stars, which other people's values share",
+                hints = ["name the person by another column"],
+                name
+            ),
+            // The value itself counts too: it may be a hash, or be in a load that is not masked
+            // yet.
+            Some(mask) => {
+                let hash = mask.apply(&as_array(&self.value), self.secret.as_ref())?;
+                (Some(self.value.clone()), text_of(hash)?)
+            }
+            None => (text_of(spec.parse_value(position, &self.value)?)?, None),
+        };
+        let Some(value) = value.filter(|_| !self.value.is_empty()) else {
+            refuse!(Options, "there is no value to erase {name} by", name);
+        };
         Ok(Self {
-            value: Cells::of(&value)?.get(0).to_string(),
+            value,
+            hash,
             ..self.clone()
         })
-    }
-
-    fn text(&self) -> ArrayRef {
-        std::sync::Arc::new(StringArray::from(vec![self.value.as_str()]))
     }
 
     /// Which of these have the value. A type that cannot hold it has it nowhere.
     fn matches(&self, values: &ArrayRef) -> Result<Vec<bool>> {
         let ty = ColumnType::of_arrow(values.data_type()).unwrap_or(ColumnType::String);
         let values = convert(values, ty, &|_, error| error)?;
-        match convert(&self.text(), ty, &|_, error| error) {
-            Ok(wanted) => equal_pairs(&values, &wanted, (0..values.len()).map(|row| (row, 0))),
-            Err(_) => Ok(vec![false; values.len()]),
+        let mut matches = vec![false; values.len()];
+        for text in self.hash.iter().chain([&self.value]) {
+            if let Ok(wanted) = convert(&as_array(text), ty, &|_, error| error) {
+                let equal = equal_pairs(&values, &wanted, (0..values.len()).map(|row| (row, 0)))?;
+                matches
+                    .iter_mut()
+                    .zip(equal)
+                    .for_each(|(is_match, is_equal)| *is_match |= is_equal);
+            }
         }
+        Ok(matches)
     }
 
     /// The keys that have the value in one part of a table.
@@ -130,47 +152,28 @@ impl Erasure {
     }
 
     /// Looks at rows of a load, which may be in any of the names and types that the table has had.
-    pub fn look_at(&self, spec: &TableSpec, rows: &RecordBatch) -> Result<LoadedRows> {
-        let positions = Vec::from_iter(
-            rows.schema_ref()
-                .fields()
-                .iter()
-                .map(|field| spec.position(field.name())),
-        );
-        let values_of = |column: usize| {
-            positions
-                .iter()
-                .position(|&at| at == Some(column))
-                .map(|at| rows.column(at))
-        };
-        let has_value = match values_of(spec.find(&self.column)?) {
-            Some(values) => self.matches(values)?,
-            None => vec![false; rows.num_rows()],
-        };
-        let as_stored = |&column: &usize| {
-            let values = values_of(column)?;
-            Some(
-                retype(values, spec.columns[column].ty, &|_, error| error)
-                    .unwrap_or_else(|_| values.clone()),
-            )
-        };
-        let erased = self
-            .columns
-            .iter()
-            .map(|name| spec.find(name))
-            .collect::<Result<Vec<_>>>()?;
-        Ok(LoadedRows {
+    pub fn look_at<'a>(&self, spec: &'a TableSpec, rows: &RecordBatch) -> Result<LoadedRows<'a>> {
+        let fields = rows.schema_ref().fields().iter();
+        let mut loaded = LoadedRows {
+            spec,
             rows: rows.clone(),
-            key: spec.key.iter().map(as_stored).collect(),
-            has_value,
-            erased_columns: (!erased.is_empty()).then(|| {
-                positions
-                    .iter()
-                    .map(|at| at.is_some_and(|at| erased.contains(&at)))
-                    .collect()
-            }),
-        })
+            positions: fields.map(|field| spec.position(field.name())).collect(),
+            has_value: vec![false; rows.num_rows()],
+            erased_columns: self
+                .columns
+                .iter()
+                .map(|name| spec.find(name))
+                .collect::<Result<_>>()?,
+        };
+        if let Some(values) = loaded.values_of(spec.find(&self.column)?) {
+            loaded.has_value = self.matches(values)?;
+        }
+        Ok(loaded)
     }
+}
+
+fn as_array(text: &str) -> ArrayRef {
+    Arc::new(StringArray::from(vec![text]))
 }
 
 impl Rewrite {
@@ -194,33 +197,54 @@ impl Rewrite {
 }
 
 /// Rows of a load, as an erasure sees them.
-pub struct LoadedRows {
+pub struct LoadedRows<'a> {
+    spec: &'a TableSpec,
     rows: RecordBatch,
-    /// None if they lack one of the key's columns, as a list of deletes under an older key does.
-    key: Option<Vec<ArrayRef>>,
+    /// Where each of their columns is in the table.
+    positions: Vec<Option<usize>>,
     has_value: Vec<bool>,
-    /// For each of their columns whether it becomes NULL, or none if whole rows go.
-    erased_columns: Option<Vec<bool>>,
+    /// The table's columns that become NULL, or none if whole rows go.
+    erased_columns: Vec<usize>,
 }
 
-impl LoadedRows {
-    fn key_texts(&self) -> Result<impl Fn(usize) -> Option<Vec<String>>> {
-        let cells = self
+impl LoadedRows<'_> {
+    fn values_of(&self, column: usize) -> Option<&ArrayRef> {
+        let at = self.positions.iter().position(|&at| at == Some(column))?;
+        Some(self.rows.column(at))
+    }
+
+    /// The columns that tell the rows apart. Rows that lack some of the table's key are a list of
+    /// older keys.
+    pub fn key(&self) -> Vec<usize> {
+        if self
+            .spec
             .key
             .iter()
-            .flatten()
-            .map(|column| Cells::of(column))
-            .collect::<Result<Vec<_>>>()?;
-        Ok(move |row| {
-            let is_whole =
-                !cells.is_empty() && cells.iter().all(|column| !column.get(row).is_null());
-            is_whole.then(|| {
-                cells
-                    .iter()
-                    .map(|column| column.get(row).to_string())
-                    .collect()
-            })
-        })
+            .all(|&column| self.values_of(column).is_some())
+        {
+            self.spec.key.clone()
+        } else {
+            self.positions.iter().flatten().copied().collect()
+        }
+    }
+
+    /// Each row's values in these columns, as the table stores them, if it has them all.
+    fn texts(&self, columns: &[usize]) -> Result<Vec<Option<Vec<String>>>> {
+        let mut texts = vec![Some(Vec::new()); self.rows.num_rows()];
+        for &column in columns {
+            let Some(values) = self.values_of(column) else {
+                return Ok(vec![None; texts.len()]);
+            };
+            let stored = retype(values, self.spec.columns[column].ty, &|_, error| error);
+            let cells = Cells::of(stored.as_ref().unwrap_or(values))?;
+            for (row, text) in texts.iter_mut().enumerate() {
+                match (text.as_mut(), cells.get(row).to_text()) {
+                    (Some(text), Some(value)) => text.push(value),
+                    _ => *text = None,
+                }
+            }
+        }
+        Ok(texts)
     }
 
     /// How many have the value itself.
@@ -231,43 +255,52 @@ impl LoadedRows {
             .count()
     }
 
-    /// The keys that have the value.
-    pub fn keys(&self) -> Result<KeyTexts> {
-        let key_of = self.key_texts()?;
-        Ok((0..self.has_value.len())
-            .filter(|&row| self.has_value[row])
-            .filter_map(key_of)
+    /// Which rows have one of the keys. Those with the value itself go by `takes_value` instead.
+    fn are_erased(&self, known: &KnownKeys, takes_value: bool) -> Result<Vec<bool>> {
+        let key = self.key();
+        let mut are_erased = match known.get(&key) {
+            Some(keys) => Vec::from_iter(
+                self.texts(&key)?
+                    .iter()
+                    .map(|text| text.as_ref().is_some_and(|text| keys.contains(text))),
+            ),
+            None => vec![false; self.rows.num_rows()],
+        };
+        for row in (0..are_erased.len()).filter(|&row| self.has_value[row]) {
+            are_erased[row] = takes_value;
+        }
+        Ok(are_erased)
+    }
+
+    /// What the rows that have the value, or a known key, hold in the columns of `key`.
+    pub fn keys(&self, known: &KnownKeys, key: &[usize]) -> Result<KeyTexts> {
+        let are_erased = self.are_erased(known, true)?;
+        if !are_erased.contains(&true) {
+            return Ok(KeyTexts::new());
+        }
+        let texts = self.texts(key)?.into_iter().zip(are_erased);
+        Ok(texts
+            .filter_map(|(text, is_erased)| text.filter(|_| is_erased))
             .collect())
     }
 
     /// The rows once these keys are erased, and how many that touches. Those with the value itself
     /// stay unless `takes_value`, so that an erasure that is killed finds its keys again.
-    pub fn without(&self, keys: &KeyTexts, takes_value: bool) -> Result<(RecordBatch, usize)> {
-        let key_of = self.key_texts()?;
-        let is_erased = |row: usize| {
-            if self.has_value[row] {
-                takes_value
-            } else {
-                key_of(row).is_some_and(|key| keys.contains(&key))
-            }
-        };
-        let are_erased =
-            BooleanArray::from(Vec::from_iter((0..self.rows.num_rows()).map(is_erased)));
-        let Some(erased_columns) = &self.erased_columns else {
+    pub fn without(&self, known: &KnownKeys, takes_value: bool) -> Result<(RecordBatch, usize)> {
+        let are_erased = BooleanArray::from(self.are_erased(known, takes_value)?);
+        if self.erased_columns.is_empty() {
             let kept = rows_where(are_erased.len(), |row| !are_erased.value(row));
             return Ok((pick_rows(&self.rows, &kept)?, are_erased.true_count()));
-        };
+        }
         let mut columns = self.rows.columns().to_vec();
         let mut touched = vec![false; are_erased.len()];
-        for (values, _) in columns
-            .iter_mut()
-            .zip(erased_columns)
-            .filter(|(_, is_erased)| **is_erased)
-        {
-            for (row, touched) in touched.iter_mut().enumerate() {
-                *touched |= are_erased.value(row) && values.is_valid(row);
+        for (values, position) in columns.iter_mut().zip(&self.positions) {
+            if position.is_some_and(|column| self.erased_columns.contains(&column)) {
+                for (row, touched) in touched.iter_mut().enumerate() {
+                    *touched |= are_erased.value(row) && values.is_valid(row);
+                }
+                *values = nullif(values, &are_erased)?;
             }
-            *values = nullif(values, &are_erased)?;
         }
         let count = touched.into_iter().filter(|touched| *touched).count();
         Ok((RecordBatch::try_new(self.rows.schema(), columns)?, count))

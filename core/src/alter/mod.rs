@@ -187,7 +187,10 @@ impl Rewrite {
                 &BooleanArray::from(self.are_erased(&self.keys_of(stored)?)),
             )?),
             _ if !self.changes_values(column) => Ok(values.clone()),
-            Some(mask) => mask.apply(values, self.secret.as_ref()),
+            Some(mask) => mask.apply(
+                &retype(values, mask.plain_type(), &locate)?,
+                self.secret.as_ref(),
+            ),
             None => retype(values, new.ty, &locate),
         }
     }

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use crate::column::mask::{Mask, MaskRule, Secret};
 use crate::column::types::ColumnType;
 use crate::error::quoted;
+use crate::table::evolve::within;
 use crate::table::header::Header;
 use crate::table::options::folded;
 use crate::table::spec::{Column, TableSpec};
@@ -72,7 +73,8 @@ impl Alteration {
             drop_column(&mut spec, column)?;
         }
         if let Some((column, value)) = &spec.deleted_when {
-            spec.parse_value(*column, value)?;
+            spec.parse_value(*column, value)
+                .map_err(|error| within(Control::DeletedWhen, error.without_hints()))?;
         }
         Ok(spec)
     }
@@ -186,8 +188,10 @@ pub(crate) fn set_mask(spec: &mut TableSpec, position: usize, mask: &Mask) -> Re
     }
     refuse_if_needed(&needs, position, &format!("masked by {}", mask.rule))?;
     let column = &mut spec.columns[position];
-    column.ty = ColumnType::String;
-    let stored = column.mask.get_or_insert_with(|| mask.clone());
+    let plain_type = std::mem::replace(&mut column.ty, ColumnType::String);
+    let stored = column
+        .mask
+        .get_or_insert_with(|| mask.clone().over(plain_type));
     stored
         .admit(mask)
         .map_err(|error| error.at(format_args!("column {}", column.name)))

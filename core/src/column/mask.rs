@@ -10,7 +10,10 @@ use hmac::{Hmac, Mac};
 use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 
-use super::cells::Cells;
+use super::cells::{Cells, convert};
+use super::retype::retype;
+use super::types::ColumnType;
+use super::value::Value;
 use crate::error::quoted;
 use crate::terms::Control;
 use crate::{Error, Result, error, refuse};
@@ -58,6 +61,9 @@ pub struct Mask {
     pub rule: MaskRule,
     /// Tells whether a secret is the one that the values were hashed with.
     fingerprint: Option<String>,
+    /// The column's type before the mask. A value takes it first if it can, so that its text does
+    /// not depend on the type in which it comes.
+    plain_type: ColumnType,
 }
 
 fn no_secret() -> Error {
@@ -75,7 +81,24 @@ impl Mask {
             MaskRule::Hash => Some(secret.ok_or_else(no_secret)?.fingerprint()),
             MaskRule::Keep { .. } => None,
         };
-        Ok(Self { rule, fingerprint })
+        Ok(Self {
+            rule,
+            fingerprint,
+            plain_type: ColumnType::Void,
+        })
+    }
+
+    /// The mask of a column of this type, unless it is of a column already.
+    #[must_use]
+    pub fn over(mut self, ty: ColumnType) -> Self {
+        if self.plain_type == ColumnType::Void {
+            self.plain_type = ty;
+        }
+        self
+    }
+
+    pub(crate) fn plain_type(&self) -> ColumnType {
+        self.plain_type
     }
 
     /// Refuses a mask that would give the same values other stars or hashes.
@@ -89,7 +112,7 @@ impl Mask {
                 other = other.rule
             );
         }
-        if self != other {
+        if self.fingerprint != other.fingerprint {
             refuse!(
                 Options,
                 "it was hashed with another secret, so equal values would no longer match",
@@ -101,40 +124,46 @@ impl Mask {
 
     /// Plain values of any type, as masked strings.
     pub fn apply(&self, values: &ArrayRef, secret: Option<&Secret>) -> Result<ArrayRef> {
-        self.apply_unless(values, secret, |_| false)
+        self.mask_each(values, secret, false)
     }
 
-    /// The same for values that may be masked already. Stars stay stars, and a hash is known by its
-    /// form.
+    /// The same for a load, whose text has no type of its own and may be masked already. Stars stay
+    /// stars, and a hash is known by its form.
     pub fn apply_once(&self, values: &ArrayRef, secret: Option<&Secret>) -> Result<ArrayRef> {
-        let is_hash = |text: &str| {
-            text.len() == 64
-                && text
-                    .bytes()
-                    .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
-        };
-        self.apply_unless(values, secret, |text| {
-            self.rule == MaskRule::Hash && is_hash(text)
-        })
+        self.mask_each(values, secret, true)
     }
 
-    fn apply_unless(
+    fn mask_each(
         &self,
         values: &ArrayRef,
         secret: Option<&Secret>,
-        is_masked: impl Fn(&str) -> bool,
+        is_load: bool,
     ) -> Result<ArrayRef> {
         let checked = Self::new(self.rule, secret).and_then(|given| self.admit(&given));
+        let has_plain_type = *values.data_type() == self.plain_type.arrow();
+        let as_plain = |row, convert: Conversion| {
+            let converted =
+                convert(&values.slice(row, 1), self.plain_type, &|_, error| error).ok()?;
+            Some(plain_text(Cells::of(&converted).ok()?.get(0)))
+        };
         let cells = Cells::of(values)?;
         let mut masked = StringBuilder::new();
-        for value in (0..values.len()).map(|row| cells.get(row)) {
-            if value.is_null() {
+        for row in 0..values.len() {
+            let value = cells.get(row);
+            let converted = match value {
+                Value::Text(text) if is_load && self.rule == MaskRule::Hash && is_hash(text) => {
+                    masked.append_value(text);
+                    continue;
+                }
+                _ if has_plain_type => None,
+                Value::Text(_) if is_load => as_plain(row, convert),
+                _ => as_plain(row, retype),
+            };
+            let Some(text) = converted.unwrap_or_else(|| plain_text(value)) else {
                 masked.append_null();
                 continue;
-            }
-            let text = value.to_string();
+            };
             match (self.rule, secret, &checked) {
-                _ if is_masked(&text) => masked.append_value(text),
                 (MaskRule::Keep { first, last }, ..) => {
                     masked.append_value(starred(&text, first, last))
                 }
@@ -144,6 +173,25 @@ impl Mask {
         }
         Ok(Arc::new(masked.finish()))
     }
+}
+
+type Conversion =
+    fn(&ArrayRef, ColumnType, &dyn Fn(Option<usize>, Error) -> Error) -> Result<ArrayRef>;
+
+fn is_hash(text: &str) -> bool {
+    text.len() == 64
+        && text
+            .bytes()
+            .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+}
+
+/// A decimal loses its trailing zeros, so that it matches itself at any scale.
+fn plain_text(value: Value<'_>) -> Option<String> {
+    let text = value.to_text()?;
+    Some(match value {
+        Value::Decimal(_, 1..) => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
+        _ => text,
+    })
 }
 
 fn starred(text: &str, first: usize, last: usize) -> String {

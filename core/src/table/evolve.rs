@@ -52,7 +52,7 @@ pub fn evolve(
 }
 
 /// A fault in an option's value.
-fn within(option: Control, error: Error) -> Error {
+pub(crate) fn within(option: Control, error: Error) -> Error {
     Error::of_template(
         error.code(),
         "{option}",

@@ -1,12 +1,9 @@
 //! `alter` and `expire` for a pipeline's table, whose ODS, export and hook must follow.
 
 use lalian_core::engine::alter::{Alteration, Altered, Expiry};
-use lalian_core::engine::column::Secret;
-use lalian_core::engine::table::TableSpec;
 use lalian_core::{Day, Result};
 
 use crate::TableJob;
-use crate::mask::{Masking, is_same_column, stored_masks};
 use crate::ods::OdsDay;
 
 impl TableJob<'_> {
@@ -21,20 +18,15 @@ impl TableJob<'_> {
             return Ok(report);
         }
         let spec = self.zipper.ledger()?.spec;
+        self.mask_ods()?;
         if masks {
-            self.ods.tidy()?;
-            let days = self.ods.every_day()?;
-            self.context
-                .stage("masking ODS", "days", Some(days.len() as u64));
-            self.context.each_large(&days, |day| {
-                mask_day(day, &spec, alteration.secret.as_ref())
-                    .and_then(|()| self.context.advance(1))
-            })?;
-            report.warnings.extend(foreign_days_warning(&days));
+            report
+                .warnings
+                .extend(foreign_days_warning(&self.ods.every_day()?));
             self.state.last_error.clear()?;
         }
         report.warnings.extend(self.settings_warning(&spec));
-        self.run_post_commit_hook(&[])?;
+        report.warnings.extend(self.announce_change(masks)?);
         Ok(report)
     }
 
@@ -43,8 +35,8 @@ impl TableJob<'_> {
             return self.zipper.expire(before, notes_only, true);
         }
         let _lock = self.lock()?;
-        let report = self.zipper.expire(before, notes_only, false)?;
-        self.run_post_commit_hook(&[])?;
+        let mut report = self.zipper.expire(before, notes_only, false)?;
+        report.warnings.extend(self.announce_change(false)?);
         Ok(report)
     }
 
@@ -72,33 +64,6 @@ impl TableJob<'_> {
         }
         Ok(())
     }
-}
-
-/// Applies those of the table's masks that the day has not been through.
-fn mask_day(day: &OdsDay, spec: &TableSpec, secret: Option<&Secret>) -> Result<()> {
-    let Some(mut manifest) = day.manifest.clone() else {
-        return Ok(());
-    };
-    let mut masking = Masking {
-        masks: stored_masks(spec),
-        secret: secret.cloned(),
-    };
-    masking.masks.retain(|name, _| {
-        !manifest
-            .masks
-            .keys()
-            .any(|done| is_same_column(Some(spec), done, name))
-    });
-    if masking.masks.is_empty() {
-        return Ok(());
-    }
-    masking.retype(&mut manifest.columns);
-    manifest.masks.extend(masking.masks.clone());
-    day.rewrite(
-        &day.own_files()?,
-        |rows| masking.apply(rows),
-        Some(&manifest),
-    )
 }
 
 pub(crate) fn foreign_days_warning(days: &[OdsDay]) -> Option<String> {

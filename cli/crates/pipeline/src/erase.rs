@@ -1,19 +1,23 @@
 //! Erases a person from a pipeline's tables, with their ODS and exports.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use lalian_core::engine::alter::{Erased, Erasure, KeyTexts};
+use lalian_core::engine::alter::{Erased, Erasure, KeyTexts, KnownKeys};
 use lalian_core::engine::error::quoted;
-use lalian_core::engine::table::{Header, TableSpec, evolve, folded, schema_of};
+use lalian_core::engine::read::DayFilter;
+use lalian_core::engine::table::{
+    Column, Header, TableColumn, TableSpec, evolve, folded, schema_of,
+};
 use lalian_core::engine::terms::Control;
 use lalian_core::{Options, Result, error, refuse};
 use lalian_io::store::Lock;
 use lalian_source::{Batch, Rows, SourceTable};
 use serde::Serialize;
 
-use crate::TableJob;
 use crate::alter::foreign_days_warning;
 use crate::ods::OdsDay;
+use crate::{TableJob, includes};
 
 pub struct Erase {
     pub erasure: Erasure,
@@ -39,10 +43,11 @@ pub struct Plan<'a> {
     spec: TableSpec,
     /// With the value as it is stored.
     erasure: Erasure,
-    keys: KeyTexts,
+    keys: KnownKeys,
     /// The days that change, with their files that do.
     touched: Vec<(OdsDay, Vec<String>)>,
-    has_table: bool,
+    /// The zipper table's own, if there is one.
+    stored: Option<TableSpec>,
     _lock: Option<Lock>,
 }
 
@@ -83,7 +88,12 @@ impl Erase {
             job.ods.tidy()?;
         }
         let days = job.ods.every_day()?;
-        let stored = job.zipper.ledger_if_any()?.map(|ledger| ledger.spec);
+        let stored = job
+            .zipper
+            .exists()?
+            .then(|| job.zipper.ledger())
+            .transpose()?;
+        let stored = stored.map(|ledger| ledger.spec);
         let spec = widest_spec(stored.clone(), &job.table.options, &days)?;
         let mut asked = self.erasure.clone();
         asked.columns.retain(|name| spec.position(name).is_some());
@@ -93,40 +103,37 @@ impl Erase {
             return Ok(None);
         }
         asked.secret = job.config.mask_secret()?;
-        let erasure = asked.in_table(&spec)?;
-
-        let mut keys = keys_in_days(job, &days, &erasure, &spec)?;
-        if stored
-            .as_ref()
-            .is_some_and(|spec| spec.position(&asked.column).is_some())
-        {
-            keys.extend(job.zipper.keys_to_erase(&Erasure {
-                columns: Vec::new(),
-                ..asked
-            })?);
-        }
-        let mut erased = Erased {
-            keys: keys.len(),
-            ..Erased::default()
-        };
-        if stored.is_some() {
-            erased = job.zipper.erase_keys(&erasure, &keys, true)?;
-        }
-        erased.warnings.extend(foreign_days_warning(&days));
         let mut plan = Plan {
             report: Report {
                 table: job.table.name.clone(),
-                erased,
+                erased: Erased::default(),
                 ods_rows: 0,
             },
             job,
+            erasure: asked.in_table(&spec)?,
             spec,
-            erasure,
-            keys,
+            keys: KnownKeys::new(),
             touched: Vec::new(),
-            has_table: stored.is_some(),
+            stored,
             _lock: lock,
         };
+        for manifest in job.standing()?.waiting.values().flatten() {
+            plan.admit_names(&manifest.columns)?;
+        }
+        plan.find_keys(asked, &days)?;
+        plan.report.erased = match plan.stored {
+            Some(_) => job
+                .zipper
+                .erase_keys(&plan.erasure, plan.table_keys(), true)?,
+            None => Erased {
+                keys: plan.table_keys().len(),
+                ..Erased::default()
+            },
+        };
+        plan.report
+            .erased
+            .warnings
+            .extend(foreign_days_warning(&days));
         if !self.force {
             plan.admit_source()?;
         }
@@ -156,42 +163,107 @@ fn widest_spec(stored: Option<TableSpec>, options: &Options, days: &[OdsDay]) ->
     Ok(spec)
 }
 
-fn keys_in_days(
-    job: &TableJob,
-    days: &[OdsDay],
-    erasure: &Erasure,
-    spec: &TableSpec,
-) -> Result<KeyTexts> {
-    job.context
-        .stage("searching ODS", "days", Some(days.len() as u64));
-    let found = job.context.each_large(days, |day| {
-        let mut keys = KeyTexts::new();
-        for path in day.own_files()? {
-            day.read_file(&path, |rows| {
-                keys.extend(erasure.look_at(spec, &rows)?.keys()?);
-                Ok(())
-            })?;
-        }
-        job.context.advance(1).map(|()| keys)
-    })?;
-    Ok(found.into_iter().flatten().collect())
-}
-
 impl Plan<'_> {
+    fn table_keys(&self) -> &KeyTexts {
+        &self.keys[&self.spec.key]
+    }
+
+    /// A column that the erasure names would keep its values under a name that the table does not
+    /// know.
+    fn admit_names(&self, columns: &[Column]) -> Result<()> {
+        let Some(stored) = &self.stored else {
+            return Ok(());
+        };
+        let names = [
+            &self.erasure.columns[..],
+            std::slice::from_ref(&self.erasure.column),
+        ]
+        .concat();
+        let is_named =
+            |column: &TableColumn| column.every_name().any(|name| includes(&names, name));
+        self.job
+            .admit_names(stored, is_named, columns, "would keep the values")
+    }
+
+    /// Finds the keys that ever had the value, and then what they were under the table's older
+    /// keys, by which old days list their deletes.
+    fn find_keys(&mut self, asked: Erasure, days: &[OdsDay]) -> Result<()> {
+        let zipper = &self.job.zipper;
+        let (mut keys, mut older_keys) = self.search(days, &self.spec.key)?;
+        if self
+            .stored
+            .as_ref()
+            .is_some_and(|spec| spec.position(&asked.column).is_some())
+        {
+            keys.extend(zipper.keys_to_erase(&Erasure {
+                columns: Vec::new(),
+                ..asked
+            })?);
+        }
+        self.keys.insert(self.spec.key.clone(), keys);
+        older_keys.remove(&self.spec.key);
+        for key in older_keys {
+            let (mut keys, _) = self.search(days, &key)?;
+            if self.stored.is_some() {
+                let found = |rows| {
+                    self.erasure
+                        .look_at(&self.spec, &rows)?
+                        .keys(&self.keys, &key)
+                };
+                for found in zipper.scan(DayFilter::All, None)?.map(found) {
+                    keys.extend(found?);
+                }
+            }
+            self.keys.insert(key, keys);
+        }
+        Ok(())
+    }
+
+    /// What the person's rows in ODS hold in the columns of `key`, and the columns of every key
+    /// that its files go by.
+    fn search(&self, days: &[OdsDay], key: &[usize]) -> Result<(KeyTexts, BTreeSet<Vec<usize>>)> {
+        let context = self.job.context;
+        context.stage("searching ODS", "days", Some(days.len() as u64));
+        let found = context.each_large(days, |day| {
+            let mut keys = KeyTexts::new();
+            let mut used = BTreeSet::new();
+            for path in day.own_files()? {
+                day.read_file(&path, |rows| {
+                    let rows = self.erasure.look_at(&self.spec, &rows)?;
+                    keys.extend(rows.keys(&self.keys, key)?);
+                    used.insert(rows.key());
+                    Ok(())
+                })?;
+            }
+            context.advance(1).map(|()| (keys, used))
+        })?;
+        let (keys, used): (Vec<_>, Vec<_>) = found.into_iter().unzip();
+        Ok((
+            keys.into_iter().flatten().collect(),
+            used.into_iter().flatten().collect(),
+        ))
+    }
+
     /// The next run would bring back what the source still has.
     fn admit_source(&mut self) -> Result<()> {
-        let (with_values, touched) =
-            self.job
-                .with_retries(|| self.count_in_source())
-                .map_err(|error| {
-                    error!(
-                        Source,
-                        "MySQL cannot be asked whether it still has the values",
-                        hints = ["pass {force} to go on without asking"],
-                        force = Control::Force
-                    )
-                    .caused_by(error)
-                })?;
+        let job = self.job;
+        let unasked = |error| {
+            error!(
+                Source,
+                "MySQL cannot be asked whether it still has the values",
+                hints = ["pass {force} to go on without asking"],
+                force = Control::Force
+            )
+            .caused_by(error)
+        };
+        let ledger = job.zipper.ledger_if_any()?;
+        let source = job
+            .with_retries(|| job.open_source(ledger.as_ref()))
+            .map_err(unasked)?;
+        self.admit_names(&source.schema().columns)?;
+        let (with_values, touched) = job
+            .with_retries(|| self.count_in(&source))
+            .map_err(unasked)?;
         if with_values > 0 {
             refuse!(
                 Source,
@@ -215,7 +287,7 @@ impl Plan<'_> {
     }
 
     /// The source's rows that have values which are to go, and those that the erasure would touch.
-    fn count_in_source(&self) -> Result<(usize, usize)> {
+    fn count_in(&self, source: &dyn SourceTable) -> Result<(usize, usize)> {
         let Self {
             job,
             spec,
@@ -223,7 +295,6 @@ impl Plan<'_> {
             keys,
             ..
         } = self;
-        let source = job.open_source(job.zipper.ledger_if_any()?.as_ref())?;
         let names = erasure.columns.iter().chain([&erasure.column]);
         let needed = Vec::from_iter(
             names
@@ -286,16 +357,20 @@ impl Plan<'_> {
     }
 
     /// The rows with the value itself go last, so that a killed erasure finds all its keys again.
-    pub fn carry_out(self) -> Result<Report> {
+    pub fn carry_out(mut self) -> Result<Report> {
         let job = self.job;
         self.erase_from_ods(false)?;
-        if self.has_table {
-            job.zipper.erase_keys(&self.erasure, &self.keys, false)?;
+        if self.stored.is_some() {
+            job.zipper
+                .erase_keys(&self.erasure, self.table_keys(), false)?;
         }
         self.erase_from_ods(true)?;
         // A message may quote a key or a value.
         job.state.last_error.clear()?;
-        job.run_post_commit_hook(&[])?;
+        self.report
+            .erased
+            .warnings
+            .extend(job.announce_change(true)?);
         Ok(self.report)
     }
 

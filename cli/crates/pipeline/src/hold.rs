@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use lalian_core::engine::table::{Column, Ledger, TableSpec, folded};
+use lalian_core::engine::table::{Column, Ledger, TableColumn, TableSpec, folded};
 use lalian_core::engine::terms::Control;
 use lalian_core::{Day, Result, refuse};
 use serde_json::json;
@@ -64,10 +64,7 @@ impl TableJob<'_> {
         let Some((earlier_day, missing)) = ledger.missing_columns(&present, day) else {
             return Ok(());
         };
-        let new = Vec::from_iter(columns.iter().filter(|column| {
-            spec.position(&column.name).is_none()
-                && !spec.dropped_names.contains(&folded(&column.name))
-        }));
+        let new = new_columns(spec, columns);
         let missing = Vec::from_iter(missing.iter().map(|&column| spec.columns[column].plain()));
         let names = Vec::from_iter(missing.iter().map(|column| column.name.as_str())).join(", ");
         let retire = |column: &Column| ("--retire", column.name.clone());
@@ -109,6 +106,44 @@ impl TableJob<'_> {
             retire_all,
             allow = Control::AllowMissingColumns
         )
+    }
+
+    /// Refuses columns among which one of the table's that `matters` may be, under a name that the
+    /// table does not know. `risk` says what would become of it.
+    pub(crate) fn admit_names(
+        &self,
+        spec: &TableSpec,
+        matters: impl Fn(&TableColumn) -> bool,
+        columns: &[Column],
+        risk: &str,
+    ) -> Result<()> {
+        let present = BTreeSet::from_iter(
+            columns
+                .iter()
+                .filter_map(|column| spec.position(&column.name)),
+        );
+        let is_missing = |&(position, column): &(usize, &TableColumn)| {
+            matters(column) && !column.is_retired && !present.contains(&position)
+        };
+        let Some((_, old)) = spec.columns.iter().enumerate().find(is_missing) else {
+            return Ok(());
+        };
+        if let [Some(new)] = successors(&[old.plain()], &new_columns(spec, columns))[..] {
+            refuse!(
+                Columns,
+                "{old} is gone from MySQL, and if it is now {new}, it {risk}",
+                hints = [
+                    "check and type `{rename}`",
+                    "if it was dropped, type `{retire}`"
+                ],
+                rename = self.alter_command([("--rename", format!("{}={}", old.name, new.name))]),
+                retire = self.alter_command([("--retire", old.name.clone())]),
+                old = old.name,
+                new = new.name,
+                risk
+            );
+        }
+        Ok(())
     }
 
     pub(crate) fn admit_settings(&self, spec: &TableSpec) -> Result<()> {
@@ -192,6 +227,14 @@ impl TableJob<'_> {
         }
         found
     }
+}
+
+/// Those that the table neither has nor has dropped.
+fn new_columns<'a>(spec: &TableSpec, columns: &'a [Column]) -> Vec<&'a Column> {
+    let is_new = |column: &&Column| {
+        spec.position(&column.name).is_none() && !spec.dropped_names.contains(&folded(&column.name))
+    };
+    columns.iter().filter(is_new).collect()
 }
 
 /// What gives a table this key.

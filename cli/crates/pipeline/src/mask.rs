@@ -1,4 +1,5 @@
-//! Masks a source's values as they arrive, so that no plain one touches a disk.
+//! Masks a source's values as they arrive, so that no plain one touches a disk, and the days that
+//! reached ODS before their mask.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,23 +7,24 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_schema::Schema as ArrowSchema;
 use lalian_core::engine::column::{ColumnType, Mask, Secret};
-use lalian_core::engine::table::{Column, TableSpec, folded};
+use lalian_core::engine::table::{Column, Ledger, TableColumn, TableSpec, folded};
 use lalian_core::{Day, Result, refuse};
 use lalian_io::output::RowSink;
 use lalian_source::{Batch, OpenPart, Read, Rows, Schema, SourceTable};
 
 use crate::TableJob;
+use crate::ods::OdsDay;
 
 /// Masks by the folded names of their columns.
 #[derive(Default)]
 pub struct Masking {
     pub masks: BTreeMap<String, Mask>,
-    pub secret: Option<Secret>,
+    secret: Option<Secret>,
 }
 
 impl Masking {
     /// Gives the masked ones among these columns the type of their masks.
-    pub fn retype(&self, columns: &mut [Column]) {
+    fn retype(&self, columns: &mut [Column]) {
         for column in columns {
             if self.masks.contains_key(&folded(&column.name)) {
                 column.ty = ColumnType::String;
@@ -30,7 +32,7 @@ impl Masking {
         }
     }
 
-    pub fn apply(&self, rows: &RecordBatch) -> Result<RecordBatch> {
+    fn apply(&self, rows: &RecordBatch) -> Result<RecordBatch> {
         let mut fields = rows.schema_ref().fields().to_vec();
         let mut columns = rows.columns().to_vec();
         for (field, values) in fields.iter_mut().zip(&mut columns) {
@@ -55,7 +57,7 @@ pub struct MaskedSource<'a> {
 }
 
 /// The masks of a table's columns, under every name that they have had.
-pub fn stored_masks(spec: &TableSpec) -> BTreeMap<String, Mask> {
+fn stored_masks(spec: &TableSpec) -> BTreeMap<String, Mask> {
     let mut masks = BTreeMap::new();
     for column in &spec.columns {
         for name in column.every_name() {
@@ -73,6 +75,10 @@ impl<'a> TableJob<'a> {
         spec: Option<&TableSpec>,
     ) -> Result<MaskedSource<'a>> {
         let mut schema = plain.schema().clone();
+        if let Some(spec) = spec {
+            let is_masked = |column: &TableColumn| column.mask.is_some();
+            self.admit_names(spec, is_masked, &schema.columns, "would be read unmasked")?;
+        }
         let stored = spec.map(stored_masks).unwrap_or_default();
         let mut rules =
             BTreeMap::from_iter(stored.iter().map(|(name, mask)| (name.clone(), mask.rule)));
@@ -100,17 +106,19 @@ impl<'a> TableJob<'a> {
         if !rules.is_empty() {
             masking.secret = self.config.mask_secret()?;
         }
-        for name in schema.columns.iter().map(|column| folded(&column.name)) {
+        for column in &schema.columns {
+            let name = folded(&column.name);
             let Some(&rule) = rules.get(&name) else {
                 continue;
             };
-            let mask = Mask::new(rule, masking.secret.as_ref())?;
-            stored
-                .get(&name)
-                .iter()
-                .try_for_each(|stored| stored.admit(&mask))
+            // The type that `alter` will find, if the table has the column plain.
+            let stored_type = spec.and_then(|spec| Some(spec.columns[spec.position(&name)?].ty));
+            let asked =
+                Mask::new(rule, masking.secret.as_ref())?.over(stored_type.unwrap_or(column.ty));
+            let mask = stored.get(&name).unwrap_or(&asked);
+            mask.admit(&asked)
                 .map_err(|error| error.at(format_args!("column {name}")))?;
-            masking.masks.insert(name, mask);
+            masking.masks.insert(name, mask.clone());
         }
         masking.retype(&mut schema.columns);
         Ok(MaskedSource {
@@ -118,6 +126,57 @@ impl<'a> TableJob<'a> {
             schema,
             masking,
         })
+    }
+
+    /// Passes every day through those of the table's masks that it has not been through. It needs
+    /// the table's lock.
+    pub(crate) fn mask_ods(&self) -> Result<()> {
+        let Some(Ledger { spec, .. }) = self.zipper.ledger_if_any()? else {
+            return Ok(());
+        };
+        let masks = stored_masks(&spec);
+        if masks.is_empty() {
+            return Ok(());
+        }
+        self.ods.tidy()?;
+        let days = self.ods.every_day()?;
+        self.context
+            .stage("masking ODS", "days", Some(days.len() as u64));
+        let mask_day = |day: &OdsDay| {
+            let Some(mut manifest) = day.manifest.clone() else {
+                return Ok(());
+            };
+            let mut masks = masks.clone();
+            masks.retain(|name, _| {
+                !manifest
+                    .masks
+                    .keys()
+                    .any(|done| is_same_column(Some(&spec), done, name))
+            });
+            if masks.is_empty() {
+                return Ok(());
+            }
+            let mut paths = day.own_files()?;
+            if !manifest
+                .columns
+                .iter()
+                .any(|column| masks.contains_key(&folded(&column.name)))
+            {
+                paths.retain(|path| day.manifest_of(path).is_none());
+            }
+            let masking = Masking {
+                masks,
+                secret: self.config.mask_secret()?,
+            };
+            masking.retype(&mut manifest.columns);
+            manifest.masks.extend(masking.masks.clone());
+            day.rewrite(&paths, |rows| masking.apply(rows), Some(&manifest))
+        };
+        self.context
+            .each_large(&days, |day| {
+                mask_day(day).and_then(|()| self.context.advance(1))
+            })
+            .map(drop)
     }
 }
 

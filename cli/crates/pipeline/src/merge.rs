@@ -48,7 +48,11 @@ impl TableJob<'_> {
                     Err(error) if run.dry_run => Err(error.for_fixed_input()),
                     Err(error) => {
                         conversions.iter().for_each(|line| self.warn(line));
-                        Err(advise(error, &load.place))
+                        Err(advise(
+                            error,
+                            &load.place,
+                            ledger.is_none() && !load.is_extracted,
+                        ))
                     }
                 }
             });
@@ -309,7 +313,7 @@ impl TableJob<'_> {
 }
 
 /// Puts a refused merge's ways out as a pipeline has them.
-fn advise(error: Error, place: &Place) -> Error {
+fn advise(error: Error, place: &Place, is_rebuild: bool) -> Error {
     if !matches!(
         error.code(),
         Code::MassDelete | Code::DuplicateKey | Code::Columns | Code::Value | Code::Options
@@ -334,6 +338,11 @@ fn advise(error: Error, place: &Place) -> Error {
                 "if MySQL now has one row for the key, read the day again with {control}",
                 Some(Control::ReExtract),
             ),
+        (Code::Columns, _) if is_rebuild => error.with_hint(
+            "if {control} has changed since this day, set it as it was then, until a run prints \
+             the alter command that changes it",
+            Some(Control::Key),
+        ),
         _ => error.with_hint(
             "begin a new history under another `name`, with this table as its `source`; until \
              then its days wait in ODS",

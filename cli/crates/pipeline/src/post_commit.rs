@@ -8,8 +8,9 @@ use std::io::{Seek, Write};
 use std::process::Command;
 
 use lalian_core::engine::table::{Column, Ledger};
-use lalian_core::{Day, Result, error, refuse};
+use lalian_core::{Code, Day, Result, error, refuse};
 use lalian_io::settings::MASK_KEY_VARIABLE;
+use lalian_table::export::Export;
 use lalian_table::sql::ddl::External;
 use lalian_table::sql::{Statement, script};
 use serde::{Deserialize, Serialize};
@@ -34,6 +35,40 @@ struct HookState {
 impl TableJob<'_> {
     /// `merged` are the days of this run.
     pub(crate) fn run_post_commit_hook(&self, merged: &[Day]) -> Result<()> {
+        self.post_commit(merged, &mut false)
+    }
+
+    /// The same after `alter`, `erase` or `expire`, whose change stands whatever fails here.
+    /// Returns warnings. After a purge, an export that cannot be written anew goes, since it
+    /// has the values.
+    pub(crate) fn announce_change(&self, is_purge: bool) -> Result<Vec<String>> {
+        let mut is_exported = false;
+        let mut warnings = Vec::new();
+        match self.post_commit(&[], &mut is_exported) {
+            Err(error) if error.code() == Code::Aborted => return Err(error),
+            Err(error) => warnings.push(format!(
+                "{}: {}",
+                self.table.name,
+                error.worded(self.context.terms.in_pipeline())
+            )),
+            Ok(()) => {}
+        }
+        if let Some(export) = &self.table.export
+            && is_purge
+            && !is_exported
+        {
+            let destination = self.config.locate(&export.path)?;
+            if Export::withdraw(&destination)? {
+                warnings.push(format!(
+                    "the export in {destination} had the values, and is removed until a run \
+                     writes it anew"
+                ));
+            }
+        }
+        Ok(warnings)
+    }
+
+    fn post_commit(&self, merged: &[Day], is_exported: &mut bool) -> Result<()> {
         let Some(ledger) = self.standing()?.ledger else {
             return Ok(());
         };
@@ -58,6 +93,7 @@ impl TableJob<'_> {
                     .run(&self.zipper, &destination, self.context, false)
                     .map_err(|error| error.at("export"))?;
             }
+            *is_exported = true;
         }
         if let Some(command) = &self.config.after_commit {
             if merged.is_empty()
@@ -166,7 +202,7 @@ impl TableJob<'_> {
         if !status.success() {
             refuse!(
                 Io,
-                "the days are merged, but after_commit failed ({status})",
+                "the table has its changes, but after_commit failed ({status})",
                 hints = ["the next run gives it the same SQL again"],
                 status
             );

@@ -287,7 +287,8 @@ impl<'a> TableRun<'a> {
         if !self.run.dry_run
             && !self.is_stopped()
             && let Err(error) = job
-                .expire_history()
+                .mask_ods()
+                .and_then(|()| job.expire_history())
                 .and_then(|()| job.run_post_commit_hook(&self.merged))
         {
             if self.failures.is_empty() || error.code() == Code::Aborted {

@@ -115,6 +115,11 @@ impl Table {
         Ok(Commit::latest(&self.folder)?.and_then(|commit| commit.binding_ledger().cloned()))
     }
 
+    /// Also after its first command was undone, when it has no ledger and still keeps files.
+    pub fn exists(&self) -> Result<bool> {
+        Ok(Commit::latest(&self.folder)?.is_some())
+    }
+
     pub fn ledger(&self) -> Result<Ledger> {
         Ok(Commit::current(&self.folder)?.ledger)
     }

@@ -291,6 +291,7 @@ impl Transaction {
     pub fn commit_for_good(&mut self, operation: Operation, ledger: Ledger) -> Result<()> {
         let mut commit = self.next_commit(operation, ledger, None)?;
         commit.kept.clear();
+        commit.is_unmade = operation == Operation::Erase && self.existing()?.is_unmade;
         if let Some(command) = &mut commit.command {
             command.is_final = true;
         }

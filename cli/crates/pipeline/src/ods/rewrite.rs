@@ -86,7 +86,7 @@ impl OdsDay {
     }
 
     /// The manifest describes the extracted rows. Every other file is Parquet.
-    fn manifest_of(&self, path: &str) -> Option<&Manifest> {
+    pub fn manifest_of(&self, path: &str) -> Option<&Manifest> {
         self.manifest.as_ref().filter(|_| path.starts_with("part-"))
     }
 

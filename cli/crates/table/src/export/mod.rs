@@ -176,6 +176,21 @@ impl Export {
         })
     }
 
+    /// Removes the files that earlier exports wrote, and no others. Returns whether there were any.
+    pub fn withdraw(destination: &Location) -> Result<bool> {
+        // This sweeps what a killed export left.
+        drop(Staging::beside(destination)?);
+        let Some(earlier) = Description::read(destination)? else {
+            return Ok(false);
+        };
+        for path in files_under(destination, "")? {
+            if path != DESCRIPTION && earlier.has_written(&path) {
+                destination.join(&path).remove()?;
+            }
+        }
+        destination.join(DESCRIPTION).remove().map(|()| true)
+    }
+
     fn refuse_to_destroy(&self, table: &Table, destination: &Location) -> Result<()> {
         let ours = table.location();
         if destination.holds(ours)? || ours.holds(destination)? {
@@ -196,7 +211,10 @@ impl Export {
                 .as_ref()
                 .is_some_and(|earlier| earlier.has_written(path))
         };
-        if let Some(path) = first_file_but(&is_own, destination, "")? {
+        if let Some(path) = files_under(destination, "")?
+            .iter()
+            .find(|path| !is_own(path))
+        {
             refuse!(
                 Options,
                 "{destination} holds {path}, which is of no earlier export",
@@ -292,23 +310,16 @@ impl Export {
     }
 }
 
-/// The path of the first file under a folder that is not excused, after `prefix`.
-fn first_file_but(
-    is_excused: &dyn Fn(&str) -> bool,
-    folder: &Location,
-    prefix: &str,
-) -> Result<Option<String>> {
+/// The paths of the files under a folder, each after `prefix`.
+fn files_under(folder: &Location, prefix: &str) -> Result<Vec<String>> {
+    let mut paths = Vec::new();
     for entry in folder.list()? {
         let path = format!("{prefix}{}", entry.name);
-        if !entry.is_folder && !is_excused(&path) {
-            return Ok(Some(path));
-        }
-        if entry.is_folder
-            && let Some(inner) =
-                first_file_but(is_excused, &folder.join(&entry.name), &format!("{path}/"))?
-        {
-            return Ok(Some(inner));
+        if entry.is_folder {
+            paths.extend(files_under(&folder.join(&entry.name), &format!("{path}/"))?);
+        } else {
+            paths.push(path);
         }
     }
-    Ok(None)
+    Ok(paths)
 }
