@@ -136,7 +136,7 @@ pub fn slices(batch: &RecordBatch, rows: usize) -> impl Iterator<Item = RecordBa
 }
 
 pub fn concat(schema: &SchemaRef, batches: &[RecordBatch]) -> Result<RecordBatch> {
-    match batches {
+    match Vec::from_iter(batches.iter().filter(|batch| batch.num_rows() > 0))[..] {
         [only] => Ok(only.clone()),
         _ => Ok(concat_batches(schema, batches)?),
     }

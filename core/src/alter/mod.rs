@@ -137,16 +137,17 @@ impl Rewrite {
     }
 
     /// Rewrites the sorted versions and notes of one key range.
-    pub fn apply(&self, versions: &RecordBatch, notes: &RecordBatch) -> Result<Rewritten> {
+    pub fn apply(&self, versions: RecordBatch, notes: RecordBatch) -> Result<Rewritten> {
         let versions = self.without_erased_keys(versions)?;
         let notes = self.without_erased_keys(notes)?;
-        let stored = concat(versions.schema_ref(), &[versions.clone(), notes])?;
+        let version_count = versions.num_rows();
+        let stored = concat(&versions.schema(), &[versions, notes])?;
         let columns = (0..self.sources.len()).map(|column| self.new_values(column, &stored));
         let columns = columns.collect::<Result<Vec<_>>>()?;
         if self.is_rekeyed() {
-            self.refuse_null_keys(&stored, versions.num_rows())?;
+            self.refuse_null_keys(&stored, version_count)?;
         }
-        refold::refold(self, &stored, versions.num_rows(), &columns)
+        refold::refold(self, &stored, version_count, &columns)
     }
 
     fn are_erased(&self, keys: &Keys) -> Vec<bool> {
@@ -162,12 +163,12 @@ impl Rewrite {
         self.before.spec.version_order().keys(stored)
     }
 
-    fn without_erased_keys(&self, rows: &RecordBatch) -> Result<RecordBatch> {
+    fn without_erased_keys(&self, rows: RecordBatch) -> Result<RecordBatch> {
         if self.erased_keys.is_empty() || !self.erased_columns.is_empty() {
-            return Ok(rows.clone());
+            return Ok(rows);
         }
-        let are_erased = self.are_erased(&self.keys_of(rows)?);
-        pick_rows(rows, &rows_where(rows.num_rows(), |row| !are_erased[row]))
+        let are_erased = self.are_erased(&self.keys_of(&rows)?);
+        pick_rows(&rows, &rows_where(rows.num_rows(), |row| !are_erased[row]))
     }
 
     fn new_values(&self, column: usize, stored: &RecordBatch) -> Result<ArrayRef> {

@@ -121,6 +121,28 @@ struct Folded<'a> {
     counts: MergeCounts,
 }
 
+/// Stored rows. Most rewrites keep every version in its place, and those are not copied.
+struct Picked {
+    rows: UInt32Array,
+    is_beginning: bool,
+}
+
+impl Picked {
+    fn of(rows: impl Iterator<Item = u32>) -> Self {
+        let rows = UInt32Array::from_iter_values(rows);
+        let is_beginning = rows.values().iter().copied().eq(0..rows.len() as u32);
+        Self { rows, is_beginning }
+    }
+
+    fn values(&self, values: &ArrayRef) -> Result<ArrayRef> {
+        // A few rows that wait for others must not keep all the rest in memory.
+        if self.is_beginning && self.rows.len() * 2 >= values.len() {
+            return Ok(values.slice(0, self.rows.len()));
+        }
+        Ok(take(values, &self.rows, None)?)
+    }
+}
+
 impl Refold<'_> {
     fn read_back(&self, stored: &RecordBatch, versions: usize) -> Result<History> {
         let keys = self.rewrite.keys_of(stored)?;
@@ -180,14 +202,17 @@ impl Refold<'_> {
         Ok(history)
     }
 
-    /// The stored row that has an observation's value in one of the new columns.
-    fn row_of(&self, column: usize) -> impl Fn(&Observation) -> u32 + use<> {
-        let was_ignored = self
-            .rewrite
+    fn was_ignored(&self, column: usize) -> bool {
+        self.rewrite
             .before
             .spec
             .ignore
-            .contains(&self.rewrite.sources[column]);
+            .contains(&self.rewrite.sources[column])
+    }
+
+    /// The stored row that has an observation's value in one of the new columns.
+    fn row_of(&self, column: usize) -> impl Fn(&Observation) -> u32 + use<> {
+        let was_ignored = self.was_ignored(column);
         move |observation| {
             if was_ignored {
                 observation.note
@@ -304,15 +329,18 @@ impl Refold<'_> {
         rows: &[(&Observation, Span)],
         source: impl Fn(usize) -> Option<usize>,
     ) -> Result<RecordBatch> {
+        let versions = Picked::of(rows.iter().map(|(observation, _)| observation.version));
+        let notes = Picked::of(rows.iter().map(|(observation, _)| observation.note));
         let values = |column: usize| {
             let Some(source) = source(column) else {
                 return Ok(new_null_array(&spec.columns[column].ty.arrow(), rows.len()));
             };
-            let row_of = self.row_of(source);
-            let picked = UInt32Array::from_iter_values(
-                rows.iter().map(|(observation, _)| row_of(observation)),
-            );
-            Ok(take(&self.columns[source], &picked, None)?)
+            let picked = if self.was_ignored(source) {
+                &notes
+            } else {
+                &versions
+            };
+            picked.values(&self.columns[source])
         };
         let columns = (0..spec.columns.len()).map(values).collect::<Result<_>>()?;
         let spans = Vec::from_iter(rows.iter().map(|(_, span)| *span));

@@ -65,7 +65,7 @@ impl MemoryTable {
                 .filter(|(statistics, _)| statistics.kind == kind);
             order.sort(parts.map(|(_, rows)| rows.clone()).collect())
         });
-        let rewritten = rewrite.apply(&versions?, &notes?)?;
+        let rewritten = rewrite.apply(versions?, notes?)?;
         rewritten
             .keys
             .iter()

@@ -42,7 +42,8 @@ def run(settings: Settings) -> None:
         contender("--retype", ["alter", "--retype", "areaId=string"], "areaId"),
         contender("--ignore", ["alter", "--ignore", "areaId"], "areaId"),
         contender("--mask", ["alter", "--rename", "orderNo=code", "--mask", "code=keep(3,4)"], "code", starred),
-        contender("--key", ["alter", "--key", "orderNo"], "orderNo"),
         contender("erase", ["erase", "--where", "userId=7", "--yes"], "userId", f"from ({rows}) where userId != 7"),
+        contender("first load by orderNo", ["merge", workload.base(), "--date", day(0), "--key", "orderNo"], "orderNo"),
+        contender("--key", ["alter", "--key", "orderNo"], "orderNo"),
     ]
     report.publish(settings, "alter", settings.rows, f"Changing {settings.rows:,} rows", in_turns(settings, contenders))

@@ -177,7 +177,7 @@ impl Table {
                 notes,
                 keys,
                 counts,
-            } = rewrite.apply(&versions.read(range)?, &notes.read(range)?)?;
+            } = rewrite.apply(versions.read(range)?, notes.read(range)?)?;
             let rows = versions.num_rows();
             if rewrite.changes_order() {
                 sorted_versions.push(versions)?;
