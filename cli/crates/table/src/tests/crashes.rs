@@ -243,8 +243,12 @@ fn an_expiry_is_all_or_nothing() {
 
 #[test]
 fn an_erasure_is_all_or_nothing() {
-    let erasure = serde_json::from_value(json!({"column": "v", "value": "c"})).unwrap();
-    is_all_or_nothing(two_days, |table| table.erase(&erasure, false).map(drop));
+    for columns in [json!([]), json!(["v"])] {
+        let erasure =
+            serde_json::from_value(json!({"column": "v", "value": "c", "columns": columns}))
+                .unwrap();
+        is_all_or_nothing(two_days, |table| table.erase(&erasure, false).map(drop));
+    }
 }
 
 #[test]

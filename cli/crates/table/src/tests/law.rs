@@ -91,7 +91,7 @@ fn run(seed: u64, table: Table) {
 #[test]
 fn any_history_over_many_small_files_gives_the_clean_build() {
     let contexts = [400, 1500, 1 << 20].map(narrow_context);
-    (0..90).for_each(|seed| {
+    (0..120).for_each(|seed| {
         run(
             seed,
             table_in(&FaultyStore::default(), &contexts[seed as usize % 3]),
