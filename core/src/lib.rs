@@ -145,7 +145,7 @@ pub mod engine {
         };
         pub use crate::table::options::{DayFormat, Interval, Timestamps, folded, parse_types};
         pub use crate::table::soundness::require;
-        pub use crate::table::spec::{Column, TableColumn, TableSpec, schema_of};
+        pub use crate::table::spec::{Column, TableColumn, TableSpec, is_same_column, schema_of};
         pub use crate::table::storage::{
             FileKind, FileStatistics, Part, Storage, parts_where, read_closes, read_rows,
             read_rows_in,

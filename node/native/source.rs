@@ -8,7 +8,7 @@ use arrow_array::RecordBatch;
 use lalian_core::engine::column::ColumnType;
 use lalian_core::engine::merge::Origin;
 use lalian_core::engine::sort::slices;
-use lalian_core::engine::table::{Header, TableSpec, byte_size, folded};
+use lalian_core::engine::table::{Header, TableSpec, byte_size, folded, is_same_column};
 use lalian_core::{Options, Result};
 use lalian_io::context::lock;
 use lalian_io::formats::{Input, Split};
@@ -103,11 +103,10 @@ impl Collected {
                     (Int | BigInt, BigInt | Decimal { .. }) | (Int, Double)
                 )
             };
-            let position = |name: &str| spec.and_then(|spec| spec.position(name));
-            let is_declared = options.types.keys().any(|declared| {
-                folded(declared) == folded(name)
-                    || position(declared).is_some_and(|column| position(name) == Some(column))
-            });
+            let is_declared = options
+                .types
+                .keys()
+                .any(|declared| is_same_column(spec, declared, name));
             if stored.is_none_or(is_outgrown) && !is_declared {
                 options.types.insert(name.clone(), suggested.to_string());
             }

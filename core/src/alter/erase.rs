@@ -19,7 +19,6 @@ use crate::error::quoted;
 use crate::key::KeyRange;
 use crate::sort::{pick_rows, rows_where};
 use crate::table::ledger::Ledger;
-use crate::table::options::folded;
 use crate::table::spec::TableSpec;
 use crate::table::storage::{FileKind, Storage, read_keys_in, read_rows};
 use crate::terms::Control;
@@ -59,9 +58,8 @@ pub struct Erased {
 impl Erasure {
     /// The same erasure with the value as the table stores it, or a refusal.
     pub fn in_table(&self, spec: &TableSpec) -> Result<Self> {
-        let is_dropped = |name: &str| spec.dropped_names.contains(&folded(name));
         let name = quoted(&self.column);
-        if is_dropped(&self.column) {
+        if spec.has_dropped(&self.column) {
             refuse!(
                 Columns,
                 "{name} was dropped, so only the files that are kept for {undo} have its values",
@@ -72,7 +70,7 @@ impl Erasure {
             );
         }
         let position = spec.find(&self.column)?;
-        for name in self.columns.iter().filter(|name| !is_dropped(name)) {
+        for name in self.columns.iter().filter(|name| !spec.has_dropped(name)) {
             refuse_if_needed(spec, spec.find(name)?, "NULL")?;
         }
         let text_of = |value: ArrayRef| Ok::<_, Error>(Cells::of(&value)?.get(0).to_text());

@@ -91,7 +91,7 @@ fn take_columns(spec: &mut TableSpec, options: &Options, headers: &[Header]) -> 
         header.check()?;
         for (name, own_type) in &header.columns {
             let name = name.trim();
-            if spec.dropped_names.contains(&folded(name)) {
+            if spec.has_dropped(name) {
                 continue;
             }
             if reserved.contains(&folded(name)) {
@@ -235,7 +235,7 @@ fn assign_roles(spec: &mut TableSpec, options: &Options, headers: &[Header]) -> 
     spec.key = find_all(spec, Control::Key, &options.key, &spec.key)?;
     spec.order_by = find_all(spec, Control::OrderBy, &options.order_by, &spec.order_by)?;
     let mut ignore = options.ignore.clone();
-    ignore.retain(|name| !spec.dropped_names.contains(&folded(name)));
+    ignore.retain(|name| !spec.has_dropped(name));
     spec.ignore = find_all(spec, Control::Ignore, &ignore, &spec.ignore)?;
     spec.start_from = find_all(
         spec,
@@ -247,7 +247,7 @@ fn assign_roles(spec: &mut TableSpec, options: &Options, headers: &[Header]) -> 
     options
         .types
         .keys()
-        .filter(|name| !spec.dropped_names.contains(&folded(name)))
+        .filter(|name| !spec.has_dropped(name))
         .try_for_each(|name| find(spec, Control::Types, name).map(drop))?;
     if let Some(rule) = &options.deleted_when {
         let Some((name, value)) = rule.split_once('=') else {

@@ -124,6 +124,12 @@ pub struct TableSpec {
     pub timestamps: Timestamps,
 }
 
+/// Whether two names are one, or are two of one column's.
+pub fn is_same_column(spec: Option<&TableSpec>, one: &str, other: &str) -> bool {
+    let position = |name| spec?.position(name);
+    folded(one) == folded(other) || (position(one).is_some() && position(one) == position(other))
+}
+
 impl TableSpec {
     /// The column that has this name, or had it.
     pub fn position(&self, name: &str) -> Option<usize> {
@@ -149,6 +155,10 @@ impl TableSpec {
                 names = names.join(", ")
             )
         })
+    }
+
+    pub fn has_dropped(&self, name: &str) -> bool {
+        self.dropped_names.contains(&folded(name))
     }
 
     /// As [`Self::position`], with the start and the end column after the others.

@@ -88,12 +88,7 @@ impl Erase {
             job.ods.tidy()?;
         }
         let days = job.ods.every_day()?;
-        let stored = job
-            .zipper
-            .exists()?
-            .then(|| job.zipper.ledger())
-            .transpose()?;
-        let stored = stored.map(|ledger| ledger.spec);
+        let stored = job.zipper.last_spec()?;
         let spec = widest_spec(stored.clone(), &job.table.options, &days)?;
         let mut asked = self.erasure.clone();
         asked.columns.retain(|name| spec.position(name).is_some());

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use lalian_core::engine::table::{Column, Ledger, TableColumn, TableSpec, folded};
+use lalian_core::engine::table::{Column, Ledger, TableColumn, TableSpec};
 use lalian_core::engine::terms::Control;
 use lalian_core::{Day, Result, refuse};
 use serde_json::json;
@@ -56,11 +56,7 @@ impl TableJob<'_> {
         columns: &[Column],
     ) -> Result<()> {
         let spec = &ledger.spec;
-        let present = BTreeSet::from_iter(
-            columns
-                .iter()
-                .filter_map(|column| spec.position(&column.name)),
-        );
+        let present = present_columns(spec, columns);
         let Some((earlier_day, missing)) = ledger.missing_columns(&present, day) else {
             return Ok(());
         };
@@ -117,11 +113,7 @@ impl TableJob<'_> {
         columns: &[Column],
         risk: &str,
     ) -> Result<()> {
-        let present = BTreeSet::from_iter(
-            columns
-                .iter()
-                .filter_map(|column| spec.position(&column.name)),
-        );
+        let present = present_columns(spec, columns);
         let is_missing = |&(position, column): &(usize, &TableColumn)| {
             matters(column) && !column.is_retired && !present.contains(&position)
         };
@@ -229,11 +221,18 @@ impl TableJob<'_> {
     }
 }
 
+/// Where the table has these columns.
+fn present_columns(spec: &TableSpec, columns: &[Column]) -> BTreeSet<usize> {
+    columns
+        .iter()
+        .filter_map(|column| spec.position(&column.name))
+        .collect()
+}
+
 /// Those that the table neither has nor has dropped.
 fn new_columns<'a>(spec: &TableSpec, columns: &'a [Column]) -> Vec<&'a Column> {
-    let is_new = |column: &&Column| {
-        spec.position(&column.name).is_none() && !spec.dropped_names.contains(&folded(&column.name))
-    };
+    let is_new =
+        |column: &&Column| spec.position(&column.name).is_none() && !spec.has_dropped(&column.name);
     columns.iter().filter(is_new).collect()
 }
 

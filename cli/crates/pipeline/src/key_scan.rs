@@ -12,7 +12,7 @@ use lalian_core::engine::key::KeyRange;
 use lalian_core::engine::merge::{is_mass_delete, keys_absent};
 use lalian_core::engine::read::DayFilter;
 use lalian_core::engine::sort::{Order, pick_rows, rows_where};
-use lalian_core::engine::table::{Column, TableColumn, TableSpec, schema_of};
+use lalian_core::engine::table::{Column, TableColumn, TableSpec, is_same_column, schema_of};
 use lalian_core::engine::terms::Control;
 use lalian_core::{Merge, Result, error, refuse};
 use lalian_io::formats::Input;
@@ -21,7 +21,6 @@ use lalian_io::output::staging::Staging;
 use lalian_io::sorter::{Sorted, Sorter};
 use lalian_source::{Batch, Rows, SourceTable};
 
-use crate::mask::is_same_column;
 use crate::ods::{DELETES, KEYS, create_own_file};
 use crate::{TableJob, includes};
 

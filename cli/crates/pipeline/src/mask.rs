@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_schema::Schema as ArrowSchema;
 use lalian_core::engine::column::{ColumnType, Mask, Secret};
-use lalian_core::engine::table::{Column, Ledger, TableColumn, TableSpec, folded};
+use lalian_core::engine::table::{Column, Ledger, TableColumn, TableSpec, folded, is_same_column};
 use lalian_core::{Day, Result, refuse};
 use lalian_io::output::RowSink;
 use lalian_source::{Batch, OpenPart, Read, Rows, Schema, SourceTable};
@@ -98,9 +98,9 @@ impl<'a> TableJob<'a> {
             };
             rules.insert(folded(&column.name), *rule);
         }
-        schema.columns.retain(|column| {
-            spec.is_none_or(|spec| !spec.dropped_names.contains(&folded(&column.name)))
-        });
+        schema
+            .columns
+            .retain(|column| spec.is_none_or(|spec| !spec.has_dropped(&column.name)));
 
         let mut masking = Masking::default();
         if !rules.is_empty() {
@@ -178,12 +178,6 @@ impl<'a> TableJob<'a> {
             })
             .map(drop)
     }
-}
-
-/// Whether two names are one, or are two of one column's.
-pub fn is_same_column(spec: Option<&TableSpec>, one: &str, other: &str) -> bool {
-    let position = |name| spec?.position(name);
-    folded(one) == folded(other) || (position(one).is_some() && position(one) == position(other))
 }
 
 impl SourceTable for MaskedSource<'_> {

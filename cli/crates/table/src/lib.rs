@@ -116,8 +116,8 @@ impl Table {
     }
 
     /// Also after its first command was undone, when it has no ledger and still keeps files.
-    pub fn exists(&self) -> Result<bool> {
-        Ok(Commit::latest(&self.folder)?.is_some())
+    pub fn last_spec(&self) -> Result<Option<TableSpec>> {
+        Ok(Commit::latest(&self.folder)?.map(|commit| commit.ledger.spec))
     }
 
     pub fn ledger(&self) -> Result<Ledger> {
