@@ -33,6 +33,7 @@ mod day;
 mod error;
 #[cfg(feature = "js")]
 mod js;
+mod journal;
 mod key;
 #[cfg(test)]
 mod law;
@@ -102,6 +103,10 @@ pub mod engine {
         pub use crate::migration::classic::Classic;
         pub use crate::migration::compare::{Disagreement, disagreements};
         pub use crate::migration::repair::{Repair, repair};
+    }
+
+    pub mod journal {
+        pub use crate::journal::{Images, Journal, LoadPart};
     }
 
     pub mod key {

@@ -61,6 +61,8 @@ pub enum Approximation {
     Backfill,
     /// Changes that had left no time were found on a later day, and may be of this one.
     Unverified,
+    /// The source's change log hid something, and the table could not be wound back this far.
+    Unlogged,
 }
 
 impl fmt::Display for Approximation {
@@ -70,6 +72,7 @@ impl fmt::Display for Approximation {
             Self::ReadLate => "read more than a day late",
             Self::Backfill => "backfilled",
             Self::Unverified => "changes with no time were found later",
+            Self::Unlogged => "the binlog does not tell it",
         })
     }
 }

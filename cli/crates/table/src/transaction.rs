@@ -382,7 +382,7 @@ impl Transaction {
         let mut commit = Commit {
             number: self.number(),
             writer: self.writer.clone(),
-            features: Features::default(),
+            features: Features::of(&ledger),
             command: None,
             files: self.next_files(&ledger.spec)?,
             ledger,
