@@ -193,6 +193,7 @@ fn land(ods: &Ods, day: Day, csv: &str) -> Result<OdsDay> {
             zero_dates: 0,
             stored: ods.stored,
             masks: Default::default(),
+            binlog: None,
             columns,
             read_at: None,
             approximate: BTreeSet::new(),

@@ -75,6 +75,18 @@ impl Sorter {
         Ok(())
     }
 
+    /// Has the fullest of several sorters spill, until all together hold what one may.
+    pub fn share_memory<'a>(sorters: impl Iterator<Item = &'a Self> + Clone) -> Result<()> {
+        let weight = |sorter: &&Self| lock(&sorter.waiting).1;
+        while let Some(fullest) = sorters.clone().max_by_key(weight)
+            && sorters.clone().map(|it| weight(&it)).sum::<usize>() >= BATCHES_PER_RUN * fullest.context.batch_budget
+        {
+            let rows = std::mem::take(&mut *lock(&fullest.waiting)).0;
+            fullest.push_run(fullest.sort(rows, true, IN_TURN)?);
+        }
+        Ok(())
+    }
+
     /// Adds rows that are sorted already and stay where they are.
     pub fn push_run(&self, run: SortedRun) {
         lock(&self.runs).push(run.0);

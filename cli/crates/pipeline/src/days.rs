@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use lalian_core::engine::terms::Control;
 use lalian_core::{Day, Gap, Result, refuse};
 
+use crate::TableJob;
 use crate::standing::Standing;
 
 /// More missing days in a row than this come of a mistyped year, and are not filled in unasked.
@@ -19,7 +20,7 @@ pub struct RunDays {
     pub partial: bool,
 }
 
-fn between(from: Day, to: Day) -> impl Iterator<Item = Day> {
+pub(crate) fn between(from: Day, to: Day) -> impl Iterator<Item = Day> {
     std::iter::successors(Some(from), |day| Some(day.next())).take_while(move |day| *day <= to)
 }
 
@@ -84,8 +85,9 @@ impl RunDays {
         self,
         last: Day,
         standing: &Standing,
-        fills_gaps: bool,
+        job: &TableJob,
     ) -> (BTreeSet<Day>, Vec<Gap>) {
+        let fills_gaps = !job.table.is_daily_snapshot();
         if let Some(from) = self.from {
             return (between(from, last).collect(), Vec::new());
         }
@@ -95,7 +97,7 @@ impl RunDays {
         }
         let partial = standing
             .loads()
-            .filter(|(day, load)| load.partial && (fills_gaps || *day == last));
+            .filter(|(day, load)| load.partial && (fills_gaps || job.is_logged() || *day == last));
         let mut days = BTreeSet::from_iter(
             partial
                 .map(|(day, _)| day)

@@ -129,6 +129,11 @@ impl Erase {
             .erased
             .warnings
             .extend(foreign_days_warning(&days));
+        if job.is_logged() {
+            plan.report.erased.warnings.push(
+                "MySQL's binary log keeps the values until it expires, and the days that are yet to be read from it may bring them back; erase again once today is loaded".to_owned(),
+            );
+        }
         if !self.force {
             plan.admit_source()?;
         }

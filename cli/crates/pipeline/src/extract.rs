@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use lalian_core::engine::table::{Approximation, Column, TableSpec, folded, schema_of};
+use lalian_core::engine::table::{Approximation, Column, schema_of};
 use lalian_core::engine::terms::Control;
 use lalian_core::{Day, Gap, Result};
 use lalian_io::output::ShapedFile;
@@ -50,9 +50,37 @@ struct DayTask {
     is_dry_run: bool,
 }
 
+/// Unless days are named, only the one that holds the others back is read again.
+fn re_extracts(run: &Run, day: Day, days: &BTreeSet<Day>) -> bool {
+    run.re_extract && (run.days.from.is_some() || days.first() == Some(&day))
+}
+
+const FROM_ODS: Step = Step::Merge(DayLoad {
+    place: Place::Ods,
+    is_extracted: false,
+    warnings: Vec::new(),
+});
+
 impl TableJob<'_> {
-    /// Extracts the day unless ODS has it, or the source can no longer tell it. `days` are all the
-    /// run's.
+    /// What becomes of a day that is not to be read from the source. `days` are all the run's.
+    pub(crate) fn without_source(
+        &self,
+        run: &Run,
+        day: Day,
+        days: &BTreeSet<Day>,
+        standing: &Standing,
+    ) -> Option<Step> {
+        if re_extracts(run, day, days) {
+            return None;
+        }
+        if !standing.in_ods.contains(&day) {
+            return self.why_expired(day, standing).map(Step::Skip);
+        }
+        let is_partial = self.ods.manifest(day).is_some_and(|manifest| manifest.partial);
+        (!is_partial).then_some(FROM_ODS)
+    }
+
+    /// Polls the day unless ODS has it, or the source can no longer tell it.
     pub(crate) fn provide(
         &self,
         run: &Run,
@@ -61,35 +89,16 @@ impl TableJob<'_> {
         standing: &mut Standing,
     ) -> Result<Step> {
         log::info!("{} {day}", self.table.name);
-        let is_in_ods = standing.in_ods.contains(&day);
-        // Unless days are named, only the one that holds the others back is read again.
-        let re_extracts = run.re_extract && (run.days.from.is_some() || days.first() == Some(&day));
-        let from_ods = Step::Merge(DayLoad {
-            place: Place::Ods,
-            is_extracted: false,
-            warnings: Vec::new(),
-        });
-        if is_in_ods
-            && !re_extracts
-            && !self
-                .ods
-                .manifest(day)
-                .is_some_and(|manifest| manifest.partial)
-        {
-            return Ok(from_ods);
+        if let Some(step) = self.without_source(run, day, days, standing) {
+            return Ok(step);
         }
-
-        let has_later_day = standing
-            .known_days()
-            .last()
-            .is_some_and(|&latest| latest > day);
-        let is_latest = days.last() == Some(&day) && !has_later_day;
+        let is_latest = days.last() == Some(&day) && !standing.has_day_after(day);
         if self.table.is_daily_snapshot() && !is_latest {
             let mut reason = "the table has no time column, so MySQL cannot say what it held on a \
                               day before the last"
                 .to_owned();
-            if standing.waiting.contains_key(&day) && !re_extracts {
-                return Ok(from_ods);
+            if standing.waiting.contains_key(&day) && !re_extracts(run, day, days) {
+                return Ok(FROM_ODS);
             }
             if standing.waiting.contains_key(&day) && !run.dry_run {
                 self.ods.set_aside(day)?;
@@ -98,27 +107,11 @@ impl TableJob<'_> {
             }
             return Ok(Step::Skip(reason));
         }
-        if !is_in_ods
-            && !re_extracts
-            && let Some(reason) = self.why_expired(day, standing)
-        {
-            return Ok(Step::Skip(reason));
-        }
 
         let begins_in_the_past =
             standing.first_load().is_none() && run.days.from.is_some() && !is_latest;
         let is_backfill = begins_in_the_past || standing.last_load().is_some_and(|last| last > day);
-        let mut place = if run.dry_run {
-            let (folder, root) = scratch_folder()?;
-            Place::Scratch {
-                _folder: folder,
-                ods: Ods::new(root, self.ods.stored),
-            }
-        } else if is_in_ods {
-            Place::Pending
-        } else {
-            Place::Ods
-        };
+        let place = self.place_for(run, day, standing)?;
         let task = DayTask {
             day,
             is_latest,
@@ -126,27 +119,53 @@ impl TableJob<'_> {
             is_dry_run: run.dry_run,
         };
         let manifest = self.with_retries(|| self.extract(task, standing, &self.ods_at(&place)))?;
-        if matches!(place, Place::Pending) && !standing.has_whole_load(day) {
-            self.ods.resolve_pending_day(day, None)?;
-            place = Place::Ods;
-        }
-        let mut warnings = self.config.take_warnings();
-        if manifest.approximate.contains(&Approximation::ReadLate)
+        let took_the_present = manifest.approximate.contains(&Approximation::ReadLate)
             && (self.table.key_scan || self.table.is_daily_snapshot())
-            && is_latest
-        {
+            && is_latest;
+        let mut load = self.extracted(day, place, manifest, standing)?;
+        if took_the_present {
             let from = self.context.terms.spell(Control::From);
-            warnings.push(format!(
+            load.warnings.push(format!(
                 "what MySQL holds now was taken for {day}; to fill in past days, run them in one \
                  go with {from}"
             ));
         }
+        Ok(Step::Merge(load))
+    }
+
+    /// Where to write a day that is read from the source.
+    pub(crate) fn place_for(&self, run: &Run, day: Day, standing: &Standing) -> Result<Place> {
+        Ok(if run.dry_run {
+            let (folder, root) = scratch_folder()?;
+            Place::Scratch {
+                _folder: folder,
+                ods: Ods::new(root, self.ods.stored),
+            }
+        } else if standing.in_ods.contains(&day) {
+            Place::Pending
+        } else {
+            Place::Ods
+        })
+    }
+
+    /// Makes a day that was just written there one that waits for its merge.
+    pub(crate) fn extracted(
+        &self,
+        day: Day,
+        mut place: Place,
+        manifest: Manifest,
+        standing: &mut Standing,
+    ) -> Result<DayLoad> {
+        if matches!(place, Place::Pending) && !standing.has_whole_load(day) {
+            self.ods.resolve_pending_day(day, None)?;
+            place = Place::Ods;
+        }
         standing.waiting.insert(day, Some(manifest));
-        Ok(Step::Merge(DayLoad {
+        Ok(DayLoad {
             place,
             is_extracted: true,
-            warnings,
-        }))
+            warnings: self.config.take_warnings(),
+        })
     }
 
     pub(crate) fn ods_at(&self, place: &Place) -> Ods {
@@ -261,6 +280,7 @@ impl TableJob<'_> {
             read_at: Some(read_at),
             approximate,
             masks: source.masking.masks.clone(),
+            binlog: None,
         };
         into.publish(day, staging, &manifest)?;
         Ok(manifest)
@@ -273,44 +293,16 @@ impl TableJob<'_> {
 /// snapshot. Only the latest day can be one, so the days before it are read without that column.
 fn choose_columns(offered: &[Column], task: DayTask, standing: &Standing) -> (Vec<Column>, bool) {
     let day = task.day;
-    let days = standing.known_days();
-    let mut nearest_first = days.range(..=day).rev().chain(days.range(day..));
-    // A renamed column goes by the table's name for it.
-    let spec = standing.spec();
-    let positions = spec.map(TableSpec::positions_by_name).unwrap_or_default();
-    let name_of = |name: &String| match (spec, positions.get(&folded(name))) {
-        (Some(spec), Some(&column)) => folded(&spec.columns[column].name),
-        _ => folded(name),
-    };
-    let known = nearest_first
-        .find_map(|&day| standing.columns_of(day))
-        .unwrap_or_default();
-    let known = Vec::from_iter(known.iter().map(name_of));
-    let is_known = |column: &Column| known.contains(&name_of(&column.name));
-    let mut columns = offered.to_vec();
-
-    // Text is read by position, so the table's order stays.
-    let stored = spec.iter().flat_map(|spec| &spec.columns);
-    let order = Vec::from_iter(
-        stored
-            .map(|column| folded(&column.name))
-            .chain(known.clone()),
-    );
-    columns.sort_by_cached_key(|column| {
-        let name = name_of(&column.name);
-        order
-            .iter()
-            .position(|other| *other == name)
-            .unwrap_or(usize::MAX)
-    });
-
+    let known = standing.columns_near(day);
+    let is_known = |column: &Column| known.contains(&standing.name_of(&column.name));
+    let mut columns = standing.in_order(offered, day);
     let kept = columns.iter().filter(|column| is_known(column)).count();
     let has_new_column = kept < columns.len();
     // Where a column is gone too, the new one may be it under another name.
     if !task.is_latest && kept == known.len() && !known.is_empty() {
         columns.retain(is_known);
     }
-    let has_base = days.range(..day).next_back().is_some_and(|before| {
+    let has_base = standing.known_days().range(..day).next_back().is_some_and(|before| {
         !is_too_long(Gap {
             from: before.next(),
             to: day,

@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::hold::key_changes;
 use crate::run::Run;
 use crate::state::KeyState;
-use crate::{TableJob, includes};
+use crate::TableJob;
 
 impl TableJob<'_> {
     /// What was known of another key does not count.
@@ -22,13 +22,6 @@ impl TableJob<'_> {
             .filter(|state| state.key == self.table.options.key))
     }
 
-    pub(crate) fn is_key_covered(&self, schema: &Schema) -> bool {
-        let key = &self.table.options.key;
-        schema
-            .unique_indexes
-            .iter()
-            .any(|index| index.iter().all(|name| includes(key, name)))
-    }
 
     /// Remembers whether an index covers the key as a day is read, for merges to come.
     pub(crate) fn note_key(&self, day: Day, schema: &Schema) -> Result<()> {
@@ -41,7 +34,7 @@ impl TableJob<'_> {
 
     fn judge_key(&self, before: Option<&KeyState>, day: Day, schema: &Schema) -> Option<KeyState> {
         let key = self.table.options.key.clone();
-        if self.is_key_covered(schema) {
+        if schema.covers(&key) {
             return Some(KeyState {
                 key,
                 lost_to: None,

@@ -62,7 +62,7 @@ impl TableJob<'_> {
         // place.
         let mut names = self.table.options.key.clone();
         names.extend(spec.iter().flat_map(|spec| spec.names(&spec.key)));
-        if !self.is_key_covered(schema) {
+        if !schema.covers(&self.table.options.key) {
             names.extend(schema.unique_indexes.first().into_iter().flatten().cloned());
         }
         let mut key = schema.columns.clone();

@@ -13,6 +13,7 @@ mod hold;
 pub mod init;
 mod key_check;
 mod key_scan;
+mod logged;
 mod mask;
 mod merge;
 pub mod ods;
@@ -31,7 +32,7 @@ use lalian_io::store::{Location, Lock};
 use lalian_source::{SourceTable, TableRequest};
 use lalian_table::Table;
 
-use self::config::{Config, TableConfig};
+use self::config::{Capture, Config, TableConfig};
 use self::mask::MaskedSource;
 use self::ods::Ods;
 use self::state::State;
@@ -68,6 +69,11 @@ impl<'a> TableJob<'a> {
             })
         };
         config.tables_named(names)?.into_iter().map(job).collect()
+    }
+
+    /// Whether its days are to come from the binlog. The source may still have a reason against it.
+    fn is_logged(&self) -> bool {
+        self.table.capture.unwrap_or(self.config.source.capture) == Capture::Binlog
     }
 
     /// Keeps two runs from working on one table at once.

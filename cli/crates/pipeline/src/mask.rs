@@ -10,7 +10,7 @@ use lalian_core::engine::column::{ColumnType, Mask, Secret};
 use lalian_core::engine::table::{Column, Ledger, TableColumn, TableSpec, folded, is_same_column};
 use lalian_core::{Day, Result, refuse};
 use lalian_io::output::RowSink;
-use lalian_source::{Batch, OpenPart, Read, Rows, Schema, SourceTable};
+use lalian_source::{Batch, OpenPart, Read, Rows, Schema, SourceTable, TableLog};
 
 use crate::TableJob;
 use crate::ods::OdsDay;
@@ -32,7 +32,7 @@ impl Masking {
         }
     }
 
-    fn apply(&self, rows: &RecordBatch) -> Result<RecordBatch> {
+    pub fn apply(&self, rows: &RecordBatch) -> Result<RecordBatch> {
         let mut fields = rows.schema_ref().fields().to_vec();
         let mut columns = rows.columns().to_vec();
         for (field, values) in fields.iter_mut().zip(&mut columns) {
@@ -79,36 +79,44 @@ impl<'a> TableJob<'a> {
             let is_masked = |column: &TableColumn| column.mask.is_some();
             self.admit_names(spec, is_masked, &schema.columns, "would be read unmasked")?;
         }
-        let stored = spec.map(stored_masks).unwrap_or_default();
-        let mut rules =
-            BTreeMap::from_iter(stored.iter().map(|(name, mask)| (name.clone(), mask.rule)));
-        for (name, rule) in &self.table.mask {
-            // A misspelt name would let the column out.
-            let Some(column) = schema
-                .columns
-                .iter()
-                .find(|column| is_same_column(spec, &column.name, name))
-            else {
+        // A misspelt name would let the column out.
+        for name in self.table.mask.keys() {
+            let mut columns = schema.columns.iter();
+            if !columns.any(|column| is_same_column(spec, &column.name, name)) {
                 refuse!(
                     Columns,
                     "mask names {name}, which is not among the columns that are read",
                     hints = ["correct the name in the pipeline's file"],
                     name
                 );
-            };
-            rules.insert(folded(&column.name), *rule);
+            }
         }
-        schema
-            .columns
-            .retain(|column| spec.is_none_or(|spec| !spec.has_dropped(&column.name)));
+        let masking = self.mask_columns(&mut schema.columns, spec)?;
+        Ok(MaskedSource {
+            plain,
+            schema,
+            masking,
+        })
+    }
 
+    /// Makes the source's columns those that the warehouse may see, and returns what makes their
+    /// values so.
+    pub(crate) fn mask_columns(
+        &self,
+        columns: &mut Vec<Column>,
+        spec: Option<&TableSpec>,
+    ) -> Result<Masking> {
+        columns.retain(|column| spec.is_none_or(|spec| !spec.has_dropped(&column.name)));
+        let stored = spec.map(stored_masks).unwrap_or_default();
         let mut masking = Masking::default();
-        if !rules.is_empty() {
+        if !stored.is_empty() || !self.table.mask.is_empty() {
             masking.secret = self.config.mask_secret()?;
         }
-        for column in &schema.columns {
+        for column in columns.iter() {
             let name = folded(&column.name);
-            let Some(&rule) = rules.get(&name) else {
+            let mut rules = self.table.mask.iter();
+            let in_file = rules.find(|(other, _)| is_same_column(spec, &name, other));
+            let Some(rule) = in_file.map(|(_, &rule)| rule).or(stored.get(&name).map(|mask| mask.rule)) else {
                 continue;
             };
             // The type that `alter` will find, if the table has the column plain.
@@ -120,12 +128,8 @@ impl<'a> TableJob<'a> {
                 .map_err(|error| error.at(format_args!("column {name}")))?;
             masking.masks.insert(name, mask.clone());
         }
-        masking.retype(&mut schema.columns);
-        Ok(MaskedSource {
-            plain,
-            schema,
-            masking,
-        })
+        masking.retype(columns);
+        Ok(masking)
     }
 
     /// Passes every day through those of the table's masks that it has not been through. It needs
@@ -191,6 +195,10 @@ impl SourceTable for MaskedSource<'_> {
 
     fn old_rows_changed(&self, day: Day, until: Day) -> Result<bool> {
         self.plain.old_rows_changed(day, until)
+    }
+
+    fn log(&self) -> Result<Result<TableLog, String>> {
+        self.plain.log()
     }
 
     fn read(&self, rows: Rows, columns: &[Column], open: OpenPart) -> Result<Read> {

@@ -3,6 +3,7 @@
 //! no day.
 
 use std::collections::BTreeSet;
+use std::ops::ControlFlow;
 
 use lalian_core::engine::terms::Control;
 use lalian_core::{Code, Day, Error, Gap, Result};
@@ -13,7 +14,8 @@ use lalian_io::zone::now;
 use crate::TableJob;
 use crate::config::Config;
 pub use crate::days::RunDays;
-use crate::extract::Step;
+use crate::extract::{DayLoad, Step};
+use crate::logged::{self, Agenda};
 use crate::report::{Outcome, Report, Totals};
 use crate::standing::Standing;
 use crate::state::LastError;
@@ -53,19 +55,45 @@ impl Run {
         };
         for wave in jobs.chunks(TABLES_AT_ONCE) {
             let mut tables = Vec::from_iter(wave.iter().map(|job| TableRun::new(self, job, last)));
-            for pass in [TableRun::extract, TableRun::merge, TableRun::verify] {
-                for table in &mut tables {
-                    pass(table, &mut reporter)?;
-                    if table.is_stopped() {
-                        return Ok(reporter.totals);
-                    }
-                }
-                config.disconnect();
+            if self.run_wave(&mut tables, config, &mut reporter)?.is_break() {
+                break;
             }
         }
         Ok(reporter.totals)
     }
+
+    /// Breaks off if a table was stopped.
+    fn run_wave<'a>(
+        &self,
+        tables: &mut [TableRun<'a>],
+        config: &Config,
+        reporter: &mut Reporter,
+    ) -> Result<ControlFlow<()>> {
+        let mut pass = |tables: &mut [TableRun<'a>], step: Pass<'a>| {
+            for table in tables {
+                step(table, reporter)?;
+                if table.is_stopped() {
+                    return table.finish(reporter).map(ControlFlow::Break);
+                }
+            }
+            config.disconnect();
+            Ok(ControlFlow::Continue(()))
+        };
+        // The log keeps its days, so the tables that are polled go first.
+        if pass(tables, TableRun::begin_and_poll)?.is_break() {
+            return Ok(ControlFlow::Break(()));
+        }
+        logged::extract(self, tables.iter_mut().flat_map(|table| &mut table.agenda).collect());
+        for step in [TableRun::provide_logged_days, TableRun::merge, TableRun::verify] {
+            if pass(tables, step)?.is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    }
 }
+
+type Pass<'a> = fn(&mut TableRun<'a>, &mut Reporter) -> Result<()>;
 
 struct Reporter<'a> {
     report: &'a mut dyn FnMut(Report) -> Result<()>,
@@ -96,12 +124,15 @@ struct TableRun<'a> {
     job: &'a TableJob<'a>,
     last: Day,
     lock: Option<Lock>,
+    /// Of a table whose days come from the binlog, until that is read.
+    agenda: Option<Agenda<'a>>,
     /// What the first pass leaves for the second, in day order.
     steps: Vec<(Day, Step)>,
     merged: Vec<Day>,
     /// The table's last outcome, which waits for its verification.
     unverified: Option<Outcome>,
     failures: Vec<(Option<Day>, Error)>,
+    is_finished: bool,
 }
 
 impl<'a> TableRun<'a> {
@@ -111,10 +142,12 @@ impl<'a> TableRun<'a> {
             job,
             last,
             lock: None,
+            agenda: None,
             steps: Vec::new(),
             merged: Vec::new(),
             unverified: None,
             failures: Vec::new(),
+            is_finished: false,
         }
     }
 
@@ -130,23 +163,28 @@ impl<'a> TableRun<'a> {
             .any(|(_, error)| error.code() == Code::Aborted)
     }
 
-    fn extract(&mut self, reporter: &mut Reporter) -> Result<()> {
+    fn begin_and_poll(&mut self, reporter: &mut Reporter) -> Result<()> {
         let begun = self.begin();
         if let Some(standing) = self.attempt(None, begun) {
-            self.provide_days(standing, &mut reporter.totals);
+            let agenda = self.plan(standing, &mut reporter.totals);
+            if self.job.is_logged() {
+                self.agenda = Some(agenda);
+            } else {
+                self.provide_days(agenda);
+            }
         }
-        if self.is_stopped() {
-            self.finish(reporter)
-        } else {
-            Ok(())
-        }
+        Ok(())
     }
 
-    fn provide_days(&mut self, mut standing: Standing, totals: &mut Totals) {
-        let (days, long_gaps) =
-            self.run
-                .days
-                .list(self.last, &standing, !self.job.table.is_daily_snapshot());
+    fn provide_logged_days(&mut self, _: &mut Reporter) -> Result<()> {
+        if let Some(agenda) = self.agenda.take() {
+            self.provide_days(agenda);
+        }
+        Ok(())
+    }
+
+    fn plan(&self, mut standing: Standing, totals: &mut Totals) -> Agenda<'a> {
+        let (days, long_gaps) = self.run.days.list(self.last, &standing, self.job);
         for slip in self.slips(&standing, &long_gaps) {
             self.job.warn(&slip);
             totals.call_a_person(&self.job.table.name);
@@ -155,11 +193,22 @@ impl<'a> TableRun<'a> {
             // Only the days of this run can be the table's beginning.
             standing.waiting.retain(|day, _| days.contains(day));
         }
-        for &day in &days {
-            let step = self.step(day, &days, &mut standing);
-            let Some(step) = self.attempt(Some(day), step) else {
+        Agenda::new(self.job, standing, days)
+    }
+
+    /// A day that the binlog has not given is polled.
+    fn provide_days(&mut self, mut agenda: Agenda) {
+        for &day in &agenda.days {
+            let step = match agenda.logged.remove(&day) {
+                Some(load) => load.map(Step::Merge),
+                None => self.step(day, &agenda.days, &mut agenda.standing),
+            };
+            let Some(mut step) = self.attempt(Some(day), step) else {
                 break;
             };
+            if let Step::Merge(load @ DayLoad { is_extracted: true, .. }) = &mut step {
+                load.warnings.extend(agenda.why_polled.take().map(|reason| format!("the table is polled, since {reason}")));
+            }
             self.steps.push((day, step));
         }
     }
@@ -270,17 +319,23 @@ impl<'a> TableRun<'a> {
             allow_mass_delete: self.run.allow_mass_delete,
             marks_earlier_days: true,
         };
-        let verification = self
-            .job
-            .verify_day(self.job.today.previous(), Some(fix))
-            .map_err(|error| error.at("verification"));
-        let verification = self.attempt(None, verification);
+        let verification = match self.job.verify_day(self.job.today.previous(), Some(fix)) {
+            Ok(Err(reason)) => {
+                self.job.warn(&format!("its verification waits for the next run, since {reason}"));
+                None
+            }
+            Ok(Ok(verification)) => Some(verification),
+            Err(error) => self.attempt(None, Err(error.at("verification"))),
+        };
         reporter.tell(self.job, outcome, verification)?;
         self.finish(reporter)
     }
 
     /// Runs what follows the commits, reports the failures, and lets the table go.
     fn finish(&mut self, reporter: &mut Reporter) -> Result<()> {
+        if std::mem::replace(&mut self.is_finished, true) {
+            return Ok(());
+        }
         let job = self.job;
         let terms = job.context.terms;
         // The hook hears of the days that did get in, even if a later one failed.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lalian_core::engine::table::{Ledger, LoadRecord, TableSpec};
+use lalian_core::engine::table::{Column, Ledger, LoadRecord, TableSpec, folded};
 use lalian_core::{Day, Result};
 
 use crate::TableJob;
@@ -119,8 +119,39 @@ impl Standing {
             .collect()
     }
 
+    pub fn has_day_after(&self, day: Day) -> bool {
+        self.last_load().max(self.waiting.keys().last().copied()) > Some(day)
+    }
+
+    /// A column's folded name. One that was renamed goes by the table's name for it.
+    pub fn name_of(&self, name: &str) -> String {
+        let stored = self.spec().and_then(|spec| Some(&spec.columns[spec.position(name)?].name));
+        folded(stored.map_or(name, String::as_str))
+    }
+
+    /// Those names of the columns of the nearest known day, and of an earlier one if there is any.
+    pub fn columns_near(&self, day: Day) -> Vec<String> {
+        let days = self.known_days();
+        let mut nearest_first = days.range(..=day).rev().chain(days.range(day..));
+        let columns = nearest_first.find_map(|&day| self.columns_of(day));
+        columns.iter().flatten().map(|name| self.name_of(name)).collect()
+    }
+
+    /// The columns for a day's files. Text is read by position, so the table's order stays.
+    pub fn in_order(&self, columns: &[Column], day: Day) -> Vec<Column> {
+        let stored = self.spec().into_iter().flat_map(|spec| &spec.columns);
+        let mut order = Vec::from_iter(stored.map(|column| folded(&column.name)));
+        order.extend(self.columns_near(day));
+        let mut columns = columns.to_vec();
+        columns.sort_by_cached_key(|column| {
+            let name = self.name_of(&column.name);
+            order.iter().position(|other| *other == name).unwrap_or(usize::MAX)
+        });
+        columns
+    }
+
     /// The columns that a known day was read with.
-    pub fn columns_of(&self, day: Day) -> Option<Vec<String>> {
+    fn columns_of(&self, day: Day) -> Option<Vec<String>> {
         if let Some(Some(manifest)) = self.waiting.get(&day) {
             return Some(
                 manifest

@@ -1,9 +1,11 @@
 //! Where each table of a pipeline stands. The source is not asked.
 
 use lalian_core::{Day, Gap, LogEntry, Result};
+use lalian_io::zone::{midnight, now};
 use serde::Serialize;
 
 use crate::TableJob;
+use crate::standing::Standing;
 pub use crate::state::LastError;
 
 #[derive(Debug, Clone, Serialize)]
@@ -22,6 +24,17 @@ pub struct Status {
     /// Of the last run, if it failed.
     pub last_error: Option<LastError>,
     pub last_verification: Option<Verified>,
+    /// Of a table whose days come from a binlog that expires.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unread_binlog: Option<UnreadLog>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct UnreadLog {
+    /// From then on the server may remove the first of it.
+    pub expires_at: String,
+    /// Less than half of the time for which the server keeps it is left.
+    pub is_near_expiry: bool,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -33,9 +46,26 @@ pub struct Verified {
 }
 
 impl TableJob<'_> {
+    /// By what the server's settings were when the last day was read.
+    fn unread_binlog(&self, standing: &Standing) -> Option<UnreadLog> {
+        if !self.is_logged() {
+            return None;
+        }
+        let mut days = standing.in_ods.iter().rev();
+        let (day, manifest) = days.find_map(|&day| Some((day, self.ods.manifest(day).filter(|it| !it.partial)?)))?;
+        let retention = i64::try_from(manifest.bookmark()?.retention()?.as_micros()).ok()?;
+        let zone = self.config.time_zone;
+        let expiry = zone.utc(midnight(day.next())).checked_add(retention)?;
+        Some(UnreadLog {
+            expires_at: zone.spell(expiry),
+            is_near_expiry: expiry - now() < retention / 2,
+        })
+    }
+
     pub fn status(&self) -> Result<Status> {
         let standing = self.standing()?;
         let last_day = standing.last_load();
+        let unread_binlog = self.unread_binlog(&standing);
         let log = standing
             .ledger
             .map(|ledger| ledger.log())
@@ -64,6 +94,7 @@ impl TableJob<'_> {
             future_days: standing.future_days,
             last_error: self.state.last_error.read()?,
             last_verification,
+            unread_binlog,
         })
     }
 }

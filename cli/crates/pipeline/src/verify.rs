@@ -4,6 +4,7 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
+use arrow_array::RecordBatch;
 use lalian_core::engine::key::KeyRange;
 use lalian_core::engine::merge::{Discrepancy, InputStatistics, Origin, Plan};
 use lalian_core::engine::read::DayFilter;
@@ -72,7 +73,15 @@ impl TableJob<'_> {
                 location = self.zipper.location()
             )
         })?;
-        let verification = self.verify_day(day, fix)?;
+        let verification = self.verify_day(day, fix)?.map_err(|reason| {
+            error!(
+                Source,
+                "MySQL's table cannot be wound back to the end of {day}, since {reason}",
+                hints = ["verify it after a run has loaded the day of that"],
+                day,
+                reason
+            )
+        })?;
         if verification.fixed {
             self.run_post_commit_hook(&[])?;
         }
@@ -125,8 +134,13 @@ impl TableJob<'_> {
         Ok(verified.filter(|&day| day <= until).max(whole))
     }
 
-    pub(crate) fn verify_day(&self, day: Day, fix: Option<Fix>) -> Result<Verification> {
-        let mut report = self.compare_and_fix(day, fix)?;
+    /// The inner error says why the binlog cannot tell what the source held when the day ended.
+    pub(crate) fn verify_day(&self, day: Day, fix: Option<Fix>) -> Result<Result<Verification, String>> {
+        let ledger = self.zipper.ledger()?;
+        let mut report = match self.with_retries(|| self.read_present(&ledger, day))? {
+            Ok(present) => self.compare_and_fix(&ledger, present, day, fix)?,
+            Err(reason) => return Ok(Err(reason)),
+        };
         let agreed_before = self
             .state
             .verification
@@ -146,12 +160,10 @@ impl TableJob<'_> {
                 .err()
                 .map(|error| error.worded(self.context.terms)),
         );
-        Ok(report)
+        Ok(Ok(report))
     }
 
-    fn compare_and_fix(&self, day: Day, fix: Option<Fix>) -> Result<Verification> {
-        let ledger = self.zipper.ledger()?;
-        let present = self.with_retries(|| self.read_present(&ledger, day))?;
+    fn compare_and_fix(&self, ledger: &Ledger, present: Present, day: Day, fix: Option<Fix>) -> Result<Verification> {
         let spec = present.plan.spec();
         let slice = self.zipper.scan_as(DayFilter::AsOf(day), spec)?;
         let mut report = Verification {
@@ -210,7 +222,7 @@ impl TableJob<'_> {
 
         if let (Some(fix), Some(layer)) = (fix, layer) {
             if fix.marks_earlier_days {
-                let agreed_on = self.last_agreement(&ledger, day)?;
+                let agreed_on = self.last_agreement(ledger, day)?;
                 let unverified = ledger
                     .loads
                     .range(..day)
@@ -225,7 +237,7 @@ impl TableJob<'_> {
         Ok(report)
     }
 
-    fn read_present(&self, ledger: &Ledger, day: Day) -> Result<Present> {
+    fn read_present(&self, ledger: &Ledger, day: Day) -> Result<Result<Present, String>> {
         let source = self.open_source(Some(ledger))?;
         self.admit_key_in(source.schema(), &ledger.spec)?;
         if ledger.loads.get(&day).is_some_and(|load| !load.partial) {
@@ -272,16 +284,31 @@ impl TableJob<'_> {
             }
             Ok(())
         };
-        source.read(Rows::All(day), &columns, &|_| Ok(Box::new(&take)))?;
+        let log = if self.is_logged() && day < self.today {
+            source.log()?.ok()
+        } else {
+            None
+        };
+        if let Some(log) = log {
+            let take_whole = |rows: RecordBatch| {
+                let is_later = vec![false; rows.num_rows()];
+                take(Batch { rows, is_later, shard: 0 })
+            };
+            if let Err(reason) = self.wind_back(&source, &log, day, columns, take_whole)? {
+                return Ok(Err(reason));
+            }
+        } else {
+            source.read(Rows::All(day), &columns, &|_| Ok(Box::new(&take)))?;
+        }
         self.refuse_shared_keys(&source)?;
-        Ok(Present {
+        Ok(Ok(Present {
             settled: settled.finish()?,
             aside: aside.finish()?,
             plan,
             input_statistics: into_inner(input_statistics),
             set_aside: into_inner(set_aside),
             warnings,
-        })
+        }))
     }
 }
 

@@ -8,9 +8,11 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use arrow_array::RecordBatch;
-use lalian_core::engine::table::Column;
+use lalian_core::engine::table::{Column, folded};
 use lalian_core::{Day, Result};
 use lalian_io::output::RowSink;
+
+pub use self::mysql::binlog::{Bookmark, Changes, Reading, Subscription, TableLog, read_logs};
 
 /// One table of a source, with all its shards, as it is now.
 pub trait SourceTable {
@@ -21,6 +23,10 @@ pub trait SourceTable {
 
     /// Whether a row that existed on `day` was last changed after it and before `until`.
     fn old_rows_changed(&self, day: Day, until: Day) -> Result<bool>;
+
+    /// The table in the source's change log, or why it can only be polled. A log that no table
+    /// could use is refused.
+    fn log(&self) -> Result<Result<TableLog, String>>;
 
     /// Streams some rows in these columns. They come in parts, several at once, and `open` is given
     /// each part's number.
@@ -59,6 +65,15 @@ pub struct Schema {
     /// The columns of each unique index, from the primary key on.
     pub unique_indexes: Vec<Vec<String>>,
     pub shards: Vec<String>,
+}
+
+impl Schema {
+    /// Whether a unique index keeps two rows of a shard from sharing these columns.
+    pub fn covers(&self, key: &[String]) -> bool {
+        let is_in_key = |name: &String| key.iter().any(|other| folded(other) == folded(name));
+        let mut indexes = self.unique_indexes.iter();
+        indexes.any(|index| index.iter().all(is_in_key))
+    }
 }
 
 #[derive(Debug, Clone, Copy)]

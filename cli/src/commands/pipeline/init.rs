@@ -6,7 +6,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 use lalian_core::{Result, error, refuse};
-use lalian_pipeline::config::DEFAULT_FILE;
+use lalian_io::context::Context;
+use lalian_pipeline::config::{Capture, DEFAULT_FILE};
 use lalian_pipeline::init::{self, ConfigDraft};
 use lalian_source::mysql::server::{Server, Tls, read_password};
 use serde_json::json;
@@ -18,6 +19,7 @@ use crate::commands::flags::one_of;
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
+  MYSQL_PWD=... lalian init --binlog mysql://reader@db:3306/shop
   MYSQL_PWD=... lalian init mysql://reader@db:3306/shop orders 'order_item_[00-63]'
   MYSQL_PWD=... lalian init --add")]
 pub struct InitArgs {
@@ -29,8 +31,12 @@ pub struct InitArgs {
     #[arg(value_name = "SOURCE_TABLE")]
     tables: Vec<String>,
     /// Append the tables that the file lacks, and leave the rest of it as it is
-    #[arg(long, conflicts_with_all = ["password_file", "tls", "tls_ca", "time_zone"])]
+    #[arg(long, conflicts_with_all = ["binlog", "password_file", "tls", "tls_ca", "time_zone"])]
     add: bool,
+    /// Read changes from the binary log instead of polling, after checking the grants and settings
+    /// that it needs
+    #[arg(long)]
+    binlog: bool,
     /// The file to write
     #[arg(long, value_name = "FILE", default_value = DEFAULT_FILE)]
     config: PathBuf,
@@ -56,7 +62,7 @@ impl InitArgs {
         let draft = if self.add {
             self.addition()?
         } else {
-            self.new_file()?
+            self.new_file(&invocation.context)?
         };
         let mut options = OpenOptions::new();
         let file = options
@@ -108,7 +114,7 @@ impl InitArgs {
         }
     }
 
-    fn new_file(&self) -> Result<ConfigDraft> {
+    fn new_file(&self, context: &Context) -> Result<ConfigDraft> {
         if self.config.exists() {
             refuse!(
                 Options,
@@ -142,7 +148,8 @@ impl InitArgs {
             .map(|zone| zone.parse())
             .transpose()?;
 
-        let mut draft = init::draft(&server, &self.tables, zone, password_file.as_deref())?;
+        let capture = if self.binlog { Capture::Binlog } else { Capture::Poll };
+        let mut draft = init::draft(&server, &self.tables, zone, password_file.as_deref(), capture, context)?;
         if had_password {
             draft.warnings.push(
                 "the password in the address is not kept; `lalian run` takes it from MYSQL_PWD"

@@ -75,10 +75,20 @@ fn default_warehouse() -> String {
     "warehouse".to_owned()
 }
 
+/// How a table's changes are found.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Capture {
+    #[default]
+    Poll,
+    Binlog,
+}
+
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SourceConfig {
     pub url: String,
+    pub capture: Capture,
     pub password_file: Option<PathBuf>,
     pub tls: Tls,
     pub tls_ca: Option<PathBuf>,
@@ -100,6 +110,7 @@ impl Default for SourceConfig {
         let seconds = |seconds| Period(Duration::from_secs(seconds));
         Self {
             url: String::new(),
+            capture: Capture::default(),
             password_file: None,
             tls: Tls::default(),
             tls_ca: None,

@@ -11,8 +11,9 @@ use toml::de::{DeTable, DeValue, Deserializer, ValueDeserializer};
 use super::Config;
 
 /// The keys of a `[[table]]` that name none of its columns or places.
-const DEFAULTS: [&str; 15] = [
+const DEFAULTS: [&str; 16] = [
     "allow_missing_columns",
+    "capture",
     "correction_days",
     "day_format",
     "end_column",

@@ -9,7 +9,7 @@ use lalian_table::cluster::Engine;
 use lalian_table::export::Export;
 use serde::Deserialize;
 
-use super::Period;
+use super::{Capture, Period};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -20,6 +20,8 @@ pub struct TableConfig {
     /// The addresses of the servers that have the shards, if they are not the source's.
     pub servers: Vec<String>,
     pub shard_column: Option<String>,
+    /// If it is not the source's.
+    pub capture: Option<Capture>,
     pub created: Option<String>,
     pub modified: Names,
     pub lookback: Option<Period>,
@@ -49,7 +51,7 @@ pub struct TableConfig {
 }
 
 impl TableConfig {
-    /// With no time column, a table can only be read whole.
+    /// With no time column, polling can only read a table whole.
     pub fn is_daily_snapshot(&self) -> bool {
         self.created.is_none() && self.modified.0.is_empty()
     }

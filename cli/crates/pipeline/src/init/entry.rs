@@ -15,6 +15,9 @@ pub struct Entry<'a> {
     pub facts: &'a TableFacts,
     pub times: Times<'a>,
     pub is_large: bool,
+    /// Where the pipeline reads the binlog: the tables whose changes cascade into this one, or why
+    /// it must be polled.
+    pub in_binlog: Option<Result<Vec<String>, String>>,
 }
 
 /// Text as a TOML string on one line.
@@ -41,7 +44,14 @@ impl Entry<'_> {
             lines.push(format!("source = {}", string(self.pattern)));
         }
         lines.push(format!("key = {}", list(self.facts.key.iter().flatten())));
-        lines.extend(self.how_changes_are_found());
+        match &self.in_binlog {
+            Some(Ok(_)) => lines.push("verify_every = \"7d\"    # finds changes that were kept out of the binlog".to_owned()),
+            Some(Err(_)) => {
+                lines.push("capture = \"poll\"".to_owned());
+                lines.extend(self.how_to_poll());
+            }
+            None => lines.extend(self.how_to_poll()),
+        }
         lines.extend(self.interval_columns());
         lines.push("timestamps = \"string\"    # Hive 2 and 3 cannot read native ones".to_owned());
         if self.facts.key.is_some() {
@@ -54,7 +64,7 @@ impl Entry<'_> {
         )
     }
 
-    fn how_changes_are_found(&self) -> Vec<String> {
+    fn how_to_poll(&self) -> Vec<String> {
         let Times {
             created, modified, ..
         } = &self.times;

@@ -10,13 +10,14 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use lalian_core::{Result, refuse};
+use lalian_io::context::Context;
 use lalian_io::zone::Zone;
 use lalian_source::mysql::server::Server;
 use lalian_source::mysql::survey::Survey;
 
 use self::entry::{Entry, string};
-use self::findings::Findings;
-use crate::config::{Config, read_text, refuse_address};
+use self::findings::{Findings, reach_advice, retention_warning};
+use crate::config::{Capture, Config, read_text, refuse_address};
 
 #[derive(Default)]
 pub struct ConfigDraft {
@@ -35,6 +36,8 @@ pub fn draft(
     patterns: &[String],
     zone: Option<Zone>,
     password_file: Option<&Path>,
+    capture: Capture,
+    context: &Context,
 ) -> Result<ConfigDraft> {
     let Some(database) = &server.database else {
         refuse!(
@@ -48,6 +51,10 @@ pub fn draft(
         .try_for_each(|pattern| refuse_address(pattern))?;
     let mut survey = Survey::begin(server)?;
     let zone = zone.map_or_else(|| survey.zone(), Ok)?;
+    let reach = match capture {
+        Capture::Binlog => Some(survey.binlog(zone, None, context)?),
+        Capture::Poll => None,
+    };
     let all = if patterns.is_empty() {
         survey.table_names()?
     } else {
@@ -58,6 +65,7 @@ pub fn draft(
         &all,
         !patterns.is_empty(),
         zone,
+        capture,
         HashSet::new(),
     )?;
     if all.is_empty() {
@@ -70,8 +78,12 @@ pub fn draft(
     }
     draft
         .text
-        .insert_str(0, &opening(server, zone, password_file));
+        .insert_str(0, &opening(server, zone, password_file, capture));
     draft.warnings.splice(..0, survey.warnings(None)?);
+    if let Some(reach) = reach {
+        draft.warnings.extend(retention_warning(&reach));
+        draft.advice.push(reach_advice(&reach, zone.today()?));
+    }
     Ok(draft)
 }
 
@@ -128,6 +140,7 @@ pub fn addition(
         &lacking,
         !patterns.is_empty(),
         config.time_zone,
+        config.source.capture,
         taken,
     )?;
     if !draft.text.is_empty() && !text.ends_with('\n') {
@@ -147,6 +160,7 @@ fn entries(
     patterns: &[String],
     are_named: bool,
     zone: Zone,
+    capture: Capture,
     mut taken: HashSet<String>,
 ) -> Result<ConfigDraft> {
     let mut draft = ConfigDraft::default();
@@ -154,6 +168,11 @@ fn entries(
     for pattern in patterns {
         let mut facts = survey.facts(pattern)?;
         let name = names::free_name(pattern, facts.is_called_so, &mut taken);
+        let in_binlog = match capture {
+            Capture::Poll => None,
+            Capture::Binlog if facts.key.is_none() => Some(Err("no unique index covers its key".to_owned())),
+            Capture::Binlog => Some(survey.in_binlog(&facts)?),
+        };
         // Whoever names a view, or a table with no key, wants it loaded. A wrong guess is refused
         // at its first duplicate.
         if facts.key.is_none() && are_named {
@@ -172,6 +191,7 @@ fn entries(
         let entry = Entry {
             times: times::guess(survey, &facts, zone)?,
             is_large: survey.has_more_rows_than(&facts, entry::LARGE_ROWS)?,
+            in_binlog,
             name: &name,
             pattern,
             facts: &facts,
@@ -187,7 +207,7 @@ fn entries(
     Ok(draft)
 }
 
-fn opening(server: &Server, zone: Zone, password_file: Option<&Path>) -> String {
+fn opening(server: &Server, zone: Zone, password_file: Option<&Path>, capture: Capture) -> String {
     let path = |key: &str, path: Option<&Path>, example: &str| match path {
         Some(path) => format!("{key} = {}", string(&path.to_string_lossy())),
         None => format!("# {key} = \"{example}\""),
@@ -196,6 +216,7 @@ fn opening(server: &Server, zone: Zone, password_file: Option<&Path>) -> String 
         include_str!("opening.template"),
         zone = zone,
         url = string(&server.url()),
+        capture = if capture == Capture::Binlog { "binlog" } else { "poll" },
         password_file = path("password_file", password_file, "mysql.password"),
         tls = server.tls_mode(),
         tls_ca = path("tls_ca", server.tls_ca.as_deref(), "ca.pem"),

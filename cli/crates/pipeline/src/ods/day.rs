@@ -5,7 +5,7 @@
 //!
 //! ```text
 //! _lalian_earlier_N/    fixes and deletes that were carried over from an earlier extraction
-//! (the day's folder)    the extracted rows
+//! (the day's folder)    the extracted rows, and the deletes that the binlog had
 //! _lalian_settled/      a key scan's deletes, or the rows that the table knew better than a backfill
 //! _lalian_fix_N/        what a verification found
 //! ```
@@ -21,6 +21,7 @@ use lalian_io::formats::{Format, Input, InputFile, InputOptions, Opener};
 use lalian_io::output::staging::Staging;
 use lalian_io::output::{FileFormat, FileWriter, ParquetOutput};
 use lalian_io::store::{Location, if_found};
+use lalian_source::Bookmark;
 use lalian_table::sql::ddl::StorageFormat;
 use serde::{Deserialize, Serialize};
 
@@ -56,9 +57,17 @@ pub struct Manifest {
     /// By folded name, the masks that the day's values have been through.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub masks: BTreeMap<String, Mask>,
+    /// Of a day that came from the binlog: its bookmark.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub binlog: Option<serde_json::Value>,
 }
 
 impl Manifest {
+    /// One that cannot be understood costs a whole read of the table, and no day.
+    pub(crate) fn bookmark(&self) -> Option<Bookmark> {
+        Bookmark::deserialize(self.binlog.as_ref()?).ok()
+    }
+
     pub(super) fn encode(&self) -> Result<Vec<u8>> {
         serde_json::to_vec(self).map_err(|why| error!(Internal, "{why}", why))
     }
@@ -229,12 +238,13 @@ impl OdsDay {
         self.folder.join(SETTLED)
     }
 
-    /// Whether it is a delta that was read with no key scan, and not verified.
+    /// Whether it is a delta that was polled with no key scan, and not verified.
     pub fn is_blind_to_deletes(&self) -> Result<bool> {
         if !matches!(
             self.manifest,
             Some(Manifest {
                 snapshot: false,
+                binlog: None,
                 ..
             })
         ) {

@@ -45,12 +45,12 @@ impl TableName {
             .join(".")
     }
 
-    fn parameters(&self) -> (Option<String>, String) {
+    pub(super) fn parameters(&self) -> (Option<String>, String) {
         (self.database.clone(), self.table.clone())
     }
 }
 
-const IS_TABLE: &str = "table_schema = coalesce(?, database()) and table_name = ?";
+pub(super) const IS_TABLE: &str = "table_schema = coalesce(?, database()) and table_name = ?";
 
 #[derive(Debug, Clone)]
 pub struct CatalogColumn {

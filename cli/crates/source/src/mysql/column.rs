@@ -3,9 +3,11 @@
 use lalian_core::engine::column::ColumnType;
 use lalian_core::engine::table::Column;
 use mysql::consts::{ColumnFlags, ColumnType as Wire};
+use serde::{Deserialize, Serialize};
 
 /// What a column is in MySQL, where its Arrow type does not tell.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum SourceKind {
     Integer,
     /// `TINYINT(1)`, which JDBC takes for a boolean.
@@ -22,7 +24,7 @@ pub enum SourceKind {
     Bytes,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SourceColumn {
     pub name: String,
     pub kind: SourceKind,

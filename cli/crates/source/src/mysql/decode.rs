@@ -19,7 +19,7 @@ pub struct RowDecoder {
     pub bytes: usize,
 }
 
-struct ColumnDecoder {
+pub struct ColumnDecoder {
     column: SourceColumn,
     builder: ColumnBuilder,
     /// For a TIMESTAMP, the session's zone and the one wanted, where they differ.
@@ -64,6 +64,25 @@ impl RowDecoder {
         Ok(())
     }
 
+    /// Adds a row whose values `fill` pushes, one at each call. If it fails, the row is made whole
+    /// with NULLs, and the error is the position of that column.
+    #[inline]
+    pub fn push_each(
+        &mut self,
+        mut fill: impl FnMut(usize, &mut ColumnDecoder) -> Option<()>,
+    ) -> Result<(), usize> {
+        self.rows += 1;
+        let mut columns = self.columns.iter_mut().enumerate();
+        let Some(failed) = columns.position(|(position, column)| fill(position, column).is_none())
+        else {
+            return Ok(());
+        };
+        for column in &mut self.columns[failed..] {
+            _ = column.push(&Sent::NULL);
+        }
+        Err(failed)
+    }
+
     /// The rows since the last batch.
     pub fn batch(&mut self) -> Result<RecordBatch> {
         let rows = std::mem::take(&mut self.rows);
@@ -87,7 +106,7 @@ impl RowDecoder {
 impl ColumnDecoder {
     /// Each arm pushes by itself, so that the builder is inlined for that kind of value.
     #[inline(always)]
-    fn push(&mut self, sent: &Sent) -> Result<()> {
+    pub fn push(&mut self, sent: &Sent) -> Result<()> {
         match *sent {
             Sent::NULL => self.builder.push(Value::Null),
             Sent::Int(value) => self.builder.push(Value::Int(value)),
@@ -114,7 +133,12 @@ impl ColumnDecoder {
         }
     }
 
-    fn push_bytes(&mut self, bytes: &[u8]) -> Result<()> {
+    #[inline(always)]
+    pub fn push_value(&mut self, value: Value) -> Result<()> {
+        self.builder.push(value)
+    }
+
+    pub fn push_bytes(&mut self, bytes: &[u8]) -> Result<()> {
         let text = || {
             str::from_utf8(bytes).map_err(|_| {
                 error!(
@@ -145,7 +169,7 @@ impl ColumnDecoder {
         }
     }
 
-    fn push_zero_date(&mut self) -> Result<()> {
+    pub fn push_zero_date(&mut self) -> Result<()> {
         self.zero_dates += 1;
         self.builder.push(Value::Null)
     }

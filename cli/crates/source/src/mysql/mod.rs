@@ -1,6 +1,7 @@
 //! MySQL and MariaDB as a source: connecting, looking at tables, and the one extraction job that
 //! all commands use.
 
+pub(crate) mod binlog;
 pub mod catalog;
 pub mod column;
 pub mod database;

@@ -10,6 +10,7 @@ use lalian_core::engine::table::{Column, folded, schema_of};
 use lalian_core::{Day, Result, refuse};
 use lalian_io::output::RowSink;
 
+use super::binlog::{ServerLog, TableLog};
 use super::catalog::{CatalogColumn, TableName};
 use super::column::{Decoding, SourceColumn};
 use super::database::Database;
@@ -21,13 +22,13 @@ use super::split::split;
 use super::window::TimeColumns;
 use crate::{Batch, OpenPart, Read, Rows, Schema, SourceTable, TableRequest};
 
-struct Shard {
+pub struct Shard {
     /// The position of its server.
-    server: usize,
-    table: TableName,
+    pub server: usize,
+    pub table: TableName,
     /// The value of the shard column: the table's name, after the server's position if several
     /// have that name.
-    label: String,
+    pub label: String,
 }
 
 pub struct PolledTable<'a> {
@@ -36,6 +37,8 @@ pub struct PolledTable<'a> {
     request: TableRequest<'a>,
     shards: Vec<Shard>,
     schema: Schema,
+    /// The schema's, but for the shard column.
+    columns: Vec<SourceColumn>,
     times: TimeColumns,
 }
 
@@ -72,10 +75,11 @@ impl<'a> PolledTable<'a> {
             name: name.to_owned(),
             ty: ColumnType::String,
         });
+        let columns = schema.wanted;
         let schema = Schema {
             columns: shard_column
                 .into_iter()
-                .chain(schema.wanted.iter().map(SourceColumn::column))
+                .chain(columns.iter().map(SourceColumn::column))
                 .collect(),
             comment,
             column_comments: schema
@@ -92,6 +96,7 @@ impl<'a> PolledTable<'a> {
             request,
             shards,
             schema,
+            columns,
             times,
         })
     }
@@ -170,6 +175,23 @@ impl SourceTable for PolledTable<'_> {
             }
         }
         Ok(false)
+    }
+
+    fn log(&self) -> Result<Result<TableLog, String>> {
+        if self.request.filter.is_some() {
+            return Ok(Err("`where` cannot be applied to logged rows".to_owned()));
+        }
+        if !self.schema.covers(self.request.key) {
+            return Ok(Err("no unique index covers its key".to_owned()));
+        }
+        let log = |&server: &&Server| ServerLog {
+            server: server.clone(),
+            zone: self.database.settings.zone,
+            is_replica: self.database.settings.is_replica,
+            context: self.database.context.clone(),
+        };
+        let servers = self.servers.iter().map(log).collect();
+        TableLog::open(servers, self.request, &self.shards, &self.columns)
     }
 
     fn read(&self, rows: Rows, columns: &[Column], open: OpenPart) -> Result<Read> {

@@ -15,6 +15,7 @@ use mysql::{Conn, DriverError, OptsBuilder, SslOpts};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
+use super::binlog::Known;
 use super::failure::is_tls_failure;
 pub use super::session::Session;
 
@@ -63,6 +64,7 @@ pub(super) struct Shared {
     has_no_usable_tls: bool,
     /// Since when it has been a replica that is behind.
     pub awaited_since: Option<Instant>,
+    pub binlog: Known,
     warnings: Vec<String>,
     warnings_taken: usize,
 }
@@ -119,6 +121,11 @@ impl Server {
             encode(&self.user),
             encode(self.database.as_deref().unwrap_or_default())
         )
+    }
+
+    /// Whether they differ in their database at most.
+    pub(super) fn is_same_login(&self, other: &Self) -> bool {
+        (&self.host, self.port, &self.user) == (&other.host, other.port, &other.user)
     }
 
     /// Whoever names an authority wants the certificate checked.
@@ -251,7 +258,9 @@ impl Server {
     }
 
     pub(super) fn disconnect(&self) {
-        lock(&self.shared).idle.clear();
+        let mut shared = lock(&self.shared);
+        shared.idle.clear();
+        shared.binlog = Known::default();
     }
 
     pub(super) fn warn(&self, warning: String) {

@@ -126,6 +126,11 @@ impl Session {
         self
     }
 
+    /// It stays stoppable for as long as the second value lasts.
+    pub(super) fn into_connection(self) -> (Conn, Arc<()>) {
+        (self.connection, self.alive)
+    }
+
     /// False if the server refuses the statement.
     fn execute_if_known(&mut self, sql: &str) -> Result<bool> {
         Ok(if_answered(self.execute(sql))?.is_some())

@@ -1,8 +1,12 @@
 //! What `lalian init` asks of a database before there is a pipeline.
 
-use lalian_core::{Code, Result, refuse};
+use std::time::Duration;
+
+use lalian_core::{Code, Day, Result, refuse};
+use lalian_io::context::Context;
 use lalian_io::zone::Zone;
 
+use super::binlog::ServerLog;
 use super::catalog::{CatalogColumn, TableName};
 use super::column::{Decoding, SourceKind};
 use super::quote;
@@ -37,6 +41,13 @@ pub struct ColumnFacts {
     pub is_indexed: bool,
 }
 
+/// How far back a server's binary log goes.
+pub struct LogReach {
+    /// None if the server sets no limit.
+    pub retention: Option<Duration>,
+    pub first_day: Day,
+}
+
 /// A column's wall-clock times in the same rows as the other samples, as seconds since 1970.
 pub struct TimeSample<'a> {
     pub column: &'a ColumnFacts,
@@ -64,6 +75,31 @@ impl Survey {
         name.parse().or_else(|_| {
             format!("{sign}{:02}:{:02}", minutes.abs() / 60, minutes.abs() % 60).parse()
         })
+    }
+
+    /// Refuses a binary log that cannot be used, or that the user may not read.
+    pub fn binlog(&mut self, zone: Zone, is_replica: Option<bool>, context: &Context) -> Result<LogReach> {
+        let log = ServerLog {
+            server: self.session.server.clone(),
+            zone,
+            is_replica,
+            context: context.clone(),
+        };
+        let reach = log.facts().and_then(|facts| {
+            Ok(LogReach {
+                retention: facts.retention.map(Duration::from_secs),
+                first_day: log.day_of(&log.oldest_head()?),
+            })
+        });
+        log.server.disconnect();
+        reach
+    }
+
+    /// The tables whose changes may cascade into this one, or why the binary log cannot serve it.
+    pub fn in_binlog(&mut self, table: &TableFacts) -> Result<Result<Vec<String>, String>> {
+        let names = Vec::from_iter(table.columns.iter().map(|column| column.name.as_str()));
+        let layout = self.session.layout(&table.name, &names)?;
+        Ok(layout.map(|(_, layout)| layout.ancestors.into_iter().map(|it| it.name.table).collect()))
     }
 
     /// Views are left out.

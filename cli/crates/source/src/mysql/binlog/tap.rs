@@ -1,0 +1,132 @@
+//! Collects one table's row images from one server's log.
+
+use lalian_core::engine::journal::Images;
+use lalian_core::{Day, Result};
+
+use super::cascade::Ancestor;
+use super::layout::FullName;
+use super::rows::{Cell, Row, TableMap};
+use super::value::ColumnReader;
+use crate::mysql::column::SourceColumn;
+use crate::mysql::decode::RowDecoder;
+
+/// What the images are for.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Direction {
+    /// The days that follow a bookmark, with the columns that the table had there.
+    Forward,
+    /// Winding a read back as well, with the columns that the table has now.
+    Back,
+}
+
+#[derive(Clone)]
+pub struct ShardReader {
+    /// Its position among all the table's shards.
+    pub number: usize,
+    pub name: FullName,
+    pub columns: Vec<ColumnReader>,
+    /// The positions of the key's columns in a logged row.
+    pub key: Vec<usize>,
+    pub ancestors: Vec<Ancestor>,
+}
+
+impl ShardReader {
+    pub fn fits(&self, map: &TableMap) -> bool {
+        self.columns.iter().all(|ColumnReader { column, .. }| {
+            let field = map.fields.get(column.position);
+            field.is_some_and(|&field| column.encoding.fits(field))
+        })
+    }
+}
+
+pub struct Tap<'a> {
+    pub shards: Vec<&'a ShardReader>,
+    pub direction: Direction,
+    pub last_day: Day,
+    pub columns: &'a [SourceColumn],
+    sink: Box<dyn Fn(Images) -> Result<()> + 'a>,
+    decoder: RowDecoder,
+    shard_numbers: Vec<i32>,
+    numbers: Vec<i64>,
+    is_after: Vec<bool>,
+    buffer: String,
+}
+
+impl<'a> Tap<'a> {
+    pub fn new(
+        shards: Vec<&'a ShardReader>,
+        direction: Direction,
+        last_day: Day,
+        columns: &'a [SourceColumn],
+        sink: impl Fn(Images) -> Result<()> + 'a,
+    ) -> Self {
+        Self {
+            shards,
+            direction,
+            last_day,
+            columns,
+            sink: Box::new(sink),
+            decoder: RowDecoder::new(columns, None),
+            shard_numbers: Vec::new(),
+            numbers: Vec::new(),
+            is_after: Vec::new(),
+            buffer: String::new(),
+        }
+    }
+
+    /// Adds the images of a row, numbered from `next` on. The error is the column that could not be
+    /// read. The shard must fit the map.
+    pub fn push(&mut self, shard: usize, map: &TableMap, row: &Row, next: &mut i64) -> Result<(), usize> {
+        let shard = self.shards[shard];
+        let keeps_key = || {
+            !row.after.is_empty() && shard.key.iter().all(|&at| row.before[at] == row.after[at])
+        };
+        // Going forward, an after-image says all that is needed of its key.
+        let needs_before =
+            !row.before.is_empty() && (self.direction == Direction::Back || !keeps_key());
+        for (cells, is_after) in [(&row.before, false), (&row.after, true)] {
+            if cells.is_empty() || !(is_after || needs_before) {
+                continue;
+            }
+            self.shard_numbers.push(shard.number as i32);
+            self.numbers.push(*next);
+            self.is_after.push(is_after);
+            *next += 1;
+            let mut bytes = 0;
+            let pushed = self.decoder.push_each(|column, out| {
+                let reader = &shard.columns[column];
+                let position = reader.column.position;
+                let cell = cells[position];
+                self.buffer.clear();
+                reader.read(map.fields[position], cell, row, out, &mut self.buffer)?;
+                let logged = if let Cell::Value(value) = cell { value.len() } else { 0 };
+                bytes += 8 + logged.max(self.buffer.len());
+                Some(())
+            });
+            self.decoder.bytes += bytes;
+            pushed?;
+        }
+        Ok(())
+    }
+
+    /// About how many it holds.
+    pub fn bytes(&self) -> usize {
+        self.decoder.bytes + 16 * self.numbers.len()
+    }
+
+    pub fn zero_dates(&self) -> u64 {
+        self.decoder.zero_dates()
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        if self.numbers.is_empty() {
+            return Ok(());
+        }
+        (self.sink)(Images {
+            rows: self.decoder.batch()?,
+            shards: std::mem::take(&mut self.shard_numbers),
+            numbers: std::mem::take(&mut self.numbers),
+            is_after: std::mem::take(&mut self.is_after),
+        })
+    }
+}
