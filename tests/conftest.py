@@ -1,12 +1,15 @@
 """The fixtures. A test that needs `server` runs on MySQL 8.4 and on MariaDB, unless a mark chooses its servers."""
 
+from contextlib import ExitStack
 from datetime import UTC, datetime
+from functools import cache
 
 import pytest
 
 pytest.register_assert_rewrite("support", "warehouse.imports")
 
 from support import servers, tutorial
+from support.calendar import FIRST_MOMENT, ORDERS, ROW_FORMAT, Calendar, grant_the_log
 from support.database import Database
 from support.gate import Gate
 from support.pipeline import ORDERS_DDL, Pipeline
@@ -18,7 +21,7 @@ from support.table import Table
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "server" in item.fixturenames:
+        if {"server", "flavour"} & set(item.fixturenames):
             item.add_marker(pytest.mark.mysql)
 
 
@@ -67,6 +70,44 @@ def second_server(server):
     """Another server of the same flavour. It keeps a binary log, so the first can be its replica."""
     with servers.running(server.flavour, tls=False, binlog=True) as second:
         yield second
+
+
+@pytest.fixture(params=[*servers.FLAVOURS, "mysql57"])
+def flavour(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def logging_servers():
+    """Starts a flavour's server with a binary log and its own clock when it is first asked for, and keeps it."""
+    with ExitStack() as stack:
+
+        @cache
+        def server_of(flavour):
+            server = stack.enter_context(servers.running(flavour, ROW_FORMAT, binlog=True, clock=FIRST_MOMENT))
+            grant_the_log(server)
+            return server
+
+        yield server_of
+
+
+@pytest.fixture
+def calendar(lalian, logging_servers, flavour):
+    """It runs on all three servers, unless a mark chooses."""
+    calendar = Calendar(lalian, Database(logging_servers(flavour)))
+    # A new file, so that no test reads the log of those before it.
+    calendar.execute("flush binary logs")
+    yield calendar
+    calendar.database.drop()
+
+
+@pytest.fixture
+def shop(calendar):
+    """That calendar with a table `orders`, after its first night."""
+    calendar.execute(*ORDERS)
+    calendar.configure("orders")
+    calendar.night()
+    return calendar
 
 
 @pytest.fixture

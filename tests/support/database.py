@@ -19,6 +19,12 @@ class Database:
         for user in (READER, TLS_READER):
             self.execute(f"grant select on {self.name}.* to {user}@'{LOOPBACK}'")
 
+    def reconnect(self, server: Server | None = None) -> None:
+        """After a restart, or to a replica."""
+        self.server = server or self.server
+        self._root = self.server.connect_as_root()
+        self._root.select_db(self.name)
+
     def url(self, *, user: str = READER, host: str = LOOPBACK, port: int | None = None) -> str:
         return f"mysql://{user}@{host}:{port or self.server.port}/{self.name}"
 

@@ -76,15 +76,7 @@ class Lalian:
 
     def set_clock(self, moment: str) -> None:
         """Later commands share a clock that runs on from this moment, which is in UTC unless it has an offset."""
-        library = next(CACHE.glob("faketime/usr/lib/*/faketime/libfaketimeMT.so.1"), None)
-        assert library, f"libfaketime is not in {CACHE}; `tests/run mysql` installs it"
-        then = datetime.fromisoformat(moment)
-        ahead = then.replace(tzinfo=then.tzinfo or UTC) - datetime.now(UTC)
-        self.env |= {
-            "LD_PRELOAD": str(library),
-            "FAKETIME": f"{math.ceil(ahead.total_seconds()):+}",
-            "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-        }
+        self.env |= {"LD_PRELOAD": faketime(), "FAKETIME": seconds_until(moment), "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
 
     def write(self, name: str, content: str | bytes) -> Path:
         """Puts a file in the working folder."""
@@ -96,6 +88,19 @@ class Lalian:
     def without_folder(self, message: str) -> str:
         """The folder is named after the test, so its words must not count as part of a message."""
         return message.replace(f"{self.folder}/", "")
+
+
+def faketime() -> str:
+    library = next(CACHE.glob("faketime/usr/lib/*/faketime/libfaketimeMT.so.1"), None)
+    assert library, f"libfaketime is not in {CACHE}; `tests/run mysql` installs it"
+    return str(library)
+
+
+def seconds_until(moment: str) -> str:
+    """As libfaketime takes an offset."""
+    then = datetime.fromisoformat(moment)
+    ahead = then.replace(tzinfo=then.tzinfo or UTC) - datetime.now(UTC)
+    return f"{math.ceil(ahead.total_seconds()):+}"
 
 
 def finish(process: subprocess.Popen[bytes], stdin: bytes = b"") -> Outcome:

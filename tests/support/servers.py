@@ -8,7 +8,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from pymysql.constants import CLIENT
 
 from support.certificates import Authority
-from support.runner import CACHE, PATIENCE_SECONDS
+from support.runner import CACHE, PATIENCE_SECONDS, faketime, seconds_until
 
 LOOPBACK = "127.0.0.1"
 FLAVOURS = ["mysql", "mariadb"]
@@ -29,6 +29,12 @@ on_mysql_alone = pytest.mark.parametrize("server", ["mysql"], indirect=True)
 on_mysql57 = pytest.mark.parametrize("server", ["mysql57"], indirect=True)
 on_every_server = pytest.mark.parametrize("server", [*FLAVOURS, "mysql57"], indirect=True)
 
+
+def on(*flavours: str) -> pytest.MarkDecorator:
+    """Chooses the servers of a test that reads the binary log."""
+    return pytest.mark.parametrize("flavour", flavours)
+
+
 # Both users may only SELECT. The second must use TLS.
 READER = "reader"
 TLS_READER = "tls_reader"
@@ -38,11 +44,14 @@ _INSTALLED = {"mysql": "mysql/bin/mysqld", "mysql57": "mysql57/bin/mysqld", "mar
 _CHOSEN_BY = {"mysql": "LALIAN_TEST_MYSQLD", "mariadb": "LALIAN_TEST_MARIADBD"}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Server:
     flavour: str
     port: int
     folder: Path
+    _command: list[str] = field(default_factory=list)
+    _env: dict[str, str] = field(default_factory=dict)
+    _process: subprocess.Popen[bytes] | None = None
 
     @property
     def ca(self) -> Path:
@@ -56,29 +65,56 @@ class Server:
             unix_socket=socket_file, user="root", charset="utf8mb4", autocommit=True, ssl_disabled=True
         )
 
+    def set_clock(self, moment: str) -> None:
+        """Moves the clock of a server that was started with one of its own."""
+        draft = self.folder / "clock.draft"
+        draft.write_text(seconds_until(moment))
+        draft.replace(self.folder / "clock")
+
+    def restart(self, *options: str) -> None:
+        """A clean shutdown, and a start with these options added."""
+        assert self._process
+        self._process.terminate()
+        self._process.wait(PATIENCE_SECONDS)
+        self._start(*options).close()
+
+    def _start(self, *options: str) -> Any:
+        """Gives a connection as root."""
+        log = self.folder / "server.log"
+        with log.open("ab") as output:
+            self._process = subprocess.Popen(
+                [*self._command, *options], env=self._env, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+            )
+        return _wait_for_root(self, self._process, log)
+
 
 @contextmanager
-def running(flavour: str, *, tls: bool = True, binlog: bool = False) -> Iterator[Server]:
+def running(
+    flavour: str, *options: str, tls: bool = True, binlog: bool = False, clock: str | None = None
+) -> Iterator[Server]:
+    """With `clock`, the server's own clock starts at that moment, and can be moved."""
     program = _program(flavour)
     env = _environment(program)
     # Not under pytest's folder, whose paths can be too long for a socket.
     with tempfile.TemporaryDirectory(prefix=f"lalian-{flavour}-") as name:
         folder = Path(name)
         _initialise(flavour, program, folder, env)
-        server = Server(flavour, _free_port(), folder)
-        command = [str(program), *_storage_options(program, folder), *_serving_options(program, server, tls)]
-        command += ["--log-bin=binlog", "--server-id=2", "--sync-binlog=0"] if binlog else ["--skip-log-bin"]
-        log = folder / "server.log"
-        with log.open("wb") as output:
-            process = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+        server = Server(flavour, _free_port(), folder, _env=env)
+        server._command = [str(program), *_storage_options(program, folder), *_serving_options(program, server, tls)]
+        server._command += ["--log-bin=binlog", "--server-id=2", "--sync-binlog=0"] if binlog else ["--skip-log-bin"]
+        server._command += options
+        if clock:
+            server.set_clock(clock)
+            env |= {"LD_PRELOAD": faketime(), "FAKETIME_TIMESTAMP_FILE": str(folder / "clock"), "FAKETIME_NO_CACHE": "1"}
         try:
-            with _wait_for_root(server, process, log) as root:
-                assert _offers_tls(root) == tls, f"{flavour} started with tls={not tls}:\n{log.read_text()}"
+            with server._start() as root:
+                assert _offers_tls(root) == tls, f"{flavour} started with tls={not tls}"
                 _create_users(root)
             yield server
         finally:
-            process.kill()
-            process.wait()
+            if server._process:
+                server._process.kill()
+                server._process.wait()
 
 
 def _program(flavour: str) -> Path:
