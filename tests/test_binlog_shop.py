@@ -7,18 +7,16 @@ import pytest
 
 from support import busy_shop, servers
 from support.busy_shop import TABLES, BusyShop
-from support.calendar import FIRST_MOMENT, ROW_FORMAT, Calendar, grant_the_log
+from support.calendar import FIRST_MOMENT, GTIDS, ROW_FORMAT, Calendar, grant_the_log
 from support.database import Database
 from support.runner import finish
 from support.servers import TLS_READER
 
 DAYS = 30
-GTIDS = ["--gtid-mode=ON", "--enforce-gtid-consistency=ON"]
 
 
 def write_configs(calendar, flavour):
     """Three pipelines, each with a warehouse of its name."""
-    # lalian shares no version of TLS with this MySQL 5.7.
     tls = {"url": calendar.database.url(user=TLS_READER), "tls_ca": str(calendar.database.server.ca)}
     for name in ("killed", "late", "warehouse"):
         calendar.configure(*TABLES, top={"warehouse": name}, **({} if flavour == "mysql57" else tls))

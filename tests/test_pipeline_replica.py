@@ -49,10 +49,6 @@ class Night:
     def statuses(self):
         return self.pipeline.table().slice(self.yesterday, "status")
 
-    def promote(self):
-        self.replica.stop()
-        self.replica.execute("set global read_only = off")
-
 
 def lines_with(text, outcome):
     return sum(text in line for line in outcome.stderr.splitlines())
@@ -142,7 +138,7 @@ def test_stopped_replica_with_a_named_connection_is_refused_until_it_has_caught_
 
 
 def test_writable_server_that_has_stopped_replicating_is_a_primary_with_one_warning(watched):
-    watched.promote()
+    watched.replica.promote()
     watched.configure(*COPIES, replica_wait=0)
     assert lines_with("RESET REPLICA", watched.pipeline.run(watched.yesterday)) == 1
     assert watched.pipeline.table().days()[-1] == watched.yesterday
@@ -150,7 +146,7 @@ def test_writable_server_that_has_stopped_replicating_is_a_primary_with_one_warn
 
 @pytest.mark.parametrize("is_started", [False, True], ids=["never-started", "still-connecting"])
 def test_writable_server_that_never_received_anything_is_a_primary_with_one_warning(watched, server, is_started):
-    watched.promote()
+    watched.replica.promote()
     watched.replica.execute("reset replica all")
     change = {
         "mysql": "change replication source to source_host = %s, source_port = %s, source_user = 'nobody'",
@@ -175,13 +171,13 @@ def test_writable_replica_that_an_error_stopped_is_refused(watched):
     watched.replica.execute(clash)
     watched.primary.execute(clash)
     wait_until(lambda: watched.replica.execute("show replica status")[0]["Last_SQL_Errno"])
-    watched.promote()
+    watched.replica.promote()
     watched.pipeline.refuses_run(watched.yesterday, naming=["replica", "not running"])
 
 
 @on_mysql_alone
 def test_writable_server_that_is_declared_a_replica_is_refused_while_stopped(watched):
-    watched.promote()
+    watched.replica.promote()
     watched.configure(replica=True, replica_wait=0)
     watched.pipeline.refuses_run(watched.yesterday, naming=["replica", "not running"])
 

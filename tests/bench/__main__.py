@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bench import report
-from bench.parts import alter, chart, extract, history, memory, merge, night, snapshot, spark, year
+from bench.parts import alter, binlog, chart, extract, history, memory, merge, night, snapshot, spark, year
 from bench.settings import PEERS, BenchError, Settings, say
 from bench.workload import SHAPES
 from support.runner import BINARY
@@ -24,6 +24,8 @@ PARTS: dict[str, Callable[[Settings], None]] = {
     "alter": alter.run,
     "extract": extract.run,
     "night": night.run,
+    "binlog": binlog.run,
+    "binlog-memory": binlog.within_memory,
     "spark": spark.run,
     "chart": chart.run,
 }
@@ -53,7 +55,7 @@ def _among(choices: Sequence[str]) -> Callable[[str], list[str]]:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parts = "\n".join(f"  {name:<12}{part.__doc__}" for name, part in PARTS.items())
+    parts = "\n".join(f"  {name:<15}{part.__doc__}" for name, part in PARTS.items())
     parser = argparse.ArgumentParser(
         prog="tests/bench/run",
         description=f"{__doc__}\n\nparts (default: all):\n{parts}",
@@ -86,7 +88,13 @@ def main() -> None:
         parser.error(f"there is no part {', '.join(sorted(unknown))}; choose among {', '.join(PARTS)}")
     measures = parts != ["chart"]
     if options.pop("needs"):
-        print("binary" * measures, "mysql" * ("extract" in parts or "night" in parts), "hdfs" * ("spark" in parts))
+        needs = {
+            "binary": measures,
+            "mysql": {"extract", "night", "binlog", "binlog-memory"} & set(parts),
+            "debezium": "binlog" in parts and "debezium" in options["peers"],
+            "hdfs": "spark" in parts,
+        }
+        print(*(name for name in needs if needs[name]))
         return
 
     settings = Settings(work=options.pop("dir").resolve(), **options)

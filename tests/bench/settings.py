@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-PEERS = ("duckdb", "duckdb-file", "polars", "delta-rs", "spark", "copy", "connectorx", "mysql")
+PEERS = ("duckdb", "duckdb-file", "polars", "delta-rs", "spark", "copy", "connectorx", "mysql", "mysqlbinlog", "debezium")
 
 
 class BenchError(Exception):

@@ -12,9 +12,9 @@ need_java() {
     export JAVA_HOME
 }
 
-# need_jars PROGRAM
+# need_jars PROGRAM [PARENT_FOLDER]
 need_jars() {
-    local pom=tests/warehouse/java/$1/pom.xml folder=$CACHE/jars/$1
+    local pom=${2:-tests/warehouse/java}/$1/pom.xml folder=$CACHE/jars/$1
     need_java
     cmp -s "$pom" "$folder/pom.xml" && return
     say "fetching the libraries of $pom with Maven into $folder"

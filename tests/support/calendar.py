@@ -14,6 +14,7 @@ OFFSET = "+08:00"
 FIRST_MOMENT = f"2026-03-01 08:00:00{OFFSET}"
 # The one setting that is not every server's default.
 ROW_FORMAT = "--binlog-format=ROW"
+GTIDS = ["--gtid-mode=ON", "--enforce-gtid-consistency=ON"]
 
 
 def grant_the_log(server: Server) -> None:
@@ -46,7 +47,9 @@ class Calendar:
         self.watched += [table for table in tables if isinstance(table, str) and table not in self.watched]
         plain = {"key": ["id"], "max_delete": 1.0}
         entries = [{"name": table, **plain} if isinstance(table, str) else table for table in tables]
-        settings = {"capture": "binlog", "retry_wait": "1ms"} | source
+        # lalian shares no version of TLS with this MySQL 5.7, and would warn of that.
+        tls = {"tls": "disabled"} if self.database.server.flavour == "mysql57" else {}
+        settings = {"capture": "binlog", "retry_wait": "1ms"} | tls | source
         self.pipeline.configure(*entries, time_zone=ZONE, top=top, **settings)
 
     def day(self, number: int) -> str:

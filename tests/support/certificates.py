@@ -35,7 +35,8 @@ class Authority:
             .subject_name(subject)
             .public_key(key.public_key())
             .serial_number(x509.random_serial_number())
-            .not_valid_before(now - timedelta(days=1))
+            # Some tests set the clock back.
+            .not_valid_before(datetime(2026, 1, 1, tzinfo=UTC))
             .not_valid_after(now + timedelta(days=7))
             .add_extension(extension, critical=False)
             .sign(self._key, hashes.SHA256())

@@ -4,6 +4,7 @@ import select
 import socket
 import socketserver
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -24,6 +25,8 @@ class Proxy(socketserver.ThreadingTCPServer):
         # Each connection is cut once the server has sent this many bytes through it.
         self.cut_after: int | None = None
         self.cuts = 0
+        # A connection stands still after so many bytes, until this is unset.
+        self.hold_after: int | None = None
         # Everything that the server has sent, as an eavesdropper would see it.
         self.overheard = bytearray()
 
@@ -38,6 +41,8 @@ class Proxy(socketserver.ThreadingTCPServer):
     def _relay(self, client: socket.socket, server: socket.socket) -> None:
         passed = 0
         while True:
+            while self.hold_after is not None and passed > self.hold_after:
+                time.sleep(0.01)
             sender = select.select([client, server], [], [])[0][0]
             data = sender.recv(1 << 16)
             if not data:

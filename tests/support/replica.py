@@ -22,6 +22,7 @@ class Replica:
         self._root = server.connect_as_root()
         self._primary_root = primary.connect_as_root()
         with self._primary_root.cursor() as cursor:
+            cursor.execute("set sql_log_bin = 0")
             cursor.execute("create user if not exists %s@%s identified by %s", (_COPIER, LOOPBACK, PASSWORD))
             cursor.execute("grant replication slave on *.* to %s@%s", (_COPIER, LOOPBACK))
         file, position = self._primary_position()
@@ -48,6 +49,15 @@ class Replica:
 
     def stop(self, thread: str = "") -> None:
         self.execute(f"stop {self._replica} {thread}")
+
+    def restart(self, *options: str) -> None:
+        self.server.restart("--read-only", *options)
+        self._root = self.server.connect_as_root()
+        self.start()
+
+    def promote(self) -> None:
+        self.stop()
+        self.execute("set global read_only = off")
 
     def lag(self) -> int:
         return int(self._status("Seconds_Behind_Source", "Seconds_Behind_Master") or 0)

@@ -209,5 +209,6 @@ def _offers_tls(root: Any) -> bool:
 def _create_users(root: Any) -> None:
     """They get their grants with each test's database."""
     with root.cursor() as cursor:
+        cursor.execute("set sql_log_bin = 0")
         cursor.execute("create user %s@%s identified by %s", (READER, LOOPBACK, PASSWORD))
         cursor.execute("create user %s@%s identified by %s require ssl", (TLS_READER, LOOPBACK, PASSWORD))

@@ -32,14 +32,10 @@ fn slot(code: u64) -> usize {
 
 impl Session {
     pub(super) fn charset(&mut self, name: &str) -> Result<Charset> {
-        Ok(match name {
-            "utf8mb3" | "utf8mb4" => Charset::Utf8,
-            "utf16" | "ucs2" | "utf16le" => Charset::Utf16 {
-                is_big_endian: name != "utf16le",
-            },
-            "utf32" => Charset::Utf32,
-            _ => Charset::Table(self.code_table(name)?),
-        })
+        match Charset::of_unicode(name) {
+            Some(charset) => Ok(charset),
+            None => self.code_table(name).map(Charset::Table),
+        }
     }
 
     fn code_table(&mut self, name: &str) -> Result<CodeTable> {
@@ -81,6 +77,17 @@ impl Session {
 }
 
 impl Charset {
+    pub fn of_unicode(name: &str) -> Option<Self> {
+        match name {
+            "utf8mb3" | "utf8mb4" => Some(Self::Utf8),
+            "utf16" | "ucs2" | "utf16le" => Some(Self::Utf16 {
+                is_big_endian: name != "utf16le",
+            }),
+            "utf32" => Some(Self::Utf32),
+            _ => None,
+        }
+    }
+
     /// None if the bytes are no text in it.
     #[inline]
     pub fn decode<'a>(&self, bytes: &'a [u8], buffer: &'a mut String) -> Option<&'a str> {

@@ -19,6 +19,8 @@ mod charset;
 mod cursor;
 mod dump;
 mod event;
+#[cfg(test)]
+mod fuzz;
 mod json;
 mod layout;
 mod packed;
