@@ -5,29 +5,37 @@ import pytest
 from support.calendar import ORDERS, pass_day, trade
 from support.servers import on
 
-
 HIDDEN = {
     "swapped columns": ["alter table orders modify buyer varchar(9) after seller"],
     "a new column with a default": ["alter table orders add channel varchar(9) default 'web'"],
     "truncate": ["truncate orders", "insert into orders values (1, 'again', null), (2, 'b', 's')"],
-    "a truncated partition": ["alter table orders partition by hash (id) partitions 2", "alter table orders truncate partition p0"],
+    "a truncated partition": [
+        "alter table orders partition by hash (id) partitions 2",
+        "alter table orders truncate partition p0",
+    ],
     "an online swap": [
         "create table _orders_gho like orders",
         "insert into _orders_gho select id, seller, buyer from orders",
         "rename /* gh-ost */ table orders to _orders_del, _orders_gho to orders",
         "drop table _orders_del",
     ],
-    "a write as a statement": ["set binlog_format = statement", "update orders set buyer = concat(buyer, '!')", "set binlog_format = row"],
+    "a write as a statement": [
+        "set binlog_format = statement",
+        "update orders set buyer = concat(buyer, '!')",
+        "set binlog_format = row",
+    ],
     "a statement through a view": [
         "create or replace view sales as select * from orders",
         "set binlog_format = statement",
         "update sales set buyer = concat(buyer, '!')",
         "set binlog_format = row",
     ],
-    "a minimal image": ["set binlog_row_image = minimal", "update orders set buyer = concat(buyer, '!')", "set binlog_row_image = full"],
+    "a minimal image": [
+        "set binlog_row_image = minimal",
+        "update orders set buyer = concat(buyer, '!')",
+        "set binlog_row_image = full",
+    ],
 }
-
-
 
 
 @pytest.mark.parametrize("hidden", HIDDEN)

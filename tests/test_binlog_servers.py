@@ -54,9 +54,7 @@ def test_a_server_with_no_log_is_refused(pipeline, source):
     assert not pipeline.config.exists()
 
 
-@pytest.mark.parametrize(
-    ("flavour", "gtids"), [("mysql", GTIDS), ("mysql57", GTIDS), ("mariadb", []), ("mysql57", [])]
-)
+@pytest.mark.parametrize(("flavour", "gtids"), [("mysql", GTIDS), ("mysql57", GTIDS), ("mariadb", []), ("mysql57", [])])
 def test_a_failover_goes_on_by_gtid_and_without_them_reads_the_table(lalian, start, flavour, gtids):
     primary = start(*gtids)
     heir = start(*gtids, "--server-id=3", "--log-slave-updates")

@@ -186,7 +186,9 @@ impl Replay<'_> {
     fn parts(&self, entries: &RecordBatch, keys: Vec<Range<usize>>) -> Result<Vec<LoadPart>> {
         let Journal { width, by_key, .. } = self.journal;
         let is_after = entries.column(width + 2).as_boolean();
-        let snapshots = rows_where(self.loads.len(), |load| self.loads[load].1 == Kind::Snapshot);
+        let snapshots = rows_where(self.loads.len(), |load| {
+            self.loads[load].1 == Kind::Snapshot
+        });
         let mut rows = vec![Vec::new(); self.loads.len()];
         let mut deletes = rows.clone();
         let mut edges = Vec::new();
@@ -301,7 +303,13 @@ mod tests {
             let sorted = journal.order.sort(vec![entries.unwrap()]).unwrap();
 
             let is_whole = [true, random.bool(), random.bool(), random.bool()];
-            let kind = |is_whole| if is_whole { Kind::Snapshot } else { Kind::Delta };
+            let kind = |is_whole| {
+                if is_whole {
+                    Kind::Snapshot
+                } else {
+                    Kind::Delta
+                }
+            };
             let loads = Vec::from_iter((0..).map(Day).zip(is_whole.map(kind)));
             let day_of = |_, number: i64| days[number as usize];
             let mut replay = journal.replay(&loads, &day_of);

@@ -31,9 +31,9 @@ mod choice;
 mod column;
 mod day;
 mod error;
+mod journal;
 #[cfg(feature = "js")]
 mod js;
-mod journal;
 mod key;
 #[cfg(test)]
 mod law;

@@ -6,7 +6,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-PEERS = ("duckdb", "duckdb-file", "polars", "delta-rs", "spark", "copy", "connectorx", "mysql", "mysqlbinlog", "debezium")
+PEERS = (
+    "duckdb",
+    "duckdb-file",
+    "polars",
+    "delta-rs",
+    "spark",
+    "copy",
+    "connectorx",
+    "mysql",
+    "mysqlbinlog",
+    "debezium",
+)
 
 
 class BenchError(Exception):

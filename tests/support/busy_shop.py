@@ -15,6 +15,9 @@ SCHEMA = [
     "create table orders (id int primary key, status varchar(20), amount decimal(10,2), code int unique)",
     "create table items (id int primary key, quantity int, note text)",
     "create table unread (id int primary key auto_increment)",
+    # A range locks the row after it too, which must not be one of a transaction that waits for days.
+    "insert into orders values (500, 'fence', 0, null)",
+    "insert into items values (500, 0, 'fence')",
 ]
 _CLIENTS = 3
 _KEYS = 150
@@ -33,13 +36,18 @@ class BusyShop:
     def _connect(self) -> Any:
         connection = self._database.server.connect_as_root()
         connection.select_db(self._database.name)
+        connection.query("set innodb_lock_wait_timeout = 1")
         return connection
 
     def work(self, transactions: int) -> None:
         """Each client tries so many. The seed decides what they try, and the server in which order."""
         self._rounds += 1
         with ThreadPoolExecutor(_CLIENTS) as pool:
-            list(pool.map(lambda client: self._client(f"{self._seed}-{self._rounds}-{client}", transactions), range(_CLIENTS)))
+            list(
+                pool.map(
+                    lambda client: self._client(f"{self._seed}-{self._rounds}-{client}", transactions), range(_CLIENTS)
+                )
+            )
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -102,7 +110,7 @@ def _change(draw: random.Random) -> list[str]:
             [f"delete from orders where id between {key} and {min(key + 2, _KEYS)}"],
             [f"insert into items values ({key}, 1, null) on duplicate key update quantity = quantity + 1"],
             [f"insert into items values ({key}, 1, 'passing')", f"delete from items where id = {key}"],
-            [f"update orders join items using (id) set amount = quantity, note = '{value}' where id % 7 = {key % 7}"],
+            [f"update orders join items using (id) set amount = quantity, note = '{value}' where id = {key}"],
             ["insert into unread values ()"],
         ]
     )

@@ -105,7 +105,9 @@ MARIADB: dict[str, list[str]] = {
     "uuid": _quoted("123e4567-e89b-12d3-a456-426655440000", "00000000-0000-0000-0000-000000000000"),
     "uuid null": _quoted("9f1b7c0a-5e2d-4c3b-8a69-0b1c2d3e4f00", "018e0c1a-5e2d-7c3b-8a69-0b1c2d3e4f50"),
     "inet4": _quoted("0.0.0.0", "192.168.1.0"),
-    "inet6": _quoted("::", "::1", "1::", "1:0:2:3:4:5:6:7", "1:0:0:2:0:0:3:4", "::ffff:1.2.3.4", "::1.2.3.4", "::2:3:4"),
+    "inet6": _quoted(
+        "::", "::1", "1::", "1:0:2:3:4:5:6:7", "1:0:0:2:0:0:3:4", "::ffff:1.2.3.4", "::1.2.3.4", "::2:3:4"
+    ),
     "varchar(254) compressed character set latin1": ["''", "'é'", "repeat('é', 254)"],
     "varchar(255) compressed character set latin1": ["repeat('é', 255)"],
     "text compressed": ["''", "'茶'", "repeat('茶', 9000)"],

@@ -105,7 +105,11 @@ def running(
         server._command += options
         if clock:
             server.set_clock(clock)
-            env |= {"LD_PRELOAD": faketime(), "FAKETIME_TIMESTAMP_FILE": str(folder / "clock"), "FAKETIME_NO_CACHE": "1"}
+            env |= {
+                "LD_PRELOAD": faketime(),
+                "FAKETIME_TIMESTAMP_FILE": str(folder / "clock"),
+                "FAKETIME_NO_CACHE": "1",
+            }
         try:
             with server._start() as root:
                 assert _offers_tls(root) == tls, f"{flavour} started with tls={not tls}"

@@ -79,7 +79,8 @@ impl Sorter {
     pub fn share_memory<'a>(sorters: impl Iterator<Item = &'a Self> + Clone) -> Result<()> {
         let weight = |sorter: &&Self| lock(&sorter.waiting).1;
         while let Some(fullest) = sorters.clone().max_by_key(weight)
-            && sorters.clone().map(|it| weight(&it)).sum::<usize>() >= BATCHES_PER_RUN * fullest.context.batch_budget
+            && sorters.clone().map(|it| weight(&it)).sum::<usize>()
+                >= BATCHES_PER_RUN * fullest.context.batch_budget
         {
             let rows = std::mem::take(&mut *lock(&fullest.waiting)).0;
             fullest.push_run(fullest.sort(rows, true, IN_TURN)?);

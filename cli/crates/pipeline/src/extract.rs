@@ -76,7 +76,10 @@ impl TableJob<'_> {
         if !standing.in_ods.contains(&day) {
             return self.why_expired(day, standing).map(Step::Skip);
         }
-        let is_partial = self.ods.manifest(day).is_some_and(|manifest| manifest.partial);
+        let is_partial = self
+            .ods
+            .manifest(day)
+            .is_some_and(|manifest| manifest.partial);
         (!is_partial).then_some(FROM_ODS)
     }
 
@@ -302,12 +305,16 @@ fn choose_columns(offered: &[Column], task: DayTask, standing: &Standing) -> (Ve
     if !task.is_latest && kept == known.len() && !known.is_empty() {
         columns.retain(is_known);
     }
-    let has_base = standing.known_days().range(..day).next_back().is_some_and(|before| {
-        !is_too_long(Gap {
-            from: before.next(),
-            to: day,
-        })
-    });
+    let has_base = standing
+        .known_days()
+        .range(..day)
+        .next_back()
+        .is_some_and(|before| {
+            !is_too_long(Gap {
+                from: before.next(),
+                to: day,
+            })
+        });
     (
         columns,
         !has_base || standing.was_whole(day) || (has_new_column && task.is_latest),

@@ -7,10 +7,10 @@ use lalian_core::{Day, Result, error};
 use lalian_source::Schema;
 use serde_json::json;
 
+use crate::TableJob;
 use crate::hold::key_changes;
 use crate::run::Run;
 use crate::state::KeyState;
-use crate::TableJob;
 
 impl TableJob<'_> {
     /// What was known of another key does not count.
@@ -21,7 +21,6 @@ impl TableJob<'_> {
             .read()?
             .filter(|state| state.key == self.table.options.key))
     }
-
 
     /// Remembers whether an index covers the key as a day is read, for merges to come.
     pub(crate) fn note_key(&self, day: Day, schema: &Schema) -> Result<()> {

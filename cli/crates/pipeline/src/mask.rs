@@ -116,7 +116,10 @@ impl<'a> TableJob<'a> {
             let name = folded(&column.name);
             let mut rules = self.table.mask.iter();
             let in_file = rules.find(|(other, _)| is_same_column(spec, &name, other));
-            let Some(rule) = in_file.map(|(_, &rule)| rule).or(stored.get(&name).map(|mask| mask.rule)) else {
+            let Some(rule) = in_file
+                .map(|(_, &rule)| rule)
+                .or(stored.get(&name).map(|mask| mask.rule))
+            else {
                 continue;
             };
             // The type that `alter` will find, if the table has the column plain.

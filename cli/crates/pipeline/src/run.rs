@@ -55,7 +55,10 @@ impl Run {
         };
         for wave in jobs.chunks(TABLES_AT_ONCE) {
             let mut tables = Vec::from_iter(wave.iter().map(|job| TableRun::new(self, job, last)));
-            if self.run_wave(&mut tables, config, &mut reporter)?.is_break() {
+            if self
+                .run_wave(&mut tables, config, &mut reporter)?
+                .is_break()
+            {
                 break;
             }
         }
@@ -83,8 +86,18 @@ impl Run {
         if pass(tables, TableRun::begin_and_poll)?.is_break() {
             return Ok(ControlFlow::Break(()));
         }
-        logged::extract(self, tables.iter_mut().flat_map(|table| &mut table.agenda).collect());
-        for step in [TableRun::provide_logged_days, TableRun::merge, TableRun::verify] {
+        logged::extract(
+            self,
+            tables
+                .iter_mut()
+                .flat_map(|table| &mut table.agenda)
+                .collect(),
+        );
+        for step in [
+            TableRun::provide_logged_days,
+            TableRun::merge,
+            TableRun::verify,
+        ] {
             if pass(tables, step)?.is_break() {
                 return Ok(ControlFlow::Break(()));
             }
@@ -206,8 +219,18 @@ impl<'a> TableRun<'a> {
             let Some(mut step) = self.attempt(Some(day), step) else {
                 break;
             };
-            if let Step::Merge(load @ DayLoad { is_extracted: true, .. }) = &mut step {
-                load.warnings.extend(agenda.why_polled.take().map(|reason| format!("the table is polled, since {reason}")));
+            if let Step::Merge(
+                load @ DayLoad {
+                    is_extracted: true, ..
+                },
+            ) = &mut step
+            {
+                load.warnings.extend(
+                    agenda
+                        .why_polled
+                        .take()
+                        .map(|reason| format!("the table is polled, since {reason}")),
+                );
             }
             self.steps.push((day, step));
         }
@@ -321,7 +344,9 @@ impl<'a> TableRun<'a> {
         };
         let verification = match self.job.verify_day(self.job.today.previous(), Some(fix)) {
             Ok(Err(reason)) => {
-                self.job.warn(&format!("its verification waits for the next run, since {reason}"));
+                self.job.warn(&format!(
+                    "its verification waits for the next run, since {reason}"
+                ));
                 None
             }
             Ok(Ok(verification)) => Some(verification),

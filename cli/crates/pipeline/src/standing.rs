@@ -125,7 +125,9 @@ impl Standing {
 
     /// A column's folded name. One that was renamed goes by the table's name for it.
     pub fn name_of(&self, name: &str) -> String {
-        let stored = self.spec().and_then(|spec| Some(&spec.columns[spec.position(name)?].name));
+        let stored = self
+            .spec()
+            .and_then(|spec| Some(&spec.columns[spec.position(name)?].name));
         folded(stored.map_or(name, String::as_str))
     }
 
@@ -134,7 +136,11 @@ impl Standing {
         let days = self.known_days();
         let mut nearest_first = days.range(..=day).rev().chain(days.range(day..));
         let columns = nearest_first.find_map(|&day| self.columns_of(day));
-        columns.iter().flatten().map(|name| self.name_of(name)).collect()
+        columns
+            .iter()
+            .flatten()
+            .map(|name| self.name_of(name))
+            .collect()
     }
 
     /// The columns for a day's files. Text is read by position, so the table's order stays.
@@ -145,7 +151,10 @@ impl Standing {
         let mut columns = columns.to_vec();
         columns.sort_by_cached_key(|column| {
             let name = self.name_of(&column.name);
-            order.iter().position(|other| *other == name).unwrap_or(usize::MAX)
+            order
+                .iter()
+                .position(|other| *other == name)
+                .unwrap_or(usize::MAX)
         });
         columns
     }

@@ -52,7 +52,8 @@ impl TableJob<'_> {
             return None;
         }
         let mut days = standing.in_ods.iter().rev();
-        let (day, manifest) = days.find_map(|&day| Some((day, self.ods.manifest(day).filter(|it| !it.partial)?)))?;
+        let (day, manifest) =
+            days.find_map(|&day| Some((day, self.ods.manifest(day).filter(|it| !it.partial)?)))?;
         let retention = i64::try_from(manifest.bookmark()?.retention()?.as_micros()).ok()?;
         let zone = self.config.time_zone;
         let expiry = zone.utc(midnight(day.next())).checked_add(retention)?;

@@ -135,7 +135,11 @@ impl TableJob<'_> {
     }
 
     /// The inner error says why the binlog cannot tell what the source held when the day ended.
-    pub(crate) fn verify_day(&self, day: Day, fix: Option<Fix>) -> Result<Result<Verification, String>> {
+    pub(crate) fn verify_day(
+        &self,
+        day: Day,
+        fix: Option<Fix>,
+    ) -> Result<Result<Verification, String>> {
         let ledger = self.zipper.ledger()?;
         let mut report = match self.with_retries(|| self.read_present(&ledger, day))? {
             Ok(present) => self.compare_and_fix(&ledger, present, day, fix)?,
@@ -163,7 +167,13 @@ impl TableJob<'_> {
         Ok(Ok(report))
     }
 
-    fn compare_and_fix(&self, ledger: &Ledger, present: Present, day: Day, fix: Option<Fix>) -> Result<Verification> {
+    fn compare_and_fix(
+        &self,
+        ledger: &Ledger,
+        present: Present,
+        day: Day,
+        fix: Option<Fix>,
+    ) -> Result<Verification> {
         let spec = present.plan.spec();
         let slice = self.zipper.scan_as(DayFilter::AsOf(day), spec)?;
         let mut report = Verification {
@@ -292,7 +302,11 @@ impl TableJob<'_> {
         if let Some(log) = log {
             let take_whole = |rows: RecordBatch| {
                 let is_later = vec![false; rows.num_rows()];
-                take(Batch { rows, is_later, shard: 0 })
+                take(Batch {
+                    rows,
+                    is_later,
+                    shard: 0,
+                })
             };
             if let Err(reason) = self.wind_back(&source, &log, day, columns, take_whole)? {
                 return Ok(Err(reason));

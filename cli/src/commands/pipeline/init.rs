@@ -148,8 +148,19 @@ impl InitArgs {
             .map(|zone| zone.parse())
             .transpose()?;
 
-        let capture = if self.binlog { Capture::Binlog } else { Capture::Poll };
-        let mut draft = init::draft(&server, &self.tables, zone, password_file.as_deref(), capture, context)?;
+        let capture = if self.binlog {
+            Capture::Binlog
+        } else {
+            Capture::Poll
+        };
+        let mut draft = init::draft(
+            &server,
+            &self.tables,
+            zone,
+            password_file.as_deref(),
+            capture,
+            context,
+        )?;
         if had_password {
             draft.warnings.push(
                 "the password in the address is not kept; `lalian run` takes it from MYSQL_PWD"

@@ -27,13 +27,23 @@ impl StatusArgs {
             .iter()
             .map(TableJob::status)
             .collect::<Result<Vec<_>>>()?;
-        invocation.console.warn(&Vec::from_iter(tables.iter().filter_map(expiry_warning)));
+        invocation
+            .console
+            .warn(&Vec::from_iter(tables.iter().filter_map(expiry_warning)));
         invocation.report(&json!({ "tables": tables }), || describe(&tables))
     }
 }
 
-fn expiry_warning(Status { table, unread_binlog, .. }: &Status) -> Option<String> {
-    let unread = unread_binlog.as_ref().filter(|unread| unread.is_near_expiry)?;
+fn expiry_warning(
+    Status {
+        table,
+        unread_binlog,
+        ..
+    }: &Status,
+) -> Option<String> {
+    let unread = unread_binlog
+        .as_ref()
+        .filter(|unread| unread.is_near_expiry)?;
     Some(format!(
         "{table}: MySQL may remove the binary log of its unread days from {} on; type `lalian run`, or have MySQL keep its log longer",
         unread.expires_at

@@ -45,7 +45,10 @@ impl Entry<'_> {
         }
         lines.push(format!("key = {}", list(self.facts.key.iter().flatten())));
         match &self.in_binlog {
-            Some(Ok(_)) => lines.push("verify_every = \"7d\"    # finds changes that were kept out of the binlog".to_owned()),
+            Some(Ok(_)) => lines.push(
+                "verify_every = \"7d\"    # finds changes that were kept out of the binlog"
+                    .to_owned(),
+            ),
             Some(Err(_)) => {
                 lines.push("capture = \"poll\"".to_owned());
                 lines.extend(self.how_to_poll());

@@ -26,7 +26,11 @@ impl Findings {
     pub fn note(
         &mut self,
         Entry {
-            name, facts, times, in_binlog, ..
+            name,
+            facts,
+            times,
+            in_binlog,
+            ..
         }: &Entry,
     ) {
         if facts.key.is_none() {
@@ -105,7 +109,9 @@ impl Findings {
 const SAFE_RETENTION: Duration = Duration::from_secs(4 * 86_400);
 
 pub fn retention_warning(reach: &LogReach) -> Option<String> {
-    let retention = reach.retention.filter(|&retention| retention < SAFE_RETENTION)?;
+    let retention = reach
+        .retention
+        .filter(|&retention| retention < SAFE_RETENTION)?;
     Some(format!(
         "MySQL keeps its binary log for only {} hours, and a day that is not read by then may be approximate; for a week, run SET GLOBAL binlog_expire_logs_seconds = 604800, or on MySQL 5.7 expire_logs_days = 7, and put that in its my.cnf",
         retention.as_secs() / 3600
@@ -114,9 +120,12 @@ pub fn retention_warning(reach: &LogReach) -> Option<String> {
 
 pub fn reach_advice(&LogReach { first_day, .. }: &LogReach, today: Day) -> String {
     if first_day < today {
-        format!("the binary log begins on {first_day}, so history can too: `lalian run --from {first_day}`")
+        format!(
+            "the binary log begins on {first_day}, so history can too: `lalian run --from {first_day}`"
+        )
     } else {
-        "the binary log begins today, so a run before tomorrow gives an approximate first day".to_owned()
+        "the binary log begins today, so a run before tomorrow gives an approximate first day"
+            .to_owned()
     }
 }
 

@@ -170,7 +170,9 @@ fn entries(
         let name = names::free_name(pattern, facts.is_called_so, &mut taken);
         let in_binlog = match capture {
             Capture::Poll => None,
-            Capture::Binlog if facts.key.is_none() => Some(Err("no unique index covers its key".to_owned())),
+            Capture::Binlog if facts.key.is_none() => {
+                Some(Err("no unique index covers its key".to_owned()))
+            }
             Capture::Binlog => Some(survey.in_binlog(&facts)?),
         };
         // Whoever names a view, or a table with no key, wants it loaded. A wrong guess is refused
@@ -216,7 +218,11 @@ fn opening(server: &Server, zone: Zone, password_file: Option<&Path>, capture: C
         include_str!("opening.template"),
         zone = zone,
         url = string(&server.url()),
-        capture = if capture == Capture::Binlog { "binlog" } else { "poll" },
+        capture = if capture == Capture::Binlog {
+            "binlog"
+        } else {
+            "poll"
+        },
         password_file = path("password_file", password_file, "mysql.password"),
         tls = server.tls_mode(),
         tls_ca = path("tls_ca", server.tls_ca.as_deref(), "ca.pem"),

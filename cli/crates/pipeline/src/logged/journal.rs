@@ -20,7 +20,9 @@ pub struct TableJournal {
 impl TableJournal {
     pub fn new(job: &TableJob, columns: Vec<Column>) -> Result<Self> {
         let key = job.key_columns(&columns)?;
-        let positions = key.iter().flat_map(|key| columns.iter().position(|column| column == key));
+        let positions = key
+            .iter()
+            .flat_map(|key| columns.iter().position(|column| column == key));
         let journal = Journal::new(&columns, &Vec::from_iter(positions));
         Ok(Self {
             sorter: Sorter::new(journal.order.clone(), job.context),
@@ -35,14 +37,18 @@ impl TableJournal {
     }
 
     fn own_columns(&self, rows: &RecordBatch) -> Result<RecordBatch> {
-        let positions = self.columns.iter().map(|it| rows.schema_ref().index_of(&it.name));
+        let positions = self
+            .columns
+            .iter()
+            .map(|it| rows.schema_ref().index_of(&it.name));
         Ok(rows.project(&positions.collect::<Result<Vec<_>, _>>()?)?)
     }
 
     /// Adds all the rows that the table has now.
     pub fn read_table(&self, source: &MaskedSource, today: Day) -> Result<Read> {
         let take = |Batch { rows, shard, .. }| {
-            self.sorter.push(self.journal.entries(Images::of_read(rows, shard))?)
+            self.sorter
+                .push(self.journal.entries(Images::of_read(rows, shard))?)
         };
         source.read(Rows::All(today), &self.columns, &|_| Ok(Box::new(&take)))
     }
@@ -74,7 +80,10 @@ impl TableJob<'_> {
         columns: Vec<Column>,
         take: impl Fn(RecordBatch) -> Result<()>,
     ) -> Result<Result<(), String>> {
-        let bookmark = self.ods.manifest(day).and_then(|manifest| manifest.bookmark());
+        let bookmark = self
+            .ods
+            .manifest(day)
+            .and_then(|manifest| manifest.bookmark());
         let subscription = log.rewind_to(day, bookmark.as_ref())?;
         let journal = TableJournal::new(self, columns)?;
         journal.read_table(source, self.today)?;
@@ -88,6 +97,8 @@ impl TableJob<'_> {
             return Ok(Err(gap));
         }
         let take_rows = |mut parts: Vec<LoadPart>| take(parts.remove(0).rows);
-        journal.replay(&changes, &[(day, Kind::Snapshot)], take_rows).map(Ok)
+        journal
+            .replay(&changes, &[(day, Kind::Snapshot)], take_rows)
+            .map(Ok)
     }
 }

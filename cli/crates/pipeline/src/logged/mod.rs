@@ -89,7 +89,12 @@ pub fn extract(run: &Run, mut tables: Vec<&mut Agenda>) {
             Sorter::share_memory(back.iter().map(|(_, task)| &task.journal.sorter))?;
             agenda.read_whole(run, &stretch)
         });
-        back.extend(agenda.attempt(&stretch, task).flatten().map(|task| (stretch, task)));
+        back.extend(
+            agenda
+                .attempt(&stretch, task)
+                .flatten()
+                .map(|task| (stretch, task)),
+        );
     }
     for (stretch, task, changes) in read(&mut tables, back) {
         let agenda = &mut tables[stretch.table];
@@ -147,12 +152,17 @@ fn plan_forward(stretch: &Stretch, changes: &Changes) -> (Vec<DayPlan>, Option<S
         why_whole: Some(gap.clone()),
         ..*stretch
     });
-    let last = rest.as_ref().map_or(stretch.last, |rest| rest.first.previous());
+    let last = rest
+        .as_ref()
+        .map_or(stretch.last, |rest| rest.first.previous());
     let plan = |day| DayPlan {
         day,
         kind: Kind::Delta,
         is_exact: gap_by(day).is_none(),
-        warning: changes.gaps.get(&day).map(|gap| format!("the day is approximate, since {gap}")),
+        warning: changes
+            .gaps
+            .get(&day)
+            .map(|gap| format!("the day is approximate, since {gap}")),
     };
     (between(stretch.first, last).map(plan).collect(), rest)
 }
@@ -172,7 +182,11 @@ fn plan_back(stretch: &Stretch, changes: &Changes) -> Vec<DayPlan> {
         };
         DayPlan {
             day,
-            kind: if is_whole { Kind::Snapshot } else { Kind::Delta },
+            kind: if is_whole {
+                Kind::Snapshot
+            } else {
+                Kind::Delta
+            },
             is_exact: later_gap.is_none(),
             warning: warning.filter(|_| is_whole),
         }
@@ -195,7 +209,9 @@ impl<'a> Agenda<'a> {
     fn attempt<T>(&mut self, stretch: &Stretch, outcome: Result<T>) -> Option<T> {
         let mut days = between(stretch.first, stretch.last);
         let day = days.find(|day| !self.logged.contains_key(day));
-        outcome.map_err(|error| self.logged.insert(day.unwrap_or(stretch.last), Err(error))).ok()
+        outcome
+            .map_err(|error| self.logged.insert(day.unwrap_or(stretch.last), Err(error)))
+            .ok()
     }
 
     /// A guess from the log is no better than polling for a day that a later one has put right.
@@ -207,10 +223,14 @@ impl<'a> Agenda<'a> {
     fn stretches(&self, run: &Run, table: usize) -> Vec<Stretch> {
         let mut stretches: Vec<Stretch> = Vec::new();
         for &day in &self.days {
-            let step = self.job.without_source(run, day, &self.days, &self.standing);
+            let step = self
+                .job
+                .without_source(run, day, &self.days, &self.standing);
             match (&step, stretches.last_mut()) {
                 (Some(_), _) => {}
-                (None, Some(open)) if open.last.next() == day && !self.standing.was_whole(day) => open.last = day,
+                (None, Some(open)) if open.last.next() == day && !self.standing.was_whole(day) => {
+                    open.last = day
+                }
                 (None, _) => stretches.push(Stretch {
                     table,
                     first: day,
@@ -228,7 +248,11 @@ impl<'a> Agenda<'a> {
     }
 
     /// The table once the source has passed the day, unless it can only be polled.
-    fn open(&mut self, run: &Run, stretch: &Stretch) -> Result<Option<(MaskedSource<'a>, TableLog)>> {
+    fn open(
+        &mut self,
+        run: &Run,
+        stretch: &Stretch,
+    ) -> Result<Option<(MaskedSource<'a>, TableLog)>> {
         let job = self.job;
         job.context.go_on()?;
         let source = job.open_source(self.standing.ledger.as_ref())?;
@@ -250,13 +274,19 @@ impl<'a> Agenda<'a> {
     /// None if the stretch cannot go forward.
     fn resume(&mut self, run: &Run, stretch: &mut Stretch) -> Result<Option<Task>> {
         let before = stretch.first.previous();
-        let manifest = self.job.ods.manifest(before).filter(|manifest| !manifest.partial);
+        let manifest = self
+            .job
+            .ods
+            .manifest(before)
+            .filter(|manifest| !manifest.partial);
         stretch.bookmark = manifest.as_ref().and_then(|manifest| manifest.bookmark());
         if !self.standing.known_days().contains(&before) || self.standing.was_whole(stretch.first) {
             return Ok(None);
         }
         let (Some(manifest), Some(bookmark)) = (manifest, &stretch.bookmark) else {
-            stretch.why_whole = Some(format!("ODS has no place in the binary log for the end of {before}"));
+            stretch.why_whole = Some(format!(
+                "ODS has no place in the binary log for the end of {before}"
+            ));
             return Ok(None);
         };
         if manifest.approximate.contains(&Approximation::Unlogged) {

@@ -35,7 +35,10 @@ impl DayWriter {
         if part.deletes.num_rows() > 0 {
             let file = match &mut self.deletes {
                 Some(file) => file,
-                none => none.insert(create_own_file(&self.staging.file(DELETES)?, part.deletes.schema_ref())?),
+                none => none.insert(create_own_file(
+                    &self.staging.file(DELETES)?,
+                    part.deletes.schema_ref(),
+                )?),
             };
             file.write(&part.deletes)?;
         }
@@ -64,7 +67,9 @@ impl Agenda<'_> {
         let mut waiting = Vec::from_iter(plans.iter().map(|_| Vec::new()));
         let loads = Vec::from_iter(plans.iter().map(|plan| (plan.day, plan.kind)));
         task.journal.replay(changes, &loads, |parts| {
-            first.iter_mut().try_for_each(|writer| writer.write(&parts[0]))?;
+            first
+                .iter_mut()
+                .try_for_each(|writer| writer.write(&parts[0]))?;
             for (LoadPart { rows, deletes }, waiting) in parts.iter().zip(&mut waiting).skip(1) {
                 if rows.num_rows() + deletes.num_rows() > 0 {
                     waiting.push((spill.put(rows)?, spill.put(deletes)?));
@@ -76,7 +81,9 @@ impl Agenda<'_> {
         for (plan, parts) in plans.into_iter().zip(waiting) {
             let day = plan.day;
             job.context.go_on()?;
-            let mut writer = first.take().map_or_else(|| self.begin_day(run, day, &columns), Ok)?;
+            let mut writer = first
+                .take()
+                .map_or_else(|| self.begin_day(run, day, &columns), Ok)?;
             for (rows, deletes) in parts {
                 writer.write(&LoadPart {
                     rows: rows()?,
@@ -94,15 +101,22 @@ impl Agenda<'_> {
                 snapshot: is_whole,
                 partial: day == job.today,
                 later_rows: 0,
-                zero_dates: if is_whole { task.zero_dates } else { changes.zero_dates(day) },
+                zero_dates: if is_whole {
+                    task.zero_dates
+                } else {
+                    changes.zero_dates(day)
+                },
                 stored: job.ods.stored,
                 columns: columns.clone(),
                 read_at: Some(task.read_at.clone()),
-                approximate: BTreeSet::from_iter((!plan.is_exact).then_some(Approximation::Unlogged)),
+                approximate: BTreeSet::from_iter(
+                    (!plan.is_exact).then_some(Approximation::Unlogged),
+                ),
                 masks: task.masking.masks.clone(),
                 binlog: Some(bookmark.map_err(|why| error!(Internal, "{why}", why))?),
             };
-            job.ods_at(&writer.place).publish(day, writer.staging, &manifest)?;
+            job.ods_at(&writer.place)
+                .publish(day, writer.staging, &manifest)?;
             let mut load = job.extracted(day, writer.place, manifest, &mut self.standing)?;
             load.warnings.extend(plan.warning);
             self.logged.insert(day, Ok(load));

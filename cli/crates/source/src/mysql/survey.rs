@@ -78,7 +78,12 @@ impl Survey {
     }
 
     /// Refuses a binary log that cannot be used, or that the user may not read.
-    pub fn binlog(&mut self, zone: Zone, is_replica: Option<bool>, context: &Context) -> Result<LogReach> {
+    pub fn binlog(
+        &mut self,
+        zone: Zone,
+        is_replica: Option<bool>,
+        context: &Context,
+    ) -> Result<LogReach> {
         let log = ServerLog {
             server: self.session.server.clone(),
             zone,
@@ -99,7 +104,13 @@ impl Survey {
     pub fn in_binlog(&mut self, table: &TableFacts) -> Result<Result<Vec<String>, String>> {
         let names = Vec::from_iter(table.columns.iter().map(|column| column.name.as_str()));
         let layout = self.session.layout(&table.name, &names)?;
-        Ok(layout.map(|(_, layout)| layout.ancestors.into_iter().map(|it| it.name.table).collect()))
+        Ok(layout.map(|(_, layout)| {
+            layout
+                .ancestors
+                .into_iter()
+                .map(|it| it.name.table)
+                .collect()
+        }))
     }
 
     /// Views are left out.

@@ -53,12 +53,23 @@ impl Session {
         }
 
         let mut ancestors = Vec::new();
-        for Concern { table, deletes, columns } in concerns.into_iter().skip(1) {
+        for Concern {
+            table,
+            deletes,
+            columns,
+        } in concerns.into_iter().skip(1)
+        {
             let sql = format!(
                 "select lower(column_name), ordinal_position from information_schema.columns where {IS_TABLE}"
             );
             let visible: Vec<(String, usize)> = self.rows(&sql, table.table_name().parameters())?;
-            let position = |name: &String| visible.iter().find(|column| column.0 == *name)?.1.checked_sub(1);
+            let position = |name: &String| {
+                visible
+                    .iter()
+                    .find(|column| column.0 == *name)?
+                    .1
+                    .checked_sub(1)
+            };
             ancestors.push(Ancestor {
                 name: table,
                 by_delete: deletes,
@@ -73,12 +84,15 @@ impl Session {
         let sql = format!(
             "select constraint_name, lower(column_name), referenced_table_schema, referenced_table_name, lower(referenced_column_name) from information_schema.key_column_usage where {IS_TABLE} and referenced_table_name is not null order by constraint_name, ordinal_position"
         );
-        let parts: Vec<(String, String, String, String, String)> = self.rows(&sql, table.parameters())?;
+        let parts: Vec<(String, String, String, String, String)> =
+            self.rows(&sql, table.parameters())?;
         if parts.is_empty() {
             return Ok(Vec::new());
         }
         // MariaDB's catalog shows a key's rules only to users who may write.
-        let shown = if_answered(self.row::<(String, Vec<u8>)>(&format!("show create table {}", table.sql())))?;
+        let shown = if_answered(
+            self.row::<(String, Vec<u8>)>(&format!("show create table {}", table.sql())),
+        )?;
         let definition = String::from_utf8_lossy(shown.as_ref().map_or(&[], |shown| &shown.1));
         let key = |parts: &[(String, String, String, String, String)]| {
             let (name, _, database, parent, _) = parts[0].clone();

@@ -61,8 +61,13 @@ pub fn read_logs(readings: &[Reading]) -> Vec<Result<Changes>> {
     let mut parts = vec![BTreeMap::new(); readings.len()];
     for group in groups {
         let (log, cut) = start(group[0]);
-        log.context.stage("reading the binary log", "row images", None);
-        let mut taps = Vec::from_iter(group.iter().map(|&(reading, server)| readings[reading].tap(server)));
+        log.context
+            .stage("reading the binary log", "row images", None);
+        let mut taps = Vec::from_iter(
+            group
+                .iter()
+                .map(|&(reading, server)| readings[reading].tap(server)),
+        );
         let last = taps.iter().map(|tap| tap.last_day).fold(cut.day, Day::max);
         let outcome = log.read(cut, last, &mut taps).map(Arc::new);
         for (tap, (reading, server)) in group.into_iter().enumerate() {
@@ -70,19 +75,31 @@ pub fn read_logs(readings: &[Reading]) -> Vec<Result<Changes>> {
         }
     }
     let changes = |(reading, parts): (&Reading, BTreeMap<usize, Result<Part>>)| {
-        Changes::new(reading.subscription, parts.into_values().collect::<Result<_>>()?)
+        Changes::new(
+            reading.subscription,
+            parts.into_values().collect::<Result<_>>()?,
+        )
     };
     readings.iter().zip(parts).map(changes).collect()
 }
 
 impl Reading<'_> {
     fn tap(&self, server: usize) -> Tap<'_> {
-        let Subscription { start, shards, direction, servers, .. } = self.subscription;
+        let Subscription {
+            start,
+            shards,
+            direction,
+            servers,
+            ..
+        } = self.subscription;
         let shape = &start.shape;
         let schema = schema_of(&self.subscription.columns());
         let sink = move |mut images: Images| {
             if shape.choices.shard_column.is_some() {
-                let labels = images.shards.iter().map(|&shard| &shape.shards[shard as usize].label);
+                let labels = images
+                    .shards
+                    .iter()
+                    .map(|&shard| &shape.shards[shard as usize].label);
                 let labels: ArrayRef = Arc::new(StringArray::from_iter_values(labels));
                 let columns = [&[labels], images.rows.columns()].concat();
                 images.rows = RecordBatch::try_new(schema.clone(), columns)?;
@@ -90,8 +107,16 @@ impl Reading<'_> {
             servers[server].context.advance(images.numbers.len())?;
             (self.sink)(images)
         };
-        let shards = shards.iter().filter(|shard| shape.shards[shard.number].server == server);
-        Tap::new(shards.collect(), *direction, self.last_day, &shape.columns, sink)
+        let shards = shards
+            .iter()
+            .filter(|shard| shape.shards[shard.number].server == server);
+        Tap::new(
+            shards.collect(),
+            *direction,
+            self.last_day,
+            &shape.columns,
+            sink,
+        )
     }
 }
 
@@ -106,7 +131,10 @@ impl Changes {
         };
         changes.gaps = changes.findings().flat_map(|it| it.gaps.clone()).collect();
         if let Some(day) = changes.blind_until {
-            changes.gaps.insert(day, format!("the binary log tells nothing of the table before {day}"));
+            changes.gaps.insert(
+                day,
+                format!("the binary log tells nothing of the table before {day}"),
+            );
         }
         // As after ALTER TABLE with sql_log_bin = 0. It may have been at any time until now.
         if subscription.direction == Direction::Forward
@@ -115,33 +143,45 @@ impl Changes {
         {
             changes.blind_until = Some(subscription.servers[0].zone.today()?);
             let cause = "the table was altered, and the binary log does not say when";
-            changes.gaps.insert(changes.start.day().next(), cause.to_owned());
+            changes
+                .gaps
+                .insert(changes.start.day().next(), cause.to_owned());
         }
         Ok(changes)
     }
 
     fn findings(&self) -> impl Iterator<Item = &Findings> {
-        self.parts.iter().map(|(outcome, tap)| &outcome.findings[*tap])
+        self.parts
+            .iter()
+            .map(|(outcome, tap)| &outcome.findings[*tap])
     }
 
     /// None for an image that was not committed, or that cannot be trusted.
     pub fn day_of(&self, shard: usize, image: i64) -> Option<Day> {
         let (outcome, tap) = &self.parts[self.start.shape.shards[shard].server];
         let day = outcome.timeline.day_of(image)?;
-        let is_trusted = outcome.findings[*tap].trusted.contains(&image) && Some(day) > self.blind_until;
+        let is_trusted =
+            outcome.findings[*tap].trusted.contains(&image) && Some(day) > self.blind_until;
         is_trusted.then_some(day)
     }
 
     /// Impossible dates in the day's images, which became NULL.
     pub fn zero_dates(&self, day: Day) -> u64 {
-        self.findings().filter_map(|findings| findings.zero_dates.get(&day)).sum()
+        self.findings()
+            .filter_map(|findings| findings.zero_dates.get(&day))
+            .sum()
     }
 
     /// For a day from the subscription's to the last that was wanted.
     pub fn bookmark(&self, day: Day) -> Bookmark {
         let cut = |(first, (outcome, _)): (&Cut, &Part)| Cut {
             blind_until: self.blind_until.filter(|&until| until > day),
-            ..outcome.cuts.iter().find(|cut| cut.day == day).unwrap_or(first).clone()
+            ..outcome
+                .cuts
+                .iter()
+                .find(|cut| cut.day == day)
+                .unwrap_or(first)
+                .clone()
         };
         Bookmark {
             cuts: self.start.cuts.iter().zip(&self.parts).map(cut).collect(),

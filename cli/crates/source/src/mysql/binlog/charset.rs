@@ -39,18 +39,23 @@ impl Session {
     }
 
     fn code_table(&mut self, name: &str) -> Result<CodeTable> {
-        let sql = "select maxlen from information_schema.character_sets where character_set_name = ?";
+        let sql =
+            "select maxlen from information_schema.character_sets where character_set_name = ?";
         let longest: usize = self.rows(sql, (name,))?.pop().unwrap_or(1);
         let digits = Vec::from_iter((0..16).map(|digit| format!("select {digit} as n")));
         let digits = digits.join(" union all ");
         let byte = format!("select a.n * 16 + b.n as n from ({digits}) a, ({digits}) b");
-        let pair = format!("select a.n * 256 + b.n as n from ({byte}) a, ({byte}) b where a.n > 127");
+        let pair =
+            format!("select a.n * 256 + b.n as n from ({byte}) a, ({byte}) b where a.n > 127");
         let mut codes = vec![(1, byte)];
         if longest > 1 {
             codes.push((2, pair.clone()));
         }
         if longest == 3 {
-            codes.push((3, format!("select {THREE_BYTES} * 65536 + n as n from ({pair}) a")));
+            codes.push((
+                3,
+                format!("select {THREE_BYTES} * 65536 + n as n from ({pair}) a"),
+            ));
         }
         // The server sends a question mark for a byte that stands for nothing.
         let mut characters = match longest {
@@ -69,7 +74,8 @@ impl Session {
             }
         }
         Ok(CodeTable {
-            extends_ascii: (0..128).all(|code: u8| characters[usize::from(code)] == Some(code.into())),
+            extends_ascii: (0..128)
+                .all(|code: u8| characters[usize::from(code)] == Some(code.into())),
             has_four_bytes: name == "gb18030",
             characters,
         })
@@ -106,8 +112,13 @@ impl Charset {
                 }
             }
             Self::Utf16 { is_big_endian } => {
-                let number = if *is_big_endian { big_endian } else { little_endian };
-                for character in char::decode_utf16(bytes.chunks(2).map(|unit| number(unit) as u16)) {
+                let number = if *is_big_endian {
+                    big_endian
+                } else {
+                    little_endian
+                };
+                for character in char::decode_utf16(bytes.chunks(2).map(|unit| number(unit) as u16))
+                {
                     buffer.push(character.ok()?);
                 }
             }

@@ -87,7 +87,9 @@ fn receive(
 ) -> Result<()> {
     let server = session.server.clone();
     let failed = |why: mysql::Error| match why {
-        mysql::Error::MySqlError(said) if said.code == CANNOT_SEND => damaged(&server, &said.message),
+        mysql::Error::MySqlError(said) if said.code == CANNOT_SEND => {
+            damaged(&server, &said.message)
+        }
         why => lacking_grant(server.failure(&why), "REPLICATION SLAVE", account),
     };
     let (connection, _alive) = session.into_connection();

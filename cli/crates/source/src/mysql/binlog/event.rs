@@ -55,8 +55,10 @@ impl<'a> Plain<'a> {
     /// follows, a heartbeat, a remark, or whatever the server says may be ignored.
     pub fn is_ignorable(self) -> bool {
         const IGNORABLE: u16 = 0x80;
-        matches!(self.kind, 3 | 5 | 9 | 11 | 13 | 14 | 17 | 27..=29 | 36 | 37 | 41 | 160 | 161 | 164)
-            || self.flags & IGNORABLE != 0
+        matches!(
+            self.kind,
+            3 | 5 | 9 | 11 | 13 | 14 | 17 | 27..=29 | 36 | 37 | 41 | 160 | 161 | 164
+        ) || self.flags & IGNORABLE != 0
     }
 
     /// A statement's default database and its text.
@@ -70,7 +72,9 @@ impl<'a> Plain<'a> {
         let database = String::from_utf8_lossy(body.take(database)?);
         body.take(1)?;
         let text = match self.kind {
-            MARIADB_COMPRESSED_QUERY => String::from_utf8_lossy(&body.inflate()?).into_owned().into(),
+            MARIADB_COMPRESSED_QUERY => String::from_utf8_lossy(&body.inflate()?)
+                .into_owned()
+                .into(),
             _ => String::from_utf8_lossy(body.0),
         };
         Some((database, text))
@@ -82,7 +86,11 @@ impl<'a> Plain<'a> {
         let mut gtids = Gtids::default();
         if self.kind == MARIADB_GTID_LIST {
             for _ in 0..body.number(4)? & 0x0fff_ffff {
-                gtids.insert(mariadb_gtid(body.number(4)?, body.number(4)?, body.number(8)?)?);
+                gtids.insert(mariadb_gtid(
+                    body.number(4)?,
+                    body.number(4)?,
+                    body.number(8)?,
+                )?);
             }
             return Some(gtids);
         }
@@ -125,9 +133,16 @@ impl<'a> Plain<'a> {
             let mut header = [0; HEADER_BYTES];
             events.read_exact(&mut header).ok()?;
             let field = |at: usize, width| Cursor(&header[at..]).size(width);
-            let length = field(9, 4)?.checked_sub(HEADER_BYTES).filter(|&length| length <= MOST_BYTES)?;
+            let length = field(9, 4)?
+                .checked_sub(HEADER_BYTES)
+                .filter(|&length| length <= MOST_BYTES)?;
             bytes.clear();
-            if (&mut events).take(length as u64).read_to_end(&mut bytes).ok()? < length {
+            if (&mut events)
+                .take(length as u64)
+                .read_to_end(&mut bytes)
+                .ok()?
+                < length
+            {
                 return None;
             }
             let event = Plain {
@@ -161,7 +176,11 @@ impl Opening {
         if kind == MARIADB_GTID {
             let number = body.number(8)?;
             return Some(Self {
-                gtid: Some(mariadb_gtid(body.number(4)?, event.header().server_id().into(), number)?),
+                gtid: Some(mariadb_gtid(
+                    body.number(4)?,
+                    event.header().server_id().into(),
+                    number,
+                )?),
                 committed: None,
                 is_group: body.byte()? & STANDALONE == 0,
             });

@@ -86,7 +86,13 @@ impl Recording {
         let cut = &self.bookmark.cuts[0];
         let day = cut.day.next();
         let columns = &self.bookmark.shape.columns;
-        let mut taps = [Tap::new(vec![&self.shard], Direction::Back, day, columns, sink)];
+        let mut taps = [Tap::new(
+            vec![&self.shard],
+            Direction::Back,
+            day,
+            columns,
+            sink,
+        )];
         let start = Start {
             position: cut.position.clone(),
             read_elsewhere: None,
@@ -98,7 +104,9 @@ impl Recording {
         // The file's last event names the next file, and so lets the reader into this one.
         let rotation = self.groups.last()?.last()?;
         for bytes in [rotation].into_iter().chain(events) {
-            reader.take(&Event::read(&self.description, &bytes[..]).ok()?).ok()?;
+            reader
+                .take(&Event::read(&self.description, &bytes[..]).ok()?)
+                .ok()?;
         }
         let outcome = reader.finish(day).unwrap();
         outcome.findings[0].gaps.is_empty().then(|| count.get())
@@ -110,7 +118,11 @@ fn damage(event: &mut Vec<u8>, draw: &mut fastrand::Rng) {
     let reach = if draw.bool() { 64 } else { usize::MAX };
     let at = draw.usize(..event.len().min(reach));
     match draw.u8(..6) {
-        0 => event[TYPE_AT] = draw.choice((1..44).chain(160..173).collect::<Vec<_>>()).unwrap(),
+        0 => {
+            event[TYPE_AT] = draw
+                .choice((1..44).chain(160..173).collect::<Vec<_>>())
+                .unwrap()
+        }
         1 => event.truncate(at.max(HEADER_AND_CHECKSUM)),
         2 => event[at] ^= 1 << draw.u8(..8),
         3 => event[at] = draw.u8(..),
@@ -146,8 +158,15 @@ fn no_damage_makes_the_decoder_panic() {
             }
             let read = std::panic::AssertUnwindSafe(|| recording.read(&events));
             let images = std::panic::catch_unwind(read);
-            noticed += u64::from(images.unwrap_or_else(|_| panic!("{name}, seed {seed}")).is_none());
+            noticed += u64::from(
+                images
+                    .unwrap_or_else(|_| panic!("{name}, seed {seed}"))
+                    .is_none(),
+            );
         }
-        assert!(noticed > rounds / 4, "only {noticed} of the damaged logs made a gap");
+        assert!(
+            noticed > rounds / 4,
+            "only {noticed} of the damaged logs made a gap"
+        );
     }
 }

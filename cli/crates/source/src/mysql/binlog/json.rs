@@ -20,7 +20,8 @@ pub struct JsonStyle {
 }
 
 impl JsonStyle {
-    pub const SAMPLE: &str = "select cast(json_array(1e0, char(31 using utf8mb4), repeat(x'00', 99)) as char)";
+    pub const SAMPLE: &str =
+        "select cast(json_array(1e0, char(31 using utf8mb4), repeat(x'00', 99)) as char)";
 
     /// From the server's answer to [`Self::SAMPLE`].
     pub fn of(sample: &str) -> Self {
@@ -147,7 +148,6 @@ impl<'a> Json<'a> {
     }
 }
 
-
 /// The shortest digits, with an exponent where there would be 15 or more places to fill with zeros
 /// or to count before the point.
 fn double_text(number: f64) -> String {
@@ -245,7 +245,9 @@ fn opaque_text(sql_type: u8, bytes: &[u8]) -> Option<String> {
         Ok(MYSQL_TYPE_NEWDECIMAL) => {
             Decimal::new(cursor.byte()?, cursor.byte()?)?.text(cursor.0, false)
         }
-        Ok(ty @ (MYSQL_TYPE_DATE | MYSQL_TYPE_DATETIME | MYSQL_TYPE_TIMESTAMP | MYSQL_TYPE_TIME)) => {
+        Ok(
+            ty @ (MYSQL_TYPE_DATE | MYSQL_TYPE_DATETIME | MYSQL_TYPE_TIMESTAMP | MYSQL_TYPE_TIME),
+        ) => {
             let number = signed(cursor.take(8)?);
             let seconds = number.unsigned_abs() >> 24;
             let micros = packed::micros(number.unsigned_abs() & 0xff_ffff, 3)?;
@@ -311,7 +313,10 @@ fn legs(path: &str) -> Option<Vec<Leg>> {
             let name = rest.strip_prefix('.')?;
             if name.starts_with('"') {
                 let mut texts = serde_json::Deserializer::from_str(name).into_iter();
-                (Leg::Member(texts.next()?.ok()?), &name[texts.byte_offset()..])
+                (
+                    Leg::Member(texts.next()?.ok()?),
+                    &name[texts.byte_offset()..],
+                )
             } else {
                 let (name, rest) = name.split_at(name.find(['.', '[']).unwrap_or(name.len()));
                 (Leg::Member(name.to_owned()), rest)

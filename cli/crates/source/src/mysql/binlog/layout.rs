@@ -78,7 +78,9 @@ impl Encoding {
     fn of(definition: &str, charset: Option<&str>) -> Option<Self> {
         let end = definition.find(['(', ' ']).unwrap_or(definition.len());
         let (name, rest) = definition.split_at(end);
-        let inner = rest.strip_prefix('(').and_then(|rest| rest.rsplit_once(')'));
+        let inner = rest
+            .strip_prefix('(')
+            .and_then(|rest| rest.rsplit_once(')'));
         let (arguments, attributes) = inner.unwrap_or(("", rest));
         let number = |at| arguments.split(',').nth(at)?.parse::<u8>().ok();
         let integer = |bytes| {
@@ -117,9 +119,9 @@ impl Encoding {
                 })
             }
             "binary" => Self::Padded(number(0)?.into()),
-            "varbinary" | "tinyblob" | "blob" | "mediumblob" | "longblob" | "geometry" | "point"
-            | "linestring" | "polygon" | "multipoint" | "multilinestring" | "multipolygon"
-            | "geometrycollection" | "geomcollection" => Self::Bytes,
+            "varbinary" | "tinyblob" | "blob" | "mediumblob" | "longblob" | "geometry"
+            | "point" | "linestring" | "polygon" | "multipoint" | "multilinestring"
+            | "multipolygon" | "geometrycollection" | "geomcollection" => Self::Bytes,
             "enum" => Self::Enum(labels(arguments, charset?)?),
             "set" => Self::Set(labels(arguments, charset?)?),
             "json" => Self::Json,
@@ -203,7 +205,8 @@ impl Session {
         let sql = format!(
             "select table_schema, table_name, lower(table_type), lower(coalesce(engine, '')) from information_schema.tables where {IS_TABLE}"
         );
-        let found: Option<(String, String, String, String)> = self.rows(&sql, table.parameters())?.pop();
+        let found: Option<(String, String, String, String)> =
+            self.rows(&sql, table.parameters())?.pop();
         let Some((database, name, kind, engine)) = found else {
             return Ok(Err("it is not in the catalog".to_owned()));
         };
@@ -214,20 +217,27 @@ impl Session {
             return Ok(Err(format!("its engine is {engine}")));
         }
         if !self.log_end()?.has_database(&database) {
-            return Ok(Err(format!("binlog_do_db or binlog_ignore_db keeps {database} out of the log")));
+            return Ok(Err(format!(
+                "binlog_do_db or binlog_ignore_db keeps {database} out of the log"
+            )));
         }
 
         let sql = format!(
             "select column_name, ordinal_position, column_type, character_set_name from information_schema.columns where {IS_TABLE}"
         );
-        let all: Vec<(String, usize, String, Option<String>)> = self.rows(&sql, table.parameters())?;
+        let all: Vec<(String, usize, String, Option<String>)> =
+            self.rows(&sql, table.parameters())?;
         let mut columns = Vec::new();
         for name in names {
-            let Some((_, ordinal, definition, charset)) = all.iter().find(|column| column.0 == *name) else {
+            let Some((_, ordinal, definition, charset)) =
+                all.iter().find(|column| column.0 == *name)
+            else {
                 return Ok(Err(format!("its column {name} is not in the catalog")));
             };
             let Some(encoding) = Encoding::of(definition, charset.as_deref()) else {
-                return Ok(Err(format!("the log cannot be read for its column {name}, a {definition}")));
+                return Ok(Err(format!(
+                    "the log cannot be read for its column {name}, a {definition}"
+                )));
             };
             columns.push(LoggedColumn {
                 position: ordinal.saturating_sub(1),

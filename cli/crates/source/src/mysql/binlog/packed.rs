@@ -76,7 +76,8 @@ impl Decimal {
         let is_negative = self.unpack(bytes, |value, digits| {
             _ = write!(all, "{value:00$}", usize::from(digits));
         })?;
-        let (mut whole, fraction) = all.split_at_checked(all.len().checked_sub(self.scale.into())?)?;
+        let (mut whole, fraction) =
+            all.split_at_checked(all.len().checked_sub(self.scale.into())?)?;
         if !is_zerofill {
             whole = whole.trim_start_matches('0');
         }

@@ -227,7 +227,14 @@ impl<'a, 't> Reader<'a, 't> {
             XID => self.end(Ending::Commit, event.stamp),
             XA_PREPARE => {
                 let is_one_phase = event.body.0.first()? != &0;
-                self.end(if is_one_phase { Ending::Commit } else { Ending::Prepare }, event.stamp);
+                self.end(
+                    if is_one_phase {
+                        Ending::Commit
+                    } else {
+                        Ending::Prepare
+                    },
+                    event.stamp,
+                );
             }
             QUERY | LOAD_QUERY | MARIADB_COMPRESSED_QUERY => {
                 let (database, text) = event.statement()?;
@@ -246,7 +253,11 @@ impl<'a, 't> Reader<'a, 't> {
             Statement::Begin => transaction.opening.is_group = true,
             Statement::Commit => self.end(Ending::Commit, stamp),
             Statement::Rollback => self.end(Ending::Rollback, stamp),
-            Statement::Savepoint(name) => drop(transaction.savepoints.insert(name.to_lowercase(), next_image)),
+            Statement::Savepoint(name) => drop(
+                transaction
+                    .savepoints
+                    .insert(name.to_lowercase(), next_image),
+            ),
             Statement::RollbackTo(name) => transaction.roll_back_to(name, next_image),
             Statement::XaEnd(id) => id.clone_into(&mut transaction.xa_id),
             Statement::XaCommit(id) => self.end(Ending::XaCommit(id), stamp),
@@ -286,7 +297,11 @@ impl<'a, 't> Reader<'a, 't> {
     }
 
     fn end_if_alone(&mut self, stamp: u32) {
-        if self.open.as_ref().is_some_and(|open| !open.opening.is_group) {
+        if self
+            .open
+            .as_ref()
+            .is_some_and(|open| !open.opening.is_group)
+        {
             self.end(Ending::Commit, stamp);
         }
     }
@@ -305,7 +320,9 @@ impl<'a, 't> Reader<'a, 't> {
         if !transaction.was_read {
             let committed = transaction.opening.committed;
             self.advance(committed.unwrap_or(i64::from(stamp) * MICROS_PER_SECOND));
-            transaction.kept.push(transaction.since..self.router.next_image());
+            transaction
+                .kept
+                .push(transaction.since..self.router.next_image());
             let mut work = Work {
                 images: transaction.kept,
                 notes: self.router.take_notes(),
@@ -321,9 +338,13 @@ impl<'a, 't> Reader<'a, 't> {
                     };
                     self.hold(transaction.xa_id, prepared);
                 }
-                Ending::XaCommit(id) if let Some(prepared) = self.prepared.remove(id) => work = prepared.work,
+                Ending::XaCommit(id) if let Some(prepared) = self.prepared.remove(id) => {
+                    work = prepared.work
+                }
                 Ending::XaCommit(_) => {
-                    self.router.hide_rows("the commit of an XA transaction whose rows are no longer logged");
+                    self.router.hide_rows(
+                        "the commit of an XA transaction whose rows are no longer logged",
+                    );
                     work.notes = self.router.take_notes();
                 }
                 Ending::XaRollback(id) => drop(self.prepared.remove(id)),
@@ -355,7 +376,9 @@ impl<'a, 't> Reader<'a, 't> {
         self.cuts.push(Cut {
             day: self.day,
             position: self.position.clone(),
-            prepared: prepared.map(|(id, it)| (id.clone(), it.position.clone())).collect(),
+            prepared: prepared
+                .map(|(id, it)| (id.clone(), it.position.clone()))
+                .collect(),
             blind_until: self.blind_until.filter(|&day| day > self.day),
         });
         self.day = self.day.next();
@@ -366,10 +389,15 @@ impl<'a, 't> Reader<'a, 't> {
     /// passed.
     pub fn finish(mut self, last: Day) -> Result<Outcome> {
         if let Some(read) = &self.read_elsewhere
-            && !self.position.gtids.as_ref().is_some_and(|all| all.includes(read))
+            && !self
+                .position
+                .gtids
+                .as_ref()
+                .is_some_and(|all| all.includes(read))
         {
             let first = self.cuts.first().map_or(self.day, |cut| cut.day);
-            self.router.hide_rows("a failover to a server that lacks transactions of the one before");
+            self.router
+                .hide_rows("a failover to a server that lacks transactions of the one before");
             let notes = self.router.take_notes();
             self.router.commit(notes, first, &self.position);
         }
@@ -388,9 +416,17 @@ impl<'a, 't> Reader<'a, 't> {
 impl Transaction {
     fn roll_back_to(&mut self, savepoint: &str, next_image: i64) {
         // One that was set before the first change may not be in the log.
-        let first_undone = self.savepoints.get(&savepoint.to_lowercase()).copied().unwrap_or(0);
+        let first_undone = self
+            .savepoints
+            .get(&savepoint.to_lowercase())
+            .copied()
+            .unwrap_or(0);
         self.kept.push(self.since..next_image);
-        while self.kept.pop_if(|kept| kept.start >= first_undone).is_some() {}
+        while self
+            .kept
+            .pop_if(|kept| kept.start >= first_undone)
+            .is_some()
+        {}
         if let Some(kept) = self.kept.last_mut() {
             kept.end = kept.end.min(first_undone);
         }

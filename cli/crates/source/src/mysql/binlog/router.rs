@@ -76,7 +76,11 @@ struct Tables<'a, 't> {
 }
 
 fn key(database: &str, table: &str, folds_names: bool) -> (String, String) {
-    let fold = if folds_names { str::to_lowercase } else { str::to_owned };
+    let fold = if folds_names {
+        str::to_lowercase
+    } else {
+        str::to_owned
+    };
     (fold(database), fold(table))
 }
 
@@ -88,7 +92,11 @@ impl<'a, 't> Router<'a, 't> {
                 for ancestor in reader.ancestors.iter().map(Some).chain([None]) {
                     let FullName { database, table } = ancestor.map_or(&reader.name, |it| &it.name);
                     let of_table = interests.entry(key(database, table, folds_names));
-                    of_table.or_default().push(Interest { tap, shard, ancestor });
+                    of_table.or_default().push(Interest {
+                        tap,
+                        shard,
+                        ancestor,
+                    });
                 }
             }
         }
@@ -119,7 +127,11 @@ impl<'a, 't> Router<'a, 't> {
     pub fn map_table(&mut self, mut event: Cursor) -> Option<()> {
         let id = event.number(6)?;
         event.take(2)?;
-        if self.maps.get(&id).is_some_and(|known| known.event == event.0) {
+        if self
+            .maps
+            .get(&id)
+            .is_some_and(|known| known.event == event.0)
+        {
             return Some(());
         }
         let whole = event.0.to_vec();
@@ -127,7 +139,9 @@ impl<'a, 't> Router<'a, 't> {
             let name = String::from_utf8_lossy(event.prefixed(1)?);
             event.take(1).and(Some(name))
         };
-        let interests = self.interests.get(&key(&name()?, &name()?, self.folds_names));
+        let interests = self
+            .interests
+            .get(&key(&name()?, &name()?, self.folds_names));
         let map = interests.and_then(|_| TableMap::parse(event));
         let interests = interests.into_iter().flatten().map(|&interest| {
             let shard = self.tables.taps[interest.tap].shards[interest.shard];
@@ -135,7 +149,14 @@ impl<'a, 't> Router<'a, 't> {
             (interest, map.as_ref().is_some_and(fits))
         });
         let interests = interests.collect();
-        self.maps.insert(id, Mapped { event: whole, map, interests });
+        self.maps.insert(
+            id,
+            Mapped {
+                event: whole,
+                map,
+                interests,
+            },
+        );
         Some(())
     }
 
@@ -153,11 +174,16 @@ impl<'a, 't> Router<'a, 't> {
                 (Some(ancestor), rows) => {
                     if cascades(ancestor, kind.operation, rows.map(|rows| rows.0)) {
                         let table = &ancestor.name.table;
-                        self.tables.hide(interest.tap, || format!("a change to {table} that may have cascaded"));
+                        self.tables.hide(interest.tap, || {
+                            format!("a change to {table} that may have cascaded")
+                        });
                     }
                 }
                 (None, Some((rows, map))) => self.tables.collect(interest, &rows, map),
-                (None, None) => self.tables.distrust(interest.tap, 0, "rows with other columns than expected"),
+                (None, None) => {
+                    self.tables
+                        .distrust(interest.tap, 0, "rows with other columns than expected")
+                }
             }
         }
         Some(())
@@ -246,15 +272,31 @@ fn cascades(ancestor: &Ancestor, operation: Operation, rows: Option<RowsEvent>) 
 
 impl Tables<'_, '_> {
     fn wants(&self, tap: usize, day: Day) -> bool {
-        let Tap { direction, last_day, .. } = self.taps[tap];
-        direction == Direction::Back || (day <= last_day && self.findings[tap].trusted.end == i64::MAX)
+        let Tap {
+            direction,
+            last_day,
+            ..
+        } = self.taps[tap];
+        direction == Direction::Back
+            || (day <= last_day && self.findings[tap].trusted.end == i64::MAX)
     }
 
-    fn collect(&mut self, Interest { tap: at, shard, .. }: Interest, rows: &RowsEvent, map: &TableMap) {
+    fn collect(
+        &mut self,
+        Interest { tap: at, shard, .. }: Interest,
+        rows: &RowsEvent,
+        map: &TableMap,
+    ) {
         let tap = &mut self.taps[at];
         let columns = &tap.shards[shard].columns;
-        if !columns.iter().all(|reader| rows.has(reader.column.position)) {
-            return self.hide(at, || "rows that lack columns, from a session whose binlog_row_image is not FULL".to_owned());
+        if !columns
+            .iter()
+            .all(|reader| rows.has(reader.column.position))
+        {
+            return self.hide(at, || {
+                "rows that lack columns, from a session whose binlog_row_image is not FULL"
+                    .to_owned()
+            });
         }
         let first_image = self.next_image;
         let bytes = tap.bytes();
@@ -269,8 +311,14 @@ impl Tables<'_, '_> {
             *self.notes.zero_dates.entry(at).or_default() += tap.zero_dates() - zero_dates;
         }
         if read.is_none() {
-            let what = failed.map_or("rows".to_owned(), |column| format!("a value of {}", tap.columns[column].name));
-            self.distrust(at, self.next_image - first_image, &format!("{what} that lalian cannot read"));
+            let what = failed.map_or("rows".to_owned(), |column| {
+                format!("a value of {}", tap.columns[column].name)
+            });
+            self.distrust(
+                at,
+                self.next_image - first_image,
+                &format!("{what} that lalian cannot read"),
+            );
         }
     }
 

@@ -69,7 +69,12 @@ fn column(ty: u8, details: &mut Cursor) -> Option<(Field, Width)> {
     let up_to = |longest: usize| Prefixed(if longest > 255 { 2 } else { 1 });
     let blob = |details: &mut Cursor| details.size(1).filter(|size| (1..=4).contains(size));
     let with_fraction = |field: fn(u8) -> Field, whole: usize, digits: u8| {
-        (digits <= 6).then(|| (field(digits), Bytes(whole + usize::from(digits.div_ceil(2)))))
+        (digits <= 6).then(|| {
+            (
+                field(digits),
+                Bytes(whole + usize::from(digits.div_ceil(2))),
+            )
+        })
     };
     let integer = |bytes| (Field::Integer(bytes), Bytes(bytes.into()));
     Some(match ty.try_into() {
@@ -208,7 +213,10 @@ impl<'a> RowsEvent<'a> {
 
     /// Whether each image has the column.
     pub fn has(&self, column: usize) -> bool {
-        self.before.iter().chain(&self.after).all(|image| image.has(column))
+        self.before
+            .iter()
+            .chain(&self.after)
+            .all(|image| image.has(column))
     }
 
     pub fn for_each(&self, mut take: impl FnMut(&Row) -> Option<()>) -> Option<()> {
@@ -245,7 +253,12 @@ impl<'a> RowsEvent<'a> {
     }
 
     #[inline]
-    fn image<'r>(&self, rows: &mut Cursor<'r>, columns: Bitmap, cells: &mut Vec<Cell<'r>>) -> Option<()> {
+    fn image<'r>(
+        &self,
+        rows: &mut Cursor<'r>,
+        columns: Bitmap,
+        cells: &mut Vec<Cell<'r>>,
+    ) -> Option<()> {
         let widths = &self.map.widths;
         let nulls = rows.bitmap((0..widths.len()).filter(|&at| columns.has(at)).count())?;
         let mut present = 0;

@@ -92,7 +92,9 @@ impl ServerLog {
                 server_id: header.server_id(),
             },
             offset: 4,
-            gtids: Some(Plain::of(&next)).filter(|&event| is_gtid_list(event)).and_then(Plain::previous_gtids),
+            gtids: Some(Plain::of(&next))
+                .filter(|&event| is_gtid_list(event))
+                .and_then(Plain::previous_gtids),
         };
         self.known(|known| known.heads.insert(name.to_owned(), head.clone()));
         Ok(head)
@@ -118,7 +120,10 @@ impl ServerLog {
     }
 
     pub fn day_of(&self, head: &Position) -> Day {
-        Day::of_timestamp(self.zone.local(i64::from(head.file.created) * MICROS_PER_SECOND))
+        Day::of_timestamp(
+            self.zone
+                .local(i64::from(head.file.created) * MICROS_PER_SECOND),
+        )
     }
 
     /// Where this server has a position that lies before the end of the day. None if the log from
@@ -132,7 +137,9 @@ impl ServerLog {
             has_gtids: facts.has_gtids,
         };
         let name = &position.file.name;
-        let is_listed = files.iter().any(|file| file.0 == *name && file.1 >= position.offset);
+        let is_listed = files
+            .iter()
+            .any(|file| file.0 == *name && file.1 >= position.offset);
         if is_listed && self.head(name)?.file == position.file {
             return Ok(Some(start(position.clone(), None)));
         }
@@ -143,7 +150,11 @@ impl ServerLog {
         };
         for (name, _) in files[..self.files_begun_by(&files, day)?].iter().rev() {
             let head = self.head(name)?;
-            if head.gtids.as_ref().is_some_and(|before| read.is_level_with(before)) {
+            if head
+                .gtids
+                .as_ref()
+                .is_some_and(|before| read.is_level_with(before))
+            {
                 return Ok(Some(start(head, Some(read))));
             }
         }
@@ -157,7 +168,8 @@ impl ServerLog {
         let since_midnight = now - self.end_of(day);
         if (0..SECONDS_UNTIL_VISIBLE).contains(&since_midnight) {
             let wait = SECONDS_UNTIL_VISIBLE - since_midnight;
-            self.context.sleep(Duration::from_secs(wait.unsigned_abs()))?;
+            self.context
+                .sleep(Duration::from_secs(wait.unsigned_abs()))?;
         }
         if let Some(earlier) = earlier
             && self.locate(&earlier.position, earlier.day)?.is_some()
@@ -165,7 +177,9 @@ impl ServerLog {
             return self.advance(earlier, day);
         }
         let mut cut = self.search(day)?;
-        let still_blind = earlier.and_then(|cut| cut.blind_until).filter(|&until| until > day);
+        let still_blind = earlier
+            .and_then(|cut| cut.blind_until)
+            .filter(|&until| until > day);
         cut.blind_until = cut.blind_until.max(still_blind);
         Ok(cut)
     }
@@ -199,7 +213,9 @@ impl ServerLog {
         if cut.day >= day {
             return Ok(cut.clone());
         }
-        let mut cuts = self.read_until(cut, day, &mut [], |reader| reader.has_passed(day))?.cuts;
+        let mut cuts = self
+            .read_until(cut, day, &mut [], |reader| reader.has_passed(day))?
+            .cuts;
         Ok(cuts.swap_remove((day.epoch() - cut.day.epoch() - 1) as usize))
     }
 
@@ -235,7 +251,11 @@ impl ServerLog {
             };
             let mut reader = Reader::new(Router::new(taps, folds_names), cut, start, zone);
             self.feed(&mut reader, |reader| reader.has_prepared(id))?;
-            held.extend(reader.into_prepared(id).map(|prepared| (id.clone(), prepared)));
+            held.extend(
+                reader
+                    .into_prepared(id)
+                    .map(|prepared| (id.clone(), prepared)),
+            );
         }
 
         let start = self.locate(&cut.position, cut.day)?.ok_or_else(|| {
@@ -263,7 +283,9 @@ impl ServerLog {
         let Position { file, offset, .. } = reader.position();
         let mut dump = Dump::open(session, &file.name, *offset, &self.context)?;
         while !reader.has_reached(&end) && !is_enough(reader) {
-            let event = dump.next().map_err(|error| error.at(format_args!("after {}", reader.position())))?;
+            let event = dump
+                .next()
+                .map_err(|error| error.at(format_args!("after {}", reader.position())))?;
             reader.take(&event)?;
         }
         Ok(())

@@ -67,7 +67,10 @@ impl Session {
             refuse!(
                 Source,
                 "MySQL at {server} keeps no binary log",
-                hints = ["put log_bin and server_id in its my.cnf, and restart it", "set capture = \"poll\""],
+                hints = [
+                    "put log_bin and server_id in its my.cnf, and restart it",
+                    "set capture = \"poll\""
+                ],
                 server
             );
         }
@@ -76,7 +79,9 @@ impl Session {
                 refuse!(
                     Source,
                     "MySQL at {server} has {name} = {found}, so its log lacks rows or columns",
-                    hints = ["run SET GLOBAL {name} = '{needed}', put that in its my.cnf, and have its clients connect again"],
+                    hints = [
+                        "run SET GLOBAL {name} = '{needed}', put that in its my.cnf, and have its clients connect again"
+                    ],
                     server,
                     name,
                     found = value(name),
@@ -97,7 +102,12 @@ impl Session {
         }
         self.log_end()?;
 
-        let number = |name| value(name).parse::<f64>().ok().filter(|&number| number > 0.0);
+        let number = |name| {
+            value(name)
+                .parse::<f64>()
+                .ok()
+                .filter(|&number| number > 0.0)
+        };
         let retention = number("binlog_expire_logs_seconds")
             .or(number("expire_logs_days").map(|days| days * 86_400.0))
             .filter(|_| value("binlog_expire_logs_auto_purge") != "OFF");
@@ -126,11 +136,22 @@ impl Session {
     }
 
     pub(super) fn log_end(&mut self) -> Result<LogEnd> {
-        let is_new = matches!(self.connection.server_version(), (8, 2.., _) | (9, ..) | (26.., ..));
-        let sql = if is_new { "show binary log status" } else { "show master status" };
+        let is_new = matches!(
+            self.connection.server_version(),
+            (8, 2.., _) | (9, ..) | (26.., ..)
+        );
+        let sql = if is_new {
+            "show binary log status"
+        } else {
+            "show master status"
+        };
         let mut rows = self.log_listing(sql)?;
         let Some(row) = rows.pop() else {
-            refuse!(Unavailable, "MySQL at {server} has stopped its binary log", server = self.server);
+            refuse!(
+                Unavailable,
+                "MySQL at {server} has stopped its binary log",
+                server = self.server
+            );
         };
         Ok(LogEnd {
             file: field(&row, 0),
@@ -143,13 +164,15 @@ impl Session {
     /// Their names and sizes, from the oldest.
     pub(super) fn log_files(&mut self) -> Result<Vec<(String, u64)>> {
         let rows = self.log_listing("show binary logs")?;
-        Ok(rows.iter().map(|row| (field(row, 0), field(row, 1))).collect())
+        Ok(rows
+            .iter()
+            .map(|row| (field(row, 0), field(row, 1)))
+            .collect())
     }
 
     fn log_listing(&mut self, sql: &str) -> Result<Vec<mysql::Row>> {
-        self.rows(sql, ()).or_else(|error| {
-            Err(lacking_grant(error, "REPLICATION CLIENT", &self.account()?))
-        })
+        self.rows(sql, ())
+            .or_else(|error| Err(lacking_grant(error, "REPLICATION CLIENT", &self.account()?)))
     }
 
     /// As GRANT takes it.
@@ -161,7 +184,9 @@ impl Session {
 }
 
 fn field<T: mysql::prelude::FromValue + Default>(row: &mysql::Row, position: usize) -> T {
-    row.get_opt(position).and_then(Result::ok).unwrap_or_default()
+    row.get_opt(position)
+        .and_then(Result::ok)
+        .unwrap_or_default()
 }
 
 /// Names the grant, if the server has refused.

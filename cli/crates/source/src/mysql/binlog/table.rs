@@ -39,10 +39,17 @@ impl Bookmark {
 
     /// Whether its parts agree, as those of one that lalian wrote do.
     fn is_sound(&self) -> bool {
-        let Shape { columns, shards, layouts, .. } = &self.shape;
+        let Shape {
+            columns,
+            shards,
+            layouts,
+            ..
+        } = &self.shape;
         self.cuts.iter().all(|cut| cut.day == self.day())
             && shards.iter().all(|shard| shard.layout < layouts.len())
-            && layouts.iter().all(|layout| layout.columns.len() == columns.len())
+            && layouts
+                .iter()
+                .all(|layout| layout.columns.len() == columns.len())
     }
 }
 
@@ -107,7 +114,11 @@ impl Subscription {
 
     /// If the logs do not reach back to its start: the first day whose end they can show.
     pub fn blind_until(&self) -> Option<Day> {
-        self.start.cuts.iter().filter_map(|cut| cut.blind_until).max()
+        self.start
+            .cuts
+            .iter()
+            .filter_map(|cut| cut.blind_until)
+            .max()
     }
 }
 
@@ -119,7 +130,10 @@ impl TableLog {
         shards: &[Shard],
         columns: &[SourceColumn],
     ) -> Result<Result<Self, String>> {
-        let facts = servers.iter().map(ServerLog::facts).collect::<Result<Vec<_>>>()?;
+        let facts = servers
+            .iter()
+            .map(ServerLog::facts)
+            .collect::<Result<Vec<_>>>()?;
         let mut shape = Shape {
             choices: Choices {
                 key: request.key.to_vec(),
@@ -135,10 +149,11 @@ impl TableLog {
         };
         let names = Vec::from_iter(columns.iter().map(|column| column.name.as_str()));
         for shard in shards {
-            let (name, layout) = match servers[shard.server].ask(|session| session.layout(&shard.table, &names))? {
-                Ok(found) => found,
-                Err(reason) => return Ok(Err(reason)),
-            };
+            let (name, layout) =
+                match servers[shard.server].ask(|session| session.layout(&shard.table, &names))? {
+                    Ok(found) => found,
+                    Err(reason) => return Ok(Err(reason)),
+                };
             let known = shape.layouts.iter().position(|other| *other == layout);
             shape.shards.push(LoggedShard {
                 label: shard.label.clone(),
@@ -157,7 +172,12 @@ impl TableLog {
 
     fn is_of_these_shards(&self, bookmark: &Bookmark) -> bool {
         let places = |shape: &Shape| {
-            Vec::from_iter(shape.shards.iter().map(|it| (it.label.clone(), it.server, it.name.clone())))
+            Vec::from_iter(
+                shape
+                    .shards
+                    .iter()
+                    .map(|it| (it.label.clone(), it.server, it.name.clone())),
+            )
         };
         bookmark.cuts.len() == self.servers.len()
             && bookmark.is_sound()
@@ -172,10 +192,14 @@ impl TableLog {
         }
         for (log, cut) in self.servers.iter().zip(&bookmark.cuts) {
             if log.locate(&cut.position, cut.day)?.is_none() {
-                return Ok(Err(format!("MySQL at {} does not have the binary log from {} on", log.server, cut.position)));
+                return Ok(Err(format!(
+                    "MySQL at {} does not have the binary log from {} on",
+                    log.server, cut.position
+                )));
             }
         }
-        self.subscribe(bookmark.cuts.clone(), &bookmark.shape, Direction::Forward).map(Ok)
+        self.subscribe(bookmark.cuts.clone(), &bookmark.shape, Direction::Forward)
+            .map(Ok)
     }
 
     /// For winding a read back to the end of a day, and for the days after. The table must be read
@@ -188,7 +212,12 @@ impl TableLog {
         self.subscribe(cuts.collect::<Result<_>>()?, &self.shape, Direction::Back)
     }
 
-    fn subscribe(&self, cuts: Vec<Cut>, shape: &Shape, direction: Direction) -> Result<Subscription> {
+    fn subscribe(
+        &self,
+        cuts: Vec<Cut>,
+        shape: &Shape,
+        direction: Direction,
+    ) -> Result<Subscription> {
         let shards = (0..shape.shards.len()).map(|number| self.shard_reader(shape, number));
         Ok(Subscription {
             servers: self.servers.clone(),
@@ -220,7 +249,12 @@ impl TableLog {
             if column.encoding.lacks_labels() && *shape == self.shape {
                 log.ask(|session| session.spell_labels(&shard.name, name, &mut column.encoding))?;
             }
-            if shape.choices.key.iter().any(|other| folded(other) == folded(name)) {
+            if shape
+                .choices
+                .key
+                .iter()
+                .any(|other| folded(other) == folded(name))
+            {
                 reader.key.push(column.position);
             }
             reader.columns.push(ColumnReader {

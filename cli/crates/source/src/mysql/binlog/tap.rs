@@ -76,11 +76,16 @@ impl<'a> Tap<'a> {
 
     /// Adds the images of a row, numbered from `next` on. The error is the column that could not be
     /// read. The shard must fit the map.
-    pub fn push(&mut self, shard: usize, map: &TableMap, row: &Row, next: &mut i64) -> Result<(), usize> {
+    pub fn push(
+        &mut self,
+        shard: usize,
+        map: &TableMap,
+        row: &Row,
+        next: &mut i64,
+    ) -> Result<(), usize> {
         let shard = self.shards[shard];
-        let keeps_key = || {
-            !row.after.is_empty() && shard.key.iter().all(|&at| row.before[at] == row.after[at])
-        };
+        let keeps_key =
+            || !row.after.is_empty() && shard.key.iter().all(|&at| row.before[at] == row.after[at]);
         // Going forward, an after-image says all that is needed of its key.
         let needs_before =
             !row.before.is_empty() && (self.direction == Direction::Back || !keeps_key());
@@ -99,7 +104,11 @@ impl<'a> Tap<'a> {
                 let cell = cells[position];
                 self.buffer.clear();
                 reader.read(map.fields[position], cell, row, out, &mut self.buffer)?;
-                let logged = if let Cell::Value(value) = cell { value.len() } else { 0 };
+                let logged = if let Cell::Value(value) = cell {
+                    value.len()
+                } else {
+                    0
+                };
                 bytes += 8 + logged.max(self.buffer.len());
                 Some(())
             });

@@ -79,10 +79,18 @@ impl ColumnReader {
             Encoding::Unsigned(_) => out.push(&Sent::Int(little_endian(bytes) as i64)),
             Encoding::Float => out.push(&Sent::Float(f32::from_bits(little_endian(bytes) as u32))),
             Encoding::Double => out.push(&Sent::Double(f64::from_bits(little_endian(bytes)))),
-            Encoding::Decimal(decimal @ Decimal { precision: ..=MOST_DIGITS, scale })
-            | Encoding::Zerofill(decimal @ Decimal { precision: ..=MOST_DIGITS, scale }) => {
-                out.push_value(Value::Decimal(decimal.unscaled(bytes)?, *scale))
-            }
+            Encoding::Decimal(
+                decimal @ Decimal {
+                    precision: ..=MOST_DIGITS,
+                    scale,
+                },
+            )
+            | Encoding::Zerofill(
+                decimal @ Decimal {
+                    precision: ..=MOST_DIGITS,
+                    scale,
+                },
+            ) => out.push_value(Value::Decimal(decimal.unscaled(bytes)?, *scale)),
             Encoding::Decimal(decimal) => out.push_bytes(decimal.text(bytes, false)?.as_bytes()),
             Encoding::Zerofill(decimal) => out.push_bytes(decimal.text(bytes, true)?.as_bytes()),
             Encoding::Year => out.push(&Sent::Int(match little_endian(bytes) as i64 {
@@ -120,11 +128,17 @@ impl ColumnReader {
                 out.push_value(Value::Text(buffer))
             }
             Encoding::Json => out.push_value(self.print(&Json::parse(bytes)?, buffer)),
-            Encoding::Uuid => {
-                out.push_bytes(uuid::Uuid::from_bytes(padded(bytes)?).to_string().as_bytes())
+            Encoding::Uuid => out.push_bytes(
+                uuid::Uuid::from_bytes(padded(bytes)?)
+                    .to_string()
+                    .as_bytes(),
+            ),
+            Encoding::Inet4 => {
+                out.push_bytes(Ipv4Addr::from(padded(bytes)?).to_string().as_bytes())
             }
-            Encoding::Inet4 => out.push_bytes(Ipv4Addr::from(padded(bytes)?).to_string().as_bytes()),
-            Encoding::Inet6 => out.push_bytes(inet6_text(Ipv6Addr::from(padded::<16>(bytes)?)).as_bytes()),
+            Encoding::Inet6 => {
+                out.push_bytes(inet6_text(Ipv6Addr::from(padded::<16>(bytes)?)).as_bytes())
+            }
         };
         pushed.ok()
     }
@@ -177,7 +191,8 @@ fn wall_clock(field: Field, bytes: &[u8]) -> Option<Sent> {
         Field::OldTime => {
             let number = signed(bytes);
             let size = number.unsigned_abs();
-            let bits = (size / 10_000) << 12 | u64::from(pair(size, 1)) << 6 | u64::from(pair(size, 0));
+            let bits =
+                (size / 10_000) << 12 | u64::from(pair(size, 1)) << 6 | u64::from(pair(size, 0));
             Some(packed::time(number < 0, bits, 0))
         }
         _ => None,
@@ -198,13 +213,26 @@ fn moment(field: Field, bytes: &[u8]) -> Option<i64> {
 /// Unlike the standard, MariaDB shortens even a single group of zeros.
 fn inet6_text(address: Ipv6Addr) -> String {
     let groups = address.segments();
-    let zeros_from = |start: usize| groups[start..].iter().take_while(|&&group| group == 0).count();
-    let start = (0..8).rev().max_by_key(|&start| zeros_from(start)).unwrap_or(0);
-    let join = |groups: &[u16]| Vec::from_iter(groups.iter().map(|group| format!("{group:x}"))).join(":");
+    let zeros_from = |start: usize| {
+        groups[start..]
+            .iter()
+            .take_while(|&&group| group == 0)
+            .count()
+    };
+    let start = (0..8)
+        .rev()
+        .max_by_key(|&start| zeros_from(start))
+        .unwrap_or(0);
+    let join =
+        |groups: &[u16]| Vec::from_iter(groups.iter().map(|group| format!("{group:x}"))).join(":");
     match (start, zeros_from(start), address.to_ipv4()) {
         (_, 0, _) => join(&groups),
         (0, 5, Some(mapped)) => format!("::ffff:{mapped}"),
         (0, 6, Some(compatible)) => format!("::{compatible}"),
-        (_, zeros, _) => format!("{}::{}", join(&groups[..start]), join(&groups[start + zeros..])),
+        (_, zeros, _) => format!(
+            "{}::{}",
+            join(&groups[..start]),
+            join(&groups[start + zeros..])
+        ),
     }
 }
