@@ -74,7 +74,8 @@ class BusyShop:
                 try:
                     _transaction(draw, cursor.execute, f"'{name}-{number}'")
                 except pymysql.MySQLError as error:
-                    assert error.args[0] in _EXPECTED_ERRORS, error
+                    if error.args[0] not in _EXPECTED_ERRORS:
+                        raise
 
     def leave_open(self, key: int) -> Callable[[], None]:
         """Begins a transaction on keys that no client touches, and gives what commits it."""

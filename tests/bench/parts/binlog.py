@@ -25,9 +25,11 @@ CHANGES = 1_000_000
 ROWS_A_TRANSACTION = 1000
 BUDGET_MB = 256
 TABLE = """create table orders (id bigint primary key, user_id bigint, product_id int, status varchar(12),
-    amount decimal(11,2), quantity smallint, city varchar(20), remark varchar(40), created datetime, modified datetime)"""
-ROW = """n, n * 7919 % 1000003, n * 31 % 50021, 'unpaid', n * 37 % 100000 / 100, n % 5 + 1, elt(n % 3 + 1, '北京', '上海', '成都'),
-    if(n % 4, null, md5(n)), now() - interval n % 30000 second, now() - interval n % 30000 second"""
+    amount decimal(11,2), quantity smallint, city varchar(20), remark varchar(40),
+    created datetime, modified datetime)"""
+ROW = """n, n * 7919 % 1000003, n * 31 % 50021, 'unpaid', n * 37 % 100000 / 100, n % 5 + 1,
+    elt(n % 3 + 1, '北京', '上海', '成都'), if(n % 4, null, md5(n)),
+    now() - interval n % 30000 second, now() - interval n % 30000 second"""
 # The same in MySQL and in DuckDB.
 SUMS = """count(*), sum(id), sum(user_id), sum(product_id), sum(ascii(status)), sum(amount), sum(quantity),
     sum(city = '上海'), count(remark), sum(second(created)), sum(minute(modified))"""
@@ -61,7 +63,7 @@ class Shop:
         self.calendar.execute(
             "set global innodb_buffer_pool_size = 2147483648",
             "alter instance disable innodb redo_log",
-            f"create table thousand select a.n * 100 + b.n * 10 + c.n n from {digit} a, {digit} b, {digit} c order by 1",
+            f"create table thousand select a.n * 100 + b.n * 10 + c.n n from {digit} a, {digit} b, {digit} c",
             TABLE,
         )
         self.calendar.configure({"name": "orders", "key": ["id"]})
