@@ -138,18 +138,32 @@ struct Edge {
 }
 
 impl Replay<'_> {
-    pub fn push(&mut self, sorted: RecordBatch) -> Result<Vec<LoadPart>> {
-        let by_key = &self.journal.by_key;
-        let entries = concat(&by_key.schema, &[self.unfinished.clone(), sorted])?;
-        let mut keys = Vec::from_iter(by_key.keys(&entries)?.groups());
-        let mut edges = Vec::new();
-        self.find_edges(&entries, keys.pop().unwrap_or_default(), &mut edges);
-        let rows = Vec::from_iter(edges.iter().map(|edge| edge.row));
-        self.unfinished = detached(&pick_rows(&entries, &rows)?)?;
-        self.parts(&entries, keys)
+    /// Gives a part of each load, as often as it takes.
+    pub fn push(&mut self, sorted: &RecordBatch) -> Result<Vec<Vec<LoadPart>>> {
+        let keys = self.journal.by_key.keys(sorted)?;
+        let first_key = keys.groups().next().unwrap_or_default();
+        // Only the first key can go on from the last batch, so no other rows are copied.
+        let seam = [self.unfinished.clone(), sorted.slice(0, first_key.end)];
+        let mut parts = vec![self.take(&concat(sorted.schema_ref(), &seam)?)?];
+        if first_key.end < sorted.num_rows() {
+            parts.push(self.finish()?);
+            parts.push(self.take(&sorted.slice(first_key.end, sorted.num_rows() - first_key.end))?);
+        }
+        Ok(parts)
     }
 
-    pub fn finish(self) -> Result<Vec<LoadPart>> {
+    /// Holds the last key back.
+    fn take(&mut self, entries: &RecordBatch) -> Result<Vec<LoadPart>> {
+        let mut keys = Vec::from_iter(self.journal.by_key.keys(entries)?.groups());
+        let mut edges = Vec::new();
+        self.find_edges(entries, keys.pop().unwrap_or_default(), &mut edges);
+        let rows = Vec::from_iter(edges.iter().map(|edge| edge.row));
+        self.unfinished = detached(&pick_rows(entries, &rows)?)?;
+        self.parts(entries, keys)
+    }
+
+    /// The parts of the key that was held back.
+    pub fn finish(&self) -> Result<Vec<LoadPart>> {
         let keys = self.journal.by_key.keys(&self.unfinished)?;
         self.parts(&self.unfinished, keys.groups().collect())
     }
@@ -314,7 +328,7 @@ mod tests {
             let day_of = |_, number: i64| days[number as usize];
             let mut replay = journal.replay(&loads, &day_of);
             let cut = slices(&sorted, random.usize(1..9));
-            let mut parts = Vec::from_iter(cut.map(|range| replay.push(range).unwrap()));
+            let mut parts = Vec::from_iter(cut.flat_map(|range| replay.push(&range).unwrap()));
             parts.push(replay.finish().unwrap());
 
             let mut held = Rows::new();

@@ -129,6 +129,15 @@ impl ColumnBuilder {
             {
                 builder.append_value(digits.into());
             }
+            (Values::Decimal(builder, scale, limit), Value::Decimal(digits, places))
+                if places == *scale && digits.unsigned_abs() < *limit =>
+            {
+                builder.append_value(digits);
+            }
+            (Values::SmallInt(builder), Value::Int(int)) if let Ok(int) = int.try_into() => {
+                builder.append_value(int)
+            }
+            (Values::String(builder), Value::Null) => builder.append_null(),
             _ => return self.push_converted(value),
         }
         Ok(())

@@ -114,9 +114,10 @@ impl Sorter {
             (rows * block_bytes / bytes).max(1),
             make_columns,
             &mut |rows| {
-                let keys = self.order.keys(&rows)?;
-                let first = keys.get(0).to_owned();
-                let last = keys.get(keys.len() - 1).to_owned();
+                let key_of =
+                    |row| Result::<_>::Ok(self.order.keys(&rows.slice(row, 1))?.get(0).to_owned());
+                let first = key_of(0)?;
+                let last = key_of(rows.num_rows() - 1)?;
                 let weight = weight(&rows);
                 let fetch: Fetch = if spill {
                     self.spill.put(&rows)?
@@ -218,6 +219,9 @@ impl Sorted {
             .filter(|block| range.meets(&block.first, &block.last))
             .map(|block| {
                 let rows = (block.fetch)()?;
+                if range.holds(&block.first, &block.last) {
+                    return Ok(rows);
+                }
                 let within = self.order.keys(&rows)?.rows_in(range);
                 let slice = rows.slice(within.start, within.len());
                 // With many runs, the unwanted ends of blocks would outweigh the range.

@@ -139,7 +139,7 @@ fn damage(event: &mut Vec<u8>, draw: &mut fastrand::Rng) {
 #[test]
 fn no_damage_makes_the_decoder_panic() {
     let rounds = std::env::var("LALIAN_FUZZ_ROUNDS").map_or(4000, |text| text.parse().unwrap());
-    for (name, images) in [("mysql", 0), ("mariadb", 0)] {
+    for (name, images) in [("mysql", 21), ("mariadb", 17)] {
         let recording = Recording::open(name);
         assert_eq!(recording.read(&recording.groups.concat()), Some(images));
 

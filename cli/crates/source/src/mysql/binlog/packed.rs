@@ -22,13 +22,21 @@ impl Decimal {
     }
 
     /// How many digits each group has, from the first.
+    #[inline]
     fn groups(self) -> impl Iterator<Item = u8> {
-        let whole = self.precision.saturating_sub(self.scale);
-        let full = usize::from(whole / GROUP_DIGITS + self.scale / GROUP_DIGITS);
-        std::iter::once(whole % GROUP_DIGITS)
-            .chain(std::iter::repeat_n(GROUP_DIGITS, full))
-            .chain([self.scale % GROUP_DIGITS])
-            .filter(|&digits| digits > 0)
+        let mut whole = self.precision.saturating_sub(self.scale);
+        let mut fraction = self.scale;
+        std::iter::from_fn(move || {
+            let digits;
+            if whole > 0 {
+                digits = (whole - 1) % GROUP_DIGITS + 1;
+                whole -= digits;
+            } else {
+                digits = fraction.min(GROUP_DIGITS);
+                fraction -= digits;
+            }
+            (digits > 0).then_some(digits)
+        })
     }
 
     pub fn width(self) -> usize {

@@ -174,12 +174,18 @@ pub struct Row<'a> {
     pub after: Vec<Cell<'a>>,
 }
 
+/// Those that an image has.
+#[derive(Clone, Copy)]
+struct Columns<'a> {
+    bitmap: Bitmap<'a>,
+    count: usize,
+}
+
 pub struct RowsEvent<'a> {
     kind: RowsKind,
     map: &'a TableMap,
-    /// The columns of each image.
-    before: Option<Bitmap<'a>>,
-    after: Option<Bitmap<'a>>,
+    before: Option<Columns<'a>>,
+    after: Option<Columns<'a>>,
     rows: Cow<'a, [u8]>,
 }
 
@@ -193,10 +199,11 @@ impl<'a> RowsEvent<'a> {
         let count = event.packed().filter(|&count| count == map.fields.len())?;
         let mut columns = |unless| {
             if kind.operation == unless {
-                Some(None)
-            } else {
-                event.bitmap(count).map(Some)
+                return Some(None);
             }
+            let bitmap = event.bitmap(count)?;
+            let count = (0..count).filter(|&column| bitmap.has(column)).count();
+            Some(Some(Columns { bitmap, count }))
         };
         Some(Self {
             kind,
@@ -216,7 +223,7 @@ impl<'a> RowsEvent<'a> {
         self.before
             .iter()
             .chain(&self.after)
-            .all(|image| image.has(column))
+            .all(|image| image.bitmap.has(column))
     }
 
     pub fn for_each(&self, mut take: impl FnMut(&Row) -> Option<()>) -> Option<()> {
@@ -256,24 +263,23 @@ impl<'a> RowsEvent<'a> {
     fn image<'r>(
         &self,
         rows: &mut Cursor<'r>,
-        columns: Bitmap,
+        columns: Columns,
         cells: &mut Vec<Cell<'r>>,
     ) -> Option<()> {
         let widths = &self.map.widths;
-        let nulls = rows.bitmap((0..widths.len()).filter(|&at| columns.has(at)).count())?;
+        let nulls = rows.bitmap(columns.count)?;
+        let has_all = columns.count == widths.len();
         let mut present = 0;
-        cells.clear();
-        for (column, width) in widths.iter().enumerate() {
-            if !columns.has(column) {
-                cells.push(Cell::Absent);
-                continue;
+        cells.resize(widths.len(), Cell::Absent);
+        for (column, (cell, width)) in cells.iter_mut().zip(widths).enumerate() {
+            if has_all || columns.bitmap.has(column) {
+                *cell = match *width {
+                    _ if nulls.has(present) => Cell::Null,
+                    Width::Bytes(count) => Cell::Value(rows.take(count)?),
+                    Width::Prefixed(count) => Cell::Value(rows.prefixed(count)?),
+                };
+                present += 1;
             }
-            cells.push(match *width {
-                _ if nulls.has(present) => Cell::Null,
-                Width::Bytes(count) => Cell::Value(rows.take(count)?),
-                Width::Prefixed(count) => Cell::Value(rows.prefixed(count)?),
-            });
-            present += 1;
         }
         Some(())
     }
