@@ -6,15 +6,17 @@ from functools import cache
 
 import pytest
 
-pytest.register_assert_rewrite("support", "warehouse.imports")
+pytest.register_assert_rewrite("support", "warehouse.imports", "lake.faults")
 
 from support import servers, tutorial
 from support.calendar import FIRST_MOMENT, ORDERS, ROW_FORMAT, Calendar, grant_the_log
 from support.database import Database
 from support.gate import Gate
+from support.gateway import gateway_to
 from support.pipeline import ORDERS_DDL, Pipeline
 from support.proxy import proxy_to
 from support.runner import BINARY, CHECKOUT, Lalian
+from support.s3 import Bucket, running_s3, variables
 from support.table import Table
 
 
@@ -23,6 +25,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"server", "flavour"} & set(item.fixturenames):
             item.add_marker(pytest.mark.mysql)
+        for part in ("lake", "engines"):
+            if item.path.is_relative_to(CHECKOUT / "tests" / part):
+                item.add_marker(part)
 
 
 @pytest.fixture
@@ -134,6 +139,27 @@ def source(database):
 def proxy(server):
     with proxy_to(server.port) as proxy:
         yield proxy
+
+
+@pytest.fixture(scope="session")
+def s3_port():
+    with running_s3() as port:
+        yield port
+
+
+@pytest.fixture
+def bucket(lalian, s3_port):
+    """An empty one, for which `lalian` has the endpoint and the key."""
+    lalian.env |= variables(s3_port)
+    return Bucket(s3_port)
+
+
+@pytest.fixture
+def gateway(lalian, bucket):
+    """`lalian` reaches the bucket through it."""
+    with gateway_to(bucket.port) as gateway:
+        lalian.env |= variables(gateway.port)
+        yield gateway
 
 
 @pytest.fixture

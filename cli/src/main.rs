@@ -1,4 +1,4 @@
-//! The `lalian` command: zipper tables on disk and in HDFS, fed from files and MySQL.
+//! The `lalian` command: zipper tables on disk, in HDFS and in object stores, fed from files and MySQL.
 
 mod commands;
 mod compat;

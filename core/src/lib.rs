@@ -148,7 +148,9 @@ pub mod engine {
         pub use crate::table::option_list::{
             COLUMN_OPTIONS, CONVENTION_OPTIONS, Slot, TableOption, table_options,
         };
-        pub use crate::table::options::{DayFormat, Interval, Timestamps, folded, parse_types};
+        pub use crate::table::options::{
+            DayFormat, Interval, Layout, Timestamps, folded, parse_types,
+        };
         pub use crate::table::soundness::require;
         pub use crate::table::spec::{Column, TableColumn, TableSpec, is_same_column, schema_of};
         pub use crate::table::storage::{

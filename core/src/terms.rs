@@ -60,6 +60,7 @@ controls! {
     StartFrom: "--start-from", Key("start_from"), Both("startFrom");
     Types: "--types", Key("types"), Both("types");
     Timestamps: "--timestamps", Key("timestamps"), Both("timestamps");
+    Layout: "--layout", Key("layout"), Node("layout");
     StartColumn: "--start-column", Key("start_column"), Both("startColumn");
     EndColumn: "--end-column", Key("end_column"), Both("endColumn");
     OpenEnd: "--open-end", Key("open_end"), Both("openEnd");

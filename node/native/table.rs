@@ -91,6 +91,7 @@ fn forget_altered(options: &mut Options, alteration: &Alteration) {
     options.key.clear();
     options.start_column = None;
     options.end_column = None;
+    options.layout = None;
     if !alteration.track.is_empty() {
         options.ignore.clear();
     }

@@ -13,7 +13,7 @@ export type Row = Record<string, Value>;
 /** A key's value or, for a key of several columns, their values in order. */
 export type Key = Value | Uint8Array | readonly (Value | Uint8Array)[];
 
-/** A file's or folder's path, a `file:` URL, or an `hdfs://` address. */
+/** A file's or folder's path, a `file:` URL, or an `hdfs://`, `s3://` or `oss://` address. */
 export type Path = string | URL;
 
 /**
@@ -57,6 +57,8 @@ export interface TableOptions {
 }
 
 export interface OpenOptions extends TableOptions, MemoryBudget {
+  /** A `lake` table reads as Delta and as Iceberg. The default is `folder`, and `lake` on an object store. */
+  layout?: "folder" | "lake";
   /** Append to the table's files instead of copying them: faster on very large tables, at `--in-place`'s price. */
   inPlace?: boolean;
 }
@@ -238,6 +240,7 @@ export interface Alteration {
   key?: readonly string[];
   /** `hash` or `keep(3,4)` by column. A hash takes its secret from `LALIAN_MASK_KEY`. This cannot be undone. */
   mask?: Readonly<Record<string, string>>;
+  layout?: "folder" | "lake";
 }
 
 export interface Altered {
@@ -307,6 +310,7 @@ export interface Problem {
     | "cut_file"
     | "missing_file"
     | "foreign_file"
+    | "foreign_commit"
     | "unpublished";
   /** The key concerned, as text. */
   key?: string[];

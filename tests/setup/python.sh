@@ -24,3 +24,11 @@ linter() {
         "$VENV/bin/$1" "${@:2}"
     fi
 }
+
+# Delta and Iceberg do not run on the Spark of the other tests yet.
+need_lake_spark() {
+    need_python
+    need_jars spark tests/engines
+    [[ -d $CACHE/lake-spark/pyspark ]] ||
+        "$VENV/bin/pip" install --quiet --disable-pip-version-check --target "$CACHE/lake-spark" pyspark==4.1.1
+}

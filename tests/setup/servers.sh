@@ -30,3 +30,11 @@ need_mysql57() {
 need_faketime() {
     [[ -d $CACHE/faketime ]] || debian_unpack "$CACHE/faketime" libfaketime
 }
+
+need_minio() {
+    [[ -x $CACHE/minio/bin/minio ]] || conda_install "$CACHE/minio" minio-server=2025.01.20.14.49.07
+}
+
+need_trino() {
+    [[ -d $CACHE/trino ]] || conda_install "$CACHE/trino" trino-server=434
+}

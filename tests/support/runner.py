@@ -70,9 +70,16 @@ class Lalian:
 
     def start(self, *arguments: Argument, **options: Any) -> subprocess.Popen[bytes]:
         """Starts a command without waiting for it; `options` go to `Popen`."""
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("MYSQL_", "LALIAN_"))}
         pipes: dict[str, Any] = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-        return subprocess.Popen([BINARY, *arguments], cwd=self.folder, env=inherited | self.env, **(pipes | options))
+        return subprocess.Popen([BINARY, *arguments], cwd=self.folder, env=self.environment(), **(pipes | options))
+
+    def environment(self) -> dict[str, str]:
+        """Without this machine's passwords, proxies and clouds."""
+        private = ("MYSQL_", "LALIAN_", "AWS_", "OSS_", "ALIBABA_")
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(private)}
+        no_cloud = {"AWS_EC2_METADATA_DISABLED": "true", "ALIBABA_CLOUD_ECS_METADATA_DISABLED": "true"}
+        no_proxy = dict.fromkeys(["NO_PROXY", "no_proxy"], "*")
+        return inherited | no_cloud | no_proxy | {"HOME": str(self.folder)} | self.env
 
     def set_clock(self, moment: str) -> None:
         """Later commands share a clock that runs on from this moment, which is in UTC unless it has an offset."""

@@ -3,6 +3,8 @@
 import gzip
 import hashlib
 import hmac
+import re
+import zlib
 from pathlib import Path
 
 from support.rows import query
@@ -27,6 +29,10 @@ def _decoded(path: Path) -> bytes:
     content = path.read_bytes()
     if content.startswith(b"\x1f\x8b"):
         return gzip.decompress(content)
+    if content.startswith(b"Obj\x01"):
+        # Each block of Avro has two varints, deflated records, and the file's last 16 bytes.
+        blocks = (re.sub(rb"^([\x80-\xff]*[\x00-\x7f]){2}", b"", block) for block in content.split(content[-16:])[1:-1])
+        return content + b"".join(zlib.decompress(block, wbits=-15) for block in blocks)
     if content.startswith(b"PAR1") and content[4:].endswith(b"PAR1"):
         rows = query(f"select columns(*)::varchar from read_parquet('{path}', hive_partitioning = false)")
         return content + repr(rows).encode()

@@ -5,15 +5,16 @@ use std::collections::BTreeMap;
 use clap::{ArgGroup, Args};
 use lalian_core::engine::alter::{Alteration, Altered, Expiry};
 use lalian_core::engine::error::quoted;
-use lalian_core::engine::table::folded;
+use lalian_core::engine::table::{Layout, folded};
 use lalian_core::{Result, refuse};
 use lalian_io::settings::mask_secret;
 
 use super::Invocation;
+use super::flags::one_of;
 use super::table_name::TableName;
 use super::write::dry_run_note;
 
-/// Rename, drop, retype or mask columns, or change what is ignored or the key
+/// Rename, drop, retype or mask columns, or change what is ignored, the key or the layout
 ///
 /// The table becomes the one that it would be had its loads always been so. All the changes are one
 /// commit, which `lalian undo` takes back unless it masks. Each flag may be given more than once.
@@ -54,6 +55,9 @@ pub struct AlterArgs {
     /// secret from LALIAN_MASK_KEY
     #[arg(long, value_name = "COLUMN=RULE", value_parser = pair, group = "changes")]
     mask: Vec<(String, String)>,
+    /// Make it a plain folder of Parquet files, or a lake table that reads as Delta and as Iceberg
+    #[arg(long, value_parser = one_of::<Layout>(), ignore_case = true, group = "changes")]
+    layout: Option<Layout>,
     /// Try the change on every row, and write nothing
     #[arg(long)]
     dry_run: bool,
@@ -93,6 +97,7 @@ impl AlterArgs {
             track: self.track,
             key: self.key,
             mask: by_column(self.mask)?,
+            layout: self.layout.map(|layout| layout.to_string()),
             secret: mask_secret(),
             accept: Vec::new(),
         };

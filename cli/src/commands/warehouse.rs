@@ -200,6 +200,7 @@ impl SqlArgs {
                     address,
                     stored: StorageFormat::Parquet,
                     partitioned_by: None,
+                    layout: ledger.spec.layout,
                 };
                 (external, Vec::new(), ledger.spec.clone(), ledger.last_day())
             }

@@ -26,7 +26,7 @@ Examples:
   lalian merge hdfs:///dw/orders_zip hdfs:///ods/orders/dt=2026-03-02 --date 2026-03-02 --engine \
                         spark")]
 pub struct MergeArgs {
-    /// The table's folder: a local path or hdfs://...
+    /// The table's folder: a local path, hdfs://..., s3://... or oss://...
     table: String,
     /// CSV, TSV, Hive text, JSON Lines (plain, gzip or bzip2), Parquet or ORC; a folder of them;
     /// or

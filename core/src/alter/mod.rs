@@ -38,7 +38,7 @@ pub struct Altered {
 pub enum Extent {
     /// No file.
     Ledger,
-    /// The names of columns, and no row.
+    /// The names of columns or the places of files, and no row.
     Names,
     Rows,
 }
@@ -129,7 +129,7 @@ impl Rewrite {
             || (0..self.sources.len()).any(|column| self.changes_values(column));
         if changes_rows {
             Extent::Rows
-        } else if self.spec.shown_schema() != old.shown_schema() {
+        } else if self.spec.shown_schema() != old.shown_schema() || self.spec.layout != old.layout {
             Extent::Names
         } else {
             Extent::Ledger

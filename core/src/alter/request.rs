@@ -9,7 +9,7 @@ use crate::column::types::ColumnType;
 use crate::error::quoted;
 use crate::table::evolve::within;
 use crate::table::header::Header;
-use crate::table::options::folded;
+use crate::table::options::{chosen, folded};
 use crate::table::spec::{Column, TableSpec};
 use crate::terms::Control;
 use crate::{Result, refuse};
@@ -27,6 +27,7 @@ pub struct Alteration {
     pub track: Vec<String>,
     pub key: Vec<String>,
     pub mask: BTreeMap<String, String>,
+    pub layout: Option<String>,
     #[serde(skip)]
     pub secret: Option<Secret>,
     /// Types in which input may come from now on, beside the column's own.
@@ -45,6 +46,7 @@ impl Alteration {
             refuse!(Options, "no change is asked for");
         }
         let mut spec = before.clone();
+        spec.layout = chosen(Control::Layout, self.layout.as_deref(), spec.layout)?;
         for (old, new) in &self.rename {
             rename(&mut spec, old, new.trim())?;
         }

@@ -45,6 +45,8 @@ pub enum ProblemKind {
     /// Other engines see too few rows, or some twice, until a writing command puts the files in
     /// place.
     Unpublished,
+    /// Another program has committed to a lake table's log.
+    ForeignCommit,
 }
 
 impl Problem {

@@ -25,6 +25,7 @@ pub fn evolve(
         options.timestamps.as_deref(),
         spec.timestamps,
     )?;
+    spec.layout = chosen(Control::Layout, options.layout.as_deref(), spec.layout)?;
     if stored.is_none() && options.key.is_empty() {
         refuse!(
             Options,
@@ -296,7 +297,11 @@ fn refuse_contradictions(stored: &TableSpec, spec: &mut TableSpec) -> Result<()>
                 given
             );
             return Err(match option {
-                Control::Key | Control::Ignore | Control::StartColumn | Control::EndColumn => {
+                Control::Key
+                | Control::Ignore
+                | Control::StartColumn
+                | Control::EndColumn
+                | Control::Layout => {
                     error.with_hint("change the table with {control}", Some(Control::Alter))
                 }
                 _ => error,

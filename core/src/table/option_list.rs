@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::options::{DayFormat, Interval, Options, Timestamps, folded};
+use super::options::{DayFormat, Interval, Layout, Options, Timestamps, folded};
 use super::spec::TableSpec;
 use crate::choice::Choice;
 use crate::terms::Control;
@@ -88,6 +88,14 @@ pub const COLUMN_OPTIONS: &[TableOption] = &[
         help: "How files store times. Hive 2 and 3 need string [default: native]",
         slot: |options| Slot::Word(&mut options.timestamps),
         stored: |spec| Some(spec.timestamps.to_string()),
+    },
+    TableOption {
+        control: Control::Layout,
+        value_name: "LAYOUT",
+        words: Layout::WORDS,
+        help: "A plain folder of Parquet files, or a lake table that reads as Delta and as Iceberg [default: folder, and lake on an object store]",
+        slot: |options| Slot::Word(&mut options.layout),
+        stored: |spec| Some(spec.layout.to_string()),
     },
 ];
 

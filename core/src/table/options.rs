@@ -43,6 +43,9 @@ pub struct Options {
     pub day_format: Option<String>,
     /// How files store times: `native` (the default), or `string` for Hive 2 and 3.
     pub timestamps: Option<String>,
+    /// How other engines read a stored table: as a `folder` of Parquet files, or as a `lake` table
+    /// with Delta's and Iceberg's logs.
+    pub layout: Option<String>,
 }
 
 impl Options {
@@ -69,6 +72,7 @@ impl Options {
             self.timestamps.as_deref(),
             Timestamps::default(),
         )?;
+        chosen(Control::Layout, self.layout.as_deref(), Layout::default())?;
         self.types
             .values()
             .try_for_each(|ty| ty.parse::<crate::column::types::ColumnType>().map(drop))
@@ -133,6 +137,22 @@ choice! {
         #[default]
         Native = "native",
         String = "string",
+    }
+}
+
+choice! {
+    /// Where a table's files lie, and how other engines are shown a commit.
+    #[derive(Default)]
+    pub enum Layout {
+        #[default]
+        Folder = "folder",
+        Lake = "lake",
+    }
+}
+
+impl Layout {
+    pub fn is_folder(&self) -> bool {
+        *self == Self::Folder
     }
 }
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::column_ids::{ColumnId, ColumnIds, END_ID, START_ID};
 use super::convention::Convention;
-use super::options::{Timestamps, folded};
+use super::options::{Layout, Timestamps, folded};
 use super::versions::{closes, starts};
 use crate::column::builder::ColumnBuilder;
 use crate::column::cells::{Cells, convert};
@@ -122,6 +122,8 @@ pub struct TableSpec {
     pub start_from: Vec<usize>,
     pub convention: Convention,
     pub timestamps: Timestamps,
+    #[serde(default, skip_serializing_if = "Layout::is_folder")]
+    pub layout: Layout,
 }
 
 /// Whether two names are one, or are two of one column's.

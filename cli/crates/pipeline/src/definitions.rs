@@ -1,7 +1,7 @@
 //! A pipeline's ODS and zipper tables as the warehouse's engines know them.
 
 use lalian_core::engine::merge::Plan;
-use lalian_core::engine::table::{Column, Header, TableSpec, schema_of};
+use lalian_core::engine::table::{Column, Header, Layout, TableSpec, schema_of};
 use lalian_core::{Day, Result};
 use lalian_io::formats::parquet::stored_columns;
 use lalian_source::{Schema, SourceTable};
@@ -56,7 +56,7 @@ impl TableJob<'_> {
                 (
                     Plan::new(
                         None,
-                        &self.table.options,
+                        &self.zipper.options_of_new(&self.table.options),
                         &self.merge_of(self.today),
                         &[header],
                     )?
@@ -82,6 +82,7 @@ impl TableJob<'_> {
             address: self.zipper.location().address()?,
             stored: StorageFormat::Parquet,
             partitioned_by: None,
+            layout: spec.layout,
         };
         let ods = External {
             name: name(format!("ods_{}", self.table.name)),
@@ -89,6 +90,7 @@ impl TableJob<'_> {
             address: self.ods.root.address()?,
             stored: self.ods.stored,
             partitioned_by: Some("dt".to_owned()),
+            layout: Layout::Folder,
             ..zipper.clone()
         };
         Ok(Definitions {

@@ -4,7 +4,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use lalian_core::engine::table::{Column, Ledger, TableColumn, TableSpec};
+use lalian_core::engine::choice::Choice;
+use lalian_core::engine::table::{Column, Layout, Ledger, TableColumn, TableSpec};
 use lalian_core::engine::terms::Control;
 use lalian_core::{Day, Result, refuse};
 use serde_json::json;
@@ -200,6 +201,16 @@ impl TableJob<'_> {
                     edit: format!("take {name} out of mask, and read the days that wait again"),
                 });
             }
+        }
+        if let Some(layout) = options
+            .layout
+            .as_ref()
+            .filter(|word| Layout::of_word(word) != Some(spec.layout))
+        {
+            found.push(Contradiction {
+                changes: vec![("--layout", layout.clone())],
+                edit: format!("set layout = {}", json!(spec.layout)),
+            });
         }
         let convention = &spec.convention;
         for (setting, given, stored) in [

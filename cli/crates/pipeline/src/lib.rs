@@ -28,7 +28,7 @@ pub mod verify;
 use lalian_core::engine::table::{Column, Ledger, Timestamps, folded};
 use lalian_core::{Code, Day, Merge, Result, error, refuse};
 use lalian_io::context::Context;
-use lalian_io::store::{Location, Lock};
+use lalian_io::store::{Location, Lock, Transfer};
 use lalian_source::{SourceTable, TableRequest};
 use lalian_table::Table;
 
@@ -76,13 +76,17 @@ impl<'a> TableJob<'a> {
         self.table.capture.unwrap_or(self.config.source.capture) == Capture::Binlog
     }
 
-    /// Keeps two runs from working on one table at once.
+    /// Keeps two runs from working on one table at once, and finishes the days that a killed one
+    /// was moving.
     fn lock(&self) -> Result<Option<Lock>> {
         self.ods.root.create_folder()?;
-        self.ods
+        let lock = self
+            .ods
             .root
             .join("_lalian_lock")
-            .lock(self.context, &self.table.name)
+            .lock(self.context, &self.table.name)?;
+        Transfer::finish_all_under(&self.ods.root)?;
+        Ok(lock)
     }
 
     /// A delta with the table's settings. Rows with a NULL key stay in ODS, and are dropped on the

@@ -7,7 +7,7 @@
 use std::io::{Seek, Write};
 use std::process::Command;
 
-use lalian_core::engine::table::{Column, Ledger};
+use lalian_core::engine::table::{Column, Layout, Ledger};
 use lalian_core::{Code, Day, Result, error, refuse};
 use lalian_io::settings::MASK_KEY_VARIABLE;
 use lalian_table::export::Export;
@@ -30,6 +30,8 @@ struct HookState {
     days: Vec<Day>,
     ods_columns: Vec<Column>,
     zipper_columns: Vec<Column>,
+    #[serde(default)]
+    layout: Layout,
 }
 
 impl TableJob<'_> {
@@ -84,6 +86,7 @@ impl TableJob<'_> {
             commit,
             writer,
             days,
+            layout: ledger.spec.layout,
             ..HookState::default()
         };
         if let Some(export) = &self.table.export {
@@ -168,7 +171,15 @@ impl TableJob<'_> {
             .map(Day::to_string)
             .collect();
         statements.extend(ods.partitions(&partitions(&added), &dropped, dialect));
-        statements.extend(update(zipper, &before.zipper_columns).0);
+        if before.layout == zipper.layout || before.zipper_columns.is_empty() {
+            statements.extend(update(zipper, &before.zipper_columns).0);
+        } else {
+            let old = External {
+                layout: before.layout,
+                ..zipper.clone()
+            };
+            statements.extend([old.drop(dialect), zipper.create(dialect)]);
+        }
         statements.extend(
             [ods, zipper]
                 .iter()

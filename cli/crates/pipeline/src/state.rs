@@ -73,8 +73,8 @@ impl<T: Serialize + DeserializeOwned> Memo<T> {
         let folder = self.location.parent();
         folder.create_folder()?;
         let draft = folder.join(&format!("{}.{}", self.location.name(), unique_id()));
-        draft.write(&serde_json::to_vec(content).map_err(|why| error!(Internal, "{why}", why))?)?;
-        draft.rename(&self.location)
+        let bytes = serde_json::to_vec(content).map_err(|why| error!(Internal, "{why}", why))?;
+        draft.draft(&bytes)?.replace(&self.location)
     }
 
     pub fn clear(&self) -> Result<()> {

@@ -121,7 +121,7 @@ impl Table {
             let files = Files::new(&self.folder, Some(base), rewrite.spec(), &self.context)?;
             let rewriter = Rewriter::new(transaction, &files, false);
             self.context
-                .stage("renaming", "files", Some(files.parts().len() as u64));
+                .stage("copying", "files", Some(files.parts().len() as u64));
             self.context
                 .each_waiting(&parts_where(&*files, |_| true), |&part| {
                     rewriter.write_tail(part, &Edits::default())?;

@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use crate::Table;
 use crate::commit::{Commit, FileEntry};
+use crate::lake::Logs;
 use crate::part_file::{LocatedFile, PartFile};
 use crate::publish::{foreign_files, is_unpublished};
 
@@ -86,11 +87,15 @@ impl Table {
                     Problem::of_file(ProblemKind::ForeignFile, name, message)
                 }),
         );
-        if self.stays_unpublished(commit)? {
+        let foreign_commit = self.check_logs(commit, &mut check)?;
+        if !foreign_commit && self.stays_unpublished(commit)? {
+            let fault = if commit.is_lake() {
+                "an older state of the table, since a writer died or a run has not ended"
+            } else {
+                "too few rows, or some twice, since a writer died or the folder was copied over an older copy"
+            };
             let message = format!(
-                "other engines see too few rows in {0}, or some twice, since a writer died or the \
-                 folder was copied over an older copy; nothing is lost, and any writing command, \
-                 such as `lalian compact {0}`, repairs it",
+                "in {0} other engines see {fault}; nothing is lost, and any writing command, such as `lalian compact {0}`, repairs it",
                 self.folder
             );
             check.add([Problem::of_file(
@@ -113,6 +118,27 @@ impl Table {
             check.add(problems?.into_iter().map(|(problem, _)| problem));
         }
         Ok(check)
+    }
+
+    /// Whether another program has committed to a lake table.
+    fn check_logs(&self, commit: &Commit, check: &mut Check) -> Result<bool> {
+        if !commit.is_lake() {
+            return Ok(false);
+        }
+        let logs = Logs::read(&self.folder)?;
+        check.warnings.extend(logs.other_address()?.map(|address| {
+            format!("Iceberg's log names the files under {address}; if the table has moved, any writing command writes it anew")
+        }));
+        let Some((file, error)) = logs.foreign_commit() else {
+            return Ok(false);
+        };
+        let message = error.worded(self.context.terms);
+        check.add([Problem::of_file(
+            ProblemKind::ForeignCommit,
+            file.name(),
+            message,
+        )]);
+        Ok(true)
     }
 
     /// A living writer may be about to finish.

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! part-000007-5f3c9a0b12de-0001.parquet     the zipper table
+//! data/rows-000007-….parquet                the same in a lake table, beside its two logs
 //! _lalian/commits/0000000007.json           commit 7
 //! _lalian/notes/note-….notes                what loads said without effect
 //! _lalian/staged/….staged                   files of a commit to come, or not yet published
@@ -9,11 +10,17 @@
 //! ```
 //!
 //! Nothing under `_lalian/` is named `*.parquet`, since some readers search subfolders.
+//!
+//! An object store cannot move a file, so there it is staged in its place, and stays there.
 
 use std::fmt;
 
-use lalian_core::engine::table::FileKind;
+use lalian_core::engine::table::{FileKind, Layout};
+use lalian_core::engine::terms::Control;
+use lalian_core::{Result, refuse};
 use lalian_io::store::Location;
+
+pub const DATA: &str = "data";
 
 #[derive(Clone)]
 pub struct Folder {
@@ -29,6 +36,31 @@ impl fmt::Display for Folder {
 impl Folder {
     fn own(&self, name: &str) -> Location {
         self.root.join("_lalian").join(name)
+    }
+
+    pub fn can_move_files(&self) -> bool {
+        self.root.can_rename()
+    }
+
+    pub fn admit(&self, layout: Layout) -> Result<()> {
+        if layout == Layout::Folder && !self.can_move_files() {
+            refuse!(
+                Options,
+                "{folder} is in an object store, where a table must have the layout lake",
+                hints = [
+                    "leave {layout} out, or set it to lake",
+                    "convert a table that was copied there with {alter}"
+                ],
+                folder = self,
+                layout = Control::Layout,
+                alter = Control::Alter
+            );
+        }
+        Ok(())
+    }
+
+    pub fn data(&self) -> Location {
+        self.root.join(DATA)
     }
 
     pub fn lock(&self) -> Location {
@@ -58,13 +90,27 @@ impl Folder {
     pub fn live(&self, name: &str) -> Location {
         if name.starts_with("note-") {
             self.notes().join(&format!("{name}.notes"))
+        } else if is_of_lake(name) {
+            self.data().join(&format!("{name}.parquet"))
         } else {
             self.root.join(&format!("{name}.parquet"))
         }
     }
 
     pub fn staged(&self, name: &str) -> Location {
+        if !self.can_move_files() && (is_of_lake(name) || name.starts_with("note-")) {
+            return self.live(name);
+        }
         self.staging().join(&format!("{name}.staged"))
+    }
+
+    /// The folders that [`Self::staged`] leads into.
+    pub fn staging_places(&self) -> Vec<Location> {
+        if self.can_move_files() {
+            vec![self.staging()]
+        } else {
+            vec![self.staging(), self.data(), self.notes()]
+        }
     }
 
     pub fn retired(&self, name: &str) -> Location {
@@ -75,7 +121,7 @@ impl Folder {
 /// What a staged file is for.
 #[derive(Clone, Copy)]
 pub enum Purpose {
-    Rows(FileKind),
+    Rows(FileKind, Layout),
     Tails,
     Commit,
     /// An empty file by which other machines know that they see this folder.
@@ -85,13 +131,19 @@ pub enum Purpose {
 impl Purpose {
     pub fn prefix(self) -> &'static str {
         match self {
-            Self::Rows(FileKind::Versions) => "part",
-            Self::Rows(FileKind::Notes) => "note",
+            Self::Rows(FileKind::Versions, Layout::Folder) => "part",
+            Self::Rows(FileKind::Versions, Layout::Lake) => "rows",
+            Self::Rows(FileKind::Notes, _) => "note",
             Self::Tails => "tails",
             Self::Commit => "record",
             Self::Witness => "witness",
         }
     }
+}
+
+/// A name tells where its file lies, so that both layouts' can be kept side by side for `undo`.
+pub fn is_of_lake(name: &str) -> bool {
+    name.starts_with("rows-")
 }
 
 /// A name that is never used again: it holds the commit's number and the writer's id.

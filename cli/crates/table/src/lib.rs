@@ -17,6 +17,7 @@ pub mod export;
 mod files;
 mod folder;
 mod key_index;
+mod lake;
 mod load;
 mod merge;
 mod migration;
@@ -38,8 +39,8 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use lalian_core::engine::merge::Operation;
 use lalian_core::engine::read::{DayFilter, Selection, diff};
-use lalian_core::engine::table::{Approximation, Column, Ledger, TableSpec};
-use lalian_core::{Day, Diff, Result};
+use lalian_core::engine::table::{Approximation, Column, Layout, Ledger, TableSpec};
+use lalian_core::{Day, Diff, Options, Result};
 
 pub use self::check::{Check, LISTED};
 use self::commit::Commit;
@@ -108,6 +109,21 @@ impl Table {
 
     pub fn location(&self) -> &Location {
         &self.folder.root
+    }
+
+    /// The options with which a table would be created here.
+    pub fn options_of_new(&self, given: &Options) -> Options {
+        let mut options = given.clone();
+        if !self.folder.can_move_files() {
+            options.layout.get_or_insert(Layout::Lake.to_string());
+        }
+        options
+    }
+
+    fn in_place_warning(&self, spec: &TableSpec) -> Option<String> {
+        (self.in_place && spec.layout == Layout::Lake).then(|| {
+            "appending in place does not apply to a lake table, whose files never change".to_owned()
+        })
     }
 
     /// The spec and the loads, if the table exists.
@@ -196,10 +212,10 @@ impl Table {
         transaction.commit(Operation::Merge, ledger, None)
     }
 
-    /// Finishes a commit that a dead writer left half published, and returns the last commit's
-    /// number and writer.
+    /// Shows other engines the last commit, which a dead writer may have left half published, or a
+    /// pipeline held back. Returns its number and writer.
     pub fn recover(&self) -> Result<(u64, String)> {
-        self.transaction(false)?
+        Transaction::begin(&self.folder, &Author::default(), &self.context)?
             .existing()
             .map(|commit| (commit.number, commit.writer.clone()))
     }

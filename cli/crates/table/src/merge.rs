@@ -27,8 +27,10 @@ impl Table {
         self.context.stage("opening", "", None);
         let mut transaction = self.transaction(merge.dry_run)?;
         let stored = transaction.binding_ledger();
+        let options = &stored.map_or_else(|| self.options_of_new(options), |_| options.clone());
         let input = Arc::new(open(&options.key_in(stored.map(|ledger| &ledger.spec)))?);
         let plan = Plan::new(stored, options, merge, &input.headers)?;
+        self.folder.admit(plan.spec().layout)?;
         let files = Files::new(
             &self.folder,
             transaction.base.as_ref(),
@@ -45,6 +47,7 @@ impl Table {
         summary
             .warnings
             .extend(input.warnings.iter().chain(&transaction.warnings).cloned());
+        summary.warnings.extend(self.in_place_warning(plan.spec()));
         if !merge.dry_run {
             if merge.drops_load {
                 transaction.commit(Operation::Rollback, ledger, None)?;

@@ -90,8 +90,12 @@ impl Table {
                 folder = self.folder
             );
         }
-        let input = other.open(&other.options.key, &Convention::default())?;
-        let reader = OtherTableReader::to_adopt(other.options, day, &input.headers)?;
+        let input = match other.as_lalian_table(&self.context)? {
+            Some(table) if table.folder.data().exists()? => table.as_input()?.0,
+            _ => other.open(&other.options.key, &Convention::default())?,
+        };
+        let reader =
+            OtherTableReader::to_adopt(&self.options_of_new(other.options), day, &input.headers)?;
         let spec = reader.spec();
         let sorted = self.sort_other(&reader, &input)?;
 

@@ -44,10 +44,12 @@ fn footer_length(bytes: &[u8]) -> Option<u64> {
     )
 }
 
+pub fn footer_of(bytes: &[u8]) -> Option<&[u8]> {
+    bytes.get(bytes.len().checked_sub(footer_length(bytes)? as usize)?..)
+}
+
 pub fn footer_checksum(bytes: &[u8]) -> Option<u32> {
-    Some(crc32fast::hash(
-        &bytes[bytes.len().checked_sub(footer_length(bytes)? as usize)?..],
-    ))
+    footer_of(bytes).map(crc32fast::hash)
 }
 
 /// The bytes that a commit has yet to append to a file, if any, after the place where they go.

@@ -8,7 +8,7 @@ use lalian_core::Result;
 use lalian_core::engine::merge::Edits;
 use lalian_core::engine::sort::{detached, slices};
 use lalian_core::engine::table::{
-    FileKind, FileStatistics, Storage, read_closes, read_rows, weight,
+    FileKind, FileStatistics, Layout, Storage, read_closes, read_rows, weight,
 };
 use lalian_io::context::lock;
 
@@ -16,6 +16,7 @@ use crate::commit::{FileEntry, StagedTail};
 use crate::encode::encode_tail;
 use crate::files::Files;
 use crate::folder::Purpose;
+use crate::lake::ColumnStatistics;
 use crate::transaction::Transaction;
 
 pub struct Rewriter<'a> {
@@ -46,7 +47,7 @@ impl<'a> Rewriter<'a> {
         Self {
             transaction,
             files,
-            in_place,
+            in_place: in_place && files.spec().layout == Layout::Folder,
             changes_columns,
             tails: Mutex::default(),
         }
@@ -106,11 +107,16 @@ impl<'a> Rewriter<'a> {
         if appends {
             return self.keep_tail(entry, offset, &tail.bytes);
         }
-        let (name, staged) = self.transaction.stage(Purpose::Rows(kind))?;
+        let spec = self.files.spec();
+        let (name, staged) = self.transaction.stage(Purpose::Rows(kind, spec.layout))?;
         file.location()
             .copy_with_tail(offset, &tail.bytes, &staged)?;
         self.transaction.retire(&old.name);
-        self.transaction.put(FileEntry { name, ..entry });
+        self.transaction.put(FileEntry {
+            columns: ColumnStatistics::of(spec, &name, &tail.bytes)?,
+            name,
+            ..entry
+        });
         Ok(())
     }
 

@@ -19,6 +19,7 @@ impl Table {
         let (ledger, mut report) =
             Rollback::plan(&transaction.existing()?.ledger, to, self.context.terms)?;
         self.sweep(&transaction, &mut report, "rolling back", dry_run)?;
+        report.warnings.extend(self.in_place_warning(&ledger.spec));
         if !report.dropped_days.is_empty() {
             report
                 .warnings

@@ -14,9 +14,10 @@ use lalian_io::context::{Context, lock};
 use lalian_io::store::{Location, Lock, if_found, unique_id};
 use lalian_io::zone::now;
 
-use crate::commit::{Command, Commit, Features, FileEntry, FileLayout, kept_after, no_table};
+use crate::commit::{Command, Commit, Features, FileEntry, kept_after, no_table};
 use crate::encode::{Encoded, encode};
 use crate::folder::{Folder, Purpose, file_name, origin_of, stem};
+use crate::lake::{ColumnStatistics, Shown};
 use crate::publish::{foreign_files, publish};
 
 /// Older commits are emptied. Their names stay, so that no slow writer can take a number a second
@@ -36,6 +37,18 @@ pub struct Author {
     pub is_pipeline: bool,
 }
 
+impl Author {
+    /// Whether a lake table's logs get this commit now. A pipeline's many days wait for its last, so
+    /// that their files need not stay for slow readers.
+    fn shows(&self, commit: &Commit) -> bool {
+        let is_own = commit
+            .command
+            .as_ref()
+            .is_some_and(|command| command.id == self.command_id);
+        !(self.is_pipeline && is_own) || commit.is_final()
+    }
+}
+
 /// The making of a table's next commit.
 ///
 /// [`Self::begin`] takes the lock and reads the base. Any thread then writes files to the places
@@ -49,6 +62,8 @@ pub struct Transaction {
     pub context: Context,
     pub warnings: Vec<String>,
     author: Author,
+    /// What a lake table's logs show.
+    shown: Option<Shown>,
     writer: String,
     /// Taken at once for a table that exists. A new one's folder is made only when there is
     /// something to put in it.
@@ -71,10 +86,9 @@ impl Transaction {
         let mut transaction = Self::look(folder, context)?;
         transaction.lock = held;
         transaction.author = author.clone();
-        transaction
-            .base
-            .iter()
-            .try_for_each(|base| publish(folder, base, context))?;
+        if let Some(base) = &transaction.base {
+            transaction.shown = publish(folder, base, author.shows(base), context)?;
+        }
         transaction.forget_the_past()?;
         Ok(transaction)
     }
@@ -138,6 +152,7 @@ impl Transaction {
             context: context.clone(),
             warnings: Vec::new(),
             author: Author::default(),
+            shown: None,
             writer,
             lock: OnceLock::new(),
             next_name: AtomicUsize::new(0),
@@ -187,6 +202,9 @@ impl Transaction {
 
     /// A new name, and the place at which to stage its file.
     pub fn stage(&self, purpose: Purpose) -> Result<(String, Location)> {
+        if let Purpose::Rows(_, layout) = purpose {
+            self.folder.admit(layout)?;
+        }
         self.lock
             .get_or_init(|| take_lock(&self.folder, &self.context))
             .as_ref()
@@ -219,7 +237,10 @@ impl Transaction {
     /// Takes on every file that assistants have staged, reported or not.
     pub fn own_staged_files(&self) -> Result<()> {
         let is_ours = |name: &&str| origin_of(name) == Some((self.number(), &self.writer));
-        let entries = self.folder.staging().list()?;
+        let mut entries = Vec::new();
+        for place in self.folder.staging_places() {
+            entries.extend(place.list()?);
+        }
         lock(&self.staged).extend(
             entries
                 .iter()
@@ -257,13 +278,15 @@ impl Transaction {
         let Encoded { bytes, checksum } = encode(spec, rows, &self.context)?;
         let (name, location) = self.stage(Purpose::Rows(
             statistics.as_ref().map_or(FileKind::Versions, |it| it.kind),
+            spec.layout,
         ))?;
         location.write(&bytes)?;
         Ok(FileEntry {
-            name,
+            name: name.clone(),
             bytes: bytes.len() as u64,
             checksum,
             weight: weight(rows),
+            columns: ColumnStatistics::of(spec, &name, &bytes)?,
             statistics,
             tail: None,
         })
@@ -313,18 +336,21 @@ impl Transaction {
         if is_empty(last.number - 1)? {
             return Ok(());
         }
-        for number in 1..last.number {
-            if !is_empty(number)? {
-                self.empty_commit(number)?;
+        let older = Vec::from_iter(1..last.number - 1);
+        self.context.unstoppable().each_waiting(&older, |&number| {
+            if is_empty(number)? {
+                Ok(())
+            } else {
+                self.empty_commit(number)
             }
-        }
+        })?;
+        self.empty_commit(last.number - 1)?;
         self.folder.commits().sync_folder()
     }
 
     fn empty_commit(&self, number: u64) -> Result<()> {
         let (name, empty) = self.stage(Purpose::Commit)?;
-        empty.write(&[])?;
-        empty.rename(&self.folder.commit(number))?;
+        empty.draft(&[])?.replace(&self.folder.commit(number))?;
         lock(&self.staged).remove(&name);
         Ok(())
     }
@@ -332,24 +358,26 @@ impl Transaction {
     /// Makes a commit that [`Self::next_commit`] drafted the table's last, and publishes it.
     pub fn make(&mut self, commit: Commit) -> Result<()> {
         self.context.stage("committing", "", None);
-        let (_, draft) = self.stage(Purpose::Commit)?;
-        draft.write(&commit.encode()?)?;
+        let bytes = commit.encode()?;
+        let draft = self.stage(Purpose::Commit)?.1.draft(&bytes)?;
         self.folder.staging().sync_folder()?;
         self.context.go_on()?;
 
         // From here on the staged files may be the table's, whatever this writer hears back.
         let staged = std::mem::take(&mut *lock(&self.staged));
-        if let Err(failure) = draft.claim(&self.folder.commit(commit.number)) {
+        let is_claimed = draft.claim(&self.folder.commit(commit.number));
+        if is_claimed != Ok(true) {
             match if_found(Commit::read(&self.folder, commit.number)) {
                 Ok(Some(found)) if found.writer == self.writer => {}
                 Ok(Some(_)) => {
                     *lock(&self.staged) = staged;
                     return Err(self.conflict());
                 }
-                _ => return Err(failure),
+                _ => return is_claimed.and(Err(self.conflict())),
             }
         }
-        publish(&self.folder, &commit, &self.context).map_err(|why| {
+        let shows = self.author.shows(&commit);
+        self.shown = publish(&self.folder, &commit, shows, &self.context).map_err(|why| {
             error!(
                 Io,
                 "the change to {folder} is made, but other engines may miss rows until the next \
@@ -377,6 +405,7 @@ impl Transaction {
         ledger: Ledger,
         merged_day: Option<Day>,
     ) -> Result<Commit> {
+        self.folder.admit(ledger.spec.layout)?;
         let mut command = self.command(operation);
         command.merged_days.extend(merged_day);
         let mut commit = Commit {
@@ -384,9 +413,10 @@ impl Transaction {
             writer: self.writer.clone(),
             features: Features::of(&ledger),
             command: None,
+            is_compaction: operation == Operation::Compact,
             files: self.next_files(&ledger.spec)?,
+            file_layout: ledger.spec.layout,
             ledger,
-            file_layout: FileLayout::default(),
             retired: Vec::new(),
             kept: Vec::new(),
             is_unmade: false,
@@ -401,6 +431,7 @@ impl Transaction {
                 base,
                 &commit.files,
                 command.follows,
+                self.shown,
                 now() / MICROS_PER_SECOND,
             );
             commit.is_in_pipeline |= base.is_in_pipeline;

@@ -115,7 +115,8 @@ fn restore(
     }
     // The old end column and footer are still there, and the longer file must stay whole for
     // another undo.
-    let (name, staged) = transaction.stage(Purpose::Rows(entry.kind()))?;
+    let (name, staged) =
+        transaction.stage(Purpose::Rows(entry.kind(), earlier.ledger.spec.layout))?;
     file.location().copy_with_tail(entry.bytes, &[], &staged)?;
     transaction.put(FileEntry { name, ..entry });
     Ok(())

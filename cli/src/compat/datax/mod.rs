@@ -137,7 +137,7 @@ impl Job {
             mut warnings,
         } = self;
         let folder = &writer.folder;
-        if writer.is_hdfs() && !(folder.exists()? && folder.is_folder()?) {
+        if writer.is_hdfs() && folder.can_rename() && !(folder.exists()? && folder.is_folder()?) {
             refuse!(
                 NotFound,
                 "the folder {folder} does not exist",

@@ -23,7 +23,7 @@ use rayon::prelude::*;
 
 use super::parquet::ParquetBytes;
 use super::{Input, InputFile, Skim, Take};
-use crate::store::{ByteSource, SourceReader};
+use crate::store::{ByteSource, ReadAhead, SourceReader};
 
 const BATCH_BYTES: i64 = 1 << 20;
 
@@ -124,7 +124,13 @@ impl RowGroup {
         let described = self.described();
         let row_bytes = described.total_byte_size() / described.num_rows().max(1)
             + 4 * described.num_columns() as i64;
-        let source = file.open()?;
+        let chunks = described.columns().iter().map(|column| {
+            let start = column
+                .dictionary_page_offset()
+                .unwrap_or(column.data_page_offset());
+            start as u64..start.saturating_add(column.compressed_size()) as u64
+        });
+        let source = ReadAhead::over(file.open()?, chunks);
         let fields = metadata.schema().fields();
         let reader = |columns: &[usize]| {
             ParquetRecordBatchReaderBuilder::new_with_metadata(

@@ -8,7 +8,7 @@ use lalian_core::{Result, error, refuse};
 use serde::{Deserialize, Serialize};
 
 use crate::context::lock;
-use crate::store::{Location, if_found, unique_id};
+use crate::store::{Location, SUCCESS, Transfer, if_found, unique_id};
 
 const SUFFIX: &str = ".staged";
 const PLAN: &str = "_plan.json";
@@ -18,6 +18,7 @@ const PLAN: &str = "_plan.json";
 pub struct Staging {
     folder: Location,
     destination: Location,
+    tag: String,
     names: Mutex<BTreeSet<String>>,
     is_kept: bool,
 }
@@ -109,10 +110,15 @@ impl Staging {
         let staging = Self {
             folder: fresh_folder(parent, tag),
             destination: destination.clone(),
+            tag: tag.to_owned(),
             names: Mutex::default(),
             is_kept: false,
         };
         staging.folder.create_folder()?;
+        if !parent.can_rename() {
+            // Or the next run would not find a folder that has only unfinished uploads.
+            staging.folder.join("_begun").write(&[])?;
+        }
         Ok(staging)
     }
 
@@ -139,12 +145,18 @@ impl Staging {
 
     /// Makes the staged files the destination folder, ending with `_SUCCESS`.
     pub fn replace_folder(self) -> Result<()> {
+        if !self.folder.can_rename() {
+            self.file(SUCCESS)?.write(&[])?;
+            let publish = self.names().into_iter().map(|name| (name.clone(), name));
+            let earlier = self.destination.files_under()?;
+            return self.exchange_files(earlier, publish.collect());
+        }
         let mut folders = BTreeSet::new();
         for name in self.names() {
             self.staged(&name).rename(&self.folder.join(&name))?;
             folders.extend(name.rsplit_once('/').map(|(folder, _)| folder.to_owned()));
         }
-        self.folder.join("_SUCCESS").write(&[])?;
+        self.folder.join(SUCCESS).write(&[])?;
         folders
             .iter()
             .map(|name| self.folder.join(name))
@@ -167,6 +179,19 @@ impl Staging {
         remove: Vec<String>,
         publish: Vec<(String, String)>,
     ) -> Result<()> {
+        if !self.folder.can_rename() {
+            self.is_kept = true;
+            let copy = publish
+                .into_iter()
+                .map(|(staged, name)| (staged + SUFFIX, name));
+            return Transfer::make(
+                &self.folder,
+                &self.destination,
+                &self.tag,
+                remove,
+                copy.collect(),
+            );
+        }
         let plan = serde_json::to_vec(&Exchange { remove, publish })
             .map_err(|why| error!(Internal, "cannot write a plan: {why}", why))?;
         self.staged(PLAN).write(&plan)?;
@@ -184,11 +209,18 @@ fn fresh_folder(parent: &Location, tag: &str) -> Location {
 
 /// Finishes or removes what earlier runs left in `parent`.
 fn sweep(parent: &Location, destination: &Location, tag: &str) -> Result<()> {
+    if !parent.can_rename() {
+        Transfer::finish(&destination.parent(), tag)?;
+    }
     for entry in parent
         .list()?
         .iter()
         .filter(|entry| entry.name.starts_with(&prefix("staging", tag)))
     {
+        if !parent.can_rename() {
+            parent.join(&entry.name).remove_folder()?;
+            continue;
+        }
         // Moved first, so that its writer, if it lives, fails instead of publishing a part of it.
         let left = fresh_folder(parent, tag);
         if if_found(parent.join(&entry.name).rename(&left))?.is_some() {
@@ -227,11 +259,10 @@ fn carry_out(folder: &Location, destination: &Location) -> Result<()> {
             .iter()
             .try_for_each(|name| destination.join(name).remove())?;
         for (staged, name) in &plan.publish {
-            if_found(
-                folder
-                    .join(&format!("{staged}{SUFFIX}"))
-                    .claim(&destination.join(name)),
-            )?;
+            let place = destination.join(name);
+            if if_found(folder.join(&format!("{staged}{SUFFIX}")).claim(&place))? == Some(false) {
+                refuse!(Io, "cannot create {place}: it exists already", place);
+            }
         }
         destination.sync_folder()?;
     }

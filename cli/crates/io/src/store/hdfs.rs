@@ -239,6 +239,10 @@ impl Store for Hdfs {
             .or_else(again)
     }
 
+    fn can_rename(&self) -> bool {
+        true
+    }
+
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
         self.client.rename(from, to, true).map_err(to_io)
     }

@@ -146,6 +146,10 @@ impl Store for Local {
         file.sync_data()
     }
 
+    fn can_rename(&self) -> bool {
+        true
+    }
+
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
         fs::rename(from, to)
     }

@@ -1,14 +1,15 @@
 //! A path in a store, whose operations fail with errors that name it.
 
 use std::fmt;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
 use bytes::Bytes;
 use lalian_core::{Code, Error, Result, error, refuse};
 
 use super::{
-    ByteSource, Entry, HdfsSettings, Lock, Locking, Sink, SourceReader, Store, hdfs, local,
+    ByteSource, Entry, HdfsSettings, Lock, Locking, Put, Sink, SourceReader, Store, hdfs, local,
+    object,
 };
 
 #[derive(Clone)]
@@ -39,7 +40,7 @@ impl Location {
         )
     }
 
-    /// A local path, or a `file://` or `hdfs://` address.
+    /// A local path, or an address such as `file://`, `hdfs://` or `s3://`.
     pub fn parse(text: &str) -> Result<Self> {
         Self::parse_with(text, &HdfsSettings::default())
     }
@@ -58,10 +59,24 @@ impl Location {
                     &format!("/{path}"),
                 ))
             }
+            Some((scheme @ ("s3" | "s3a" | "oss"), rest)) => {
+                let (bucket, path) = rest.split_once('/').unwrap_or((rest, ""));
+                let bucket = object::Bucket::open(scheme, bucket, &hdfs.config)?;
+                let mut location = Self::new(Arc::new(bucket), "/");
+                // As in Hadoop. The store itself would take these for names.
+                for name in path.split('/') {
+                    location = match name {
+                        "" | "." => location,
+                        ".." => location.parent(),
+                        name => location.join(name),
+                    };
+                }
+                Ok(location)
+            }
             Some((scheme, _)) => {
                 refuse!(
                     Options,
-                    "lalian keeps files on local disks and in hdfs://, not in {scheme}://",
+                    "lalian keeps files on local disks and in hdfs://, s3://, s3a:// and oss://, not in {scheme}://",
                     scheme
                 )
             }
@@ -121,6 +136,14 @@ impl Location {
         )
     }
 
+    /// Its path from a folder of the same store, if it is that or lies in it.
+    pub(super) fn path_within(&self, folder: &Self) -> Option<&str> {
+        match self.path.strip_prefix(folder.path.trim_end_matches('/'))? {
+            "" => Some(""),
+            rest => rest.strip_prefix('/'),
+        }
+    }
+
     /// The address by which another program finds it from any folder.
     pub fn address(&self) -> Result<String> {
         if !self.store.prefix().is_empty() {
@@ -149,8 +172,8 @@ impl Location {
             NotFound,
             "Spark's executors cannot reach {address}",
             hints = [
-                "keep it on HDFS or in a folder that every machine mounts, and give the executors \
-                 Hadoop's configuration, as with --conf spark.executorEnv.HADOOP_CONF_DIR=FOLDER"
+                "keep it on HDFS, in an object store or in a folder that every machine mounts, and give the executors \
+                 its configuration, as with --conf spark.executorEnv.HADOOP_CONF_DIR=FOLDER"
             ],
             address
         )
@@ -169,6 +192,9 @@ impl Location {
         let theirs = other.store.prefix();
         if ours.is_empty() != theirs.is_empty() || !resolved(other)?.starts_with(resolved(self)?) {
             return Ok(false);
+        }
+        if !self.can_rename() || !other.can_rename() {
+            return Ok(ours.replacen("s3a:", "s3:", 1) == theirs.replacen("s3a:", "s3:", 1));
         }
         // Two names may be those of one cluster.
         Ok(ours == theirs || Self::new(self.store.clone(), &other.path).exists()?)
@@ -207,6 +233,17 @@ impl Location {
         Ok(entries)
     }
 
+    /// The paths of the files at any depth, in order; none if there is no such folder.
+    pub fn files_under(&self) -> Result<Vec<String>> {
+        let paths = self
+            .store
+            .files_under(&self.path)
+            .map_err(self.failure("list"));
+        let mut paths = if_found(paths)?.unwrap_or_default();
+        paths.sort();
+        Ok(paths)
+    }
+
     pub fn is_folder(&self) -> Result<bool> {
         self.store
             .is_folder(&self.path)
@@ -234,10 +271,20 @@ impl Location {
 
     /// Creates the file with these bytes, and makes them durable.
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
-        let mut sink = self.create()?;
-        sink.write_all(bytes)
-            .and_then(|()| sink.finish())
+        self.store
+            .write(&self.path, bytes)
             .map_err(self.failure("write"))
+    }
+
+    /// False if it had to be absent and is not.
+    pub(super) fn put(&self, bytes: &[u8], put: Put) -> Result<bool> {
+        unless_taken(self.store.put(&self.path, bytes, put)).map_err(self.failure("write"))
+    }
+
+    pub(super) fn copy(&self, to: &Self) -> Result<()> {
+        self.store
+            .copy(&self.path, &to.path)
+            .map_err(to.failure("write"))
     }
 
     /// Creates the file with all of a source's bytes, which may be another store's, and makes them
@@ -267,16 +314,20 @@ impl Location {
             .map_err(self.failure("append to"))
     }
 
+    /// An object store cannot, and has no folders of its own either.
+    pub fn can_rename(&self) -> bool {
+        self.store.can_rename()
+    }
+
     pub fn rename(&self, to: &Self) -> Result<()> {
         self.store
             .rename(&self.path, &to.path)
             .map_err(self.failure("move"))
     }
 
-    pub fn claim(&self, to: &Self) -> Result<()> {
-        self.store
-            .claim(&self.path, &to.path)
-            .map_err(to.failure("create"))
+    /// False if the name is taken.
+    pub fn claim(&self, to: &Self) -> Result<bool> {
+        unless_taken(self.store.claim(&self.path, &to.path)).map_err(to.failure("create"))
     }
 
     /// Removes the file, if it is there.
@@ -297,6 +348,12 @@ impl Location {
                 .map_err(self.failure("remove")),
         )
         .map(drop)
+    }
+
+    pub fn abort_uploads(&self, is_spent: impl Fn(&str) -> bool) -> Result<()> {
+        self.store
+            .abort_uploads(&self.path, &is_spent)
+            .map_err(self.failure("clean up"))
     }
 
     pub fn create_folder(&self) -> Result<()> {
@@ -335,6 +392,13 @@ impl Location {
             }
             context.sleep(std::time::Duration::from_millis(50))?;
         }
+    }
+}
+
+fn unless_taken(outcome: io::Result<()>) -> io::Result<bool> {
+    match outcome {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        outcome => outcome.map(|()| true),
     }
 }
 

@@ -1,10 +1,13 @@
 //! Where files live. Every store gives the same few operations, and all that lalian promises rests
 //! on them alone.
 
+mod draft;
 mod hdfs;
 mod local;
 mod location;
+mod object;
 mod source;
+mod transfer;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -13,7 +16,8 @@ use std::sync::Arc;
 pub use self::hdfs::HdfsSettings;
 pub use self::local::LocalFile;
 pub use self::location::{Location, if_found};
-pub use self::source::{ByteSource, SourceReader};
+pub use self::source::{ByteSource, ReadAhead, SourceReader};
+pub use self::transfer::{SUCCESS, Transfer};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Entry {
@@ -44,6 +48,14 @@ pub enum Locking {
     Unsupported,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Put {
+    IfAbsent,
+    Over,
+}
+
+/// A store makes a file appear whole either by [`Self::rename`] and [`Self::claim`], or by
+/// [`Self::put`].
 pub trait Store: Send + Sync {
     /// What stands before a path in messages and DDL.
     fn prefix(&self) -> &str {
@@ -62,12 +74,43 @@ pub trait Store: Send + Sync {
 
     fn list(&self, folder: &str) -> io::Result<Vec<Entry>>;
 
+    /// The paths of the files at any depth, counted from the folder.
+    fn files_under(&self, folder: &str) -> io::Result<Vec<String>> {
+        let mut paths = Vec::new();
+        for Entry { name, is_folder } in self.list(folder)? {
+            if is_folder {
+                let inner = self.files_under(&format!("{folder}/{name}"))?;
+                paths.extend(inner.iter().map(|path| format!("{name}/{path}")));
+            } else {
+                paths.push(name);
+            }
+        }
+        Ok(paths)
+    }
+
     fn is_folder(&self, path: &str) -> io::Result<bool>;
 
     fn open(&self, path: &str) -> io::Result<Arc<dyn ByteSource>>;
 
-    /// A new file. An existing one is an error.
+    /// A new file, under a name that is free.
     fn create(&self, path: &str) -> io::Result<Box<dyn Sink>>;
+
+    /// A new, finished file of these bytes.
+    fn write(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
+        let mut sink = self.create(path)?;
+        sink.write_all(bytes)?;
+        sink.finish()
+    }
+
+    /// Makes a file appear whole.
+    fn put(&self, _path: &str, _bytes: &[u8], _put: Put) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// Copies a file over any other, in a store that cannot rename it.
+    fn copy(&self, _from: &str, _to: &str) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
 
     /// A new, finished file of another's first `kept` bytes and then `tail`, by the store's
     /// cheapest means.
@@ -90,16 +133,29 @@ pub trait Store: Send + Sync {
         Err(io::ErrorKind::Unsupported.into())
     }
 
+    fn can_rename(&self) -> bool {
+        false
+    }
+
     /// Moves a file or folder in one step, over any file of that name.
-    fn rename(&self, from: &str, to: &str) -> io::Result<()>;
+    fn rename(&self, _from: &str, _to: &str) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
 
     /// Moves a file in one step, unless the name is taken.
-    fn claim(&self, from: &str, to: &str) -> io::Result<()>;
+    fn claim(&self, _from: &str, _to: &str) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
 
     fn remove(&self, path: &str) -> io::Result<()>;
 
     /// Removes a folder with all that it holds.
     fn remove_folder(&self, folder: &str) -> io::Result<()>;
+
+    /// Gives up the files in a folder that were begun and cannot be seen, by their paths in it.
+    fn abort_uploads(&self, _folder: &str, _is_spent: &dyn Fn(&str) -> bool) -> io::Result<()> {
+        Ok(())
+    }
 
     /// Makes a folder and its parents, durably.
     fn create_folder(&self, folder: &str) -> io::Result<()>;

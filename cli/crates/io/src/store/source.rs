@@ -2,12 +2,19 @@
 
 use std::io::{self, ErrorKind, Read};
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 
+use crate::context::lock;
+
 pub trait ByteSource: Send + Sync {
     fn size(&self) -> u64;
+
+    /// Whether a read costs far more than its bytes.
+    fn is_remote(&self) -> bool {
+        false
+    }
 
     /// Exactly these bytes, or an error.
     fn read(&self, range: Range<u64>) -> io::Result<Bytes>;
@@ -48,6 +55,60 @@ impl Read for SourceReader {
         let taken = self.buffer.split_to(into.len().min(self.buffer.len()));
         into[..taken.len()].copy_from_slice(&taken);
         Ok(taken.len())
+    }
+}
+
+/// A source of which several sections are read side by side, each from its front, as a row group's
+/// columns are. It fetches many pages at a time.
+pub struct ReadAhead {
+    source: Arc<dyn ByteSource>,
+    /// In order, each with where its last fetch began and the bytes of that.
+    sections: Vec<(Range<u64>, Mutex<(u64, Bytes)>)>,
+}
+
+impl ReadAhead {
+    const HELD_BYTES: u64 = 8 << 20;
+    /// The search for a page's header reads this far, even past its column.
+    const OVERRUN: u64 = 8 << 10;
+
+    pub fn over(
+        source: Arc<dyn ByteSource>,
+        sections: impl Iterator<Item = Range<u64>>,
+    ) -> Arc<dyn ByteSource> {
+        if !source.is_remote() {
+            return source;
+        }
+        let mut sections = Vec::from_iter(sections.map(|range| (range, Mutex::default())));
+        sections.sort_by_key(|(range, _)| range.start);
+        Arc::new(Self { source, sections })
+    }
+}
+
+impl ByteSource for ReadAhead {
+    fn size(&self) -> u64 {
+        self.source.size()
+    }
+
+    fn read(&self, range: Range<u64>) -> io::Result<Bytes> {
+        let begun = self
+            .sections
+            .partition_point(|(section, _)| section.start <= range.start);
+        let Some((section, held)) = self.sections[..begun].last() else {
+            return self.source.read(range);
+        };
+        let (start, bytes) = &mut *lock(held);
+        if range.start < *start || range.end > *start + bytes.size() {
+            let share = Self::HELD_BYTES / self.sections.len() as u64;
+            let ahead = range
+                .start
+                .saturating_add(share)
+                .min(section.end.saturating_add(Self::OVERRUN));
+            *bytes = self
+                .source
+                .read(range.start..range.end.max(ahead.min(self.size())))?;
+            *start = range.start;
+        }
+        ByteSource::read(bytes, range.start - *start..range.end - *start)
     }
 }
 

@@ -11,7 +11,7 @@ use toml::de::{DeTable, DeValue, Deserializer, ValueDeserializer};
 use super::Config;
 
 /// The keys of a `[[table]]` that name none of its columns or places.
-const DEFAULTS: [&str; 16] = [
+const DEFAULTS: [&str; 17] = [
     "allow_missing_columns",
     "capture",
     "correction_days",
@@ -22,6 +22,7 @@ const DEFAULTS: [&str; 16] = [
     "in_place",
     "interval",
     "key_scan",
+    "layout",
     "lookback",
     "max_delete",
     "open_end",

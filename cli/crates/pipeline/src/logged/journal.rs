@@ -63,7 +63,10 @@ impl TableJournal {
         let day_of = |shard, image| changes.day_of(shard, image);
         let mut replay = self.journal.replay(loads, &day_of);
         for entries in self.sorter.finish()?.map(Ok) {
-            take(replay.push(entries?)?)?;
+            replay
+                .push(&entries?)?
+                .into_iter()
+                .try_for_each(&mut take)?;
         }
         take(replay.finish()?)
     }

@@ -135,7 +135,7 @@ impl Ods {
             return pending.remove(day);
         }
         self.set_aside(day)?;
-        pending.folder(day).rename(&self.folder(day))?;
+        pending.folder(day).move_folder(&self.folder(day))?;
         self.root.sync_folder()
     }
 
@@ -146,7 +146,7 @@ impl Ods {
         let folder = self.replaced().folder(day);
         folder.create_folder()?;
         let aside = folder.join(&format!("{}-{}", now() / 1_000_000, unique_id()));
-        self.folder(day).rename(&aside)?;
+        self.folder(day).move_folder(&aside)?;
         // Some readers search subfolders for Parquet files.
         for entry in aside
             .list()?
@@ -155,7 +155,7 @@ impl Ods {
         {
             aside
                 .join(&entry.name)
-                .rename(&aside.join(&format!("{}.replaced", entry.name)))?;
+                .move_file(&aside.join(&format!("{}.replaced", entry.name)))?;
         }
         Ok(())
     }
@@ -178,10 +178,7 @@ impl Ods {
 
     /// Hides the day first, so that no half of it is ever taken for the whole.
     fn remove(&self, day: Day) -> Result<()> {
-        let expired = self.root.join(EXPIRED);
-        expired.remove_folder()?;
-        self.folder(day).rename(&expired)?;
-        expired.remove_folder()
+        self.folder(day).discard_folder(&self.root.join(EXPIRED))
     }
 
     pub(crate) fn mark_unverified(&self, day: Day) -> Result<()> {

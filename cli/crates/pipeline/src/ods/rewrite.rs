@@ -152,7 +152,7 @@ fn publish_drafts(day: &Location) -> Result<()> {
         for entry in drafts.list()? {
             if let Some(path) = entry.name.strip_suffix(SUFFIX) {
                 let place = day.join(&path.replace('+', "/"));
-                drafts.join(&entry.name).rename(&place)?;
+                drafts.join(&entry.name).move_file(&place)?;
                 place.parent().sync_folder()?;
             }
         }

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use lalian_core::engine::table::{Approximation, Ledger};
+use lalian_core::engine::table::{Approximation, Layout, Ledger};
 use lalian_core::{Error, Result, error, refuse};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -14,7 +14,8 @@ use crate::folder::Folder;
 const FORMAT: u32 = 2;
 
 /// The features that this release knows. Whatever a table gains within format 2 gets a name here.
-const KNOWN_FEATURES: &[&str] = &[UNLOGGED_DAYS];
+const KNOWN_FEATURES: &[&str] = &[LAKE, UNLOGGED_DAYS];
+const LAKE: &str = "lake";
 const UNLOGGED_DAYS: &str = "unlogged_days";
 
 /// What a table uses that not every release of its format knows.
@@ -30,6 +31,9 @@ pub struct Features {
 impl Features {
     pub fn of(ledger: &Ledger) -> Self {
         let mut features = Self::default();
+        if ledger.spec.layout == Layout::Lake {
+            features.readers.push(LAKE.to_owned());
+        }
         let mut loads = ledger.loads.values();
         if loads.any(|load| load.approximate.contains(&Approximation::Unlogged)) {
             features.readers.push(UNLOGGED_DAYS.to_owned());

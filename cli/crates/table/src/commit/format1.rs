@@ -7,14 +7,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lalian_core::engine::table::{
-    Approximation, ColumnId, END_ID, Horizon, Ledger, LoadRecord, TableSpec,
+    Approximation, ColumnId, END_ID, Horizon, Layout, Ledger, LoadRecord, TableSpec,
 };
 use lalian_core::{Counts, Day, Kind};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
-use super::{Commit, Features, FileEntry, FileLayout};
+use super::{Commit, Features, FileEntry};
 
 #[derive(Deserialize)]
 struct OldCommit {
@@ -97,8 +97,9 @@ pub(super) fn read_commit(text: &str) -> serde_json::Result<Commit> {
         writer,
         features: Features::default(),
         command: None,
+        is_compaction: false,
         ledger,
-        file_layout: FileLayout::Folder,
+        file_layout: Layout::Folder,
         files,
         retired,
         kept: Vec::new(),

@@ -8,14 +8,15 @@ mod soundness;
 use std::collections::BTreeSet;
 
 use lalian_core::engine::merge::{Operation, count_versions};
-use lalian_core::engine::table::{FileKind, FileStatistics, Ledger};
+use lalian_core::engine::table::{FileKind, FileStatistics, Layout, Ledger};
 use lalian_core::engine::terms::Control;
-use lalian_core::{Day, Error, Result, choice, error, refuse};
+use lalian_core::{Day, Error, Result, error, refuse};
 use serde::{Deserialize, Serialize};
 
 pub use self::encoding::Features;
 pub use self::retention::{KeptFile, kept_after};
-use crate::folder::{Folder, commit_of};
+use crate::folder::{Folder, commit_of, is_of_lake};
+use crate::lake::ColumnStatistics;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Commit {
@@ -25,8 +26,12 @@ pub struct Commit {
     pub features: Features,
     /// Format 1 did not keep it.
     pub command: Option<Command>,
+    /// It has the rows of the commit before, in other files.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_compaction: bool,
     pub ledger: Ledger,
-    pub file_layout: FileLayout,
+    /// As in the ledger. The first releases of this format look for it here.
+    pub file_layout: Layout,
     pub files: Vec<FileEntry>,
     /// The files of the commit before that this one replaces.
     pub retired: Vec<String>,
@@ -55,15 +60,6 @@ pub struct Command {
     pub is_final: bool,
 }
 
-choice! {
-    /// Where files lie, and how other engines are shown a commit.
-    #[derive(Default)]
-    pub enum FileLayout {
-        #[default]
-        Folder = "folder",
-    }
-}
-
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileEntry {
     pub name: String,
@@ -75,6 +71,9 @@ pub struct FileEntry {
     /// A table with no rows keeps one empty file, so that other engines find its columns.
     #[serde(rename = "outline")]
     pub statistics: Option<FileStatistics>,
+    /// What a lake table's logs say of the file.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub columns: Vec<ColumnStatistics>,
     /// Bytes that this commit appends to the file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tail: Option<StagedTail>,
@@ -118,6 +117,21 @@ impl Commit {
         }
     }
 
+    pub fn is_lake(&self) -> bool {
+        self.ledger.spec.layout == Layout::Lake
+    }
+
+    /// The replaced files that it names, whether they stay or not.
+    pub fn replaced(&self) -> impl Iterator<Item = &String> {
+        self.retired
+            .iter()
+            .chain(self.kept.iter().map(|file| &file.name))
+    }
+
+    pub fn was_lake(&self) -> bool {
+        self.replaced().any(|name| is_of_lake(name))
+    }
+
     pub fn is_final(&self) -> bool {
         self.command
             .as_ref()
@@ -137,7 +151,11 @@ impl Commit {
     pub fn latest(folder: &Folder) -> Result<Option<Self>> {
         // Listed first, so that every published file's commit is there by the time the commits are
         // listed.
-        let published = [folder.root.list()?, folder.notes().list()?].concat();
+        let published = if folder.can_move_files() {
+            [folder.root.list()?, folder.notes().list()?].concat()
+        } else {
+            Vec::new()
+        };
         let numbers = folder
             .commits()
             .list()?

@@ -49,7 +49,7 @@ impl Commit {
         } in &self.files
         {
             require(
-                name.starts_with(Purpose::Rows(entry.kind()).prefix()),
+                name.starts_with(Purpose::Rows(entry.kind(), self.ledger.spec.layout).prefix()),
                 "a file is of the wrong kind",
             )?;
             statistics

@@ -8,7 +8,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::DataType;
 use lalian_core::engine::column::ColumnType;
 use lalian_core::engine::read::DayFilter;
-use lalian_core::engine::table::{Column, TableSpec};
+use lalian_core::engine::table::{Column, Layout, TableSpec};
 use lalian_core::engine::terms::Control;
 use lalian_core::{Day, Result, error, refuse};
 use lalian_io::context::Context;
@@ -110,6 +110,7 @@ impl Description {
             address: folder.address()?,
             stored: self.stored,
             partitioned_by,
+            layout: Layout::Folder,
         })
     }
 }
@@ -183,7 +184,7 @@ impl Export {
         let Some(earlier) = Description::read(destination)? else {
             return Ok(false);
         };
-        for path in files_under(destination, "")? {
+        for path in destination.files_under()? {
             if path != DESCRIPTION && earlier.has_written(&path) {
                 destination.join(&path).remove()?;
             }
@@ -211,10 +212,7 @@ impl Export {
                 .as_ref()
                 .is_some_and(|earlier| earlier.has_written(path))
         };
-        if let Some(path) = files_under(destination, "")?
-            .iter()
-            .find(|path| !is_own(path))
-        {
+        if let Some(path) = destination.files_under()?.iter().find(|path| !is_own(path)) {
             refuse!(
                 Options,
                 "{destination} holds {path}, which is of no earlier export",
@@ -308,18 +306,4 @@ impl Export {
         )?;
         staging.replace_folder().map(|()| exported)
     }
-}
-
-/// The paths of the files under a folder, each after `prefix`.
-fn files_under(folder: &Location, prefix: &str) -> Result<Vec<String>> {
-    let mut paths = Vec::new();
-    for entry in folder.list()? {
-        let path = format!("{prefix}{}", entry.name);
-        if entry.is_folder {
-            paths.extend(files_under(&folder.join(&entry.name), &format!("{path}/"))?);
-        } else {
-            paths.push(path);
-        }
-    }
-    Ok(paths)
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use lalian_core::engine::column::ColumnType;
-use lalian_core::engine::table::{Column, folded};
+use lalian_core::engine::table::{Column, Layout, folded};
 use lalian_core::engine::terms::{Control, Terms};
 use serde::{Deserialize, Serialize};
 
@@ -39,6 +39,7 @@ pub struct External {
     pub stored: StorageFormat,
     /// The column by which subfolders are named, as in `dt=2026-03-01`.
     pub partitioned_by: Option<String>,
+    pub layout: Layout,
 }
 
 impl External {
@@ -52,6 +53,19 @@ impl External {
 
     /// What keeps this engine from reading the files, if anything does.
     pub fn warning(&self, dialect: Dialect, terms: Terms) -> Option<String> {
+        if dialect.is_mysql_like() {
+            return Some(format!(
+                "the SQL for {dialect} follows its manual and is untested; add the store's credentials to it"
+            ));
+        }
+        if self.layout == Layout::Lake {
+            return (dialect == Dialect::Hive).then(|| {
+                format!(
+                    "only Hive 4 reads a lake table such as {}; for an older one, export it",
+                    self.name
+                )
+            });
+        }
         let is_parquet = matches!(
             self.stored,
             StorageFormat::Parquet | StorageFormat::HiveParquet
@@ -82,7 +96,7 @@ impl External {
         })
     }
 
-    fn column_type(&self, column: &Column, dialect: Dialect) -> String {
+    pub(super) fn column_type(&self, column: &Column, dialect: Dialect) -> String {
         match (column.ty, self.stored) {
             (ColumnType::Timestamp, StorageFormat::Parquet) if dialect == Dialect::Spark => {
                 "timestamp_ntz".to_owned()
@@ -132,7 +146,19 @@ impl External {
         })
     }
 
+    /// As Trino's procedures take them.
+    pub(super) fn schema_and_table(&self, dialect: Dialect) -> String {
+        let (schema, name) = self
+            .name
+            .rsplit_once('.')
+            .unwrap_or(("default", &self.name));
+        format!("{}, {}", dialect.text(schema), dialect.text(name))
+    }
+
     pub fn create(&self, dialect: Dialect) -> Statement {
+        if self.layout == Layout::Lake {
+            return self.statement("create_table", self.register(dialect));
+        }
         let table = dialect.table(&self.name);
         let address = dialect.text(&self.address);
         let mut columns: Vec<_> = self
@@ -151,10 +177,7 @@ impl External {
         let columns = columns.join(",\n  ");
         let comment = comment("\n", &self.comments.table, dialect);
         let sql = match dialect {
-            Dialect::Duckdb => format!(
-                "create or replace view {table} as\nselect * from {}",
-                self.duckdb_source()
-            ),
+            _ if dialect.has_views() => self.view_of_files(dialect),
             Dialect::Trino => {
                 let partition = partition
                     .map(|name| format!(", partitioned_by = array[{}]", dialect.text(&name)))
@@ -229,49 +252,6 @@ impl External {
         }
     }
 
-    fn duckdb_source(&self) -> String {
-        let text = |text: &str| Dialect::Duckdb.text(text);
-        let folder: String = self
-            .address
-            .trim_start_matches("file://")
-            .chars()
-            .map(|c| {
-                if "*?[".contains(c) {
-                    format!("[{c}]")
-                } else {
-                    c.into()
-                }
-            })
-            .collect();
-        let (folders, partitions) = match &self.partitioned_by {
-            Some(name) => (
-                format!("/{name}=*"),
-                "hive_partitioning = true, hive_types_autocast = false",
-            ),
-            None => (String::new(), "hive_partitioning = false"),
-        };
-        let StorageFormat::Text { delimiter, .. } = self.stored else {
-            return format!(
-                "read_parquet({}, union_by_name = true, {partitions})",
-                text(&format!("{folder}{folders}/*.parquet"))
-            );
-        };
-        let columns = self.columns.iter().map(|column| {
-            format!(
-                "{}: {}",
-                text(&column.name),
-                text(&self.column_type(column, Dialect::Duckdb))
-            )
-        });
-        format!(
-            "read_csv({}, delim = {}, header = false, quote = '', escape = '', nullstr = '\\N', \
-             auto_detect = false, null_padding = true, {partitions},\n  columns = {{{}}})",
-            text(&format!("{folder}{folders}/part-*")),
-            text(&delimiter.to_string()),
-            columns.collect::<Vec<_>>().join(", ")
-        )
-    }
-
     /// Statements that add and drop partitions, each given as its value and the name of its folder.
     pub fn partitions(
         &self,
@@ -294,19 +274,12 @@ impl External {
             )
         };
         match dialect {
-            Dialect::Duckdb => Vec::new(),
+            _ if dialect.has_views() => Vec::new(),
             Dialect::Trino => {
-                let (schema, name) = self
-                    .name
-                    .rsplit_once('.')
-                    .unwrap_or(("default", &self.name));
+                let table = self.schema_and_table(dialect);
                 vec![self.statement(
                     "add_partition",
-                    format!(
-                        "call system.sync_partition_metadata({}, {}, 'FULL')",
-                        dialect.text(schema),
-                        dialect.text(name)
-                    ),
+                    format!("call system.sync_partition_metadata({table}, 'FULL')"),
                 )]
             }
             _ => {
@@ -334,6 +307,9 @@ impl External {
     /// Statements that bring a table that was created with other columns up to date, unless it must
     /// be created anew.
     pub fn alter(&self, before: &[Column], dialect: Dialect) -> Option<Vec<Statement>> {
+        if self.layout == Layout::Lake && !dialect.has_views() {
+            return Some(Vec::new());
+        }
         let table = dialect.table(&self.name);
         let stays = |old: &Column| {
             self.columns
@@ -378,18 +354,16 @@ impl External {
 
     /// Dropping an external table leaves its files.
     pub fn drop(&self, dialect: Dialect) -> Statement {
-        self.statement(
-            "drop_table",
-            format!(
-                "drop {} if exists {}",
-                if dialect == Dialect::Duckdb {
-                    "view"
-                } else {
-                    "table"
-                },
-                dialect.table(&self.name)
+        let table = dialect.table(&self.name);
+        let sql = match (dialect, self.layout) {
+            _ if dialect.has_views() => format!("drop view if exists {table}"),
+            (Dialect::Trino, Layout::Lake) => format!(
+                "call system.unregister_table({})",
+                self.schema_and_table(dialect)
             ),
-        )
+            _ => format!("drop table if exists {table}"),
+        };
+        self.statement("drop_table", sql)
     }
 
     /// Makes an engine that caches file lists read them again. Hive keeps none, and has no such
@@ -402,7 +376,7 @@ impl External {
                 "-- Spark and Impala cache file lists, and need: {}",
                 sql.replace(char::is_control, " ")
             )),
-            Dialect::Trino | Dialect::Duckdb => None,
+            Dialect::Trino | Dialect::Duckdb | Dialect::Starrocks | Dialect::Doris => None,
         }
         .map(|sql| self.statement("refresh", sql))
     }

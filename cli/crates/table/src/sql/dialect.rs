@@ -11,6 +11,8 @@ lalian_core::choice! {
         Spark = "spark",
         Trino = "trino",
         Duckdb = "duckdb",
+        Starrocks = "starrocks",
+        Doris = "doris",
     }
 }
 
@@ -19,8 +21,21 @@ impl Dialect {
         matches!(self, Self::Hive | Self::Spark)
     }
 
+    pub(super) fn is_mysql_like(self) -> bool {
+        matches!(self, Self::Starrocks | Self::Doris)
+    }
+
+    /// Whether it reads files through a view, and has no table over them.
+    pub(super) fn has_views(self) -> bool {
+        self == Self::Duckdb || self.is_mysql_like()
+    }
+
     pub fn name(self, name: &str) -> String {
-        let quote = if self.is_hive_like() { "`" } else { "\"" };
+        let quote = if self.is_hive_like() || self.is_mysql_like() {
+            "`"
+        } else {
+            "\""
+        };
         format!("{quote}{}{quote}", name.replace(quote, &quote.repeat(2)))
     }
 
@@ -33,6 +48,9 @@ impl Dialect {
     }
 
     pub fn text(self, text: &str) -> String {
+        if self.is_mysql_like() {
+            return format!("'{}'", text.replace('\\', "\\\\").replace('\'', "\\'"));
+        }
         if !self.is_hive_like() {
             return format!("'{}'", text.replace('\'', "''"));
         }
@@ -46,10 +64,19 @@ impl Dialect {
         format!("'{}'", escaped.collect::<String>())
     }
 
+    /// As in `'format' = 'parquet', …`.
+    pub(super) fn settings(self, settings: &[(&str, &str)]) -> String {
+        let pairs = settings
+            .iter()
+            .map(|(name, value)| format!("'{name}' = {}", self.text(value)));
+        Vec::from_iter(pairs).join(", ")
+    }
+
     pub fn column_type(self, ty: ColumnType) -> String {
         match (ty, self) {
             (ColumnType::String | ColumnType::Void, Self::Trino | Self::Duckdb) => "varchar".into(),
             (ColumnType::Void, _) => "string".into(),
+            (ColumnType::Timestamp, Self::Starrocks | Self::Doris) => "datetime".into(),
             (ColumnType::Binary, Self::Trino) => "varbinary".into(),
             (ColumnType::Float, Self::Trino) => "real".into(),
             _ => ty.to_string(),
@@ -58,7 +85,10 @@ impl Dialect {
 
     /// The day of a timestamp, in the type and spelling of a table's interval columns.
     pub fn day_of(self, time: &str, format: DayFormat) -> String {
-        let time = format!("cast({time} as timestamp)");
+        let time = format!(
+            "cast({time} as {})",
+            self.column_type(ColumnType::Timestamp)
+        );
         let pattern = if format == DayFormat::Compact {
             "%Y%m%d"
         } else {
@@ -67,7 +97,9 @@ impl Dialect {
         match (format, self) {
             (DayFormat::Date, _) => format!("cast({time} as date)"),
             (_, Self::Hive | Self::Spark) => format!("date_format({time}, '{format}')"),
-            (_, Self::Trino) => format!("date_format({time}, '{pattern}')"),
+            (_, Self::Trino | Self::Starrocks | Self::Doris) => {
+                format!("date_format({time}, '{pattern}')")
+            }
             (_, Self::Duckdb) => format!("strftime({time}, '{pattern}')"),
         }
     }

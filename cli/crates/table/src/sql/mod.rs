@@ -2,7 +2,9 @@
 
 pub mod ddl;
 mod dialect;
+mod lake;
 pub mod queries;
+mod views;
 
 use serde::Serialize;
 

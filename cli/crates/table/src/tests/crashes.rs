@@ -38,6 +38,17 @@ pub fn two_days(context: &Context) -> FaultyStore {
     store
 }
 
+fn convert(table: &Table, layout: &str) -> Result<()> {
+    let alteration = serde_json::from_value(json!({"layout": layout})).unwrap();
+    table.alter(&alteration, false).map(drop)
+}
+
+pub fn two_days_in_a_lake(context: &Context) -> FaultyStore {
+    let store = two_days(context);
+    convert(&table_in(&store, context), "lake").unwrap();
+    store
+}
+
 struct Trial<'a> {
     context: &'a Context,
     command: &'a dyn Fn(&Table) -> Result<()>,
@@ -274,6 +285,17 @@ fn an_erasure_that_is_killed_is_finished_by_running_it_again() {
             assert!(!store.holds("someone"), "{fault:?} at step {step}");
         }
     }
+}
+
+#[test]
+fn a_merge_into_a_lake_table_is_all_or_nothing() {
+    is_all_or_nothing(two_days_in_a_lake, |table| merge(table, 2, "id,v 1,b 2,c 6,b"));
+}
+
+#[test]
+fn a_change_of_layout_is_all_or_nothing() {
+    is_all_or_nothing(two_days, |table| convert(table, "lake"));
+    is_all_or_nothing(two_days_in_a_lake, |table| convert(table, "folder"));
 }
 
 #[test]

@@ -260,6 +260,10 @@ impl Store for FaultyStore {
         self.sync(content)
     }
 
+    fn can_rename(&self) -> bool {
+        true
+    }
+
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
         self.step(|disk| {
             disk.content(from).map(|content| {
@@ -290,8 +294,14 @@ impl Store for FaultyStore {
         })
     }
 
-    fn remove_folder(&self, _: &str) -> io::Result<()> {
-        Err(io::Error::other("a table never removes a folder"))
+    fn remove_folder(&self, folder: &str) -> io::Result<()> {
+        self.step(|disk| {
+            let is_empty = disk.names.keys().all(|path| folder_of(path) != folder);
+            assert!(is_empty, "a table removes only empty folders");
+            disk.persist(|change| change.iter().any(|(path, _)| folder_of(path) == folder));
+            disk.folders.retain(|path| path != folder);
+            Ok(())
+        })
     }
 
     fn create_folder(&self, folder: &str) -> io::Result<()> {

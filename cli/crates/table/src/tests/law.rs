@@ -8,9 +8,10 @@ use lalian_core::{Day, Log};
 use self::model::{Model, Subject};
 use super::*;
 
-/// A table that is written in place or not, on its cluster or not, and compacted, at random.
+/// A table of either layout that is written in place or not, on its cluster or not, and compacted, at random.
 struct OnDisk {
     table: Table,
+    is_lake: bool,
     random: Rng,
 }
 
@@ -18,6 +19,8 @@ impl Subject for OnDisk {
     fn merge(&mut self, csv: &str, merge: &Merge, options: &Options) -> Result<()> {
         self.table = as_new_command(&self.table);
         self.table.in_place = self.random.bool();
+        let options = &mut options.clone();
+        options.layout = self.is_lake.then(|| "lake".into());
         let mut table = self.table.clone();
         table.cluster.take_if(|_| self.random.u8(..4) == 0);
         if table.cluster.is_some() {
@@ -82,6 +85,7 @@ fn run(seed: u64, table: Table) {
     Model::new(seed, 30).run(
         &mut OnDisk {
             table,
+            is_lake: seed.is_multiple_of(4),
             random: Rng::with_seed(seed),
         },
         14,

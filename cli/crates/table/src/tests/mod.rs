@@ -95,13 +95,28 @@ fn state(table: &Table) -> Option<String> {
         Err(error) if error.code() == Code::NotFound => None,
         ledger => Some(format!(
             "{:?}\n{}",
-            ledger.unwrap().log(),
+            ledger.map(|ledger| (ledger.log(), ledger.spec.layout)).unwrap(),
             all_rows(table).unwrap()
         )),
     }
 }
 
-/// The sorted lines that an engine finds in `*.parquet`, unless it fails.
+/// The files of the last version in Delta's log if there is one, and else `*.parquet`.
+fn files_seen_from_outside(folder: &Location) -> Vec<String> {
+    let log = folder.join("_delta_log");
+    let mut versions = log.list().unwrap().into_iter();
+    let Some(last) = versions.rfind(|entry| entry.name.ends_with(".json")) else {
+        let names = folder.list().unwrap().into_iter().map(|entry| entry.name);
+        return names.filter(|name| name.ends_with(".parquet")).collect();
+    };
+    let actions = log.join(&last.name).read().unwrap();
+    let mut actions = serde_json::Deserializer::from_slice(&actions).into_iter::<serde_json::Value>();
+    let first = actions.next().unwrap().unwrap();
+    let names = first["commitInfo"]["lalian"]["files"].as_array().unwrap();
+    names.iter().map(|name| format!("data/{}.parquet", name.as_str().unwrap())).collect()
+}
+
+/// The sorted lines that an engine finds, unless it fails.
 fn seen_from_outside(table: &Table) -> Option<Vec<String>> {
     let opener = Opener {
         options: &InputOptions::default(),
@@ -109,15 +124,9 @@ fn seen_from_outside(table: &Table) -> Option<Vec<String>> {
         partition_column: None,
     };
     let mut csv = String::new();
-    for entry in table
-        .location()
-        .list()
-        .unwrap()
-        .iter()
-        .filter(|entry| entry.name.ends_with(".parquet"))
-    {
+    for name in files_seen_from_outside(table.location()) {
         let rows = opener
-            .open_location(&table.location().join(&entry.name))
+            .open_location(&table.location().join(&name))
             .and_then(|input| input.into_rows())
             .ok()?;
         rows.batches

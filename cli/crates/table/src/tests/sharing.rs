@@ -4,7 +4,7 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::crashes::{in_place, merge, two_days};
+use super::crashes::{in_place, merge, two_days, two_days_in_a_lake};
 use super::*;
 
 /// Runs `first` once for each of its steps, with `second` run whole before that step.
@@ -14,7 +14,7 @@ fn interleave<A, B: Send + 'static>(
     judge: impl Fn(&Table, A, B),
 ) {
     let context = narrow_context(200);
-    let start = two_days(&context);
+    for start in [two_days(&context), two_days_in_a_lake(&context)] {
     let alone = start.copy(None);
     first(&table_in(&alone, &context));
     for step in 0..alone.steps() {
@@ -37,6 +37,7 @@ fn interleave<A, B: Send + 'static>(
             .zip([result])
             .for_each(|(outcome, result)| judge(&table_in(&store, &context), result, outcome));
     }
+}
 }
 
 const FOURTH: &str = "id,v 1,d 2,d 6,d";
