@@ -6,7 +6,7 @@ from functools import cache
 
 import pytest
 
-pytest.register_assert_rewrite("support", "warehouse.imports", "lake.faults")
+pytest.register_assert_rewrite("support", "warehouse.imports", "warehouse.queries", "warehouse.twins", "lake.faults")
 
 from support import servers, tutorial
 from support.calendar import FIRST_MOMENT, ORDERS, ROW_FORMAT, Calendar, grant_the_log

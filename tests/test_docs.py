@@ -19,6 +19,7 @@ RUN = [
     "README.zh-CN.md",
     "docs/changing-a-table.md",
     "docs/input.md",
+    "docs/lake.md",
     "docs/migrating.md",
     "docs/table-format.md",
     "docs/zipper-tables.md",

@@ -1,12 +1,12 @@
 """The npm package's examples, on real servers. `tests/run node` builds the package first."""
 
 import json
-import os
 import subprocess
 
 import pytest
 
 from support import tutorial
+from support.lake import LakeTable
 from support.pipeline import ORDERS
 from support.runner import CHECKOUT, finish
 from support.servers import PASSWORD
@@ -20,7 +20,7 @@ DAY, NEXT_DAY = "2026-03-01", "2026-03-02"
 def example(lalian, server):
     def run(name, *arguments, code=0):
         # East of Greenwich, a DATE that became a Date would move to the day before.
-        env = os.environ | {"MYSQL_PWD": PASSWORD, "MYSQL_CA": str(server.ca), "TZ": "Asia/Shanghai"}
+        env = lalian.environment() | {"MYSQL_PWD": PASSWORD, "MYSQL_CA": str(server.ca), "TZ": "Asia/Shanghai"}
         command = ["node", CHECKOUT / "node/examples" / name, *arguments]
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
         outcome = finish(subprocess.Popen(command, cwd=lalian.folder, env=env, **pipes))
@@ -36,6 +36,14 @@ def test_mysql2_stream_builds_the_tutorials_table(example, database, table):
         database.put("user_order", [[cell or None for cell in line.split(",")] for line in tutorial.changes(day)])
         example("mysql-snapshot.mjs", database.url(), "user_order", table.path, day)
     assert table.shown("--all") == tutorial.ZIPPER
+
+
+def test_a_table_in_a_bucket_is_a_lake_table(lalian, example, source, bucket):
+    table = LakeTable(lalian, "dw/zip", bucket)
+    example("mysql-snapshot.mjs", source.url(), "orders", table.path, DAY)
+    source.execute("update orders set status = 'paid'")
+    example("mysql-snapshot.mjs", source.url(), "orders", table.path, NEXT_DAY)
+    assert table.lines("status, end_time") == ["paid,9999-12-31", f"unpaid,{DAY}"]
 
 
 def test_mysql2_options_keep_values_exact(example, database, table):

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bench import report
-from bench.parts import alter, binlog, chart, extract, history, memory, merge, night, snapshot, spark, year
+from bench.parts import alter, binlog, chart, extract, history, lake, memory, merge, night, snapshot, spark, year
 from bench.settings import PEERS, BenchError, Settings, say
 from bench.workload import SHAPES
 from support.runner import BINARY
@@ -26,6 +26,8 @@ PARTS: dict[str, Callable[[Settings], None]] = {
     "night": night.run,
     "binlog": binlog.run,
     "binlog-memory": binlog.within_memory,
+    "s3": lake.on_s3,
+    "lake-open": lake.opening,
     "spark": spark.run,
     "chart": chart.run,
 }
@@ -93,6 +95,7 @@ def main() -> None:
             "mysql": {"extract", "night", "binlog", "binlog-memory"} & set(parts),
             "debezium": "binlog" in parts and "debezium" in options["peers"],
             "hdfs": "spark" in parts,
+            "minio": "s3" in parts,
         }
         print(*(name for name in needs if needs[name]))
         return

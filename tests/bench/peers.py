@@ -11,6 +11,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -110,6 +111,33 @@ def delta_rs_merge(table: str, delta: str) -> None:
         for name, value in (("start_time", DAY), ("end_time", OPEN_END)):
             changes = changes.append_column(name, pa.repeat(value, len(changes)))
         write_deltalake(target, changes, mode="append")
+
+
+def delta_rs_open(table: str) -> None:
+    from deltalake import DeltaTable
+
+    with _timed():
+        DeltaTable(table).file_uris()
+
+
+def pyiceberg_open(table: str) -> None:
+    from pyiceberg.table import StaticTable
+
+    with _timed():
+        list(StaticTable.from_metadata(table).scan().plan_files())
+
+
+def s3_copy(bucket: str, *keys: str) -> None:
+    """The server does all the work."""
+    import boto3
+
+    client = boto3.client("s3")
+    with _timed(), ThreadPoolExecutor(8) as pool:
+        list(
+            pool.map(
+                lambda key: client.copy_object(Bucket=bucket, Key=f"copy/{key}", CopySource=f"{bucket}/{key}"), keys
+            )
+        )
 
 
 def spark_merge(table: str, delta: str, out: str) -> None:

@@ -50,13 +50,16 @@ class Rivals:
 
         return self._checked("DuckDB in its own file", turn)
 
-    def delta_rs(self) -> Contender:
+    def delta_table(self) -> Path:
         def create(folder: Path) -> None:
             # Files about as large as lalian's, so that a merge can skip as many.
             write_deltalake(folder, pq.read_table(self._parquet_table()), target_file_size=32 << 20)
 
+        return cached(self.workload.folder / "zipper.delta", create)
+
+    def delta_rs(self) -> Contender:
         def turn() -> tuple[Cost, Digest]:
-            clone(cached(self.workload.folder / "zipper.delta", create), self.settings.out)
+            clone(self.delta_table(), self.settings.out)
             cost = peer(self.settings, "delta_rs_merge", self.settings.out, self.load)
             live = [self.settings.out / Path(uri).name for uri in DeltaTable(self.settings.out).file_uris()]
             return cost, self.oracle.of_files(live)

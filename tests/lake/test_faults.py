@@ -60,8 +60,7 @@ def test_a_first_load_that_is_killed_can_be_run_again(lalian, on_s3, bucket, gat
 def test_an_upload_that_was_left_unfinished_is_given_up(lalian, on_s3, bucket, gateway):
     on_s3.merge(D1, heavy_load(lalian.folder, 9000), "--key", "id")
     theirs = [f"dw/{name}" for name in ("zip/data/theirs.parquet", "zipped/data/rows-000001-0123456789ab-0000.parquet")]
-    for key in theirs:
-        bucket.client.create_multipart_upload(Bucket=bucket.name, Key=key)
+    uploads = {key: bucket.client.create_multipart_upload(Bucket=bucket.name, Key=key)["UploadId"] for key in theirs}
     gateway.answer = lambda request: process.kill() if "partNumber=2" in request.target else gateway.forward(request)
     process = lalian.start(*on_s3.merge_command(D2, ["id,v", "1,b"]))
     finish(process)
@@ -70,6 +69,9 @@ def test_an_upload_that_was_left_unfinished_is_given_up(lalian, on_s3, bucket, g
     gateway.answer = gateway.forward
     on_s3.merge(D2, ["id,v", "1,b"])
     assert sorted(bucket.unfinished_uploads()) == theirs
+    # MinIO would list them for other buckets too.
+    for key, upload in uploads.items():
+        bucket.client.abort_multipart_upload(Bucket=bucket.name, Key=key, UploadId=upload)
 
 
 @pytest.mark.parametrize("fault", ["lost answer", "busy", "late error"])
@@ -78,8 +80,7 @@ def test_every_request_fails_once(lalian, on_s3, bucket, gateway, fault):
 
     def answer(request):
         tries[request.method, request.target] += 1
-        # An endpoint that has never answered is not tried again.
-        if tries[request.method, request.target] > 1 or len(gateway.requests) == 1:
+        if tries[request.method, request.target] > 1:
             return gateway.forward(request)
         if fault == "lost answer":
             return gateway.forward(request) and None
@@ -95,7 +96,6 @@ def test_every_request_fails_once(lalian, on_s3, bucket, gateway, fault):
         ["export", on_s3.path, bucket.url("text"), "--format", "text"],
     ):
         tries.clear()
-        gateway.requests.clear()
         lalian(*command)
     assert len(on_s3.lines("id")) == bucket.read("text/part-00000").count(b"\n") == 9001
     assert on_s3.delta().version() == 1

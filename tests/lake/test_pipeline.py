@@ -27,7 +27,12 @@ def litter(bucket):
 
 @on_mysql_alone
 def test_a_warehouse_in_a_bucket(lalian, pipeline, source, bucket):
-    top = {"warehouse": bucket.url("dw"), "after_commit": "cat >> told.sql", "dialect": "spark", "ods": {"keep_days": 2}}
+    top = {
+        "warehouse": bucket.url("dw"),
+        "after_commit": "cat >> told.sql",
+        "dialect": "spark",
+        "ods": {"keep_days": 2},
+    }
     pipeline.configure(ORDERS | {"key_scan": True, "export": {"path": bucket.url("text")}}, top=top)
     table = LakeTable(lalian, "dw/dws/orders_zip", bucket)
     source.put("orders", [(2, "private", f"{D1} 10:00:00", None), (3, "unpaid", f"{D1} 10:00:00", None)])

@@ -4,45 +4,19 @@ import json
 import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from datetime import date, datetime
-from decimal import Decimal
 
 import polars as pl
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from deltalake import write_deltalake
 from pyiceberg.expressions import EqualTo
 
 from lake.days import CREATE, D1, D2, D3, D4, heavy_load, two_days
+from lake.every_type import VALUES, rows_of_bounds, typed_load
 from support.lake import LakeTable, arrow_lines
 from support.model import add_days
 from support.search import files_holding
 from support.table import Table
-
-VALUES = {
-    "flag": (pa.bool_(), [True, False]),
-    "tiny": (pa.int8(), [-128, 0, 127]),
-    "small": (pa.int16(), [-32768, 5, 32767]),
-    "whole": (pa.int32(), [-(2**31), 7, 2**31 - 1]),
-    "big": (pa.int64(), [-(2**63) + 1, 9, 2**63 - 1]),
-    "single": (pa.float32(), [1.5, float("nan"), float("-inf")]),
-    "twice": (pa.float64(), [0.1, float("nan"), 1e308]),
-    "money": (pa.decimal128(11, 2), [Decimal(text) for text in ("-1.28", "1.28", "0.00", "-999999999.99")]),
-    "vast": (pa.decimal128(38, 10), [Decimal(f"{sign}{'9' * 28}.{'0' * 9}1") for sign in "+-"]),
-    "备注 text": (pa.string(), ["", "月饼🥮", 'a "b"\n', "z" * 200, "\U0010ffff" * 40]),
-    "bytes": (pa.binary(), [b"", b"\xff\x00"]),
-    "day": (pa.date32(), [date(1, 1, 1), date(2026, 3, 1), date(9999, 12, 31)]),
-    "time": (pa.timestamp("us"), [datetime.min, datetime(1969, 12, 31, 23, 59, 59, 999_500), datetime.max]),
-    "nothing": (pa.null(), []),
-}
-
-
-def typed_load(lalian, rows):
-    columns = {name: pa.array([row.get(name) for row in rows], kind) for name, (kind, _) in VALUES.items()}
-    file = lalian.folder / "load.parquet"
-    pq.write_table(pa.table({"id": [row["id"] for row in rows]} | columns), file)
-    return file
 
 
 @pytest.mark.parametrize(
@@ -85,8 +59,7 @@ def test_after_each_step_both_logs_have_the_rows_of_a_folder_table(lalian, lake,
 
 def test_statistics_skip_files_and_lose_no_row(lalian, lake):
     """Each file has one row, so each value is a bound."""
-    longest = max(len(values) for _, values in VALUES.values())
-    rows = [{"id": at} | {name: of[1][at] for name, of in VALUES.items() if at < len(of[1])} for at in range(longest)]
+    rows = rows_of_bounds()
     for row in rows:
         lake.merge(add_days(D1, row["id"]), typed_load(lalian, [row]), *CREATE)
     iceberg = lake.iceberg()
@@ -100,7 +73,7 @@ def test_statistics_skip_files_and_lose_no_row(lalian, lake):
             assert lake.delta_rows(f'"{name}" = {literal}')["id"].to_pylist() == [key], (name, value)
     actions = pa.table(lake.delta().get_add_actions(flatten=True)).sort_by("min.id")
     assert actions["max.money"].to_pylist() == [*VALUES["money"][1], None]
-    assert actions["min.start_time"].to_pylist() == [add_days(D1, number) for number in range(longest)]
+    assert actions["min.start_time"].to_pylist() == [add_days(D1, number) for number in range(len(rows))]
     assert actions["null_count.flag"].to_pylist() == [0, 0, 1, 1, 1]
 
 

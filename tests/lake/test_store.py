@@ -1,6 +1,7 @@
 """What lalian asks of an object store, and what it makes of the answers."""
 
 import json
+import re
 import socket
 from datetime import UTC, datetime
 from http.server import SimpleHTTPRequestHandler
@@ -37,7 +38,9 @@ def test_a_listing_goes_on_past_its_first_page(on_s3, bucket):
     for key in [*theirs, "dw/zip/data/rows-000002-ffffffffffff-0000.parquet"]:
         bucket.write(key, b"")
     on_s3.run("compact")
-    assert [key for key in bucket.keys("dw/zip/data/") if "rows-0" not in key or "ffffffffffff" in key] == sorted(theirs)
+    assert [key for key in bucket.keys("dw/zip/data/") if "rows-0" not in key or "ffffffffffff" in key] == sorted(
+        theirs
+    )
 
 
 def test_input_is_read_from_a_bucket_in_few_requests(lalian, table, bucket, gateway):
@@ -103,17 +106,17 @@ def test_a_wrong_bucket_is_not_taken_for_an_empty_one(lalian, bucket):
     assert "hush" not in outcome.output
 
 
-def test_a_wrong_endpoint_is_tried_once(lalian, on_s3, gateway):
-    def refused(*naming):
+def test_a_wrong_endpoint_is_soon_given_up(lalian, on_s3, gateway):
+    def refused(*naming, retries=0):
         outcome = lalian.refuses("show", on_s3.path, "-v", naming=[*naming, "AWS_ENDPOINT_URL"])
-        assert "again" not in outcome.stderr
+        assert outcome.stderr.count("again") == retries
 
     for answer in (Answer(404, SimpleHTTPRequestHandler.error_message_format.encode()), Answer(200, b"<html></html>")):
         gateway.answer = lambda _, answer=answer: answer
         refused("does not answer as an object store")
     with closed_port() as port:
         lalian.env |= variables(port)
-        refused("no answer")
+        refused("no answer", retries=2)
     with socket.create_server((LOOPBACK, 0)) as silent:
         lalian.env |= variables(silent.getsockname()[1])
         refused("no answer", "timeout")
@@ -152,13 +155,16 @@ def as_oss(gateway, bucket):
     """Answers as OSS's manual says, from a bucket that takes any request. Aliyun's own library checks the signature."""
     resources = [f"arn:aws:s3:::{bucket.name}", f"arn:aws:s3:::{bucket.name}/*"]
     anyone = {"Effect": "Allow", "Principal": "*", "Action": "s3:*", "Resource": resources}
-    bucket.client.put_bucket_policy(Bucket=bucket.name, Policy=json.dumps({"Version": "2012-10-17", "Statement": [anyone]}))
+    bucket.client.put_bucket_policy(
+        Bucket=bucket.name, Policy=json.dumps({"Version": "2012-10-17", "Statement": [anyone]})
+    )
 
     def answer(request):
         headers = request.headers
         if "if-none-match" in headers or any(name.startswith("x-amz") for name in headers):
             return refusal(501, "NotImplemented")
-        if headers.pop("authorization").replace(" ", "") != oss_signature(request, bucket).replace(" ", ""):
+        authorization = headers.pop("authorization")
+        if authorization.replace(" ", "") != oss_signature(request, bucket, authorization):
             return refusal(403, "SignatureDoesNotMatch")
         for name in [name for name in headers if name.startswith("x-oss-copy")]:
             headers[name.replace("oss", "amz")] = headers.pop(name)
@@ -173,14 +179,15 @@ def as_oss(gateway, bucket):
     return answer
 
 
-def oss_signature(request, bucket):
+def oss_signature(request, bucket, authorization):
     key = unquote(urlsplit(request.target).path).removeprefix(f"/{bucket.name}/")
     signed = types.HttpRequest(request.method, f"http://{LOOPBACK}{request.target}", headers=dict(request.headers))
     time = datetime.strptime(request.headers["x-oss-date"], "%Y%m%dT%H%M%SZ").replace(tzinfo=UTC)
     credentials = types.Credentials(KEY_ID, SECRET_KEY)
     context = types.SigningContext("oss", "cn-hangzhou", bucket.name, key or None, signed, credentials, time)
+    context.additional_headers = set(";".join(re.findall("AdditionalHeaders=([^,]+)", authorization)).split(";")) - {""}
     signer.SignerV4().sign(context)
-    return signed.headers["Authorization"]
+    return signed.headers["Authorization"].replace(" ", "")
 
 
 def test_oss_is_asked_in_its_own_words(lalian, bucket, gateway):

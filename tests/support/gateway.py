@@ -87,7 +87,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(answer.body)
 
-    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = _serve  # noqa: N815 - the server looks for these names
+    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = _serve
 
 
 @contextmanager

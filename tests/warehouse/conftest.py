@@ -80,7 +80,7 @@ def hdfs_table(lalian, hdfs):
 
 @pytest.fixture(scope="session")
 def _spark(cluster):
-    with running_spark(cluster.address) as spark:
+    with running_spark({"spark.hadoop.fs.defaultFS": cluster.address}) as spark:
         yield spark
 
 

@@ -3,7 +3,7 @@
 import json
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -38,7 +38,7 @@ class Spark:
 
 
 @contextmanager
-def running_spark(default_file_system: str) -> Iterator[Spark]:
+def running_spark(own_settings: Mapping[str, str]) -> Iterator[Spark]:
     # Imported here so that the other parts, which collect this folder too, do not wait for it.
     from pyspark.sql import SparkSession
 
@@ -52,7 +52,6 @@ def running_spark(default_file_system: str) -> Iterator[Spark]:
             "spark.log.level": "ERROR",
             "spark.ui.enabled": "false",
             "spark.ui.showConsoleProgress": "false",
-            "spark.hadoop.fs.defaultFS": default_file_system,
             "spark.hadoop.javax.jdo.option.ConnectionURL": "jdbc:derby:memory:metastore;create=true",
             "spark.sql.warehouse.dir": f"file://{folder}/warehouse",
             "spark.sql.hive.convertMetastoreParquet": "false",
@@ -62,7 +61,7 @@ def running_spark(default_file_system: str) -> Iterator[Spark]:
             "spark.sql.adaptive.enabled": "false",
             "spark.sql.codegen.wholeStage": "false",
         }
-        session = SparkSession.builder.config(map=dict(settings)).enableHiveSupport().getOrCreate()
+        session = SparkSession.builder.config(map={**settings, **own_settings}).enableHiveSupport().getOrCreate()
         gateway: Any = session.sparkContext._gateway
         try:
             yield Spark(session)

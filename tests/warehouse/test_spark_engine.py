@@ -3,7 +3,6 @@
 An application takes seconds to start, so each test makes what it needs with the local engine, and checks all it can.
 """
 
-import random
 import re
 import signal
 from contextlib import contextmanager
@@ -15,56 +14,9 @@ from support.rows import csv_text
 from support.runner import finish, wait_until
 from warehouse.hdfs import NAME_SERVICE, HdfsTable, configure_hadoop
 from warehouse.processes import Process
+from warehouse.twins import DELTA, FIRST, HEADER, KEYS, OPTIONS, SNAPSHOT, Twins, staged
 
 DAY_1, DAY_2, DAY_3 = "2026-03-01", "2026-03-02", "2026-03-03"
-KEYS = range(24_000)
-# With the least memory, and rows this wide, so few keys fill several files.
-OPTIONS = ("--key", "id", "--types", "id=int", "--memory", "64MB")
-HEADER = "id,status,remark"
-REMARK = "请尽快发货" * 40
-
-FIRST = dict.fromkeys(KEYS, "unpaid")
-# In every file's range of keys, some change and some are only repeated. Others come before and after all ranges.
-DELTA = dict.fromkeys(KEYS[::5], "unpaid") | dict.fromkeys(KEYS[::7], "paid") | {-1: "new", len(KEYS): "new"}
-# No key of a whole file's range is left, and yet that file's rows must end.
-SNAPSHOT = {key: status for key, status in (FIRST | DELTA).items() if key % 11 and key < 15_000} | {99_999: "new"}
-
-
-class Twins:
-    """A table on HDFS, and one on disk that gets the same loads but never meets Spark."""
-
-    def __init__(self, table, local, spark_cluster):
-        self.table, self.local = table, local
-        self.on_spark = ("--engine", "spark", "--master", spark_cluster.master)
-
-    def load(self, day, statuses):
-        """A folder of three files in no order. Its path is relative, and executors work in other folders."""
-        lines = [f"{key},{status},{REMARK}" for key, status in statuses.items()]
-        random.Random(day).shuffle(lines)
-        for part in range(3):
-            self.table.lalian.write(f"{day}/{part}.csv", csv_text(HEADER, *lines[part::3]))
-        return day
-
-    def merging(self, day, statuses, *flags):
-        """The arguments that follow the table."""
-        return [self.load(day, statuses), "--date", day, *OPTIONS, "--json", *flags]
-
-    def merge(self, day, statuses, *flags, engine=()):
-        arguments = self.merging(day, statuses, *flags)
-        summary = self.table.run("merge", *arguments, *engine).json()
-        assert summary == self.local.run("merge", *arguments).json()
-        return summary
-
-    def merge_on_spark(self, day, statuses, *flags):
-        summary = self.merge(day, statuses, *flags, engine=self.on_spark)
-        self.assert_equal()
-        return summary
-
-    def assert_equal(self):
-        assert rows(self.table) == rows(self.local)
-        assert self.table.loads() == self.local.loads()
-        self.table.run("check")
-        assert staged(self.table) == []
 
 
 @pytest.fixture
@@ -72,16 +24,8 @@ def twins(hdfs_table, table, spark_cluster):
     return Twins(hdfs_table, table, spark_cluster)
 
 
-def rows(table):
-    return table.lines("* replace (md5(remark) as remark)")
-
-
 def files(table):
     return [name for name in table.folder.entries() if name.endswith(".parquet")]
-
-
-def staged(table):
-    return (table.folder / "_lalian/staged").entries()
 
 
 def message(outcome):

@@ -4,32 +4,16 @@ import pytest
 
 from support.rows import connect, csv_line
 from warehouse.engines import Script
+from warehouse.queries import (
+    CONVENTIONS,
+    MATCHES,
+    assert_queries_are_right,
+    build,
+    create_events,
+    matches,
+)
 
 PURPOSES = ["create_table", "open_rows", "slice", "history", "point_in_time_join", "versions_view", "counts_by_day"]
-
-CONVENTIONS = {
-    "default": [],
-    "half-open": ["--interval", "half-open"],
-    "compact-days": ["--day-format", "yyyyMMdd", "--open-end", "29991231"],
-    "dates": ["--day-format", "date"],
-    "open-end-that-is-no-day": ["--open-end", "9999-99-99"],
-    "dbt": [
-        *("--day-format", "date", "--interval", "half-open", "--open-end", "null"),
-        *("--start-column", "valid_from", "--end-column", "valid_to"),
-    ],
-}
-
-# An event's name, its order, its time, and the order's status then.
-EVENTS = [
-    ("too early", 1, "2026-02-28 23:59:59", None),
-    ("first second", 1, "2026-03-01 00:00:00", "unpaid"),
-    ("last day", 1, "2026-03-02 12:00:00", "unpaid"),
-    ("last instant", 1, "2026-03-02 23:59:59.999", "unpaid"),
-    ("next version", 1, "2026-03-03 00:00:00", "paid"),
-    ("open row", 1, "2031-01-01 08:00:00", "paid"),
-    ("before deletion", 2, "2026-03-02 23:59:59", "lost"),
-    ("after deletion", 2, "2026-03-03 00:00:00", None),
-]
 
 
 class DuckDB:
@@ -58,47 +42,11 @@ def engine(request, dialect):
     return request.getfixturevalue("duckdb" if dialect == "duckdb" else "spark")
 
 
-def build(table, *options):
-    first = ["id,status", "1,unpaid", "2,lost"]
-    table.merge("2026-03-01", first, "--key", "id", "--types", "id=int", "--snapshot", *options)
-    table.merge("2026-03-03", ["id,status", "1,paid", "3,new"], "--snapshot")
-
-
-def create_events(engine, kind):
-    rows = ", ".join(f"('{name}', {key}, cast('{time}' as {kind}))" for name, key, time, _ in EVENTS)
-    engine.run(f"create view events as select * from (values {rows}) as listed (event, id, event_time)")
-
-
-def statuses(engine, query):
-    return engine.lines(f"select status from ({query}) as found")
-
-
-def matches(engine, script):
-    return engine.lines(f"select event, status from ({script.query('point_in_time_join')}) as found where status > ''")
-
-
-MATCHES = sorted(f"{name},{status}" for name, _, _, status in EVENTS if status)
-
-
 @pytest.mark.parametrize("convention", CONVENTIONS)
 @pytest.mark.parametrize("dialect", ["duckdb", "hive"])
-def test_queries_find_the_right_rows_under_each_convention(lalian, table, engine, dialect, convention):
+def test_queries_find_the_right_rows_under_each_convention(table, engine, dialect, convention):
     build(table, *CONVENTIONS[convention])
-    last_day, next_day = (
-        Script.of(lalian, table.path, "--dialect", dialect, "--as-of", day, "--key", "1")
-        for day in ("2026-03-02", "2026-03-03")
-    )
-    engine.run(*last_day.ddl())
-    create_events(engine, "timestamp")
-    assert statuses(engine, last_day.query("open_rows")) == ["new", "paid"]
-    assert statuses(engine, last_day.query("slice")) == ["lost", "unpaid"]
-    assert statuses(engine, next_day.query("slice")) == ["new", "paid"]
-    assert statuses(engine, last_day.query("history")) == ["paid", "unpaid"]
-    assert matches(engine, last_day) == MATCHES
-    engine.run(last_day.query("versions_view"))
-    versions = engine.lines("select status, is_current, version_number from zip_versions")
-    assert versions == ["lost,false,1", "new,true,1", "paid,true,2", "unpaid,false,1"]
-    assert engine.lines(f"select records from ({last_day.query('counts_by_day')}) as counted") == ["2", "2"]
+    assert_queries_are_right(table, engine, dialect)
 
 
 def test_surrogate_key_is_the_same_in_each_engine_and_after_a_late_day(lalian, table, duckdb, spark):

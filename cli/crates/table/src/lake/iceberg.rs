@@ -254,7 +254,8 @@ fn avro_file(name: &str, records: Vec<Record>, facts: &[(&str, String)]) -> Resu
     let write = || {
         let schema = Schema::parse_str(&schema.to_string())?;
         // With no codec the header names none, and pyiceberg assumes one.
-        let mut writer = Writer::with_codec(&schema, Vec::new(), Codec::Deflate(Default::default()))?;
+        let mut writer =
+            Writer::with_codec(&schema, Vec::new(), Codec::Deflate(Default::default()))?;
         writer.add_user_metadata("format-version".into(), "2")?;
         for (name, value) in facts {
             writer.add_user_metadata((*name).into(), value)?;

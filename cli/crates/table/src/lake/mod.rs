@@ -213,7 +213,6 @@ impl<'a> Logs<'a> {
         let place = self.delta(&delta::commit_name(version.number));
         place.parent().create_folder()?;
         let is_added = self.draft_place(commit).draft(&bytes)?.claim(&place)?;
-        place.parent().sync_folder()?;
         Ok(is_added.then_some(version))
     }
 
@@ -228,6 +227,8 @@ impl<'a> Logs<'a> {
     }
 
     fn complete(&mut self, version: &Version, commit: &Commit, context: &Context) -> Result<()> {
+        // Whoever added the version may have died before it was sure to last.
+        self.folder.root.join(DELTA_LOG).sync_folder()?;
         let checkpoint = self.delta_numbers(delta::checkpoint_name).max();
         let is_due = commit.is_final()
             || version.number >= checkpoint.unwrap_or(0) + VERSIONS_PER_CHECKPOINT;

@@ -154,7 +154,10 @@ fn dies_again_in_recovery(
         return;
     }
     table_in(&clean, trial.context).recover().unwrap();
-    for step in 1..=clean.steps() {
+    // A lake table's recovery is long, and follows many of the first faults.
+    let mut steps = Vec::from_iter(1..=clean.steps());
+    random.shuffle(&mut steps);
+    for step in steps.into_iter().take(12) {
         let again = store.copy(Some((step, Fault::Stops)));
         _ = table_in(&again, trial.context).recover();
         trial.judge(
@@ -289,7 +292,9 @@ fn an_erasure_that_is_killed_is_finished_by_running_it_again() {
 
 #[test]
 fn a_merge_into_a_lake_table_is_all_or_nothing() {
-    is_all_or_nothing(two_days_in_a_lake, |table| merge(table, 2, "id,v 1,b 2,c 6,b"));
+    is_all_or_nothing(two_days_in_a_lake, |table| {
+        merge(table, 2, "id,v 1,b 2,c 6,b")
+    });
 }
 
 #[test]

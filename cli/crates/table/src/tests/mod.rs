@@ -95,7 +95,9 @@ fn state(table: &Table) -> Option<String> {
         Err(error) if error.code() == Code::NotFound => None,
         ledger => Some(format!(
             "{:?}\n{}",
-            ledger.map(|ledger| (ledger.log(), ledger.spec.layout)).unwrap(),
+            ledger
+                .map(|ledger| (ledger.log(), ledger.spec.layout))
+                .unwrap(),
             all_rows(table).unwrap()
         )),
     }
@@ -110,10 +112,14 @@ fn files_seen_from_outside(folder: &Location) -> Vec<String> {
         return names.filter(|name| name.ends_with(".parquet")).collect();
     };
     let actions = log.join(&last.name).read().unwrap();
-    let mut actions = serde_json::Deserializer::from_slice(&actions).into_iter::<serde_json::Value>();
+    let mut actions =
+        serde_json::Deserializer::from_slice(&actions).into_iter::<serde_json::Value>();
     let first = actions.next().unwrap().unwrap();
     let names = first["commitInfo"]["lalian"]["files"].as_array().unwrap();
-    names.iter().map(|name| format!("data/{}.parquet", name.as_str().unwrap())).collect()
+    names
+        .iter()
+        .map(|name| format!("data/{}.parquet", name.as_str().unwrap()))
+        .collect()
 }
 
 /// The sorted lines that an engine finds, unless it fails.

@@ -15,29 +15,29 @@ fn interleave<A, B: Send + 'static>(
 ) {
     let context = narrow_context(200);
     for start in [two_days(&context), two_days_in_a_lake(&context)] {
-    let alone = start.copy(None);
-    first(&table_in(&alone, &context));
-    for step in 0..alone.steps() {
-        let store = start.copy(None);
-        let outcome = Arc::new(Mutex::new(None));
-        let steps = AtomicUsize::new(0);
-        let other = table_in(&store, &narrow_context(200));
-        let slot = outcome.clone();
-        let watched = store.watched(move || {
-            if steps.fetch_add(1, Ordering::SeqCst) == step {
-                *slot.lock().unwrap() = Some(std::thread::scope(|scope| {
-                    scope.spawn(|| second(&other)).join().unwrap()
-                }));
-            }
-        });
-        let result = first(&table_in(&watched, &context));
-        let outcome = outcome.lock().unwrap().take();
-        outcome
-            .into_iter()
-            .zip([result])
-            .for_each(|(outcome, result)| judge(&table_in(&store, &context), result, outcome));
+        let alone = start.copy(None);
+        first(&table_in(&alone, &context));
+        for step in 0..alone.steps() {
+            let store = start.copy(None);
+            let outcome = Arc::new(Mutex::new(None));
+            let steps = AtomicUsize::new(0);
+            let other = table_in(&store, &narrow_context(200));
+            let slot = outcome.clone();
+            let watched = store.watched(move || {
+                if steps.fetch_add(1, Ordering::SeqCst) == step {
+                    *slot.lock().unwrap() = Some(std::thread::scope(|scope| {
+                        scope.spawn(|| second(&other)).join().unwrap()
+                    }));
+                }
+            });
+            let result = first(&table_in(&watched, &context));
+            let outcome = outcome.lock().unwrap().take();
+            outcome
+                .into_iter()
+                .zip([result])
+                .for_each(|(outcome, result)| judge(&table_in(&store, &context), result, outcome));
+        }
     }
-}
 }
 
 const FOURTH: &str = "id,v 1,d 2,d 6,d";

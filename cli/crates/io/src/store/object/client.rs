@@ -15,6 +15,8 @@ use super::account::Account;
 
 /// With pauses that double from the first, about 13 seconds.
 const RETRIES: u32 = 9;
+/// For an endpoint that has never answered.
+const FIRST_RETRIES: u32 = 2;
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
 /// How long an endpoint that has never answered may take.
 const FIRST_ANSWER: Duration = Duration::from_secs(8);
@@ -82,18 +84,26 @@ impl Client {
         }
     }
 
-    fn unreachable(&self, why: impl std::fmt::Display) -> Failure {
+    fn unreachable(&self, why: ureq::Error) -> Failure {
         let Account {
             endpoint, service, ..
         } = &self.account;
         let said = format!("no answer from {}: {why}", endpoint.origin);
         if self.has_answered.load(Ordering::Relaxed) {
-            Failure::MayPass(io::Error::other(said))
+            return Failure::MayPass(io::Error::other(said));
+        }
+        let error = io::Error::other(format!("{said}; check {}", service.endpoint));
+        match why {
+            ureq::Error::Timeout(_) => Failure::Lasts(error),
+            _ => Failure::MayPass(error),
+        }
+    }
+
+    fn retries(&self) -> u32 {
+        if self.has_answered.load(Ordering::Relaxed) {
+            RETRIES
         } else {
-            Failure::Lasts(io::Error::other(format!(
-                "{said}; check {}",
-                service.endpoint
-            )))
+            FIRST_RETRIES
         }
     }
 
@@ -211,7 +221,7 @@ impl<'a> Request<'a> {
         loop {
             match self.try_once() {
                 Ok(answer) => return Ok(answer),
-                Err(Failure::MayPass(why)) if retries < RETRIES => {
+                Err(Failure::MayPass(why)) if retries < self.client.retries() => {
                     log::info!("trying {} /{} again, since {why}", self.method, self.key);
                     // Threads that were turned away together must not come back together.
                     let percent = 50 + (RandomState::new().hash_one(retries) % 100) as u32;
@@ -273,7 +283,7 @@ impl<'a> Request<'a> {
         let expected = body.content_length().unwrap_or(0).min(64 << 20);
         let mut bytes = Vec::with_capacity(expected as usize);
         let read = body.into_reader().read_to_end(&mut bytes);
-        read.map_err(|why| self.client.unreachable(why))?;
+        read.map_err(|why| self.client.unreachable(why.into()))?;
         log::debug!(
             "{} {path}: {}, {} bytes",
             self.method,
