@@ -6,6 +6,8 @@
 - `pipeline`: a warehouse filled from MySQL, with ODS and what `after_commit` was last told. It missed 2026-03-03.
   `orders` takes deltas in place, and has a key scan's delete, an approximate day, a `verify --fix` and an export.
   `users` is a daily snapshot.
+
+From version 2 there is also `lake`: a lake table with both its logs, a note and a replaced file.
 """
 
 import json
@@ -18,6 +20,7 @@ import polars as pl
 import pyarrow.parquet as pq
 import pytest
 
+from support.lake import LakeTable, arrow_lines
 from support.model import add_days
 from support.pipeline import ORDERS, ORDERS_DDL
 from support.rows import connect, csv_line
@@ -220,6 +223,18 @@ def test_adopted_table_rolls_back_to_its_history_and_no_further(adopted):
         ]
     )
     adopted.run("check")
+
+
+def test_stored_lake_table_opens_whole_and_carries_its_logs_on(lalian):
+    lake = LakeTable(lalian, "zip")
+    shutil.copytree(FORMATS / "2/lake", lake.path)
+    rows = [f"1,a,{D1},{OPEN}", f"2,a,{D1},{D2}", f"2,c,{D3},{OPEN}"]
+    assert lake.shown("--all") == arrow_lines(lake.delta_rows()) == rows
+    assert lake.run("check", "--json").json()["problems"] == []
+
+    lake.merge(D2, ["id,v", "1,b"])
+    assert lake.lines() == [f"1,a,{D1},{D1}", f"1,a,{D3},{OPEN}", f"1,b,{D2},{D2}", *rows[1:]]
+    assert lake.delta().version() == 2
 
 
 @on_mysql_alone

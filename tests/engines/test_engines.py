@@ -18,7 +18,6 @@ def register(table, engine, dialect):
 
 def as_iceberg(spark, table):
     """By its path, as the manual says."""
-    spark.session.catalog.clearCache()
     spark.session.read.format("iceberg").load(table.path).createOrReplaceTempView("as_iceberg")
     return "as_iceberg"
 
@@ -71,15 +70,19 @@ def test_each_engine_finds_every_value_of_every_type(lalian, lake, spark, trino)
     for name, (_, values) in VALUES.items():
         for key, value in enumerate(values):
             for source in sources:
-                kind = dict(spark.columns(source))[name]
-                text = "unhex(:text)" if kind == "binary" else f"cast(:text as {kind})"
-                query = f"select id from {source} where `{name}` = {text}"
-                found = spark.session.sql(query, {"text": value.hex() if kind == "binary" else str(value)}).collect()
-                assert [row.id for row in found] == [key], (source, name, value)
-            assert trino.lines(f"select id from zip where {equals(name, value, trino)}") == [str(key)]
+                assert spark.lines(f"select id from {source} where {in_spark(name, value, spark, source)}") == [
+                    str(key)
+                ]
+            assert trino.lines(f"select id from zip where {in_trino(name, value, trino)}") == [str(key)]
 
 
-def equals(name, value, trino):
+def in_spark(name, value, spark, source):
+    kind = dict(spark.columns(source))[name]
+    spelling = value if kind == "binary" else str(value).encode()
+    return f"`{name}` = cast(string(X'{spelling.hex()}') as {kind})"
+
+
+def in_trino(name, value, trino):
     kind = dict(row[:2] for row in trino.rows("describe zip"))[name]
     if kind == "varbinary":
         return f"\"{name}\" = from_hex('{value.hex()}')"

@@ -22,7 +22,7 @@ def copy_of(lalian, bucket, prefix=""):
 
 
 def litter(bucket):
-    return [key for key in bucket.keys() if "_lalian-" in key or "_lalian_pending" in key]
+    return [key for key in bucket.listing() if "_lalian-" in key or "_lalian_pending" in key]
 
 
 @on_mysql_alone
@@ -49,7 +49,7 @@ def test_a_warehouse_in_a_bucket(lalian, pipeline, source, bucket):
     assert table.slice(D2, "id, status") == ["1,paid", "2,private", "3,unpaid"]
     assert table.slice(D3, "id, status") == ["1,unstamped", "3,late"]
     assert read_lines(copy_of(lalian, bucket, f"dw/ods/orders/dt={D3}/"), "id") == ["3"]
-    assert bucket.keys(f"dw/ods/orders/dt={D1}") == litter(bucket) == []
+    assert bucket.listing(f"dw/ods/orders/dt={D1}") == litter(bucket) == []
     assert (lalian.folder / "told.sql").read_text().count("using delta") == 1
     assert pipeline.status()["last_day"] == D3
 
@@ -76,7 +76,7 @@ def test_a_run_that_is_killed_at_each_write_is_finished_by_the_next(lalian, pipe
         in_ods = read_lines(copy_of(lalian, bucket, f"dw/ods/orders/dt={D2}/"), "status")
         assert table.lines("status", f"start_time = '{D2}'") == in_ods, step
         assert (lalian.folder / "copy/_SUCCESS").exists()
-        assert bucket.keys(f"dw/ods/orders/dt={D1}") == litter(bucket) == [], step
+        assert bucket.listing(f"dw/ods/orders/dt={D1}") == litter(bucket) == [], step
 
 
 @on_mysql_alone
@@ -123,10 +123,10 @@ def test_an_export_has_success_only_while_it_is_whole(lalian, on_s3, bucket, gat
     after = exported()
     bucket.restore(start)
     for step in interruptions(lalian, bucket, gateway, "kill", *export):
-        assert exported() in (before, after) or not bucket.keys("out/text/_SUCCESS"), step
+        assert exported() in (before, after) or not bucket.listing("out/text/_SUCCESS"), step
         lalian(*export)
         assert (exported(), litter(bucket)) == (after, []), step
-        assert bucket.keys("out/text/_SUCCESS")
+        assert bucket.listing("out/text/_SUCCESS")
 
 
 def test_an_export_replaces_no_table_and_no_one_elses_files(lalian, on_s3, bucket):
@@ -148,7 +148,7 @@ def test_a_datax_job_writes_to_the_bucket_that_its_hadoop_settings_name(lalian, 
     for _ in range(2):
         assert SECRET_KEY not in datax.run().output
         assert text_lines(copy_of(lalian, bucket, "ods/items/")) == ITEM_LINES
-        assert len(bucket.keys()) == 1
+        assert len(bucket.listing()) == 1
 
 
 @on_mysql_alone
@@ -158,5 +158,5 @@ def test_a_sqoop_line_writes_to_a_bucket(lalian, database, bucket):
     sqoop.run("--table", "items", "-m", "2")
     sqoop.refuses("--table", "items", naming=["exists already"])
     sqoop.run("--table", "items", "-m", "1", "--delete-target-dir")
-    assert bucket.keys() == ["ods/items/_SUCCESS", "ods/items/part-m-00000"]
+    assert bucket.listing() == ["ods/items/_SUCCESS", "ods/items/part-m-00000"]
     assert bucket.read("ods/items/part-m-00000").count(b"\n") == 4

@@ -185,7 +185,7 @@ def test_a_foreign_commit_is_reported_and_stops_writers_until_the_logs_are_remov
 
 def test_a_lost_commit_is_not_built_over(on_s3, bucket):
     two_days(on_s3)
-    bucket.remove(bucket.keys("dw/zip/_lalian/commits/")[-1:])
+    bucket.remove(bucket.listing("dw/zip/_lalian/commits/")[-1:])
     on_s3.refuses_merge(D4, ["id,v", "1,d"], naming=["commit 2", "no record"])
 
 

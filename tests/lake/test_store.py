@@ -38,7 +38,7 @@ def test_a_listing_goes_on_past_its_first_page(on_s3, bucket):
     for key in [*theirs, "dw/zip/data/rows-000002-ffffffffffff-0000.parquet"]:
         bucket.write(key, b"")
     on_s3.run("compact")
-    assert [key for key in bucket.keys("dw/zip/data/") if "rows-0" not in key or "ffffffffffff" in key] == sorted(
+    assert [key for key in bucket.listing("dw/zip/data/") if "rows-0" not in key or "ffffffffffff" in key] == sorted(
         theirs
     )
 
@@ -185,7 +185,7 @@ def oss_signature(request, bucket, authorization):
     time = datetime.strptime(request.headers["x-oss-date"], "%Y%m%dT%H%M%SZ").replace(tzinfo=UTC)
     credentials = types.Credentials(KEY_ID, SECRET_KEY)
     context = types.SigningContext("oss", "cn-hangzhou", bucket.name, key or None, signed, credentials, time)
-    context.additional_headers = set(";".join(re.findall("AdditionalHeaders=([^,]+)", authorization)).split(";")) - {""}
+    context.additional_headers = set(re.search("AdditionalHeaders=([^,]+)", authorization)[1].split(";"))
     signer.SignerV4().sign(context)
     return signed.headers["Authorization"].replace(" ", "")
 

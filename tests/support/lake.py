@@ -61,7 +61,7 @@ class LakeTable(Table):
     def names(self, folder: str = "") -> list[str]:
         """The paths of the files at any depth."""
         if self.bucket:
-            return [key.removeprefix(f"{self.name}/") for key in self.bucket.keys(f"{self.name}/{folder}")]
+            return [key.removeprefix(f"{self.name}/") for key in self.bucket.listing(f"{self.name}/{folder}")]
         return sorted(str(file.relative_to(self.path)) for file in (self.path / folder).rglob("*") if file.is_file())
 
     def read(self, name: str) -> bytes:

@@ -87,7 +87,7 @@ class Bucket:
         pages = self.client.get_paginator("list_objects_v2").paginate(Bucket=self.name, Prefix=prefix)
         return {found["Key"]: found["Size"] for page in pages for found in page.get("Contents", [])}
 
-    def keys(self, prefix: str = "") -> list[str]:
+    def listing(self, prefix: str = "") -> list[str]:
         return list(self.sizes(prefix))
 
     def read(self, key: str) -> bytes:
@@ -101,7 +101,7 @@ class Bucket:
             self.client.delete_object(Bucket=self.name, Key=key)
 
     def contents(self, prefix: str = "") -> dict[str, bytes]:
-        return {key: self.read(key) for key in self.keys(prefix)}
+        return {key: self.read(key) for key in self.listing(prefix)}
 
     def restore(self, contents: Mapping[str, bytes]) -> None:
         found = self.contents()

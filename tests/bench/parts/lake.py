@@ -76,7 +76,7 @@ def on_s3(settings: Settings) -> None:
 
     def copy(port: int) -> Cost:
         with _bucket_with(writers[0].table, port) as bucket:
-            return peer(settings, "s3_copy", bucket.name, *bucket.keys("zip/data/"), env=delta_options(port))
+            return peer(settings, "s3_copy", bucket.name, *bucket.listing("zip/data/"), env=delta_options(port))
 
     with running_s3(under=settings.work) as port:
         contenders = [
@@ -97,7 +97,7 @@ def _bucket_with(table: Path, port: int) -> Iterator[Bucket]:
     bucket = Bucket(port)
     bucket.upload(table, "zip")
     yield bucket
-    bucket.remove(bucket.keys())
+    bucket.remove(bucket.listing())
 
 
 def opening(settings: Settings) -> None:

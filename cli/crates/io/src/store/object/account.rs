@@ -135,7 +135,13 @@ impl Account {
     pub fn sign(&self, request: &mut Parts) -> io::Result<()> {
         let signed = match &self.signer {
             AnySigner::S3(signer) => block_on(signer.sign(request, None)),
-            AnySigner::Oss(signer) => block_on(signer.sign(request, None)),
+            AnySigner::Oss(signer) => {
+                // With no such header to sign, the library sends an empty list of them, which
+                // Aliyun's own never do.
+                let anything = http::HeaderValue::from_static("*/*");
+                request.headers.insert(http::header::ACCEPT, anything);
+                block_on(signer.sign(request, None))
+            }
         };
         // The library's words may quote a token.
         signed.map_err(|_| {
