@@ -234,7 +234,8 @@ def test_stored_lake_table_opens_whole_and_carries_its_logs_on(lalian):
 
     lake.merge(D2, ["id,v", "1,b"])
     assert lake.lines() == [f"1,a,{D1},{D1}", f"1,a,{D3},{OPEN}", f"1,b,{D2},{D2}", *rows[1:]]
-    assert lake.delta().version() == 2
+    # One version for the move, and one for the merge.
+    assert lake.delta().version() == 3
 
 
 @on_mysql_alone

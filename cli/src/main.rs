@@ -1,4 +1,5 @@
-//! The `lalian` command: zipper tables on disk, in HDFS and in object stores, fed from files and MySQL.
+//! The `lalian` command: zipper tables on disk, in HDFS and in object stores, fed from files and
+//! MySQL.
 
 mod commands;
 mod compat;

@@ -19,7 +19,7 @@ VALUES: dict[str, tuple[Any, list[Any]]] = {
     "single": (pa.float32(), [1.5, float("nan"), float("-inf")]),
     "twice": (pa.float64(), [0.1, float("nan"), 1e308]),
     "money": (pa.decimal128(11, 2), [Decimal(text) for text in ("-1.28", "1.28", "0.00", "-999999999.99")]),
-    "vast": (pa.decimal128(38, 10), [Decimal(f"{sign}{'9' * 28}.{'0' * 9}1") for sign in "+-"]),
+    "vast": (pa.decimal128(38, 10), [Decimal(f"{whole}.{'0' * 9}1") for whole in (10**28 - 1, 1 - 10**28, 10**8, 5)]),
     "备注 text": (pa.string(), ["", "月饼🥮", 'a "b"\n', "z" * 200, "\U0010ffff" * 40]),
     "bytes": (pa.binary(), [b"", b"\xff\x00"]),
     "day": (pa.date32(), [date(1, 1, 1), date(2026, 3, 1), date(9999, 12, 31)]),

@@ -16,8 +16,8 @@ use super::table_name::PipelineFile;
 use super::write::dry_run_note;
 
 const BEYOND_REACH: &str = "beyond lalian's reach: the source, its logs, the files that were \
-                            merged or exported by hand, backups, snapshots and a \
-                            bucket's old versions";
+                            merged or exported by hand, backups, snapshots and a bucket's old \
+                            versions";
 
 /// Remove a person from a table, or from a whole pipeline, for good
 ///

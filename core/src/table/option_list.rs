@@ -93,7 +93,8 @@ pub const COLUMN_OPTIONS: &[TableOption] = &[
         control: Control::Layout,
         value_name: "LAYOUT",
         words: Layout::WORDS,
-        help: "A plain folder of Parquet files, or a lake table that reads as Delta and as Iceberg [default: folder, and lake on an object store]",
+        help: "A plain folder of Parquet files, or a lake table that reads as Delta and as \
+               Iceberg [default: folder, and lake on an object store]",
         slot: |options| Slot::Word(&mut options.layout),
         stored: |spec| Some(spec.layout.to_string()),
     },

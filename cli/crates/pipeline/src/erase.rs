@@ -131,7 +131,9 @@ impl Erase {
             .extend(foreign_days_warning(&days));
         if job.is_logged() {
             plan.report.erased.warnings.push(
-                "MySQL's binary log keeps the values until it expires, and the days that are yet to be read from it may bring them back; erase again once today is loaded".to_owned(),
+                "MySQL's binary log keeps the values until it expires, and the days that are yet \
+                 to be read from it may bring them back; erase again once today is loaded"
+                    .to_owned(),
             );
         }
         if !self.force {

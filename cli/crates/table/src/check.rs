@@ -92,10 +92,12 @@ impl Table {
             let fault = if commit.is_lake() {
                 "an older state of the table, since a writer died or a run has not ended"
             } else {
-                "too few rows, or some twice, since a writer died or the folder was copied over an older copy"
+                "too few rows, or some twice, since a writer died or the folder was copied over an \
+                 older copy"
             };
             let message = format!(
-                "in {0} other engines see {fault}; nothing is lost, and any writing command, such as `lalian compact {0}`, repairs it",
+                "in {0} other engines see {fault}; nothing is lost, and any writing command, such \
+                 as `lalian compact {0}`, repairs it",
                 self.folder
             );
             check.add([Problem::of_file(
@@ -127,7 +129,10 @@ impl Table {
         }
         let logs = Logs::read(&self.folder)?;
         check.warnings.extend(logs.other_address()?.map(|address| {
-            format!("Iceberg's log names the files under {address}; if the table has moved, any writing command writes it anew")
+            format!(
+                "Iceberg's log names the files under {address}; if the table has moved, any \
+                 writing command writes it anew"
+            )
         }));
         let Some((file, error)) = logs.foreign_commit() else {
             return Ok(false);

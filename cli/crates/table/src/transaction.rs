@@ -38,8 +38,8 @@ pub struct Author {
 }
 
 impl Author {
-    /// Whether a lake table's logs get this commit now. A pipeline's many days wait for its last, so
-    /// that their files need not stay for slow readers.
+    /// Whether a lake table's logs get this commit now. A pipeline's many days wait for its last,
+    /// so that their files need not stay for slow readers.
     fn shows(&self, commit: &Commit) -> bool {
         let is_own = commit
             .command

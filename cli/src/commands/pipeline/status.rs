@@ -45,7 +45,8 @@ fn expiry_warning(
         .as_ref()
         .filter(|unread| unread.is_near_expiry)?;
     Some(format!(
-        "{table}: MySQL may remove the binary log of its unread days from {} on; type `lalian run`, or have MySQL keep its log longer",
+        "{table}: MySQL may remove the binary log of its unread days from {} on; type `lalian \
+         run`, or have MySQL keep its log longer",
         unread.expires_at
     ))
 }

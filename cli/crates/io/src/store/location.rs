@@ -76,7 +76,8 @@ impl Location {
             Some((scheme, _)) => {
                 refuse!(
                     Options,
-                    "lalian keeps files on local disks and in hdfs://, s3://, s3a:// and oss://, not in {scheme}://",
+                    "lalian keeps files on local disks and in hdfs://, s3://, s3a:// and oss://, \
+                     not in {scheme}://",
                     scheme
                 )
             }
@@ -172,8 +173,9 @@ impl Location {
             NotFound,
             "Spark's executors cannot reach {address}",
             hints = [
-                "keep it on HDFS, in an object store or in a folder that every machine mounts, and give the executors \
-                 its configuration, as with --conf spark.executorEnv.HADOOP_CONF_DIR=FOLDER"
+                "keep it on HDFS, in an object store or in a folder that every machine mounts, \
+                 and give the executors its configuration, as with --conf \
+                 spark.executorEnv.HADOOP_CONF_DIR=FOLDER"
             ],
             address
         )

@@ -73,7 +73,8 @@ impl Findings {
             (&self.polled, "polled, since the binlog cannot serve it"),
             (
                 &self.with_cascades,
-                "a foreign key that cascades, which the binlog does not show, so the table is read whole after each day on which it may have",
+                "a foreign key that cascades, which the binlog does not show, so the table is \
+                 read whole after each day on which it may have",
             ),
             (
                 &self.mostly_null,
@@ -113,7 +114,9 @@ pub fn retention_warning(reach: &LogReach) -> Option<String> {
         .retention
         .filter(|&retention| retention < SAFE_RETENTION)?;
     Some(format!(
-        "MySQL keeps its binary log for only {} hours, and a day that is not read by then may be approximate; for a week, run SET GLOBAL binlog_expire_logs_seconds = 604800, or on MySQL 5.7 expire_logs_days = 7, and put that in its my.cnf",
+        "MySQL keeps its binary log for only {} hours, and a day that is not read by then may be \
+         approximate; for a week, run SET GLOBAL binlog_expire_logs_seconds = 604800, or on MySQL \
+         5.7 expire_logs_days = 7, and put that in its my.cnf",
         retention.as_secs() / 3600
     ))
 }
@@ -121,7 +124,8 @@ pub fn retention_warning(reach: &LogReach) -> Option<String> {
 pub fn reach_advice(&LogReach { first_day, .. }: &LogReach, today: Day) -> String {
     if first_day < today {
         format!(
-            "the binary log begins on {first_day}, so history can too: `lalian run --from {first_day}`"
+            "the binary log begins on {first_day}, so history can too: `lalian run --from \
+             {first_day}`"
         )
     } else {
         "the binary log begins today, so a run before tomorrow gives an approximate first day"

@@ -3,8 +3,8 @@
 //!
 //! 1. A table whose last day is exact goes **forward** from that day's bookmark, as far as the last
 //!    day with a gap: a change that the log does not tell. Most nights have none, and end here.
-//! 2. Any other table is read whole and wound **back** to the end of that day, or of its first. That
-//!    day is a snapshot, and the later ones are deltas again.
+//! 2. Any other table is read whole and wound **back** to the end of that day, or of its first.
+//!    That day is a snapshot, and the later ones are deltas again.
 //!
 //! A day is thus unknown only if it has a gap before its end and another after it. It gets what is
 //! known, and is marked.
@@ -318,7 +318,8 @@ impl<'a> Agenda<'a> {
             if self.standing.known_days().is_empty() && stretch.first.next() < self.job.today {
                 refuse!(
                     Day,
-                    "the binary log begins on {reached}, so it cannot tell what the table held on {first}",
+                    "the binary log begins on {reached}, so it cannot tell what the table held on \
+                     {first}",
                     hints = [
                         "begin with {from} {earliest}",
                         "poll the days before with capture = \"poll\", and then change it"

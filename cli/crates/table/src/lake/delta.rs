@@ -163,13 +163,15 @@ fn add(
     }}))
 }
 
-/// Raw, since a decimal would not survive a float.
+/// Raw, so that a decimal is written with its own digits.
 fn bound(stored: &str, ty: ColumnType, is_upper: bool) -> Option<Box<RawValue>> {
     let day = |day: Option<Day>| day.filter(|&day| Some(day) >= Day::from_ymd(1, 1, 1));
     let text = match ty {
         ColumnType::String | ColumnType::Void => json!(stored).to_string(),
         ColumnType::Decimal { scale, .. } => {
-            Value::Decimal(stored.parse().ok()?, scale).to_string()
+            // Trino reads it through a double, which keeps 15 digits.
+            let digits: i128 = stored.parse().ok()?;
+            (digits.abs() < 10_i128.pow(15)).then(|| Value::Decimal(digits, scale).to_string())?
         }
         ColumnType::Date => format!("\"{}\"", day(Day::from_epoch(stored.parse().ok()?))?),
         ColumnType::Timestamp => {
@@ -195,12 +197,14 @@ fn bound(stored: &str, ty: ColumnType, is_upper: bool) -> Option<Box<RawValue>> 
 fn checkpoint_schema() -> String {
     let map = |name| {
         format!(
-            "optional group {name} (MAP) {{ repeated group key_value {{ required binary key (STRING); optional binary value (STRING); }} }}"
+            "optional group {name} (MAP) {{ repeated group key_value {{ required binary key \
+             (STRING); optional binary value (STRING); }} }}"
         )
     };
     let list = |name| {
         format!(
-            "optional group {name} (LIST) {{ repeated group list {{ optional binary element (STRING); }} }}"
+            "optional group {name} (LIST) {{ repeated group list {{ optional binary element \
+             (STRING); }} }}"
         )
     };
     let text = |name| format!("optional binary {name} (STRING);");

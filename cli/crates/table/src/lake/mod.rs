@@ -148,7 +148,8 @@ impl<'a> Logs<'a> {
             Damaged,
             "{file} is another program's commit, and lalian must be a table's only writer",
             hints = [
-                "to give that change up, remove {delta}/ and {iceberg}/; any writing command writes them anew"
+                "to give that change up, remove {delta}/ and {iceberg}/; any writing command \
+                 writes them anew"
             ],
             file,
             delta = DELTA_LOG,

@@ -55,7 +55,8 @@ impl External {
     pub fn warning(&self, dialect: Dialect, terms: Terms) -> Option<String> {
         if dialect.is_mysql_like() {
             return Some(format!(
-                "the SQL for {dialect} follows its manual and is untested; add the store's credentials to it"
+                "the SQL for {dialect} follows its manual and is untested; add the store's \
+                 credentials to it"
             ));
         }
         if self.layout == Layout::Lake {

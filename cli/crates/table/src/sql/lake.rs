@@ -9,7 +9,9 @@ impl External {
         let address = dialect.text(&self.address);
         match dialect {
             Dialect::Hive => format!(
-                "create external table if not exists {table}\nstored by iceberg\nlocation {address}\ntblproperties ('iceberg.catalog' = 'location_based_table', 'external.table.purge' = 'false')"
+                "create external table if not exists {table}\nstored by iceberg\nlocation \
+                 {address}\ntblproperties ('iceberg.catalog' = 'location_based_table', \
+                 'external.table.purge' = 'false')"
             ),
             Dialect::Spark => {
                 format!("create table if not exists {table}\nusing delta\nlocation {address}")

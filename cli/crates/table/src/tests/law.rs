@@ -8,7 +8,8 @@ use lalian_core::{Day, Log};
 use self::model::{Model, Subject};
 use super::*;
 
-/// A table of either layout that is written in place or not, on its cluster or not, and compacted, at random.
+/// A table of either layout that is written in place or not, on its cluster or not, and compacted,
+/// at random.
 struct OnDisk {
     table: Table,
     is_lake: bool,

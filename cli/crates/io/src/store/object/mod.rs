@@ -255,7 +255,9 @@ impl Store for Bucket {
         }
         let (header, _) = self.client.account.service.if_absent;
         Err(io::Error::other(format!(
-            "the store does not honour put-if-absent ({header}), so two writers could overwrite each other's commits; upgrade it, and for Aliyun use oss:// and a bucket without versioning"
+            "the store does not honour put-if-absent ({header}), so two writers could overwrite \
+             each other's commits; upgrade it, and for Aliyun use oss:// and a bucket without \
+             versioning"
         )))
     }
 }

@@ -60,7 +60,8 @@ impl Session {
         } in concerns.into_iter().skip(1)
         {
             let sql = format!(
-                "select lower(column_name), ordinal_position from information_schema.columns where {IS_TABLE}"
+                "select lower(column_name), ordinal_position from information_schema.columns \
+                 where {IS_TABLE}"
             );
             let visible: Vec<(String, usize)> = self.rows(&sql, table.table_name().parameters())?;
             let position = |name: &String| {
@@ -82,7 +83,10 @@ impl Session {
     fn foreign_keys(&mut self, table: &FullName) -> Result<Vec<ForeignKey>> {
         let table = table.table_name();
         let sql = format!(
-            "select constraint_name, lower(column_name), referenced_table_schema, referenced_table_name, lower(referenced_column_name) from information_schema.key_column_usage where {IS_TABLE} and referenced_table_name is not null order by constraint_name, ordinal_position"
+            "select constraint_name, lower(column_name), referenced_table_schema, \
+             referenced_table_name, lower(referenced_column_name) from \
+             information_schema.key_column_usage where {IS_TABLE} and referenced_table_name is \
+             not null order by constraint_name, ordinal_position"
         );
         let parts: Vec<(String, String, String, String, String)> =
             self.rows(&sql, table.parameters())?;

@@ -65,7 +65,8 @@ impl Session {
         for (length, codes) in codes {
             let character = format!("char(n using {})", quote(name));
             let sql = format!(
-                "select n, convert({character} using utf8mb4) from ({codes}) codes where length({character}) = {length}"
+                "select n, convert({character} using utf8mb4) from ({codes}) codes where \
+                 length({character}) = {length}"
             );
             for (code, text) in self.rows::<(u64, Option<String>)>(&sql, ())? {
                 if let (Some(character), Some(text)) = (characters.get_mut(slot(code)), text) {

@@ -134,7 +134,8 @@ fn damaged(server: &Server, cause: &str) -> Error {
         "cannot read the binary log of MySQL at {server}: {cause}",
         hints = [
             "run the command again",
-            "if a file of it is damaged, run FLUSH BINARY LOGS and PURGE BINARY LOGS TO the file after that one, and lalian reads the tables whole"
+            "if a file of it is damaged, run FLUSH BINARY LOGS and PURGE BINARY LOGS TO the file \
+             after that one, and lalian reads the tables whole"
         ],
         server,
         cause

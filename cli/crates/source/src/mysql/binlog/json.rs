@@ -260,7 +260,8 @@ fn opaque_text(sql_type: u8, bytes: &[u8]) -> Option<String> {
                     format!("\"{year:04}-{month:02}-{day:02}\"")
                 }
                 Sent::Date(year, month, day, hours, minutes, seconds, _) => format!(
-                    "\"{year:04}-{month:02}-{day:02} {hours:02}:{minutes:02}:{seconds:02}.{micros:06}\""
+                    "\"{year:04}-{month:02}-{day:02} \
+                     {hours:02}:{minutes:02}:{seconds:02}.{micros:06}\""
                 ),
                 Sent::Time(is_negative, days, hours, minutes, seconds, _) => {
                     let sign = if is_negative { "-" } else { "" };

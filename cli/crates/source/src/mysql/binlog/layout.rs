@@ -203,7 +203,8 @@ impl Session {
         names: &[&str],
     ) -> Result<Result<(FullName, Layout), String>> {
         let sql = format!(
-            "select table_schema, table_name, lower(table_type), lower(coalesce(engine, '')) from information_schema.tables where {IS_TABLE}"
+            "select table_schema, table_name, lower(table_type), lower(coalesce(engine, '')) from \
+             information_schema.tables where {IS_TABLE}"
         );
         let found: Option<(String, String, String, String)> =
             self.rows(&sql, table.parameters())?.pop();
@@ -223,7 +224,8 @@ impl Session {
         }
 
         let sql = format!(
-            "select column_name, ordinal_position, column_type, character_set_name from information_schema.columns where {IS_TABLE}"
+            "select column_name, ordinal_position, column_type, character_set_name from \
+             information_schema.columns where {IS_TABLE}"
         );
         let all: Vec<(String, usize, String, Option<String>)> =
             self.rows(&sql, table.parameters())?;
@@ -265,7 +267,8 @@ impl Session {
         };
         let column = quote(column);
         let sql = format!(
-            "select distinct cast({column} as unsigned), {column} from {} where {column} is not null",
+            "select distinct cast({column} as unsigned), {column} from {} where {column} is not \
+             null",
             table.table_name().sql()
         );
         for (number, text) in self.rows::<(u64, String)>(&sql, ())? {

@@ -36,8 +36,8 @@ impl fmt::Display for Position {
 pub struct Cut {
     pub day: Day,
     pub position: Position,
-    /// The XA transactions that are prepared and undecided, by their ids. Their rows are read again
-    /// from here, so that no file of lalian's has to keep them.
+    /// The XA transactions that are prepared and undecided, by their ids. Their rows are read
+    /// again from here, so that no file of lalian's has to keep them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub prepared: BTreeMap<String, Position>,
     /// The log says nothing that can be trusted until the end of this later day.

@@ -1,5 +1,5 @@
-//! Gives each event to the tables that it concerns, as row images or as a gap: a change that the log
-//! shows to have happened, and does not tell.
+//! Gives each event to the tables that it concerns, as row images or as a gap: a change that the
+//! log shows to have happened, and does not tell.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;

@@ -223,8 +223,12 @@ impl ServerLog {
     pub fn read(&self, cut: &Cut, last: Day, taps: &mut [Tap]) -> Result<Outcome> {
         let outcome = self.read_until(cut, last, taps, |_| false);
         match outcome {
-            Ok(Outcome { future_stamps: count @ 1.., .. }) => self.server.warn(format!(
-                "{count} transaction(s) in the binary log of {} are stamped later than its clock, and count for the day of those before them",
+            Ok(Outcome {
+                future_stamps: count @ 1..,
+                ..
+            }) => self.server.warn(format!(
+                "{count} transaction(s) in the binary log of {} are stamped later than its clock, \
+                 and count for the day of those before them",
                 self.server
             )),
             Ok(_) => {}

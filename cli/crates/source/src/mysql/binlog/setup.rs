@@ -80,7 +80,8 @@ impl Session {
                     Source,
                     "MySQL at {server} has {name} = {found}, so its log lacks rows or columns",
                     hints = [
-                        "run SET GLOBAL {name} = '{needed}', put that in its my.cnf, and have its clients connect again"
+                        "run SET GLOBAL {name} = '{needed}', put that in its my.cnf, and have its \
+                         clients connect again"
                     ],
                     server,
                     name,
