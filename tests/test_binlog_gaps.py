@@ -175,6 +175,7 @@ def test_a_child_is_read_whole_after_just_the_days_on_which_a_key_may_have_casca
         ("update orders set user = 4 where id = 3", []),
         ("update orders set code = 20 where id = 2", ["items"]),
         ("delete from users where id = 1", ["orders", "items"]),
+        ("alter table users comment 'a parent'", ["users", "orders", "items"]),
     ]:
         calendar.execute(change)
         assert [line["table"] for line in calendar.night() if line["kind"] == "snapshot"] == whole, change

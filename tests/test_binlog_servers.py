@@ -30,8 +30,8 @@ def test_a_missing_grant_is_named_with_the_statement_that_gives_it(shop, grant):
     pass_day(shop)
     account = f"'{READER}'@'{LOOPBACK}'"
     shop.execute(f"revoke {grant} on *.* from {account}")
+    statement = f"GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO {account}"
     try:
-        statement = f"GRANT {grant} ON *.* TO {account}"
         shop.pipeline.refuses_run(shop.day(1), naming=[statement])
         shop.lalian.refuses("init", "--binlog", shop.database.url(), "--config", "new.toml", naming=[statement])
     finally:

@@ -52,11 +52,12 @@ impl KeyRef<'_> {
         match self {
             Self::Int(key) => (key as u64) ^ (1 << 63),
             Self::Bytes(key) => {
-                let mut head = [0; 8];
                 let rest = &key[shared..];
-                let length = rest.len().min(8);
-                head[..length].copy_from_slice(&rest[..length]);
-                u64::from_be_bytes(head)
+                u64::from_be_bytes(rest.first_chunk().copied().unwrap_or_else(|| {
+                    let mut head = [0; 8];
+                    head[..rest.len()].copy_from_slice(rest);
+                    head
+                }))
             }
         }
     }

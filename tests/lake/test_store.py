@@ -106,6 +106,13 @@ def test_a_wrong_bucket_is_not_taken_for_an_empty_one(lalian, bucket):
     assert "hush" not in outcome.output
 
 
+def test_an_address_with_one_slash_makes_no_local_folder(lalian, bucket):
+    load = lalian.write("day.csv", "id\n1\n")
+    lalian.refuses("merge", f"s3:/{bucket.name}/zip", load, "--date", D1, "--key", "id", naming=["two slashes"])
+    lalian("merge", f"file:{lalian.folder}/zip", load, "--date", D1, "--key", "id")
+    assert sorted(path.name for path in lalian.folder.iterdir()) == ["day.csv", "zip"]
+
+
 def test_a_wrong_endpoint_is_soon_given_up(lalian, on_s3, gateway):
     def refused(*naming, retries=0):
         outcome = lalian.refuses("show", on_s3.path, "-v", naming=[*naming, "AWS_ENDPOINT_URL"])

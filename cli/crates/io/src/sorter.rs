@@ -18,6 +18,10 @@ use crate::spill::{Fetch, Spill};
 /// range.
 const BLOCKS_PER_BATCH: usize = 128;
 const BATCHES_PER_RUN: usize = 2;
+/// Where one thread alone adds rows, no other run is being sorted beside its own.
+const BATCHES_PER_LONE_RUN: usize = 6;
+/// Small enough for the processor's cache.
+const DRAINED_ROWS: usize = 8192;
 
 /// Sorted rows that can be fetched when a range needs them.
 pub struct Block {
@@ -64,9 +68,8 @@ impl Sorter {
     }
 
     pub fn push(&self, rows: RecordBatch) -> Result<()> {
+        self.hold(rows);
         let mut waiting = lock(&self.waiting);
-        waiting.1 += weight(&rows);
-        waiting.0.push(rows);
         if waiting.1 >= BATCHES_PER_RUN * self.context.batch_budget {
             let full = std::mem::take(&mut *waiting).0;
             drop(waiting);
@@ -75,12 +78,19 @@ impl Sorter {
         Ok(())
     }
 
+    /// As `push`, for a lone thread, which must then call `share_memory`.
+    pub fn hold(&self, rows: RecordBatch) {
+        let mut waiting = lock(&self.waiting);
+        waiting.1 += weight(&rows);
+        waiting.0.push(rows);
+    }
+
     /// Has the fullest of several sorters spill, until all together hold what one may.
     pub fn share_memory<'a>(sorters: impl Iterator<Item = &'a Self> + Clone) -> Result<()> {
         let weight = |sorter: &&Self| lock(&sorter.waiting).1;
         while let Some(fullest) = sorters.clone().max_by_key(weight)
             && sorters.clone().map(|it| weight(&it)).sum::<usize>()
-                >= BATCHES_PER_RUN * fullest.context.batch_budget
+                >= BATCHES_PER_LONE_RUN * fullest.context.batch_budget
         {
             let rows = std::mem::take(&mut *lock(&fullest.waiting)).0;
             fullest.push_run(fullest.sort(rows, true, IN_TURN)?);
@@ -134,6 +144,17 @@ impl Sorter {
             },
         )?;
         Ok(SortedRun(blocks))
+    }
+
+    /// Hands over all the rows in order. Those that fit in memory are copied only once.
+    pub fn drain(self, mut take: impl FnMut(RecordBatch) -> Result<()>) -> Result<()> {
+        if !lock(&self.runs).is_empty() {
+            return self.finish()?.map(Ok).try_for_each(|rows| take(rows?));
+        }
+        let (batches, bytes) = into_inner(self.waiting);
+        let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
+        let at_a_time = (rows * self.context.batch_budget / bytes.max(1)).clamp(1, DRAINED_ROWS);
+        self.order.sort_into(batches, at_a_time, IN_TURN, &mut take)
     }
 
     pub fn finish(self) -> Result<Sorted> {

@@ -97,9 +97,14 @@ impl TableJob<'_> {
         }
         let is_latest = days.last() == Some(&day) && !standing.has_day_after(day);
         if self.table.is_daily_snapshot() && !is_latest {
-            let mut reason = "the table has no time column, so MySQL cannot say what it held on a \
-                              day before the last"
-                .to_owned();
+            let mut reason = if self.is_logged() {
+                "the binary log cannot tell what the table held on that day, and it has no time \
+                 column to poll by"
+            } else {
+                "the table has no time column, so MySQL cannot say what it held on a day before \
+                 the last"
+            }
+            .to_owned();
             if standing.waiting.contains_key(&day) && !re_extracts(run, day, days) {
                 return Ok(FROM_ODS);
             }

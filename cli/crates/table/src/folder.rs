@@ -46,11 +46,9 @@ impl Folder {
         if layout == Layout::Folder && !self.can_move_files() {
             refuse!(
                 Options,
-                "{folder} is in an object store, where a table must have the layout lake",
-                hints = [
-                    "leave {layout} out, or set it to lake",
-                    "convert a table that was copied there with {alter}"
-                ],
+                "this would leave {folder} a plain folder, and in an object store a table must \
+                 have the layout lake",
+                hints = ["convert a folder that was copied there, with {alter} and {layout} lake"],
                 folder = self,
                 layout = Control::Layout,
                 alter = Control::Alter

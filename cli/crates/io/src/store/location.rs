@@ -50,7 +50,18 @@ impl Location {
             None if text.is_empty() => {
                 refuse!(Options, "a path is empty", hints = ["is a variable unset?"])
             }
-            None => Ok(Self::local(text)),
+            None => match text.split_once(":/") {
+                // Hadoop's spelling of an address with no host.
+                Some((scheme @ ("file" | "hdfs" | "viewfs"), path)) => {
+                    Self::parse_with(&format!("{scheme}:///{path}"), hdfs)
+                }
+                Some((scheme @ ("s3" | "s3a" | "oss"), _)) => refuse!(
+                    Options,
+                    "an address in an object store has two slashes, as in {scheme}://bucket/path",
+                    scheme
+                ),
+                _ => Ok(Self::local(text)),
+            },
             Some(("file", path)) => Ok(Self::local(path)),
             Some((scheme @ ("hdfs" | "viewfs"), rest)) => {
                 let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
@@ -382,7 +393,7 @@ impl Location {
             match self
                 .store
                 .try_lock(&self.path)
-                .map_err(self.failure("lock"))?
+                .map_err(self.failure("write"))?
             {
                 Locking::Taken(lock) => return Ok(Some(lock)),
                 Locking::Unsupported => return Ok(None),

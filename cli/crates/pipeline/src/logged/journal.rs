@@ -31,9 +31,11 @@ impl TableJournal {
         })
     }
 
-    pub fn push(&self, mut images: Images, masking: &Masking) -> Result<()> {
+    /// The caller then shares memory out among the journals.
+    pub fn hold(&self, mut images: Images, masking: &Masking) -> Result<()> {
         images.rows = masking.apply(&self.own_columns(&images.rows)?)?;
-        self.sorter.push(self.journal.entries(images)?)
+        self.sorter.hold(self.journal.entries(images)?);
+        Ok(())
     }
 
     fn own_columns(&self, rows: &RecordBatch) -> Result<RecordBatch> {
@@ -62,12 +64,8 @@ impl TableJournal {
     ) -> Result<()> {
         let day_of = |shard, image| changes.day_of(shard, image);
         let mut replay = self.journal.replay(loads, &day_of);
-        for entries in self.sorter.finish()?.map(Ok) {
-            replay
-                .push(&entries?)?
-                .into_iter()
-                .try_for_each(&mut take)?;
-        }
+        self.sorter
+            .drain(|entries| replay.push(&entries)?.into_iter().try_for_each(&mut take))?;
         take(replay.finish()?)
     }
 }
@@ -93,7 +91,10 @@ impl TableJob<'_> {
         let reading = Reading {
             subscription: &subscription,
             last_day: day,
-            sink: &|images| journal.push(images, &source.masking),
+            sink: &|images| {
+                journal.hold(images, &source.masking)?;
+                Sorter::share_memory([&journal.sorter].into_iter())
+            },
         };
         let mut changes = read_logs(&[reading]).remove(0)?;
         if let Some((_, gap)) = changes.gaps.pop_last() {

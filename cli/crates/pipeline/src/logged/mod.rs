@@ -112,7 +112,7 @@ fn read(tables: &mut [&mut Agenda], tasks: Vec<(Stretch, Task)>) -> Vec<(Stretch
     let sorters = tasks.iter().map(|(_, task)| &task.journal.sorter);
     let sinks = Vec::from_iter(tasks.iter().map(|(_, task)| {
         |images| {
-            task.journal.push(images, &task.masking)?;
+            task.journal.hold(images, &task.masking)?;
             Sorter::share_memory(sorters.clone())
         }
     }));

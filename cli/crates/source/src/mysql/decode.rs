@@ -64,23 +64,23 @@ impl RowDecoder {
         Ok(())
     }
 
-    /// Adds a row whose values `fill` pushes, one at each call. If it fails, the row is made whole
-    /// with NULLs, and the error is the position of that column.
+    /// Adds rows a column at a time, which keeps the processor on one kind of value. `fill` says
+    /// how many values it could push. The rest are NULL, and the error is the first such column.
     #[inline]
-    pub fn push_each(
+    pub fn push_columns(
         &mut self,
-        mut fill: impl FnMut(usize, &mut ColumnDecoder) -> Option<()>,
+        rows: usize,
+        mut fill: impl FnMut(usize, &mut ColumnDecoder) -> usize,
     ) -> Result<(), usize> {
-        self.rows += 1;
-        let mut columns = self.columns.iter_mut().enumerate();
-        let Some(failed) = columns.position(|(position, column)| fill(position, column).is_none())
-        else {
-            return Ok(());
-        };
-        for column in &mut self.columns[failed..] {
-            _ = column.push(&Sent::NULL);
+        self.rows += rows;
+        let mut outcome = Ok(());
+        for (position, column) in self.columns.iter_mut().enumerate() {
+            for _ in fill(position, column)..rows {
+                outcome = outcome.and(Err(position));
+                _ = column.push(&Sent::NULL);
+            }
         }
-        Err(failed)
+        outcome
     }
 
     /// The rows since the last batch.

@@ -92,7 +92,10 @@ impl Client {
         if self.has_answered.load(Ordering::Relaxed) {
             return Failure::MayPass(io::Error::other(said));
         }
-        let error = io::Error::other(format!("{said}; check {}", service.endpoint));
+        let error = io::Error::other(format!(
+            "{said}; check {}, which begins with http:// for a store without TLS",
+            service.endpoint
+        ));
         match why {
             ureq::Error::Timeout(_) => Failure::Lasts(error),
             _ => Failure::MayPass(error),

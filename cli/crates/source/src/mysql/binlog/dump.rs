@@ -90,7 +90,7 @@ fn receive(
         mysql::Error::MySqlError(said) if said.code == CANNOT_SEND => {
             damaged(&server, &said.message)
         }
-        why => lacking_grant(server.failure(&why), "REPLICATION SLAVE", account),
+        why => lacking_grant(server.failure(&why), account),
     };
     let (connection, _alive) = session.into_connection();
     let mut chunk = Vec::new();

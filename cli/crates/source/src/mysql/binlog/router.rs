@@ -11,7 +11,7 @@ use super::cascade::Ancestor;
 use super::cursor::Cursor;
 use super::layout::FullName;
 use super::position::Position;
-use super::rows::{Cell, Operation, RowsEvent, RowsKind, TableMap};
+use super::rows::{Cell, Operation, Row, RowsEvent, RowsKind, TableMap};
 use super::statement::{Change, Effect};
 use super::tap::{Direction, Tap};
 
@@ -197,10 +197,16 @@ impl<'a, 't> Router<'a, 't> {
             }
             let redefines = matches!(change.effect, Effect::Redefines | Effect::DropsDatabase);
             self.tables.findings[interest.tap].is_redefined |= redefines;
-            if redefines && interest.ancestor.is_none() {
-                self.tables.distrust(interest.tap, 0, &change.describe());
-            } else {
-                self.tables.hide(interest.tap, || change.describe());
+            match interest.ancestor {
+                Some(parent) => self.tables.hide(interest.tap, || {
+                    format!(
+                        "{}, for the parent {}",
+                        change.describe(),
+                        parent.name.table
+                    )
+                }),
+                None if redefines => self.tables.distrust(interest.tap, 0, &change.describe()),
+                None => self.tables.hide(interest.tap, || change.describe()),
             }
         }
     }
@@ -257,14 +263,14 @@ fn cascades(ancestor: &Ancestor, operation: Operation, rows: Option<RowsEvent>) 
         Operation::Delete => ancestor.by_delete,
         Operation::Update if ancestor.by_update_of.is_empty() => false,
         Operation::Update => {
-            let unchanged = rows.and_then(|rows| {
-                rows.for_each(|row| {
-                    ancestor.by_update_of.iter().try_for_each(|&column| {
-                        let after = row.after.get(column?)?;
-                        (*after == Cell::Absent || *after == row.before[column?]).then_some(())
-                    })
+            let keeps_keys = |row: &Row| {
+                ancestor.by_update_of.iter().try_for_each(|&column| {
+                    let after = row.after.get(column?)?;
+                    (*after == Cell::Absent || *after == row.before[column?]).then_some(())
                 })
-            });
+            };
+            let unchanged =
+                rows.and_then(|event| event.for_each(|rows| rows.iter().try_for_each(keeps_keys)));
             unchanged.is_none()
         }
     }
@@ -302,8 +308,8 @@ impl Tables<'_, '_> {
         let bytes = tap.bytes();
         let zero_dates = tap.zero_dates();
         let mut failed = None;
-        let read = rows.for_each(|row| {
-            let pushed = tap.push(shard, map, row, &mut self.next_image);
+        let read = rows.for_each(|rows| {
+            let pushed = tap.push(shard, map, rows, &mut self.next_image);
             pushed.map_err(|column| failed = Some(column)).ok()
         });
         self.held_bytes += tap.bytes() - bytes;

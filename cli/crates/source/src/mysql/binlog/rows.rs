@@ -168,10 +168,9 @@ pub enum Cell<'a> {
 }
 
 /// A row's change. The image that it does not have is empty.
-#[derive(Default)]
 pub struct Row<'a> {
-    pub before: Vec<Cell<'a>>,
-    pub after: Vec<Cell<'a>>,
+    pub before: &'a [Cell<'a>],
+    pub after: &'a [Cell<'a>],
 }
 
 /// Those that an image has.
@@ -226,35 +225,54 @@ impl<'a> RowsEvent<'a> {
             .all(|image| image.bitmap.has(column))
     }
 
-    pub fn for_each(&self, mut take: impl FnMut(&Row) -> Option<()>) -> Option<()> {
+    /// Hands over some rows at a time.
+    pub fn for_each(&self, mut take: impl FnMut(&[Row]) -> Option<()>) -> Option<()> {
+        const CELLS_AT_A_TIME: usize = 4096;
+        let width = self.map.fields.len();
+        let [before, after] = [self.before, self.after].map(|image| image.map_or(0, |_| width));
+        let mut bytes = Cursor(&self.rows);
+        while !bytes.0.is_empty() {
+            let mut cells = Vec::with_capacity(CELLS_AT_A_TIME + before + after);
+            while let left @ 1.. = bytes.0.len()
+                && cells.len() < CELLS_AT_A_TIME
+            {
+                self.row(&mut bytes, &mut cells)?;
+                // Images of no columns would never end.
+                if bytes.0.len() == left || width == 0 {
+                    return None;
+                }
+            }
+            let rows = cells.chunks(before + after).map(|cells| Row {
+                before: &cells[..before],
+                after: &cells[before..],
+            });
+            take(&Vec::from_iter(rows))?;
+        }
+        Some(())
+    }
+
+    /// Adds the cells of its images.
+    #[inline]
+    fn row<'r>(&self, bytes: &mut Cursor<'r>, cells: &mut Vec<Cell<'r>>) -> Option<()> {
         const PARTIAL_JSON: usize = 1;
-        let mut rows = Cursor(&self.rows);
-        let mut row = Row::default();
-        while let left @ 1.. = rows.0.len() {
-            if let Some(columns) = self.before {
-                self.image(&mut rows, columns, &mut row.before)?;
+        if let Some(columns) = self.before {
+            self.image(bytes, columns, cells)?;
+        }
+        let Some(columns) = self.after else {
+            return Some(());
+        };
+        if !self.kind.is_partial || bytes.packed()? & PARTIAL_JSON == 0 {
+            return self.image(bytes, columns, cells);
+        }
+        let fields = &self.map.fields;
+        let documents = (0..fields.len()).filter(|&column| fields[column] == Field::Json);
+        let edited = bytes.bitmap(documents.clone().count())?;
+        let start = cells.len();
+        self.image(bytes, columns, cells)?;
+        for (bit, column) in documents.enumerate() {
+            if let (true, Cell::Value(edits)) = (edited.has(bit), cells[start + column]) {
+                cells[start + column] = Cell::Edits(edits);
             }
-            if let Some(columns) = self.after {
-                let documents = (0..self.map.fields.len())
-                    .filter(|&column| self.map.fields[column] == Field::Json);
-                let mut edited = None;
-                if self.kind.is_partial && rows.packed()? & PARTIAL_JSON != 0 {
-                    edited = Some(rows.bitmap(documents.clone().count())?);
-                }
-                self.image(&mut rows, columns, &mut row.after)?;
-                if let Some(edited) = edited {
-                    for (bit, column) in documents.enumerate() {
-                        if let (true, Cell::Value(edits)) = (edited.has(bit), row.after[column]) {
-                            row.after[column] = Cell::Edits(edits);
-                        }
-                    }
-                }
-            }
-            // Images of no columns would never end.
-            if rows.0.len() == left {
-                return None;
-            }
-            take(&row)?;
         }
         Some(())
     }
@@ -262,25 +280,28 @@ impl<'a> RowsEvent<'a> {
     #[inline]
     fn image<'r>(
         &self,
-        rows: &mut Cursor<'r>,
+        bytes: &mut Cursor<'r>,
         columns: Columns,
         cells: &mut Vec<Cell<'r>>,
     ) -> Option<()> {
         let widths = &self.map.widths;
-        let nulls = rows.bitmap(columns.count)?;
+        let mut rest = *bytes;
+        let nulls = rest.bitmap(columns.count)?;
         let has_all = columns.count == widths.len();
         let mut present = 0;
-        cells.resize(widths.len(), Cell::Absent);
-        for (column, (cell, width)) in cells.iter_mut().zip(widths).enumerate() {
+        let start = cells.len();
+        cells.resize(start + widths.len(), Cell::Absent);
+        for (column, (cell, width)) in cells[start..].iter_mut().zip(widths).enumerate() {
             if has_all || columns.bitmap.has(column) {
                 *cell = match *width {
                     _ if nulls.has(present) => Cell::Null,
-                    Width::Bytes(count) => Cell::Value(rows.take(count)?),
-                    Width::Prefixed(count) => Cell::Value(rows.prefixed(count)?),
+                    Width::Bytes(count) => Cell::Value(rest.take(count)?),
+                    Width::Prefixed(count) => Cell::Value(rest.prefixed(count)?),
                 };
                 present += 1;
             }
         }
+        *bytes = rest;
         Some(())
     }
 }

@@ -173,7 +173,7 @@ impl Session {
 
     fn log_listing(&mut self, sql: &str) -> Result<Vec<mysql::Row>> {
         self.rows(sql, ())
-            .or_else(|error| Err(lacking_grant(error, "REPLICATION CLIENT", &self.account()?)))
+            .or_else(|error| Err(lacking_grant(error, &self.account()?)))
     }
 
     /// As GRANT takes it.
@@ -190,17 +190,16 @@ fn field<T: mysql::prelude::FromValue + Default>(row: &mysql::Row, position: usi
         .unwrap_or_default()
 }
 
-/// Names the grant, if the server has refused.
-pub fn lacking_grant(error: Error, grant: &str, account: &str) -> Error {
+/// Names the grants, if the server has refused.
+pub fn lacking_grant(error: Error, account: &str) -> Error {
     if error.code() != Code::Source {
         return error;
     }
     lalian_core::error!(
         Source,
         "{account} may not read the binary log: {cause}",
-        hints = ["run GRANT {grant} ON *.* TO {account}"],
+        hints = ["run GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO {account}"],
         account,
-        cause = error.fault(Default::default()),
-        grant
+        cause = error.fault(Default::default())
     )
 }

@@ -74,48 +74,58 @@ impl<'a> Tap<'a> {
         }
     }
 
-    /// Adds the images of a row, numbered from `next` on. The error is the column that could not be
-    /// read. The shard must fit the map.
+    /// Adds the images of some rows, numbered from `next` on. The error is the column that could
+    /// not be read. The shard must fit the map.
     pub fn push(
         &mut self,
         shard: usize,
         map: &TableMap,
-        row: &Row,
+        rows: &[Row],
         next: &mut i64,
     ) -> Result<(), usize> {
         let shard = self.shards[shard];
-        let keeps_key =
-            || !row.after.is_empty() && shard.key.iter().all(|&at| row.before[at] == row.after[at]);
-        // Going forward, an after-image says all that is needed of its key.
-        let needs_before =
-            !row.before.is_empty() && (self.direction == Direction::Back || !keeps_key());
-        for (cells, is_after) in [(&row.before, false), (&row.after, true)] {
-            if cells.is_empty() || !(is_after || needs_before) {
-                continue;
+        let mut images = Vec::with_capacity(rows.len());
+        for row in rows {
+            let keeps_key = || {
+                !row.after.is_empty() && shard.key.iter().all(|&at| row.before[at] == row.after[at])
+            };
+            // Going forward, an after-image says all that is needed of its key.
+            if !row.before.is_empty() && (self.direction == Direction::Back || !keeps_key()) {
+                images.push((row.before, row));
+                self.is_after.push(false);
             }
-            self.shard_numbers.push(shard.number as i32);
-            self.numbers.push(*next);
-            self.is_after.push(is_after);
-            *next += 1;
-            let mut bytes = 0;
-            let pushed = self.decoder.push_each(|column, out| {
-                let reader = &shard.columns[column];
-                let position = reader.column.position;
+            if !row.after.is_empty() {
+                images.push((row.after, row));
+                self.is_after.push(true);
+            }
+        }
+        let numbers = *next..*next + images.len() as i64;
+        *next = numbers.end;
+        self.numbers.extend(numbers);
+        self.shard_numbers
+            .resize(self.numbers.len(), shard.number as i32);
+
+        let mut bytes = 0;
+        let pushed = self.decoder.push_columns(images.len(), |column, out| {
+            let reader = &shard.columns[column];
+            let position = reader.column.position;
+            let field = map.fields[position];
+            let read = images.iter().take_while(|(cells, row)| {
                 let cell = cells[position];
                 self.buffer.clear();
-                reader.read(map.fields[position], cell, row, out, &mut self.buffer)?;
+                let read = reader.read(field, cell, row, out, &mut self.buffer);
                 let logged = if let Cell::Value(value) = cell {
                     value.len()
                 } else {
                     0
                 };
                 bytes += 8 + logged.max(self.buffer.len());
-                Some(())
+                read.is_some()
             });
-            self.decoder.bytes += bytes;
-            pushed?;
-        }
-        Ok(())
+            read.count()
+        });
+        self.decoder.bytes += bytes;
+        pushed
     }
 
     /// About how many it holds.
