@@ -62,6 +62,13 @@ def test_a_warehouse_in_a_bucket(lalian, pipeline, source, bucket):
 
 
 @on_mysql_alone
+@pytest.mark.parametrize("command", ["run", "status", "verify"])
+def test_a_wrong_bucket_is_one_error_for_all_tables(lalian, pipeline, source, bucket, command):
+    pipeline.configure(ORDERS, ORDERS | {"name": "others"}, top={"warehouse": "s3://elsewhere/dw"})
+    assert lalian.refuses(command, naming=["no bucket elsewhere"]).output.count("no bucket") == 1
+
+
+@on_mysql_alone
 def test_a_run_that_is_killed_at_each_write_is_finished_by_the_next(lalian, pipeline, source, bucket, gateway):
     """It reads a merged day again, and so writes, moves, sets aside and expires days."""
     pipeline.configure(ORDERS, top={"warehouse": bucket.url("dw")})

@@ -266,6 +266,12 @@ def test_sql_says_how_each_engine_registers_it(on_s3, bucket, dialect, statement
     assert ("untested" in printed.stderr) == (dialect in ("starrocks", "doris"))
 
 
+def test_sql_warns_of_a_table_that_no_catalog_can_name(lalian, bucket):
+    table = LakeTable(lalian, "zip", bucket)
+    table.merge(D1, ["id,v", "1,a"], "--key", "id")
+    assert "folder named for its database" in table.run("sql", "--dialect", "doris").stderr
+
+
 @pytest.mark.parametrize(("dialect", "function"), [("starrocks", "files('path'"), ("doris", "hdfs('uri'")])
 def test_starrocks_and_doris_get_a_view_of_a_folder_and_text_stays_text(orders, dialect, function):
     printed = orders.run("sql", "--dialect", dialect, "--key", "a'\\").stdout

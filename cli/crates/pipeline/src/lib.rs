@@ -53,17 +53,21 @@ impl<'a> TableJob<'a> {
     /// The jobs of the named tables, or of all.
     pub fn select(config: &'a Config, names: &[String], context: &'a Context) -> Result<Vec<Self>> {
         let today = config.time_zone.today()?;
+        let states = config.place(None, "_lalian_state")?;
+        // An object store's wrong key or bucket is one error, and not one for each table.
+        if !states.can_rename() {
+            states.exists()?;
+        }
         let job = |table: &'a TableConfig| {
             let mut zipper = config.zipper_of(table, context)?.in_pipeline();
             zipper.cluster = config.cluster_of(table, context)?;
             let ods = config.place(table.ods.as_deref(), &format!("ods/{}", table.name))?;
-            let state = config.place(None, &format!("_lalian_state/{}", table.name))?;
             Ok(Self {
                 config,
                 table,
                 ods: Ods::new(ods, config.ods.stored()?),
                 zipper,
-                state: State::at(state),
+                state: State::at(states.join(&table.name)),
                 today,
                 context,
             })

@@ -62,8 +62,14 @@ impl Read for SourceReader {
 /// columns are. It fetches many pages at a time.
 pub struct ReadAhead {
     source: Arc<dyn ByteSource>,
-    /// In order, each with where its last fetch began and the bytes of that.
-    sections: Vec<(Range<u64>, Mutex<(u64, Bytes)>)>,
+    /// In order, each with its last fetch.
+    sections: Vec<(Range<u64>, Mutex<Fetch>)>,
+}
+
+#[derive(Default)]
+struct Fetch {
+    start: u64,
+    bytes: Bytes,
 }
 
 impl ReadAhead {
@@ -96,7 +102,7 @@ impl ByteSource for ReadAhead {
         let Some((section, held)) = self.sections[..begun].last() else {
             return self.source.read(range);
         };
-        let (start, bytes) = &mut *lock(held);
+        let Fetch { start, bytes } = &mut *lock(held);
         if range.start < *start || range.end > *start + bytes.size() {
             let share = Self::HELD_BYTES / self.sections.len() as u64;
             let ahead = range

@@ -54,6 +54,9 @@ impl External {
     /// What keeps this engine from reading the files, if anything does.
     pub fn warning(&self, dialect: Dialect, terms: Terms) -> Option<String> {
         if dialect.is_mysql_like() {
+            if let (Layout::Lake, Err(reason)) = (self.layout, self.place_in_catalog(dialect)) {
+                return Some(reason);
+            }
             return Some(format!(
                 "the SQL for {dialect} follows its manual and is untested; add the store's \
                  credentials to it"

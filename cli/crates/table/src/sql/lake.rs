@@ -26,18 +26,24 @@ impl External {
         }
     }
 
-    /// A Hadoop catalog takes the last two folders of a path for a database and a table.
-    fn through_catalog(&self, dialect: Dialect) -> String {
-        let parts = Vec::from_iter(self.address.rsplitn(3, '/'));
-        let (table, database, warehouse) = match parts[..] {
+    /// A Hadoop catalog takes a path for a warehouse, a database and a table. The error says why
+    /// this one cannot be taken so.
+    pub(super) fn place_in_catalog(&self, dialect: Dialect) -> Result<[&str; 3], String> {
+        match Vec::from_iter(self.address.rsplitn(3, '/'))[..] {
             [table, database, warehouse] if !warehouse.ends_with('/') => {
-                (table, database, warehouse)
+                Ok([warehouse, database, table])
             }
-            _ => {
-                return format!(
-                    "-- {dialect} needs a table that lies in a folder named for its database"
-                );
-            }
+            _ => Err(format!(
+                "{dialect} needs a table that lies in a folder named for its database; move it \
+                 into one"
+            )),
+        }
+    }
+
+    fn through_catalog(&self, dialect: Dialect) -> String {
+        let [warehouse, database, table] = match self.place_in_catalog(dialect) {
+            Ok(place) => place,
+            Err(reason) => return format!("-- {reason}"),
         };
         let catalog = format!("lalian_{:08x}", crc32fast::hash(warehouse.as_bytes()));
         let (kind, warehouse_key) = match dialect {
