@@ -185,7 +185,7 @@ def test_report_has_a_line_for_each_cause_however_many_tables_there_are(pipeline
         database.execute(f"create table t{number:02} ({columns})")
     lines = pipeline.init().output.splitlines()
     assert len(lines) == 6
-    assert [line for line in lines if "`exclude`: t00.receiver_phone, t00.sfz" in line and "and 32 more" in line]
+    assert [line for line in lines if "`mask`: t00.receiver_phone, t00.sfz" in line and "and 32 more" in line]
     assert [line for line in lines if "`start_from`" in line]
 
 

@@ -44,7 +44,7 @@ _INSTALLED = {"mysql": "mysql/bin/mysqld", "mysql57": "mysql57/bin/mysqld", "mar
 _CHOSEN_BY = {"mysql": "LALIAN_TEST_MYSQLD", "mariadb": "LALIAN_TEST_MARIADBD"}
 
 
-@dataclass
+@dataclass(eq=False)
 class Server:
     flavour: str
     port: int
