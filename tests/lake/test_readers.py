@@ -195,6 +195,12 @@ def test_another_tools_delta_table_is_left_alone(lalian):
     lake.refuses_merge(D1, ["id,v", "1,a"], *CREATE, naming=["no lalian table"])
 
 
+def test_another_tools_delta_table_is_read_with_a_warning(lalian):
+    write_deltalake(lalian.folder / "theirs", pa.table({"id": [1], "start_time": [D1], "end_time": ["9999-12-31"]}))
+    for command in (["adopt", "zip", "theirs", "--key", "id", "--date", D1], ["compare", "zip", "theirs"]):
+        assert "read without its log" in lalian(*command).stderr
+
+
 def test_a_moved_table_gets_its_log_anew(lalian, bucket):
     local = LakeTable(lalian, "zip")
     two_days(local)

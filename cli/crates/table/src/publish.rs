@@ -5,11 +5,12 @@ use std::collections::HashSet;
 
 use lalian_core::Result;
 use lalian_io::context::Context;
+use lalian_io::formats::DELTA_LOG;
 use lalian_io::store::{Entry, Location, if_found};
 
 use crate::commit::{Commit, FileEntry};
 use crate::folder::{DATA, Folder, commit_of, is_of_lake, stem};
-use crate::lake::{DELTA_LOG, ICEBERG_LOG, Logs, Shown, remove_if_empty};
+use crate::lake::{ICEBERG_LOG, Logs, Shown, remove_if_empty};
 use crate::part_file::staged_tail;
 
 fn names(folder: &Location) -> Result<HashSet<String>> {

@@ -13,7 +13,7 @@ mod text;
 
 pub use self::file::{Format, InputFile};
 pub use self::input::{Input, Skim, Split, Take};
-pub use self::opener::Opener;
+pub use self::opener::{DELTA_LOG, Opener};
 pub use self::options::InputOptions;
 pub use self::recipe::Recipe;
 

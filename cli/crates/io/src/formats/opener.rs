@@ -13,6 +13,8 @@ use super::{columnar, json, text};
 use crate::settings::{parse_character, parse_encoding};
 use crate::store::{LocalFile, Location};
 
+pub const DELTA_LOG: &str = "_delta_log";
+
 /// Opens files as the rows of a table with this key.
 pub struct Opener<'a> {
     pub options: &'a InputOptions,
@@ -70,6 +72,12 @@ impl Opener<'_> {
         let mut input = Input::default();
         for entry in folder.list()? {
             let location = folder.join(&entry.name);
+            if entry.name == DELTA_LOG {
+                input.warnings.push(format!(
+                    "{folder} is a Delta table, and is read without its log, so rows that it has \
+                     replaced or deleted may be read too; export it as plain Parquet first"
+                ));
+            }
             if entry.is_hidden() {
                 log::debug!("passing over {location}, whose name hides it");
                 continue;

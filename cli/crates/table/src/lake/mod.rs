@@ -15,6 +15,7 @@ use lalian_core::engine::day::MICROS_PER_SECOND;
 use lalian_core::engine::table::FileKind;
 use lalian_core::{Error, Result, error, refuse};
 use lalian_io::context::Context;
+use lalian_io::formats::DELTA_LOG;
 use lalian_io::store::{Entry, Location, if_found, unique_id};
 use lalian_io::zone::now;
 use serde::{Deserialize, Serialize};
@@ -23,7 +24,6 @@ pub use self::statistics::ColumnStatistics;
 use crate::commit::{Commit, FileEntry};
 use crate::folder::{Folder, Purpose, file_name};
 
-pub const DELTA_LOG: &str = "_delta_log";
 pub const ICEBERG_LOG: &str = "metadata";
 
 const VERSIONS_PER_CHECKPOINT: u64 = 10;
