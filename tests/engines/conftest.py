@@ -39,9 +39,7 @@ def _spark(s3_port):
 
 @pytest.fixture
 def spark(_spark):
-    name = f"test_{uuid4().hex[:8]}"
-    _spark.run(f"create database {name}", f"use {name}")
-    return _spark
+    return _spark.in_new_database()
 
 
 @pytest.fixture(scope="session")

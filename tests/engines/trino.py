@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -12,9 +11,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from support.daemon import serving
 from support.proxy import closed_port
 from support.rows import csv_line
-from support.runner import CACHE, wait_until
+from support.runner import CACHE
 from support.s3 import KEY_ID, REGION, SECRET_KEY
 from support.servers import LOOPBACK
 from warehouse.jvm import JVM_OPTIONS
@@ -64,21 +64,9 @@ def running_trino(s3_port: int) -> Iterator[int]:
             _configure(folder, port, s3_port)
         java = [str(CACHE / "trino/bin/java"), *JVM_OPTIONS, "-Xmx2g", "-Djdk.attach.allowAttachSelf=true"]
         command = [*java, "-Dconfig=etc/config.properties", "-cp", f"{HOME}/lib/*", "io.trino.server.TrinoServer"]
-        env = {"PATH": os.environ["PATH"], "HOME": name, "AWS_EC2_METADATA_DISABLED": "true"}
-        with (folder / "log").open("wb") as log:
-            server = subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log)
-
-        def is_ready() -> bool:
-            said = (folder / "log").read_text()
-            assert server.poll() is None, f"Trino did not start:\n{said[-3000:]}"
-            return "SERVER STARTED" in said
-
-        try:
-            wait_until(is_ready)
+        env = {"PATH": os.environ["PATH"], "AWS_EC2_METADATA_DISABLED": "true"}
+        with serving("Trino", command, folder, env, lambda said: "SERVER STARTED" in said):
             yield port
-        finally:
-            server.kill()
-            server.wait()
 
 
 def _configure(folder: Path, port: int, s3_port: int) -> None:

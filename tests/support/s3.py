@@ -1,7 +1,6 @@
 """A real S3 server on loopback, and its buckets as Amazon's own client sees them."""
 
 import os
-import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,8 +12,9 @@ from uuid import uuid4
 import boto3
 
 from support.certificates import Authority
+from support.daemon import serving
 from support.proxy import closed_port
-from support.runner import CACHE, wait_until
+from support.runner import CACHE
 from support.servers import LOOPBACK
 
 KEY_ID, SECRET_KEY, REGION = "lalian-tests", "s3cr3t/k3y+of+th3+stor3", "eu-west-1"
@@ -35,20 +35,13 @@ def running_s3(*, under: Path | None = None, authority: Authority | None = None)
         folder = Path(name)
         if authority:
             authority.issue(LOOPBACK, folder / "public.crt", folder / "private.key")
-        with (folder / "log").open("wb") as log:
-            command = [str(program), "server", "--certs-dir", name, *addresses, f"{name}/data"]
-            server = subprocess.Popen(command, env=env | {"HOME": name}, stdout=log, stderr=log)
+        command = [str(program), "server", "--certs-dir", name, *addresses, f"{name}/data"]
 
-        def is_ready() -> bool:
-            assert server.poll() is None, f"MinIO did not start:\n{(folder / 'log').read_text()}"
-            return "API:" in (folder / "log").read_text() and (bool(authority) or _is_healthy(port))
+        def is_ready(said: str) -> bool:
+            return "API:" in said and (bool(authority) or _is_healthy(port))
 
-        try:
-            wait_until(is_ready)
+        with serving("MinIO", command, folder, env, is_ready):
             yield port
-        finally:
-            server.kill()
-            server.wait()
 
 
 def _is_healthy(port: int) -> bool:

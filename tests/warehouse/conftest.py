@@ -86,10 +86,7 @@ def _spark(cluster):
 
 @pytest.fixture
 def spark(_spark):
-    """In an empty database of the test's own."""
-    name = f"test_{uuid4().hex[:8]}"
-    _spark.run(f"create database {name}", f"use {name}")
-    return _spark
+    return _spark.in_new_database()
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,8 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
+from uuid import uuid4
 
 from support.rows import csv_line
 from support.runner import Argument, Lalian
@@ -21,6 +22,11 @@ class Spark:
     def run(self, *statements: str) -> None:
         for statement in statements:
             self.session.sql(statement).collect()
+
+    def in_new_database(self) -> Self:
+        name = f"test_{uuid4().hex[:8]}"
+        self.run(f"create database {name}", f"use {name}")
+        return self
 
     def lines(self, query: str) -> list[str]:
         """The result as sorted CSV lines, with binary values in hex."""
