@@ -1,6 +1,7 @@
 //! Every writing command, with a fault at each of its steps in turn.
 
 use fastrand::Rng;
+use lalian_core::engine::table::Layout;
 use serde_json::json;
 
 use super::*;
@@ -154,10 +155,13 @@ fn dies_again_in_recovery(
         return;
     }
     table_in(&clean, trial.context).recover().unwrap();
-    // A lake table's recovery is long, and follows many of the first faults.
     let mut steps = Vec::from_iter(1..=clean.steps());
-    random.shuffle(&mut steps);
-    for step in steps.into_iter().take(12) {
+    // A lake table's recovery is long, and follows many of the first faults.
+    if table.ledger().unwrap().spec.layout == Layout::Lake {
+        random.shuffle(&mut steps);
+        steps.truncate(12);
+    }
+    for step in steps {
         let again = store.copy(Some((step, Fault::Stops)));
         _ = table_in(&again, trial.context).recover();
         trial.judge(
