@@ -65,11 +65,6 @@ impl Day {
         Self(self.0 - 1)
     }
 
-    /// The day on which a day's or a time's text falls.
-    pub(crate) fn of_text(text: &str) -> Result<Self, &'static str> {
-        parse_timestamp(text).map(Self::of_timestamp)
-    }
-
     #[doc(hidden)]
     pub fn of_timestamp(micros: i64) -> Self {
         Self(micros.div_euclid(MICROS_PER_DAY) as i32)

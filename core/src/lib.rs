@@ -41,6 +41,7 @@ mod limits;
 mod memory;
 mod merge;
 mod migration;
+mod moment;
 mod read;
 mod rows;
 mod sort;
@@ -92,6 +93,7 @@ pub mod engine {
 
     pub mod day {
         pub use crate::day::{MICROS_PER_DAY, MICROS_PER_SECOND, parse_timestamp};
+        pub use crate::moment::Moment;
     }
 
     pub mod error {
@@ -139,9 +141,9 @@ pub mod engine {
     }
 
     pub mod table {
+        pub use crate::table::bounds::{BoundRuns, Bounds};
         pub use crate::table::column_ids::{ColumnId, ColumnIds, END_ID};
-        pub use crate::table::convention::{Convention, day_of};
-        pub use crate::table::day_runs::DayRuns;
+        pub use crate::table::convention::{Convention, Resolution};
         pub use crate::table::evolve::evolve;
         pub use crate::table::header::Header;
         pub use crate::table::ledger::{Approximation, Horizon, Ledger, LoadRecord};

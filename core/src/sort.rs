@@ -1,7 +1,7 @@
 //! Puts rows in the order of their keys, and picks rows out of batches.
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Date32Type;
+use arrow_array::types::TimestampMicrosecondType;
 use arrow_array::{Array, ArrayRef, RecordBatch, UInt32Array};
 use arrow_schema::SchemaRef;
 use arrow_select::concat::concat_batches;
@@ -15,7 +15,7 @@ use crate::key::{KeyRef, Keys};
 pub struct Order {
     pub schema: SchemaRef,
     pub key: Vec<usize>,
-    /// A column of days that orders the rows of one key.
+    /// A column of moments that orders the rows of one key.
     pub then_by: Option<usize>,
 }
 
@@ -62,15 +62,23 @@ impl Order {
             .collect::<Result<Vec<_>>>()?;
         keyed.sort_by(|(left, _), (right, _)| left.get(0).cmp(&right.get(0)));
         let (keys, batches): (Vec<Keys>, Vec<RecordBatch>) = keyed.into_iter().unzip();
-        let days: Vec<&[i32]> = match self.then_by {
+        let moments: Vec<&[i64]> = match self.then_by {
             Some(column) => batches
                 .iter()
-                .map(|batch| &batch.column(column).as_primitive::<Date32Type>().values()[..])
+                .map(|batch| {
+                    &batch
+                        .column(column)
+                        .as_primitive::<TimestampMicrosecondType>()
+                        .values()[..]
+                })
                 .collect(),
             None => Vec::new(),
         };
         let rank = |(batch, row): (usize, usize)| {
-            (keys[batch].get(row), days.get(batch).map(|days| days[row]))
+            (
+                keys[batch].get(row),
+                moments.get(batch).map(|moments| moments[row]),
+            )
         };
         let places = || {
             keys.iter()

@@ -58,6 +58,7 @@ controls! {
     Ignore: "--ignore", Key("ignore"), Both("ignore");
     DeletedWhen: "--deleted-when", Key("deleted_when"), Both("deletedWhen");
     StartFrom: "--start-from", Key("start_from"), Both("startFrom");
+    ChangedAt: "--changed-at", Key("changed_at"), Both("changedAt");
     Types: "--types", Key("types"), Both("types");
     Timestamps: "--timestamps", Key("timestamps"), Both("timestamps");
     Layout: "--layout", Key("layout"), Node("layout");
@@ -68,6 +69,7 @@ controls! {
     DayFormat: "--day-format", Key("day_format"), Both("dayFormat");
     // How to take a load.
     Date: "--date", Flag("date"), Both("date");
+    DateFrom: "--date-from", Absent, Both("dateFrom");
     Append: "--append", Absent, Both("append");
     AllowMassDelete: "--allow-mass-delete", Flag("allowMassDelete"), Both("allowMassDelete");
     AllowMissingColumns: "--allow-missing-columns", Flag("allowMissingColumns"), Both("allowMissingColumns");

@@ -235,7 +235,7 @@ impl NativeTable {
                     Cursor::over(table.diff(from, to)?.1.map(|diff| Batch::of_diff(diff?)))
                 }
                 (_, Opened::Memory(table)) => {
-                    Cursor::over([Batch::of_diff(lock(table).diff(from, to)?)].into_iter())
+                    Cursor::over([Batch::of_diff(lock(table).diff_between(from, to)?)].into_iter())
                 }
             })
         })

@@ -122,11 +122,12 @@ impl Rows {
             .ok_or_else(|| lalian_core::error!(Options, "only a table's rows are versions"))?;
         let range = self.range(start, end);
         let spans = Span::of(&versions.slice(range.start, range.len()));
+        let name = |bound| spec.convention.resolution.name(bound);
         let version = |(row, span): (usize, Span)| {
             Ok(json!({
                 "key": spec.key_text(versions, row)?,
-                "start": span.start,
-                "close": span.close,
+                "start": name(span.start),
+                "close": span.close.map(name),
             }))
         };
         to_js(&range.zip(spans).map(version).collect::<Result<Vec<_>>>()?)

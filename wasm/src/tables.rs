@@ -1,7 +1,7 @@
 //! lalian's table in memory, and beside it the table that the classic SQL would leave.
 
 use arrow_array::RecordBatch;
-use lalian_core::engine::column::Cells;
+use lalian_core::engine::column::{Cells, ColumnType};
 use lalian_core::engine::js::MergeOptions;
 use lalian_core::engine::migration::Classic;
 use lalian_core::engine::read::{DayFilter, Selection, audit};
@@ -99,7 +99,7 @@ impl Table {
     #[wasm_bindgen(unchecked_return_type = "Change[]")]
     pub fn diff(&self, from: &str, to: &str, limit: Option<usize>) -> Result<JsValue, Thrown> {
         let spec = self.spec()?;
-        let diff = self.0.diff(from.parse()?, to.parse()?)?;
+        let diff = self.0.diff_between(from.parse()?, to.parse()?)?;
         let columns = Cells::of_batch(&diff.rows)?;
         let change = |change: &Change| {
             let [before, after] =
@@ -143,7 +143,10 @@ impl Table {
     /// The SQL condition for the slice of a day, in the table's convention.
     #[wasm_bindgen(js_name = sliceCondition)]
     pub fn slice_condition(&self, day: &str) -> Result<String, Thrown> {
-        let convention = &self.spec()?.convention;
+        let as_of = day.parse()?;
+        self.0.ledger()?.admit_reading(DayFilter::AsOf(as_of))?;
+        let spec = self.spec()?;
+        let convention = &spec.convention;
         let is_plain = |name: &str| {
             name.chars()
                 .all(|character| character.is_ascii_alphanumeric() || character == '_')
@@ -153,8 +156,12 @@ impl Table {
                 true => name.clone(),
                 false => format!("`{}`", name.replace('`', "``")),
             });
-        let literal = |text: &str| format!("'{}'", text.replace('\\', "\\\\").replace('\'', "\\'"));
-        Ok(convention.sql_holds_on([&start, &end], &convention.sql_day(day.parse()?), &literal))
+        let literal = |text: &str, ty| {
+            let prefix = if ty == ColumnType::Date { "date " } else { "" };
+            let text = text.replace('\\', "\\\\").replace('\'', "\\'");
+            format!("{prefix}'{text}'")
+        };
+        Ok(spec.sql_holds_at([&start, &end], &spec.sql_bound(as_of, &literal), &literal))
     }
 
     /// A table of its own with the same loads. The rows are shared, so this is cheap.

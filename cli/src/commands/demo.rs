@@ -102,7 +102,7 @@ impl DemoArgs {
                 table.merge(|key| stored.open(key, None), &options, &Merge::delta(day))?;
             invocation.report(&summary, || format!("\n== {}", describe(&summary)))?;
             if !invocation.json {
-                let (spec, diffs) = table.diff(day.previous(), day)?;
+                let (spec, diffs) = table.diff(day.previous().end(), day.end())?;
                 print_diff_grid(invocation, &spec, diffs)?;
             }
         }

@@ -232,10 +232,10 @@ impl SqlArgs {
             .as_ref()
             .map(|day| day.parse())
             .transpose()?
-            .or(last_day)
+            .or(last_day.map(Day::end))
         {
             _ if self.ddl => Ok(Vec::new()),
-            Some(day) => queries::usual(name, spec, day, &self.key, dialect),
+            Some(as_of) => queries::usual(name, spec, as_of, &self.key, dialect),
             None => refuse!(
                 Options,
                 "the table has no loads, so name the day of the slice with --as-of"

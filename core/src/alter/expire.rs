@@ -60,13 +60,13 @@ impl Expiry {
 impl Sweep for Expiry {
     fn parts(&self, storage: &impl Storage) -> Vec<usize> {
         parts_where(storage, |part| match part.statistics.kind {
-            FileKind::Notes => part.statistics.starts.0 <= self.fixed_through,
+            FileKind::Notes => part.statistics.starts.0 <= self.fixed_through.end(),
             FileKind::Versions => {
                 !self.keeps_versions
                     && part
                         .statistics
                         .closes
-                        .is_some_and(|(first, _)| first <= self.before)
+                        .is_some_and(|(first, _)| first <= self.before.start())
             }
         })
     }
@@ -75,8 +75,8 @@ impl Sweep for Expiry {
         let mut edits = Edits::default();
         for (row, span) in (0..).zip(read_spans(storage, part, None)?) {
             let has_expired = match storage.parts()[part].statistics.kind {
-                FileKind::Notes => span.start <= self.fixed_through,
-                FileKind::Versions => span.close.is_some_and(|close| close <= self.before),
+                FileKind::Notes => span.start <= self.fixed_through.end(),
+                FileKind::Versions => span.close.is_some_and(|close| close <= self.before.start()),
             };
             if has_expired {
                 edits.0.push((row, Edit::Remove));

@@ -211,7 +211,7 @@ impl Rewrite {
                     NullKey,
                     "{name} was NULL on {day} for {key}, so it cannot be in the key",
                     name = old.columns[column].name,
-                    day = spans[row].start,
+                    day = old.convention.resolution.name(spans[row].start),
                     key = old.describe_key(&old.key_text(stored, row)?)
                 );
             }
@@ -228,7 +228,11 @@ impl Rewrite {
                 DuplicateKey,
                 "two rows had the key {key} on {day}, so that key does not identify a row",
                 key = self.spec.describe_key(&self.spec.key_text(sorted, row)?),
-                day = Span::of(sorted)[row].start
+                day = self
+                    .spec
+                    .convention
+                    .resolution
+                    .name(Span::of(sorted)[row].start)
             );
         }
         Ok(())

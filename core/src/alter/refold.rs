@@ -9,6 +9,7 @@ use arrow_select::take::take;
 use super::{Rewrite, Rewritten};
 use crate::column::equal::equal_pairs;
 use crate::merge::changes::{Effect, MergeCounts};
+use crate::moment::Moment;
 use crate::table::ledger::Kind;
 use crate::table::spec::TableSpec;
 use crate::table::versions::{Span, with_spans};
@@ -17,12 +18,14 @@ use crate::{Day, Result};
 /// A row that a load had, by the stored rows that hold its values.
 #[derive(Clone)]
 struct Observation {
-    day: Day,
+    at: Moment,
     version: u32,
     /// Holds the values that were ignored: a note, or else the version.
     note: u32,
-    /// The key had a row on the day before, which is the observation before this one.
+    /// The key had a row until then, which is the observation before this one.
     follows: bool,
+    /// It is all that the day says of the key, and is at its midnight.
+    is_alone: bool,
     /// Further snapshots that saw the same, as positions in the list of them.
     repeated_by: Range<usize>,
 }
@@ -74,7 +77,7 @@ pub fn refold(
         notes.extend(
             deletes
                 .iter()
-                .map(|delete| (delete, Span::of_note(delete.day, true))),
+                .map(|delete| (delete, Span::of_note(delete.at, true))),
         );
     }
     let mut keys = None;
@@ -82,7 +85,7 @@ pub fn refold(
         let rows = Vec::from_iter(
             first_rows
                 .iter()
-                .map(|row| (row, Span::of_note(row.day, false))),
+                .map(|row| (row, Span::of_note(row.at, false))),
         );
         keys = Some(refold.rows(&spec.key_only(), &rows, |column| Some(spec.key[column]))?);
     }
@@ -106,7 +109,7 @@ struct Refold<'a> {
 
 #[derive(Default)]
 struct History {
-    /// By key and day.
+    /// By key and moment.
     observations: Vec<Observation>,
     /// Notes of deletes that found no row. No change of values can give them an effect.
     deletes: Vec<Observation>,
@@ -152,49 +155,49 @@ impl Refold<'_> {
 
         let mut history = History::default();
         for rows in order.chunk_by(|&a, &b| keys.get(a) == keys.get(b)) {
-            let alone = |row: usize| Observation {
-                day: self.spans[row].start,
+            let of_row = |row: usize| Observation {
+                at: self.spans[row].start,
                 version: row as u32,
                 note: row as u32,
                 follows: false,
+                is_alone: true,
                 repeated_by: 0..0,
             };
-            history.first_rows.push(alone(rows[0]));
+            history.first_rows.push(of_row(rows[0]));
             let mut held: Option<usize> = None;
             for (at, &row) in rows.iter().enumerate() {
                 let span = self.spans[row];
                 if span.is_empty() {
-                    history.deletes.push(alone(row));
+                    history.deletes.push(of_row(row));
                     continue;
                 }
-                let follows = held.is_some_and(|held| {
-                    self.spans[held]
-                        .close
-                        .is_none_or(|close| close >= span.start)
-                });
+                let follows = held.is_some_and(|held| self.spans[held].reaches(span.start));
                 if row < versions {
                     held = Some(row);
                 }
                 let Some(version) = held else { continue };
+                let day = span.start.day();
+                let next = rows.get(at + 1).map(|&next| self.spans[next].start);
+                let until = next.into_iter().chain(self.spans[version].close).min();
+                let until = until.map(Moment::day);
                 history.observations.push(Observation {
                     version: version as u32,
                     follows,
-                    ..alone(row)
+                    is_alone: span.start.is_midnight() && until != Some(day),
+                    ..of_row(row)
                 });
 
-                // A snapshot that left no note saw the version's own values.
-                let next = rows.get(at + 1).map(|&next| self.spans[next].start);
-                let until = next.into_iter().chain(self.spans[version].close).min();
-                let first = self.snapshots.partition_point(|&day| day <= span.start);
+                // A snapshot that left no trace saw the version's own values.
+                let first = self.snapshots.partition_point(|&snapshot| snapshot <= day);
                 let end = self
                     .snapshots
-                    .partition_point(|&day| until.is_none_or(|until| day < until));
+                    .partition_point(|&snapshot| until.is_none_or(|until| snapshot < until));
                 if first < end {
                     history.observations.push(Observation {
-                        day: self.snapshots[first],
+                        at: self.snapshots[first].start(),
                         follows: true,
                         repeated_by: first + 1..end,
-                        ..alone(version)
+                        ..of_row(version)
                     });
                 }
             }
@@ -270,15 +273,19 @@ impl Refold<'_> {
                         Effect::Changed
                     }
                 };
-                let was_repeat = observation.day != stored.start;
+                let was_repeat = observation.at != stored.start;
                 if was_repeat != repeats {
-                    folded.counts.count(observation.day, effect(was_repeat), -1);
-                    folded.counts.count(observation.day, effect(repeats), 1);
+                    folded
+                        .counts
+                        .count(observation.at.day(), effect(was_repeat), -1);
+                    folded
+                        .counts
+                        .count(observation.at.day(), effect(repeats), 1);
                 }
                 span.close = if repeats {
                     stored.close
                 } else {
-                    Some(observation.day)
+                    Some(observation.at)
                 };
                 if repeats {
                     folded.repeats.push((observation, first));
@@ -288,7 +295,7 @@ impl Refold<'_> {
                 folded.versions.push((
                     observation,
                     Span {
-                        start: observation.day,
+                        start: observation.at,
                         close: stored.close,
                     },
                 ));
@@ -297,8 +304,8 @@ impl Refold<'_> {
         Ok(folded)
     }
 
-    /// A delta's repeat needs a note, and a snapshot's only if it saw other ignored values than the
-    /// version has.
+    /// A delta's repeat needs a note, and a snapshot's only if it is not alone, or saw other
+    /// ignored values than the version has.
     fn notes<'a>(
         &self,
         repeats: &[(&'a Observation, &Observation)],
@@ -307,16 +314,18 @@ impl Refold<'_> {
         let are_implied = self.equal_among(repeats, &self.rewrite.spec.ignore)?;
         let mut notes = Vec::new();
         for (&(observation, _), is_implied) in repeats.iter().zip(are_implied) {
+            let day = observation.at.day();
             let is_snapshot = ledger
                 .loads
-                .get(&observation.day)
+                .get(&day)
                 .is_some_and(|load| load.kind == Kind::Snapshot);
-            if ledger.is_fixed(observation.day) || (is_snapshot && is_implied) {
+            if ledger.is_fixed(day) || (is_snapshot && observation.is_alone && is_implied) {
                 continue;
             }
-            let days = std::iter::once(&observation.day)
-                .chain(&self.snapshots[observation.repeated_by.clone()]);
-            notes.extend(days.map(|&day| (observation, Span::of_note(day, false))));
+            let later = &self.snapshots[observation.repeated_by.clone()];
+            let moments =
+                std::iter::once(observation.at).chain(later.iter().map(|day| day.start()));
+            notes.extend(moments.map(|at| (observation, Span::of_note(at, false))));
         }
         Ok(notes)
     }

@@ -10,6 +10,7 @@ use crate::merge::intake::{InputStatistics, Origin};
 use crate::merge::rollback::{DroppedLoad, Rollback};
 use crate::merge::undo::{Operation, Undo, count_versions};
 use crate::merge::{Merge, Plan, Summary};
+use crate::moment::Moment;
 use crate::read::audit::{Problem, audit};
 use crate::read::diff::{Diff, diff};
 use crate::read::select::{DayFilter, Selection};
@@ -173,7 +174,7 @@ impl MemoryTable {
 
     /// The rows that held on a day, in key order.
     pub fn as_of(&self, day: Day) -> Result<RecordBatch> {
-        self.show(&Selection::of(DayFilter::AsOf(day)))
+        self.show(&Selection::of(DayFilter::AsOf(day.end())))
     }
 
     /// Every version, ordered by key and start.
@@ -191,6 +192,11 @@ impl MemoryTable {
 
     /// The keys that differ between the slices of two days.
     pub fn diff(&self, from: Day, to: Day) -> Result<Diff> {
+        self.diff_between(from.end(), to.end())
+    }
+
+    #[doc(hidden)]
+    pub fn diff_between(&self, from: Moment, to: Moment) -> Result<Diff> {
         diff(
             &self.ledger()?.spec,
             &self.versions(&Selection::of(DayFilter::Differing(from, to)))?,

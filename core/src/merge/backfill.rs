@@ -28,8 +28,8 @@ impl Plan {
         let day = self.merge.day;
         let next_snapshot = self.ledger.snapshots_after(day).first().copied();
         let was_seen_later = |span: Span| {
-            (day < span.start && span.start <= today)
-                || next_snapshot.is_some_and(|snapshot| span.covers(snapshot))
+            (day.end() < span.start && span.start <= today.end())
+                || next_snapshot.is_some_and(|snapshot| span.covers(snapshot.end()))
         };
         let spans = Span::of(versions);
         let later = pick_rows(

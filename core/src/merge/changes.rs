@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow_array::{Date32Array, RecordBatch};
+use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 
+use crate::moment::Moment;
 use crate::sort::{pick_rows, rows_where};
+use crate::table::bounds::Bounds;
 use crate::table::ledger::{Counts, Ledger};
 use crate::table::storage::{FileKind, Place, Storage};
 use crate::table::versions::closes;
@@ -14,8 +16,8 @@ use crate::{Day, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Edit {
-    /// The row closes on this day, or is open again.
-    Close(Option<Day>),
+    /// The row closes at this moment, or is open again.
+    Close(Option<Moment>),
     Remove,
 }
 
@@ -32,21 +34,21 @@ impl Edits {
     }
 
     /// A part's closes after the edits, with the removed rows still in place.
-    pub fn apply_to_closes(&self, closes: &Date32Array) -> Date32Array {
-        let (_, days, nulls) = closes.clone().into_parts();
-        let mut days = days.to_vec();
-        let mut closed = arrow_buffer::BooleanBufferBuilder::new(days.len());
+    pub fn apply_to_closes(&self, closes: &Bounds) -> Bounds {
+        let (_, micros, nulls) = closes.clone().into_parts();
+        let mut micros = micros.to_vec();
+        let mut closed = arrow_buffer::BooleanBufferBuilder::new(micros.len());
         match nulls {
             Some(nulls) => closed.append_buffer(nulls.inner()),
-            None => closed.append_n(days.len(), true),
+            None => closed.append_n(micros.len(), true),
         }
         for &(row, edit) in &self.0 {
             if let Edit::Close(close) = edit {
-                days[row as usize] = close.map_or(0, Day::epoch);
+                micros[row as usize] = close.map_or(0, |close| close.0);
                 closed.set_bit(row as usize, close.is_some());
             }
         }
-        Date32Array::new(days.into(), Some(closed.finish().into()))
+        Bounds::new(micros.into(), Some(closed.finish().into()))
     }
 
     /// A part's rows after the edits.

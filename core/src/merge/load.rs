@@ -15,8 +15,8 @@ use crate::column::number::Numeral;
 use crate::column::value::Value;
 use crate::error::quoted;
 use crate::key::Keys;
+use crate::moment::Moment;
 use crate::sort::pick_rows;
-use crate::table::convention::day_of;
 use crate::table::spec::TableSpec;
 use crate::terms::Control;
 use crate::{Day, Result, error, refuse};
@@ -28,7 +28,7 @@ pub struct Load {
     /// Whether the row deletes its key.
     pub gone: Vec<bool>,
     /// The day on which a version made of the row starts.
-    pub starts: Vec<Day>,
+    pub starts: Vec<Moment>,
 }
 
 impl Load {
@@ -69,7 +69,7 @@ impl Load {
         let starts = if plan.starts_from_rows() {
             own_starts(spec, &rows, day)?
         } else {
-            vec![day; keys.len()]
+            vec![day.start(); keys.len()]
         };
         Ok(Self {
             rows,
@@ -87,13 +87,13 @@ fn ranks(rows: &RecordBatch) -> &[i16] {
 }
 
 /// The day of each row's first `--start-from` column that has one, and `latest` at the latest.
-fn own_starts(spec: &TableSpec, rows: &RecordBatch, latest: Day) -> Result<Vec<Day>> {
+fn own_starts(spec: &TableSpec, rows: &RecordBatch, latest: Day) -> Result<Vec<Moment>> {
     let cells = Cells::of_batch(rows)?;
     let start = |row| {
         for &column in &spec.start_from {
-            match day_of(cells[column].get(row)) {
+            match Moment::of_value(cells[column].get(row)) {
                 Ok(None) => {}
-                Ok(Some(day)) => return Ok(day.min(latest)),
+                Ok(Some(moment)) => return Ok(moment.day().min(latest).start()),
                 Err(error) => {
                     let key = spec.describe_key(&spec.key_text(rows, row)?);
                     let name = &spec.columns[column].name;
@@ -108,7 +108,7 @@ fn own_starts(spec: &TableSpec, rows: &RecordBatch, latest: Day) -> Result<Vec<D
                 }
             }
         }
-        Ok(latest)
+        Ok(latest.start())
     };
     (0..rows.num_rows()).map(start).collect()
 }

@@ -349,8 +349,8 @@ impl Plan {
     /// Whether detection may read a part at all, as far as its days tell.
     pub fn may_read(&self, part: &Part) -> bool {
         match part.statistics.kind {
-            FileKind::Versions => part.statistics.reaches(self.merge.day),
-            FileKind::Notes => part.statistics.starts.1 >= self.merge.day,
+            FileKind::Versions => part.statistics.reaches(self.merge.day.start()),
+            FileKind::Notes => part.statistics.starts.1 >= self.merge.day.start(),
         }
     }
 

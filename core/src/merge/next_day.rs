@@ -76,7 +76,7 @@ pub fn detect(
                 Edits(
                     closed
                         .into_iter()
-                        .map(|row| (row, Edit::Close(Some(day))))
+                        .map(|row| (row, Edit::Close(Some(day.start()))))
                         .collect(),
                 ),
             );
@@ -177,7 +177,7 @@ fn notes(plan: &Plan, load: &Load, rows: &[u32]) -> Result<RecordBatch> {
     }
     let spans: Vec<Span> = rows
         .iter()
-        .map(|&row| Span::of_note(day, load.gone[row as usize]))
+        .map(|&row| Span::of_note(day.start(), load.gone[row as usize]))
         .collect();
     with_spans(spec, columns, &spans)
 }

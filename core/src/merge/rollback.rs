@@ -114,11 +114,11 @@ impl Rollback {
 impl Sweep for Rollback {
     fn parts(&self, storage: &impl Storage) -> Vec<usize> {
         parts_where(storage, |part| {
-            part.statistics.starts.1 > self.to
+            part.statistics.starts.1 > self.to.end()
                 || part
                     .statistics
                     .closes
-                    .is_some_and(|(_, last)| last > self.to)
+                    .is_some_and(|(_, last)| last > self.to.end())
         })
     }
 
@@ -127,8 +127,8 @@ impl Sweep for Rollback {
             (0..)
                 .zip(read_spans(storage, part, None)?)
                 .filter_map(|(row, span)| match span.close {
-                    _ if span.start > self.to => Some((row, Edit::Remove)),
-                    Some(close) if close > self.to => Some((row, Edit::Close(None))),
+                    _ if span.start > self.to.end() => Some((row, Edit::Remove)),
+                    Some(close) if close > self.to.end() => Some((row, Edit::Close(None))),
                     _ => None,
                 });
         Ok(Edits(edits.collect()))

@@ -109,7 +109,7 @@ fn classic_merge(
         for _ in 0..matches.max(1) {
             rows.push(row as u32);
             spans.push(Span {
-                close: span.close.or((matches > 0).then_some(day)),
+                close: span.close.or((matches > 0).then_some(day.start())),
                 ..span
             });
         }
@@ -124,13 +124,7 @@ fn classic_merge(
     let added = with_spans(
         spec,
         delta.columns().to_vec(),
-        &vec![
-            Span {
-                start: day,
-                close: None
-            };
-            delta.num_rows()
-        ],
+        &vec![Span::open(day.start()); delta.num_rows()],
     )?;
     spec.version_order().sort(vec![joined, added])
 }

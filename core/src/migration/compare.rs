@@ -1,4 +1,4 @@
-//! Whether two zipper tables have the same slice on every day, however each cuts its rows.
+//! Whether two zipper tables always have the same slice, however each cuts its rows.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -8,6 +8,8 @@ use serde::Serialize;
 
 use crate::column::cells::Cells;
 use crate::error::quoted;
+use crate::moment::Moment;
+use crate::table::convention::Resolution;
 use crate::table::spec::TableSpec;
 use crate::table::versions::Span;
 use crate::{Day, Result};
@@ -17,20 +19,29 @@ use crate::{Day, Result};
 pub struct Disagreement {
     pub key: Vec<String>,
     pub day: Day,
+    /// The first moment, if both have times.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<String>,
     /// The tracked columns that differ, where both have one row.
     pub columns: Vec<String>,
     pub message: String,
 }
 
-/// The keys on which two sorted batches of versions disagree.
+/// The keys on which two sorted batches of versions disagree. If either is daily, they are held
+/// against each other at the end of each day.
 pub fn disagreements(
     spec: &TableSpec,
     ours: &RecordBatch,
     theirs: &RecordBatch,
+    their_resolution: Resolution,
 ) -> Result<Vec<Disagreement>> {
+    let resolution = match spec.convention.resolution {
+        Resolution::Day => Resolution::Day,
+        Resolution::Microsecond => their_resolution,
+    };
     let our_keys = spec.version_order().keys(ours)?;
     let their_keys = spec.version_order().keys(theirs)?;
-    let sides = [Side::of(ours)?, Side::of(theirs)?];
+    let sides = [Side::of(ours, resolution)?, Side::of(theirs, resolution)?];
     let mut our_groups = our_keys.groups().peekable();
     let mut their_groups = their_keys.groups().peekable();
     let tracked = spec.tracked();
@@ -49,7 +60,7 @@ pub fn disagreements(
         let their_rows = their_groups
             .next_if(|_| heads[1] == Some(least))
             .unwrap_or_default();
-        if let Some((day, columns, what)) = first_difference(
+        if let Some((moment, columns, what)) = first_difference(
             spec,
             &tracked,
             &sides,
@@ -60,10 +71,16 @@ pub fn disagreements(
             } else {
                 spec.key_text(ours, our_rows.start)
             }?;
-            let message = format!("{} on {day}: {what}", spec.describe_key(&key));
+            let day = moment.day();
+            let time = (resolution != Resolution::Day).then(|| moment.to_string());
+            let when = time
+                .as_ref()
+                .map_or(format!("on {day}"), |time| format!("at {time}"));
+            let message = format!("{} {when}: {what}", spec.describe_key(&key));
             found.push(Disagreement {
                 key,
                 day,
+                time,
                 columns: spec.names(&columns),
                 message,
             });
@@ -77,36 +94,41 @@ struct Side<'a> {
 }
 
 impl<'a> Side<'a> {
-    fn of(versions: &'a RecordBatch) -> Result<Self> {
+    fn of(versions: &'a RecordBatch, resolution: Resolution) -> Result<Self> {
+        let mut spans = Span::of(versions);
+        for span in &mut spans {
+            span.start = resolution.floor(span.start);
+            span.close = span.close.map(|close| resolution.floor(close));
+        }
         Ok(Self {
-            spans: Span::of(versions),
+            spans,
             cells: Cells::of_batch(versions)?,
         })
     }
 }
 
-/// Walks the days on which either side changes, with the rows that hold on each.
+/// Walks the moments at which either side changes, with the rows that hold at each.
 fn first_difference(
     spec: &TableSpec,
     tracked: &[usize],
     sides: &[Side; 2],
     mut waiting: [Range<usize>; 2],
-) -> Option<(Day, Vec<usize>, String)> {
+) -> Option<(Moment, Vec<usize>, String)> {
     let spans = sides
         .iter()
         .zip(waiting.clone())
         .flat_map(|(side, rows)| &side.spans[rows]);
-    let days: BTreeSet<Day> = spans
+    let moments: BTreeSet<Moment> = spans
         .flat_map(|span| [Some(span.start), span.close])
         .flatten()
         .collect();
     let mut holding = [Vec::new(), Vec::new()];
-    for day in days {
+    for moment in moments {
         for ((side, waiting), holding) in sides.iter().zip(&mut waiting).zip(&mut holding) {
-            while waiting.start < waiting.end && side.spans[waiting.start].start <= day {
+            while waiting.start < waiting.end && side.spans[waiting.start].start <= moment {
                 holding.extend(waiting.next());
             }
-            holding.retain(|&row| side.spans[row].covers(day));
+            holding.retain(|&row| side.spans[row].covers(moment));
         }
         let what = match (&holding[0][..], &holding[1][..]) {
             ([], []) => continue,
@@ -136,7 +158,7 @@ fn first_difference(
                     "{} is {here} in the table and {there} in the other{others}",
                     spec.columns[first].name
                 );
-                return Some((day, columns, what));
+                return Some((moment, columns, what));
             }
             (_, []) => "only the table has a row".to_owned(),
             ([], [_]) => "only the other has a row".to_owned(),
@@ -146,7 +168,7 @@ fn first_difference(
                 theirs.len()
             ),
         };
-        return Some((day, Vec::new(), what));
+        return Some((moment, Vec::new(), what));
     }
     None
 }

@@ -133,7 +133,7 @@ impl OtherTableReader {
         if let Some(day) = self.through {
             let last_days = Span::zip(&starts, &closes)
                 .into_iter()
-                .map(|span| span.close.unwrap_or(span.start).max(span.start));
+                .map(|span| span.close.unwrap_or(span.start).max(span.start).day());
             if let Some((row, later)) = last_days.enumerate().find(|(_, last)| *last > day) {
                 refuse!(
                     Day,

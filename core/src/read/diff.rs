@@ -1,12 +1,13 @@
-//! What changed between the slices of two days.
+//! What changed between two slices.
 
 use arrow_array::RecordBatch;
 use serde::Serialize;
 
+use crate::Result;
 use crate::column::equal::differing_columns;
+use crate::moment::Moment;
 use crate::table::spec::TableSpec;
 use crate::table::versions::Span;
-use crate::{Day, Result};
 
 /// The keys that differ between two days, in key order.
 #[derive(Debug, Clone)]
@@ -52,12 +53,12 @@ impl ChangeKind {
 }
 
 /// The diff within sorted versions that [`super::select::DayFilter::Differing`] selected.
-pub fn diff(spec: &TableSpec, versions: &RecordBatch, from: Day, to: Day) -> Result<Diff> {
+pub fn diff(spec: &TableSpec, versions: &RecordBatch, from: Moment, to: Moment) -> Result<Diff> {
     let keys = spec.version_order().keys(versions)?;
     let spans = Span::of(versions);
     let sides: Vec<_> = keys
         .groups()
-        .map(|rows| [from, to].map(|day| rows.clone().find(|&row| spans[row].covers(day))))
+        .map(|rows| [from, to].map(|at| rows.clone().find(|&row| spans[row].covers(at))))
         .collect();
     let pairs: Vec<_> = sides
         .iter()

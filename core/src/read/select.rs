@@ -2,21 +2,22 @@
 
 use arrow_array::RecordBatch;
 
+use crate::Result;
 use crate::key::{Key, KeyRange};
+use crate::moment::Moment;
 use crate::table::storage::{
     FileKind, FileStatistics, Storage, parts_where, read_keys_in, read_rows, read_spans,
 };
 use crate::table::versions::{Span, with_spans};
-use crate::{Day, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum DayFilter {
     /// Every version.
     All,
     Open,
-    AsOf(Day),
-    /// The versions that hold on one of the two days but not on the other.
-    Differing(Day, Day),
+    AsOf(Moment),
+    /// The versions that hold at one of the two moments but not at the other.
+    Differing(Moment, Moment),
 }
 
 impl DayFilter {
@@ -24,7 +25,7 @@ impl DayFilter {
         match self {
             Self::All => true,
             Self::Open => span.close.is_none(),
-            Self::AsOf(day) => span.covers(day),
+            Self::AsOf(moment) => span.covers(moment),
             Self::Differing(from, to) => span.covers(from) != span.covers(to),
         }
     }
@@ -33,10 +34,10 @@ impl DayFilter {
         match self {
             Self::All => true,
             Self::Open => part.open_rows > 0,
-            Self::AsOf(day) => part.starts.0 <= day && part.reaches(day.next()),
+            Self::AsOf(moment) => part.starts.0 <= moment && part.reaches(moment),
             Self::Differing(from, to) => {
                 let meets =
-                    |(first, last): (Day, Day)| first <= from.max(to) && last > from.min(to);
+                    |(first, last): (Moment, Moment)| first <= from.max(to) && last > from.min(to);
                 meets(part.starts) || part.closes.is_some_and(meets)
             }
         }

@@ -1,7 +1,7 @@
-//! How a table writes the days on which a row held.
+//! How a table writes when a row held.
 //!
-//! Inside lalian a row has a `start` and a `close`: the first day on which it held, and the first
-//! on which it no longer did, which is NULL while the row is open. Only this module and `sql` know
+//! Inside lalian a row has a `start` and a `close`: the first moment at which it held, and the first
+//! at which it no longer did, which is NULL while the row is open. Only this module and `sql` know
 //! any other convention.
 
 use std::fmt;
@@ -12,13 +12,14 @@ use arrow_array::{Array, ArrayRef, Date32Array, StringArray};
 use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
 
-use super::day_runs::{DayRuns, runs};
+use super::bounds::{BoundRuns, Bounds, runs};
 use super::options::{DayFormat, Interval, Options, chosen, folded};
 use crate::column::cells::Cells;
 use crate::column::types::ColumnType;
 use crate::column::value::Value;
-use crate::day::parse_day;
+use crate::day::{MICROS_PER_SECOND, parse_day, parse_timestamp};
 use crate::error::quoted;
+use crate::moment::Moment;
 use crate::terms::Control;
 use crate::{Day, Error, Result, choice, error, refuse};
 
@@ -38,6 +39,25 @@ choice! {
     pub enum Resolution {
         #[default]
         Day = "day",
+        Microsecond = "microsecond",
+    }
+}
+
+impl Resolution {
+    /// The last bound at or before a moment.
+    pub fn floor(self, moment: Moment) -> Moment {
+        match self {
+            Self::Day => moment.day().start(),
+            Self::Microsecond => moment,
+        }
+    }
+
+    /// A bound as messages name it.
+    pub fn name(self, bound: Moment) -> String {
+        match self {
+            Self::Day => bound.day().to_string(),
+            Self::Microsecond => bound.to_string(),
+        }
     }
 }
 
@@ -46,7 +66,8 @@ choice! {
 #[serde(rename_all = "snake_case")]
 pub enum OpenEnd {
     Null,
-    Day(Day),
+    #[serde(rename = "day")]
+    At(Moment),
     Token(String),
 }
 
@@ -54,7 +75,7 @@ impl fmt::Display for OpenEnd {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Null => out.write_str("null"),
-            Self::Day(day) => day.fmt(out),
+            Self::At(moment) => String::from(*moment).fmt(out),
             Self::Token(token) => token.fmt(out),
         }
     }
@@ -65,7 +86,7 @@ impl Default for Convention {
         Self {
             start_column: "start_time".into(),
             end_column: "end_time".into(),
-            open_end: OpenEnd::Day(Day::LAST),
+            open_end: OpenEnd::At(Day::LAST.start()),
             interval: Interval::default(),
             day_format: DayFormat::default(),
             resolution: Resolution::default(),
@@ -74,8 +95,45 @@ impl Default for Convention {
 }
 
 impl Convention {
+    pub fn is_daily(&self) -> bool {
+        self.resolution == Resolution::Day
+    }
+
+    /// The same columns with times in them.
+    fn with_times(&self) -> Self {
+        Self {
+            open_end: OpenEnd::At(Moment(Day::LAST.end().0 + 1 - MICROS_PER_SECOND)),
+            interval: Interval::HalfOpen,
+            day_format: DayFormat::default(),
+            resolution: Resolution::Microsecond,
+            ..self.clone()
+        }
+    }
+
+    /// The convention of another table: this one, unless the options say otherwise. Those that only
+    /// days can have make it daily.
+    pub fn of_other(&self, options: &Options) -> Result<Self> {
+        let interval = chosen(
+            Control::Interval,
+            options.interval.as_deref(),
+            self.interval,
+        )?;
+        if self.is_daily() || (interval == Interval::HalfOpen && options.day_format.is_none()) {
+            return self.with(options);
+        }
+        let daily = Self {
+            start_column: self.start_column.clone(),
+            end_column: self.end_column.clone(),
+            ..Self::default()
+        };
+        daily.with(options)
+    }
+
     /// This convention with whatever the options say instead.
     pub fn with(&self, options: &Options) -> Result<Self> {
+        if options.changed_at.is_some() && self.is_daily() {
+            return self.with_times().with(options);
+        }
         let name = |given: &Option<String>, current: &String| match given {
             Some(name) if folded(name) != folded(current) => name.trim().to_owned(),
             _ => current.clone(),
@@ -87,7 +145,11 @@ impl Convention {
                 None => self.open_end.clone(),
                 Some(text) if text.eq_ignore_ascii_case("null") => OpenEnd::Null,
                 Some(text) => {
-                    parse_day(text).map_or_else(|_| OpenEnd::Token(text.to_owned()), OpenEnd::Day)
+                    let moment = match self.resolution {
+                        Resolution::Day => parse_day(text).map(Day::start),
+                        Resolution::Microsecond => parse_timestamp(text).map(Moment),
+                    };
+                    moment.map_or_else(|_| OpenEnd::Token(text.to_owned()), OpenEnd::At)
                 }
             },
             interval: chosen(
@@ -102,8 +164,12 @@ impl Convention {
             )?,
             resolution: self.resolution,
         };
-        let [start, end] =
-            [&convention.start_column, &convention.end_column].map(|name| folded(name));
+        convention.check()?;
+        Ok(convention)
+    }
+
+    fn check(&self) -> Result<()> {
+        let [start, end] = [&self.start_column, &self.end_column].map(|name| folded(name));
         if start.is_empty() || end.is_empty() || start == end {
             refuse!(
                 Options,
@@ -112,34 +178,54 @@ impl Convention {
                 end_column = Control::EndColumn
             );
         }
-        if let (OpenEnd::Token(token), DayFormat::Date) =
-            (&convention.open_end, convention.day_format)
+        if let OpenEnd::Token(token) = &self.open_end
+            && self.column_type() != ColumnType::String
         {
             refuse!(
                 Options,
-                "a DATE column cannot hold {open_end} {token}",
+                "a {ty} column cannot hold {open_end} {token}",
                 hints = ["use a real day or null"],
+                ty = self.column_type().to_string().to_uppercase(),
                 token = quoted(token),
                 open_end = Control::OpenEnd
             );
         }
-        Ok(convention)
+        let speaks_of_days =
+            self.interval == Interval::Closed || self.day_format != DayFormat::default();
+        if speaks_of_days && !self.is_daily() {
+            refuse!(
+                Options,
+                "with {changed_at} the bounds are times and half-open, so {interval} closed and \
+                 {day_format} do not apply",
+                hints = [
+                    "leave them out",
+                    "store the times as text with {timestamps} string"
+                ],
+                changed_at = Control::ChangedAt,
+                interval = Control::Interval,
+                day_format = Control::DayFormat,
+                timestamps = Control::Timestamps
+            );
+        }
+        Ok(())
     }
 
-    /// Refuses a day that this convention could not tell from the open end.
+    /// The first day that this convention could not tell from the open end.
+    fn limit(&self) -> Day {
+        match self.open_end {
+            OpenEnd::At(open_end) => open_end.day(),
+            _ => Day::LAST,
+        }
+    }
+
     pub fn admit(&self, day: Day) -> Result<()> {
-        let limit = if let OpenEnd::Day(open_end) = self.open_end {
-            open_end
-        } else {
-            Day::LAST
-        };
-        if day >= limit || day == Day::FIRST {
+        if day >= self.limit() || day == Day::FIRST {
             refuse!(
                 Day,
                 "{day} is not a day before the table's open end, {limit}",
                 hints = ["check {date}"],
                 day,
-                limit,
+                limit = self.limit(),
                 date = Control::Date
             );
         }
@@ -147,75 +233,89 @@ impl Convention {
     }
 
     pub fn column_type(&self) -> ColumnType {
-        if self.day_format == DayFormat::Date {
-            ColumnType::Date
-        } else {
-            ColumnType::String
+        match (self.resolution, self.day_format) {
+            (Resolution::Microsecond, _) => ColumnType::Timestamp,
+            (_, DayFormat::Date) => ColumnType::Date,
+            _ => ColumnType::String,
         }
     }
 
-    /// A day as the table spells it.
-    pub fn spell(&self, day: Day) -> String {
+    /// A bound as the table spells it.
+    pub fn spell(&self, bound: Moment) -> String {
         if self.day_format == DayFormat::Compact {
-            day.compact()
+            bound.day().compact()
         } else {
-            day.to_string()
+            self.resolution.name(bound)
         }
     }
 
     /// The text of the end column of a row with this close, or nothing for NULL.
-    pub fn spell_end(&self, close: Option<Day>) -> Option<String> {
-        match (self.end_day(close), &self.open_end) {
-            (Some(day), _) => Some(self.spell(day)),
+    pub fn spell_end(&self, close: Option<Moment>) -> Option<String> {
+        match (self.end(close), &self.open_end) {
+            (Some(end), _) => Some(self.spell(end)),
             (None, OpenEnd::Token(token)) => Some(token.clone()),
             (None, _) => None,
         }
     }
 
-    fn end_day(&self, close: Option<Day>) -> Option<Day> {
+    /// The same, cut to its day.
+    pub fn spell_end_day(&self, close: Option<Moment>) -> Option<String> {
+        if self.is_daily() {
+            self.spell_end(close)
+        } else {
+            self.end(close).map(|end| end.day().to_string())
+        }
+    }
+
+    fn end(&self, close: Option<Moment>) -> Option<Moment> {
         match (close, self.interval, &self.open_end) {
-            (Some(close), Interval::Closed, _) => Some(close.previous()),
+            (Some(close), Interval::Closed, _) => Some(close.day().previous().start()),
             (Some(close), Interval::HalfOpen, _) => Some(close),
-            (None, _, OpenEnd::Day(day)) => Some(*day),
+            (None, _, OpenEnd::At(open_end)) => Some(*open_end),
             (None, ..) => None,
         }
     }
 
     /// The start column for these starts.
-    pub fn write_starts(&self, starts: &Date32Array) -> DayRuns {
+    pub fn write_starts(&self, starts: &Bounds) -> BoundRuns {
         self.write(
             starts,
             |start| start,
-            |start| start.map(|day| self.spell(day)),
+            |start| start.map(|start| self.spell(start)),
         )
     }
 
     /// The end column for these closes.
-    pub fn write_ends(&self, closes: &Date32Array) -> DayRuns {
+    pub fn write_ends(&self, closes: &Bounds) -> BoundRuns {
         self.write(
             closes,
-            |close| self.end_day(close),
+            |close| self.end(close),
             |close| self.spell_end(close),
         )
     }
 
     fn write(
         &self,
-        days: &Date32Array,
-        as_day: impl Fn(Option<Day>) -> Option<Day>,
-        as_text: impl Fn(Option<Day>) -> Option<String>,
-    ) -> DayRuns {
-        let (distinct, runs) = runs(days);
-        let values: ArrayRef = match self.day_format {
-            DayFormat::Date => Arc::new(
-                distinct
-                    .into_iter()
-                    .map(|day| as_day(day).map(Day::epoch))
-                    .collect::<Date32Array>(),
-            ),
-            _ => Arc::new(distinct.into_iter().map(as_text).collect::<StringArray>()),
+        bounds: &Bounds,
+        as_moment: impl Fn(Option<Moment>) -> Option<Moment>,
+        as_text: impl Fn(Option<Moment>) -> Option<String>,
+    ) -> BoundRuns {
+        let (distinct, runs) = runs(bounds);
+        let moments = distinct.iter().map(|&bound| as_moment(bound));
+        let values: ArrayRef = match self.column_type() {
+            ColumnType::Timestamp => Arc::new(Bounds::from_iter(
+                moments.map(|moment| moment.map(|moment| moment.0)),
+            )),
+            ColumnType::Date => Arc::new(Date32Array::from_iter(
+                moments.map(|moment| moment.map(|moment| moment.day().epoch())),
+            )),
+            _ => Arc::new(StringArray::from_iter(distinct.into_iter().map(as_text))),
         };
-        DayRuns { values, runs }
+        BoundRuns { values, runs }
+    }
+
+    fn bound_of(&self, value: Value<'_>) -> Result<Option<Moment>> {
+        Ok(Moment::of_value(value)?.map(|moment| self.resolution.floor(moment)))
     }
 
     /// The starts that a start column stands for, in any spelling. `locate` adds the place to a
@@ -224,13 +324,13 @@ impl Convention {
         &self,
         column: &ArrayRef,
         locate: &dyn Fn(Option<usize>, Error) -> Error,
-    ) -> Result<Date32Array> {
+    ) -> Result<Bounds> {
         let start = |value| {
-            day_of(value)?
+            self.bound_of(value)?
                 .ok_or_else(|| error!(Value, "a row needs a first day"))
                 .map(Some)
         };
-        read_days(column, &start, locate)
+        read_bounds(column, start, locate)
     }
 
     /// The closes that an end column stands for, in any spelling.
@@ -238,7 +338,7 @@ impl Convention {
         &self,
         column: &ArrayRef,
         locate: &dyn Fn(Option<usize>, Error) -> Error,
-    ) -> Result<Date32Array> {
+    ) -> Result<Bounds> {
         let wrong = |end: &dyn fmt::Display| {
             error!(
                 Value,
@@ -252,81 +352,57 @@ impl Convention {
         let close = |value| match (value, &self.open_end) {
             (Value::Text(text), OpenEnd::Token(token)) if text.trim() == token => Ok(None),
             _ => match (
-                day_of(value).map_err(|_| wrong(&quoted(value)))?,
+                self.bound_of(value).map_err(|_| wrong(&quoted(value)))?,
                 &self.open_end,
             ) {
                 (None, OpenEnd::Null) => Ok(None),
                 (None, _) => Err(wrong(&"NULL")),
-                (Some(day), OpenEnd::Day(open_end)) if day == *open_end => Ok(None),
-                (Some(day), _) if self.admit(day.max(Day::FIRST.next())).is_err() => {
-                    Err(wrong(&day))
+                (Some(end), OpenEnd::At(open_end)) if end == *open_end => Ok(None),
+                (Some(end), _) if end.day() >= self.limit() => {
+                    Err(wrong(&self.resolution.name(end)))
                 }
-                (Some(day), _) => Ok(Some(if self.interval == Interval::Closed {
-                    day.next()
-                } else {
-                    day
-                })),
+                (Some(end), _) if self.interval == Interval::Closed => {
+                    Ok(Some(end.day().next().start()))
+                }
+                (Some(end), _) => Ok(Some(end)),
             },
         };
-        read_days(column, &close, locate)
+        read_bounds(column, close, locate)
     }
 }
 
-/// The day on which a day or time falls, typed or spelled out. Empty text and MySQL's zero date
-/// have none.
-pub fn day_of(value: Value<'_>) -> Result<Option<Day>> {
-    let day = match value {
-        Value::Null => return Ok(None),
-        Value::Text(text) if text.trim().is_empty() || text.starts_with("0000-00-00") => {
-            return Ok(None);
-        }
-        Value::Date(day) => {
-            Day::from_epoch(day.0.into()).ok_or("it is outside the years 0 to 9999")
-        }
-        Value::Text(text) => Day::of_text(text),
-        other => Day::of_text(&other.to_string()),
-    };
-    day.map(Some).map_err(|why| {
-        error!(
-            Value,
-            "{value} is not a day or a time: {why}",
-            value = quoted(value),
-            why
-        )
-    })
-}
-
-fn read_days<'a>(
+/// What `bound` makes of each value. `locate` adds the place to a row's refusal.
+pub(crate) fn read_bounds<'a>(
     column: &'a ArrayRef,
-    day: &dyn Fn(Value<'a>) -> Result<Option<Day>>,
+    bound: impl Fn(Value<'a>) -> Result<Option<Moment>>,
     locate: &dyn Fn(Option<usize>, Error) -> Error,
-) -> Result<Date32Array> {
+) -> Result<Bounds> {
+    let micros = |value| bound(value).map(|bound| bound.map(|bound| bound.0));
     // A file has few distinct days, so read each once where the column comes as a dictionary.
-    if let DataType::Dictionary(..) = column.data_type() {
-        let dictionary = column.as_any_dictionary();
+    if let DataType::Dictionary(..) = column.data_type()
+        && let dictionary = column.as_any_dictionary()
+        && dictionary.values().len() <= column.len()
+    {
         let cells = Cells::of(dictionary.values())?;
-        let days = (0..dictionary.values().len())
-            .map(|row| day(cells.get(row)).map(|day| day.map(Day::epoch)));
-        if let Ok(days) = days.collect::<Result<Date32Array>>()
-            && (column.null_count() == 0 || day(Value::Null) == Ok(None))
+        let distinct = (0..dictionary.values().len()).map(|row| micros(cells.get(row)));
+        if let Ok(distinct) = distinct.collect::<Result<Bounds>>()
+            && (column.null_count() == 0 || micros(Value::Null) == Ok(None))
         {
-            return Ok(arrow_select::take::take(&days, dictionary.keys(), None)?
-                .as_primitive()
-                .clone());
+            let bounds = arrow_select::take::take(&distinct, dictionary.keys(), None)?;
+            return Ok(bounds.as_primitive().clone());
         }
     }
     let cells = Cells::of(column).map_err(|error| locate(None, error))?;
-    let mut last: Option<(Value<'_>, Option<i32>)> = None;
-    let days = (0..column.len()).map(|row| match (cells.get(row), last) {
-        (value, Some((last_value, days))) if value.compare(last_value).is_eq() => Ok(days),
-        (value, _) => Ok(last
-            .insert((
-                value,
-                day(value)
-                    .map_err(|error| locate(Some(row), error))?
-                    .map(Day::epoch),
-            ))
-            .1),
-    });
-    days.collect()
+    let mut bounds = Bounds::builder(column.len());
+    let mut last: Option<(Value<'_>, Option<i64>)> = None;
+    for row in 0..column.len() {
+        let value = cells.get(row);
+        let bound = match last {
+            Some((same, bound)) if value.compare(same).is_eq() => bound,
+            _ => micros(value).map_err(|error| locate(Some(row), error))?,
+        };
+        last = Some((value, bound));
+        bounds.append_option(bound);
+    }
+    Ok(bounds.finish())
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::column_ids::ColumnIds;
 use super::spec::TableSpec;
+use crate::moment::Moment;
 use crate::read::select::DayFilter;
 use crate::terms::Control;
 use crate::{Day, Result, refuse};
@@ -300,13 +301,29 @@ impl Ledger {
         Ok(())
     }
 
-    /// Refuses to give a slice that has lost versions.
+    /// Refuses to give a slice that has lost versions, or that is finer than the table's bounds.
     pub fn admit_reading(&self, days: DayFilter) -> Result<()> {
-        let day = match days {
-            DayFilter::AsOf(day) => day,
-            DayFilter::Differing(from, to) => from.min(to),
-            DayFilter::All | DayFilter::Open => return Ok(()),
-        };
+        match days {
+            DayFilter::AsOf(moment) => self.admit_slice(moment),
+            DayFilter::Differing(from, to) => self.admit_slice(from).and(self.admit_slice(to)),
+            DayFilter::All | DayFilter::Open => Ok(()),
+        }
+    }
+
+    fn admit_slice(&self, moment: Moment) -> Result<()> {
+        let day = moment.day();
+        if self.spec.convention.is_daily() && moment != day.end() {
+            refuse!(
+                Day,
+                "the table has one version a day, so it cannot say what held at {moment}",
+                hints = [
+                    "give a day, which means its end",
+                    "keep times by creating a table with {changed_at}"
+                ],
+                moment,
+                changed_at = Control::ChangedAt
+            );
+        }
         match self.expired_before {
             Some(before) if day < before => refuse!(
                 Day,

@@ -1,8 +1,8 @@
 //! What a table is: its options, its columns, its loads, and the parts in which its rows are kept.
 
+pub mod bounds;
 pub mod column_ids;
 pub mod convention;
-pub mod day_runs;
 pub mod evolve;
 pub mod header;
 pub mod ledger;

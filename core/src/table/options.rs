@@ -29,6 +29,9 @@ pub struct Options {
     pub deleted_when: Option<String>,
     /// In the first load, a row starts on the day of the first of these columns that is not NULL.
     pub start_from: Vec<String>,
+    /// The column with the time of each row's change. With it, every change within a day is a
+    /// version, and the bounds are times.
+    pub changed_at: Option<String>,
     /// Types for text input by column, in Hive's names.
     pub types: BTreeMap<String, String>,
     /// The name of the column with a row's first day. The default is `start_time`.

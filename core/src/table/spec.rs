@@ -120,6 +120,9 @@ pub struct TableSpec {
     pub ignore: Vec<usize>,
     pub deleted_when: Option<(usize, String)>,
     pub start_from: Vec<usize>,
+    /// The column that says when in its day a row takes effect. It is one of the ignored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed_at: Option<usize>,
     pub convention: Convention,
     pub timestamps: Timestamps,
     #[serde(default, skip_serializing_if = "Layout::is_folder")]
@@ -308,10 +311,10 @@ impl TableSpec {
         Arc::new(Schema::new(values.chain(last).collect::<Vec<_>>()))
     }
 
-    fn schema(&self, days: DataType) -> SchemaRef {
+    fn schema(&self, bounds: DataType) -> SchemaRef {
         self.schema_with(
             [&self.convention.start_column, &self.convention.end_column]
-                .map(|name| Field::new(name, days.clone(), true)),
+                .map(|name| Field::new(name, bounds.clone(), true)),
         )
     }
 
@@ -328,7 +331,7 @@ impl TableSpec {
     /// Versions: the table's columns, then start and close, ordered by key and start.
     pub fn version_order(&self) -> Order {
         Order {
-            schema: self.schema(DataType::Date32),
+            schema: self.schema(ColumnType::Timestamp.arrow()),
             key: self.key.clone(),
             then_by: Some(self.start_position()),
         }
@@ -339,7 +342,7 @@ impl TableSpec {
         self.schema(self.convention.column_type().arrow())
     }
 
-    /// Versions as users see them, with their days in the table's convention.
+    /// Versions as users see them, with their bounds in the table's convention.
     pub fn show(&self, versions: &RecordBatch) -> Result<RecordBatch> {
         let mut columns = versions.columns()[..self.columns.len()].to_vec();
         columns.extend([

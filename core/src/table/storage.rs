@@ -3,22 +3,23 @@
 //!
 //! A table keeps two kinds of sorted parts. *Versions* are the zipper table. *Notes* are what loads
 //! said without effect, which a late day can give one. A note has the shape of a version that
-//! starts on its load's day, with NULL in the tracked columns. It is open if the load repeated the
-//! key, and closes on the same day if the load deleted a key that had no row.
+//! starts when its row would have, with NULL in the tracked columns. It is open if the load repeated the
+//! key, and closes at once if the load deleted a key that had no row.
 
 use std::ops::Range;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, Date32Array, RecordBatch, new_empty_array};
+use arrow_array::{Array, ArrayRef, RecordBatch, new_empty_array};
 use arrow_select::interleave::interleave;
 use serde::{Deserialize, Serialize};
 
-use super::day_runs::extremes;
+use super::bounds::{Bounds, extremes};
 use super::spec::TableSpec;
 use super::versions::{Span, closes, starts};
+use crate::Result;
 use crate::key::{Key, KeyRange, Keys};
+use crate::moment::Moment;
 use crate::sort::pick;
-use crate::{Day, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -42,9 +43,9 @@ pub struct FileStatistics {
     pub first_key: Vec<String>,
     pub last_key: Vec<String>,
     /// The earliest and the latest start.
-    pub starts: (Day, Day),
+    pub starts: (Moment, Moment),
     /// The earliest and the latest close, if any row has one.
-    pub closes: Option<(Day, Day)>,
+    pub closes: Option<(Moment, Moment)>,
 }
 
 impl FileStatistics {
@@ -68,7 +69,7 @@ impl FileStatistics {
     }
 
     #[must_use]
-    pub fn with_closes(self, closes: &Date32Array) -> Self {
+    pub fn with_closes(self, closes: &Bounds) -> Self {
         Self {
             open_rows: closes.null_count(),
             closes: extremes(closes),
@@ -76,18 +77,18 @@ impl FileStatistics {
         }
     }
 
-    pub(crate) fn may_start_on(&self, day: Day) -> bool {
-        (self.starts.0..=self.starts.1).contains(&day)
+    pub(crate) fn may_start_in(&self, moments: &Range<Moment>) -> bool {
+        self.starts.0 < moments.end && self.starts.1 >= moments.start
     }
 
-    pub(crate) fn may_close_on(&self, day: Day) -> bool {
+    pub(crate) fn may_close_in(&self, moments: &Range<Moment>) -> bool {
         self.closes
-            .is_some_and(|(first, last)| (first..=last).contains(&day))
+            .is_some_and(|(first, last)| first < moments.end && last >= moments.start)
     }
 
-    /// Whether some row is open, or closes on `day` or later.
-    pub fn reaches(&self, day: Day) -> bool {
-        self.open_rows > 0 || self.closes.is_some_and(|(_, last)| last >= day)
+    /// Whether some row is open, or closes at the moment or later.
+    pub fn reaches(&self, moment: Moment) -> bool {
+        self.open_rows > 0 || self.closes.is_some_and(|(_, last)| last >= moment)
     }
 }
 
@@ -199,16 +200,10 @@ pub fn read_keys_in(
     ))
 }
 
-pub fn read_closes(
-    storage: &impl Storage,
-    part: usize,
-    rows: Option<&[u32]>,
-) -> Result<Date32Array> {
+pub fn read_closes(storage: &impl Storage, part: usize, rows: Option<&[u32]>) -> Result<Bounds> {
     let statistics = &storage.parts()[part].statistics;
     match statistics.closes {
-        None => Ok(Date32Array::new_null(
-            rows.map_or(statistics.rows, <[u32]>::len),
-        )),
+        None => Ok(Bounds::new_null(rows.map_or(statistics.rows, <[u32]>::len))),
         Some(_) => Ok(storage
             .read(part, storage.spec().close_position(), rows)?
             .as_primitive()
@@ -219,7 +214,7 @@ pub fn read_closes(
 pub fn read_spans(storage: &impl Storage, part: usize, rows: Option<&[u32]>) -> Result<Vec<Span>> {
     let closes = read_closes(storage, part, rows)?;
     let starts = match storage.parts()[part].statistics.starts {
-        (first, last) if first == last => Date32Array::from_value(first.0, closes.len()),
+        (first, last) if first == last => Bounds::from_value(first.0, closes.len()),
         _ => storage
             .read(part, storage.spec().start_position(), rows)?
             .as_primitive()

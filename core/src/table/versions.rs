@@ -1,37 +1,48 @@
-//! Batches of versions: a table's columns, then `start` and `close` as days (see
+//! Batches of versions: a table's columns, then `start` and `close` as moments (see
 //! [`super::convention`]).
 
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, Date32Array, RecordBatch, new_null_array};
+use arrow_array::{Array, ArrayRef, RecordBatch, new_null_array};
 
+use super::bounds::Bounds;
 use super::spec::TableSpec;
+use crate::Result;
 use crate::column::cells::convert;
-use crate::{Day, Result};
+use crate::moment::Moment;
 
-/// The days on which a row holds: from `start`, and before `close` if it has one.
+/// When a row holds: from `start`, and before `close` if it has one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Span {
-    pub start: Day,
-    pub close: Option<Day>,
+    pub start: Moment,
+    pub close: Option<Moment>,
 }
 
 impl Span {
-    pub(crate) fn covers(self, day: Day) -> bool {
-        self.start <= day && self.close.is_none_or(|close| day < close)
+    pub(crate) fn open(start: Moment) -> Self {
+        Self { start, close: None }
     }
 
-    /// Whether the row holds on no day at all.
+    pub(crate) fn covers(self, moment: Moment) -> bool {
+        self.start <= moment && self.close.is_none_or(|close| moment < close)
+    }
+
+    /// Whether it is open, or closes at the moment or later.
+    pub(crate) fn reaches(self, moment: Moment) -> bool {
+        self.close.is_none_or(|close| close >= moment)
+    }
+
+    /// Whether the row never holds.
     pub fn is_empty(self) -> bool {
         !self.covers(self.start)
     }
 
-    /// How a note says that the day's load repeated a key, or deleted one that had no row.
-    pub(crate) fn of_note(day: Day, is_gone: bool) -> Self {
+    /// How a note says that a load repeated a key, or deleted one that had no row.
+    pub(crate) fn of_note(at: Moment, is_gone: bool) -> Self {
         Self {
-            start: day,
-            close: is_gone.then_some(day),
+            start: at,
+            close: is_gone.then_some(at),
         }
     }
 
@@ -39,24 +50,24 @@ impl Span {
         Self::zip(starts(versions), closes(versions))
     }
 
-    pub fn zip(starts: &Date32Array, closes: &Date32Array) -> Vec<Self> {
+    pub fn zip(starts: &Bounds, closes: &Bounds) -> Vec<Self> {
         starts
             .values()
             .iter()
             .zip(closes)
             .map(|(&start, close)| Self {
-                start: Day(start),
-                close: close.map(Day),
+                start: Moment(start),
+                close: close.map(Moment),
             })
             .collect()
     }
 }
 
-pub fn starts(versions: &RecordBatch) -> &Date32Array {
+pub fn starts(versions: &RecordBatch) -> &Bounds {
     versions.column(versions.num_columns() - 2).as_primitive()
 }
 
-pub fn closes(versions: &RecordBatch) -> &Date32Array {
+pub fn closes(versions: &RecordBatch) -> &Bounds {
     versions.column(versions.num_columns() - 1).as_primitive()
 }
 
@@ -67,14 +78,14 @@ pub fn with_spans(
     spans: &[Span],
 ) -> Result<RecordBatch> {
     columns.truncate(spec.columns.len());
-    columns.push(Arc::new(Date32Array::from_iter_values(
+    columns.push(Arc::new(Bounds::from_iter_values(
         spans.iter().map(|span| span.start.0),
     )));
     columns.push(Arc::new(
         spans
             .iter()
-            .map(|span| span.close.map(Day::epoch))
-            .collect::<Date32Array>(),
+            .map(|span| span.close.map(|close| close.0))
+            .collect::<Bounds>(),
     ));
     Ok(RecordBatch::try_new(spec.version_order().schema, columns)?)
 }

@@ -105,7 +105,7 @@ impl TableJob<'_> {
         }));
         let live = self
             .zipper
-            .scan_keys(DayFilter::AsOf(merge.day.previous()), &offered)?;
+            .scan_keys(DayFilter::AsOf(merge.day.previous().end()), &offered)?;
         let key = live.spec.plain_columns();
         let order = order_of(&key, key.len());
         let seen = self.sort_keys(&scanned, &live.spec, merge.secret.as_ref())?;

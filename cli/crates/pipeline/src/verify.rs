@@ -175,7 +175,7 @@ impl TableJob<'_> {
         fix: Option<Fix>,
     ) -> Result<Verification> {
         let spec = present.plan.spec();
-        let slice = self.zipper.scan_as(DayFilter::AsOf(day), spec)?;
+        let slice = self.zipper.scan_as(DayFilter::AsOf(day.end()), spec)?;
         let mut report = Verification {
             table: self.table.name.clone(),
             day,

@@ -202,7 +202,7 @@ fn old_parts(transaction: &Transaction, files: &Files, kind: FileKind, all: bool
         .and_then(|base| base.ledger.last_day());
     let is_old = |statistics: &FileStatistics| {
         all || last_day
-            .is_some_and(|last| last.epoch() - statistics.starts.1.epoch() >= SPARED_DAYS)
+            .is_some_and(|last| last.epoch() - statistics.starts.1.day().epoch() >= SPARED_DAYS)
     };
     (0..files.parts().len())
         .filter(|&part| {

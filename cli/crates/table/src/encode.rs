@@ -3,10 +3,10 @@
 
 use std::sync::Arc;
 
-use arrow_array::{Date32Array, RecordBatch};
+use arrow_array::RecordBatch;
 use arrow_schema::{Field, Schema, SchemaRef};
 use lalian_core::Result;
-use lalian_core::engine::table::{TableSpec, byte_size, closes, schema_of, starts};
+use lalian_core::engine::table::{Bounds, TableSpec, byte_size, closes, schema_of, starts};
 use lalian_io::context::Context;
 use lalian_io::formats::parquet::{
     failed, hive_schema, properties, stored_columns, with_stored_times,
@@ -20,7 +20,7 @@ use parquet::file::metadata::{
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{ColumnDescPtr, ColumnPath};
 
-use crate::day_column;
+use crate::bound_column;
 use crate::key_index::{KEY_INDEX_KEY, KeyIndex};
 use crate::pages::{PAGES_KEY, PageRunStarts};
 use crate::part_file::{CHECKSUMS_KEY, PartFile, byte_range, footer_checksum};
@@ -114,21 +114,24 @@ pub fn encode(spec: &TableSpec, versions: &RecordBatch, context: &Context) -> Re
                 .iter_mut()
                 .map(|chunk| PageRunStarts::take(chunk.close_mut())),
         );
-        let days = [
+        let bounds = [
             spec.convention.write_starts(starts(versions)),
             spec.convention.write_ends(closes(versions)),
         ];
-        let days = days
+        let bounds = bounds
             .iter()
             .zip(spec.start_position()..)
-            .map(|(days, column)| day_column::encode(days, file.schema_descr().column(column), 0));
-        let days = days.collect::<Result<Vec<_>>>()?;
+            .map(|(bounds, column)| {
+                bound_column::encode(spec, bounds, file.schema_descr().column(column), 0)
+            });
+        let bounds = bounds.collect::<Result<Vec<_>>>()?;
         let mut group = file.next_row_group().map_err(failed)?;
         values
             .into_iter()
             .try_for_each(|chunk| chunk.append_to_row_group(&mut group))
             .map_err(failed)?;
-        days.into_iter()
+        bounds
+            .into_iter()
             .try_for_each(|(bytes, described)| group.append_column(&bytes, described))
             .map_err(failed)?;
         group
@@ -167,7 +170,7 @@ pub fn encode(spec: &TableSpec, versions: &RecordBatch, context: &Context) -> Re
 pub fn encode_tail(
     spec: &TableSpec,
     file: &PartFile,
-    closes: &Date32Array,
+    closes: &Bounds,
     offset: u64,
 ) -> Result<Encoded> {
     let old = file.metadata().file_metadata();
@@ -182,7 +185,8 @@ pub fn encode_tail(
     let kept = renamed
         .map(|(chunk, column)| described_as(chunk, column.clone()))
         .collect::<Result<Vec<_>>>()?;
-    let (bytes, end) = day_column::encode(
+    let (bytes, end) = bound_column::encode(
+        spec,
         &spec.convention.write_ends(closes),
         schema.column(kept.len()),
         offset,

@@ -6,11 +6,11 @@
 //! This library serves lalian's own front ends, and any release may change it.
 
 mod alter;
+mod bound_column;
 mod check;
 pub mod cluster;
 mod commit;
 mod compact;
-mod day_column;
 mod distributed;
 mod encode;
 pub mod export;
@@ -37,6 +37,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
+use lalian_core::engine::day::Moment;
 use lalian_core::engine::merge::Operation;
 use lalian_core::engine::read::{DayFilter, Selection, diff};
 use lalian_core::engine::table::{Approximation, Column, Layout, Ledger, TableSpec};
@@ -180,11 +181,11 @@ impl Table {
         })
     }
 
-    /// The keys that differ between the slices of two days, a batch at a time.
+    /// The keys that differ between two slices, a batch at a time.
     pub fn diff(
         &self,
-        from: Day,
-        to: Day,
+        from: Moment,
+        to: Moment,
     ) -> Result<(TableSpec, impl Iterator<Item = Result<Diff>> + use<>)> {
         let Scan { spec, versions, .. } = self.scan(DayFilter::Differing(from, to), None)?;
         Ok((

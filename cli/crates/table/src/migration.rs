@@ -156,11 +156,12 @@ impl Table {
         let spec = &commit.ledger.spec;
         let (input, convention) = match other.as_lalian_table(&self.context)? {
             Some(table) => table.as_input()?,
-            None => (
-                other.open(&spec.names(&spec.key), &spec.convention)?,
-                spec.convention.with(other.options)?,
-            ),
+            None => {
+                let convention = spec.convention.of_other(other.options)?;
+                (other.open(&spec.names(&spec.key), &convention)?, convention)
+            }
         };
+        let resolution = convention.resolution;
         let reader = OtherTableReader::to_compare(spec, convention, &input.headers)?;
         let theirs = self.sort_other(&reader, &input)?;
         let ours = self
@@ -179,7 +180,7 @@ impl Table {
             .stage("comparing", "key ranges", Some(ranges.len() as u64));
         for wave in ranges.chunks(self.context.workers) {
             for found in self.context.each_large(wave, |range| {
-                disagreements(spec, &ours.read(range)?, &theirs.read(range)?)
+                disagreements(spec, &ours.read(range)?, &theirs.read(range)?, resolution)
             })? {
                 comparison.differing_keys += found.len();
                 comparison.differences.extend(

@@ -6,8 +6,8 @@ use arrow_buffer::bit_util::get_bit;
 use super::Calendar;
 use super::nearby::StoredRow;
 use super::neighbourhood::{Draft, Neighbourhood, Observation, StoredDay};
-use crate::Day;
 use crate::merge::changes::{Edit, EditsByPart, Effect, MergeCounts};
+use crate::moment::Moment;
 use crate::table::storage::Place;
 use crate::table::versions::Span;
 
@@ -26,7 +26,7 @@ pub struct Drafts {
 pub struct SnapshotNotes {
     pub seen: Place,
     pub in_version: Place,
-    pub days: Vec<Day>,
+    pub days: Vec<Moment>,
 }
 
 /// Adds what must change so that the key's stored rows follow from `now` instead of `was`.
@@ -74,7 +74,7 @@ impl Fold<'_> {
         if was.is_some() {
             self.drafts
                 .counts
-                .count(today.day, today.effect(*before), -1);
+                .count(today.day.day(), today.effect(*before), -1);
         }
         match (now, today.note) {
             (Some(now), _) => self.observe(today, *now, *now_repeats),
@@ -89,7 +89,7 @@ impl Fold<'_> {
         let until_then = self.around.today.version;
         self.drafts
             .counts
-            .count(next.day, next.effect(until_then), -1);
+            .count(next.day.day(), next.effect(until_then), -1);
         self.observe(next, next.observation(until_then), self.around.next_repeats);
 
         // From here on the key has the values that it had, so its version closes when it did.
@@ -124,7 +124,7 @@ impl Fold<'_> {
             }
             self.versions.extend(seen.row());
         }
-        self.drafts.counts.count(on.day, effect, 1);
+        self.drafts.counts.count(on.day.day(), effect, 1);
         self.note(on, effect, seen.row().map(|row| row.ignored), in_version);
     }
 
@@ -176,7 +176,7 @@ impl Fold<'_> {
 
     /// Later snapshots with no note saw the ignored values of `stored`. If the version's row now
     /// has others, they need notes.
-    fn keep_implied_values(&mut self, after: Day, stored: StoredRow, in_version: Place) {
+    fn keep_implied_values(&mut self, after: Moment, stored: StoredRow, in_version: Place) {
         if !self.calendar.has_ignored_columns || in_version == stored.place {
             return;
         }

@@ -44,14 +44,18 @@ pub fn concerned(
 
 /// Whether a part may have keys that the merge concerns although the load lacks them.
 pub fn may_concern_other_keys(plan: &Plan, part: &FileStatistics) -> bool {
-    let day = plan.merge.day;
+    let day = plan.merge.day.start();
     let replaces_a_load = plan.earlier_load().is_some() && !plan.merge.append;
     match (part.kind, concerns_every_key(plan)) {
         (FileKind::Versions, true) => part.starts.0 <= day && part.reaches(day),
         (FileKind::Versions, false) => {
-            replaces_a_load && (part.may_start_on(day) || part.may_close_on(day))
+            replaces_a_load
+                && (part.may_start_in(&(day..day.day().end()))
+                    || part.may_close_in(&(day..day.day().end())))
         }
-        (FileKind::Notes, every_key) => (every_key || replaces_a_load) && part.may_start_on(day),
+        (FileKind::Notes, every_key) => {
+            (every_key || replaces_a_load) && part.may_start_in(&(day..day.day().end()))
+        }
     }
 }
 
@@ -73,7 +77,7 @@ fn stored_keys(
     order: &Order,
     storage: &impl Storage,
 ) -> Result<RecordBatch> {
-    let day = plan.merge.day;
+    let day = plan.merge.day.start();
     let takes_every_version =
         storage.parts()[part].statistics.kind == FileKind::Versions && concerns_every_key(plan);
     let candidates = Vec::from_iter(storage.rows_around(part, range)?);

@@ -23,6 +23,7 @@ use super::Plan;
 use super::changes::{Changes, MergeCounts};
 use super::load::Load;
 use crate::key::KeyRange;
+use crate::moment::Moment;
 use crate::table::ledger::Kind;
 use crate::table::storage::{Place, Storage};
 use crate::table::versions::Span;
@@ -30,23 +31,28 @@ use crate::{Day, Result};
 
 /// What every key of a merge has in common.
 struct Calendar {
-    day: Day,
+    day: Moment,
     was_snapshot: bool,
     is_snapshot: bool,
     /// The day's rows may start before it, so no version precedes the day.
     starts_from_rows: bool,
-    later_snapshots: Vec<Day>,
+    later_snapshots: Vec<Moment>,
     has_ignored_columns: bool,
 }
 
 impl Calendar {
     fn of(plan: &Plan) -> Self {
         Self {
-            day: plan.merge.day,
+            day: plan.merge.day.start(),
             was_snapshot: plan.was_snapshot(),
             is_snapshot: plan.kind == Kind::Snapshot,
             starts_from_rows: plan.starts_from_rows(),
-            later_snapshots: plan.ledger.snapshots_after(plan.merge.day),
+            later_snapshots: plan
+                .ledger
+                .snapshots_after(plan.merge.day)
+                .into_iter()
+                .map(Day::start)
+                .collect(),
             has_ignored_columns: !plan.spec().ignore.is_empty(),
         }
     }

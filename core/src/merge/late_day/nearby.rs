@@ -116,7 +116,7 @@ fn each_reaching(
     storage: &impl Storage,
     mut take: impl FnMut(usize, StoredRow),
 ) -> Result<()> {
-    let day = plan.merge.day;
+    let day = plan.merge.day.start();
     let reaches = |span: Span| match kind {
         FileKind::Versions => span.close.is_none_or(|close| close >= day),
         FileKind::Notes => span.start >= day,

@@ -2,8 +2,8 @@
 
 use super::Calendar;
 use super::nearby::{Nearby, StoredRow};
-use crate::Day;
 use crate::merge::changes::Effect;
+use crate::moment::Moment;
 use crate::table::storage::Place;
 use crate::table::versions::Span;
 
@@ -47,7 +47,7 @@ impl Observation {
 /// What is stored of a key for one day.
 #[derive(Debug, Clone, Copy)]
 pub struct StoredDay {
-    pub day: Day,
+    pub day: Moment,
     pub is_snapshot: bool,
     /// The version that holds on the day.
     pub version: Option<StoredRow>,
@@ -55,7 +55,7 @@ pub struct StoredDay {
 }
 
 impl StoredDay {
-    fn find(day: Day, is_snapshot: bool, nearby: &Nearby) -> Self {
+    fn find(day: Moment, is_snapshot: bool, nearby: &Nearby) -> Self {
         Self {
             day,
             is_snapshot,

@@ -44,25 +44,15 @@ pub fn properties() -> WriterPropertiesBuilder {
 
 /// A zipper table's columns with the types that its files have.
 pub fn stored_columns(spec: &TableSpec) -> Vec<Column> {
-    let is_string = |ty| ty == ColumnType::Timestamp && spec.timestamps == Timestamps::String;
-    let values = spec
-        .plain_columns()
-        .into_iter()
-        .map(|Column { name, ty }| Column {
-            name,
-            ty: if is_string(ty) {
-                ColumnType::String
-            } else {
-                ty
-            },
-        });
-    let days = [&spec.convention.start_column, &spec.convention.end_column];
-    values
-        .chain(days.map(|name| Column {
-            name: name.clone(),
-            ty: spec.convention.column_type(),
-        }))
-        .collect()
+    let bounds = [&spec.convention.start_column, &spec.convention.end_column].map(|name| Column {
+        name: name.clone(),
+        ty: spec.convention.column_type(),
+    });
+    let mut columns = [&spec.plain_columns()[..], &bounds].concat();
+    for column in &mut columns {
+        column.ty = spec.stored_type(column.ty);
+    }
+    columns
 }
 
 pub fn hive_schema(schema: &Schema, int96: bool) -> Result<SchemaDescriptor, ParquetError> {

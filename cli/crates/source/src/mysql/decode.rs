@@ -4,7 +4,8 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use lalian_core::engine::column::{ColumnBuilder, Value};
 use lalian_core::engine::day::MICROS_PER_SECOND;
-use lalian_core::engine::table::{day_of, schema_of};
+use lalian_core::engine::day::Moment;
+use lalian_core::engine::table::schema_of;
 use lalian_core::{Day, Result, error};
 use lalian_io::zone::{Zone, midnight};
 use mysql::Value as Sent;
@@ -161,7 +162,7 @@ impl ColumnDecoder {
                 0,
             )),
             SourceKind::Date | SourceKind::DateTime | SourceKind::Timestamp
-                if !matches!(day_of(Value::Text(text()?)), Ok(Some(_))) =>
+                if !matches!(Moment::of_value(Value::Text(text()?)), Ok(Some(_))) =>
             {
                 self.push_zero_date()
             }

@@ -14,7 +14,8 @@ use crate::folder::Folder;
 const FORMAT: u32 = 2;
 
 /// The features that this release knows. Whatever a table gains within format 2 gets a name here.
-const KNOWN_FEATURES: &[&str] = &[LAKE, UNLOGGED_DAYS];
+const KNOWN_FEATURES: &[&str] = &[CHANGED_AT, LAKE, UNLOGGED_DAYS];
+const CHANGED_AT: &str = "changed_at";
 const LAKE: &str = "lake";
 const UNLOGGED_DAYS: &str = "unlogged_days";
 
@@ -31,6 +32,9 @@ pub struct Features {
 impl Features {
     pub fn of(ledger: &Ledger) -> Self {
         let mut features = Self::default();
+        if ledger.spec.changed_at.is_some() {
+            features.readers.push(CHANGED_AT.to_owned());
+        }
         if ledger.spec.layout == Layout::Lake {
             features.readers.push(LAKE.to_owned());
         }

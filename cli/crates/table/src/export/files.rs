@@ -5,9 +5,10 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
 use arrow_schema::{DataType, Field, Schema};
+use lalian_core::Result;
+use lalian_core::engine::day::Moment;
 use lalian_core::engine::sort::{Order, slices};
 use lalian_core::engine::table::closes;
-use lalian_core::{Day, Result};
 use lalian_io::context::Context;
 use lalian_io::formats::HIVE_NULL_PARTITION;
 use lalian_io::output::staging::Staging;
@@ -147,10 +148,9 @@ fn by_end(Scan { spec, versions, .. }: Scan, context: &Context) -> Result<Sorted
         context,
     );
     let with_partition = |rows: RecordBatch| {
-        let ends = closes(&rows).iter().map(|close| {
-            spec.convention
-                .spell_end(close.and_then(|close| Day::from_epoch(close.into())))
-        });
+        let ends = closes(&rows)
+            .iter()
+            .map(|close| spec.convention.spell_end_day(close.map(Moment)));
         let ends: ArrayRef =
             Arc::new(StringArray::from_iter_values(ends.map(|end| {
                 end.unwrap_or_else(|| HIVE_NULL_PARTITION.to_owned())

@@ -1,7 +1,7 @@
 //! How each engine spells names, text and types. Users' text stays text.
 
 use lalian_core::engine::column::ColumnType;
-use lalian_core::engine::table::DayFormat;
+use lalian_core::engine::table::{DayFormat, TableSpec, Timestamps};
 
 lalian_core::choice! {
     #[derive(Default)]
@@ -83,12 +83,36 @@ impl Dialect {
         }
     }
 
-    /// The day of a timestamp, in the type and spelling of a table's interval columns.
-    pub fn day_of(self, time: &str, format: DayFormat) -> String {
-        let time = format!(
-            "cast({time} as {})",
-            self.column_type(ColumnType::Timestamp)
-        );
+    /// A string, a day or a time.
+    pub fn literal(self, text: &str, ty: ColumnType) -> String {
+        let text = self.text(text);
+        match (ty, self) {
+            (ColumnType::Date, _) => format!("date {text}"),
+            (ColumnType::Timestamp, Self::Trino | Self::Duckdb) => format!("timestamp {text}"),
+            // The others read it as their column's type, and so in no time zone.
+            _ => text,
+        }
+    }
+
+    /// A time in the type and spelling of a table's interval columns. For a daily table it is cut to
+    /// its day: as it stands, 2026-03-01 10:00 would sort after the end 2026-03-01.
+    pub fn bound_of(self, time: &str, spec: &TableSpec) -> String {
+        let timestamp = match self {
+            // Its plain timestamp would round to the millisecond, and perhaps into the next day.
+            Self::Trino => "timestamp(6)".to_owned(),
+            Self::Doris => "datetime(6)".to_owned(),
+            _ => self.column_type(ColumnType::Timestamp),
+        };
+        let time = format!("cast({time} as {timestamp})");
+        if !spec.convention.is_daily() {
+            return match spec.timestamps {
+                Timestamps::Native => time,
+                Timestamps::String => {
+                    format!("cast({time} as {})", self.column_type(ColumnType::String))
+                }
+            };
+        }
+        let format = spec.convention.day_format;
         let pattern = if format == DayFormat::Compact {
             "%Y%m%d"
         } else {

@@ -1,23 +1,25 @@
 //! The usual queries on a zipper table. The conditions on its intervals are the core's.
 
+use lalian_core::Result;
 use lalian_core::engine::column::ColumnType;
+use lalian_core::engine::day::Moment;
 use lalian_core::engine::table::TableSpec;
-use lalian_core::{Day, Result};
 
 use super::{Dialect, Statement};
 
-/// Open rows, the slice of `day`, the history of `key` or of an example, a point-in-time join, a
-/// view of numbered versions, and the number of records on each day on which a version starts.
+/// Open rows, the slice at `as_of`, the history of `key` or of an example, a point-in-time join, a
+/// view of numbered versions, and the number of records each time that a version starts.
 pub fn usual(
     name: &str,
     spec: &TableSpec,
-    day: Day,
+    as_of: Moment,
     key: &[String],
     dialect: Dialect,
 ) -> Result<Vec<Statement>> {
     let convention = &spec.convention;
     let table = dialect.table(name);
     let text = |text: &str| dialect.text(text);
+    let literal = |text: &str, ty| dialect.literal(text, ty);
     let [start, end] =
         [&convention.start_column, &convention.end_column].map(|name| dialect.name(name));
     let key_names: Vec<String> = spec
@@ -55,13 +57,11 @@ pub fn usual(
             }
         });
 
-    // The time is cut to its day first. As it stands, 2026-03-01 10:00 would sort after the end
-    // 2026-03-01.
-    let event_day = dialect.day_of("e.event_time", convention.day_format);
-    let holds = convention.sql_holds_on(
+    let event_time = dialect.bound_of("e.event_time", spec);
+    let holds = spec.sql_holds_at(
         [&format!("z.{start}"), &format!("z.{end}")],
-        &event_day,
-        &text,
+        &event_time,
+        &literal,
     );
     let same_key = key_names
         .iter()
@@ -81,14 +81,14 @@ pub fn usual(
             "open_rows",
             format!(
                 "select * from {table} where {}",
-                convention.sql_is_open(&end, &text)
+                spec.sql_is_open(&end, &literal)
             ),
         ),
         (
             "slice",
             format!(
                 "select * from {table} where {}",
-                convention.sql_holds_on([&start, &end], &convention.sql_day(day), &text)
+                spec.sql_holds_at([&start, &end], &spec.sql_bound(as_of, &literal), &literal)
             ),
         ),
         (
@@ -112,10 +112,10 @@ pub fn usual(
                 "select d.{start}, count(*) as records\nfrom (select distinct {start} from \
                  {table}) d\ncross join {table} z\nwhere {}\ngroup by d.{start}\norder by \
                  d.{start}",
-                convention.sql_holds_on(
+                spec.sql_holds_at(
                     [&format!("z.{start}"), &format!("z.{end}")],
                     &format!("d.{start}"),
-                    &text
+                    &literal
                 )
             ),
         ),
@@ -163,7 +163,7 @@ fn versions_view(name: &str, spec: &TableSpec, dialect: Dialect) -> String {
         "create or replace view {} as\nselect z.*,\n  {} as {},\n  row_number() over (partition \
          by {} order by {start}) as {},\n  {} as {}\nfrom {} z",
         dialect.table(&format!("{name}_versions")),
-        convention.sql_is_open(&end, &|text| dialect.text(text)),
+        spec.sql_is_open(&end, &|text, ty| dialect.literal(text, ty)),
         free("is_current"),
         key.join(", "),
         free("version_number"),

@@ -1,12 +1,12 @@
-//! Writes a start or end column straight from its runs of equal days.
+//! Writes a start or end column straight from its runs of equal bounds.
 //!
 //! The general writer hashes every row's string, which would be most of the cost of closing rows.
 //! This gives the same dictionary and run-length encodings at a cost that follows the number of
 //! runs.
 
 use bytes::Bytes;
-use lalian_core::engine::column::{Cells, Value};
-use lalian_core::engine::table::DayRuns;
+use lalian_core::engine::column::{Cells, Value, convert};
+use lalian_core::engine::table::{BoundRuns, TableSpec};
 use lalian_core::{Result, error};
 use lalian_io::formats::parquet::failed;
 use parquet::basic::{Compression, Encoding};
@@ -26,16 +26,20 @@ fn push_run(out: &mut Vec<u8>, length: usize, value: usize, width: usize) {
 
 /// The column's bytes, and its description for a file in which they start at `offset`.
 pub fn encode(
-    days: &DayRuns,
+    spec: &TableSpec,
+    bounds: &BoundRuns,
     column: ColumnDescPtr,
     offset: u64,
 ) -> Result<(Bytes, ColumnCloseResult)> {
-    let cells = Cells::of(&days.values)?;
+    let ty = spec.stored_type(spec.convention.column_type());
+    let stored = convert(&bounds.values, ty, &|_, error| error)?;
+    let cells = Cells::of(&stored)?;
     let mut values = Vec::new();
     let mut dictionary = Vec::new();
-    let entries = (0..days.values.len()).map(|position| {
+    let entries = (0..bounds.values.len()).map(|position| {
         match cells.get(position) {
             Value::Date(day) => dictionary.extend(day.epoch().to_le_bytes()),
+            Value::Timestamp(micros) => dictionary.extend(micros.to_le_bytes()),
             Value::Text(text) => dictionary.extend(
                 (text.len() as u32)
                     .to_le_bytes()
@@ -54,7 +58,7 @@ pub fn encode(
     let mut indices = vec![bits as u8];
     let mut rows = 0;
     let mut nulls = 0;
-    for alike in days
+    for alike in bounds
         .runs
         .chunk_by(|a, b| entries[a.0].is_some() == entries[b.0].is_some())
     {
@@ -109,14 +113,16 @@ pub fn encode(
 fn statistics(values: &[Value], ty: parquet::basic::Type, nulls: u64) -> Statistics {
     let order = |a: &&Value, b: &&Value| a.compare(**b);
     let bounds = [values.iter().min_by(order), values.iter().max_by(order)];
+    let [least, greatest] = bounds.map(|bound| match bound {
+        Some(Value::Date(day)) => Some(day.epoch().into()),
+        Some(Value::Timestamp(micros)) => Some(*micros),
+        _ => None,
+    });
+    if ty == parquet::basic::Type::INT64 {
+        return Statistics::int64(least, greatest, None, Some(nulls), false);
+    }
     if ty == parquet::basic::Type::INT32 {
-        let [least, greatest] = bounds.map(|bound| {
-            if let Some(Value::Date(day)) = bound {
-                Some(day.epoch())
-            } else {
-                None
-            }
-        });
+        let [least, greatest] = [least, greatest].map(|days| days.map(|days| days as i32));
         return Statistics::int32(least, greatest, None, Some(nulls), false);
     }
     let [least, greatest] =
