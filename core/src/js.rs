@@ -6,13 +6,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 use crate::terms::Terms;
-use crate::{Error, Merge, Options, Result, error};
+use crate::{Error, Merge, Options, Result, error, refuse};
 
 /// The options of a merge. `Input` says how to read text.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct MergeOptions<Input: Default> {
     date: Option<String>,
+    date_from: Option<String>,
     snapshot: bool,
     append: bool,
     allow_mass_delete: bool,
@@ -27,13 +28,16 @@ pub struct MergeOptions<Input: Default> {
 
 impl<Input: Default> MergeOptions<Input> {
     pub fn merge(&self, terms: Terms) -> Result<Merge> {
-        let date = self.date.as_ref().ok_or_else(|| {
-            error!(
+        let days = match (&self.date, &self.date_from) {
+            (Some(date), None) => Merge::delta(date.parse()?),
+            (None, Some(column)) => Merge::by_column(column),
+            (Some(_), Some(_)) => refuse!(Options, "a merge takes `date` or `dateFrom`, not both"),
+            (None, None) => refuse!(
                 Options,
                 "a merge needs its day, as in {example}",
                 example = r#"{ date: "2026-03-01" }"#
-            )
-        })?;
+            ),
+        };
         let Self {
             snapshot,
             append,
@@ -51,7 +55,7 @@ impl<Input: Default> MergeOptions<Input> {
             drop_null_keys,
             dry_run,
             terms,
-            ..Merge::delta(date.parse()?)
+            ..days
         })
     }
 }

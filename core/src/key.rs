@@ -124,6 +124,13 @@ impl Keys {
         Ok(Self::Encoded(keys.finish()))
     }
 
+    pub(crate) fn only(key: &Key) -> Self {
+        match key {
+            Key::Int(key) => Self::Ints(vec![*key].into()),
+            Key::Bytes(key) => Self::Bytes(BinaryArray::from_vec(vec![key])),
+        }
+    }
+
     pub fn len(&self) -> usize {
         match self {
             Self::Ints(keys) => keys.len(),
@@ -297,6 +304,20 @@ impl KeyRange {
     /// Whether the range has all the keys from `first` to `last`.
     pub fn holds(&self, first: &Key, last: &Key) -> bool {
         self.meets(first, first) && self.meets(last, last)
+    }
+
+    /// The keys below one of its own, that key, and those above it, where there can be any.
+    pub(crate) fn around(&self, key: &Key) -> [Option<Self>; 3] {
+        let only = Self::through(key.as_ref(), key.as_ref());
+        let below = (self.from != only.from).then(|| Self {
+            from: self.from.clone(),
+            before: only.from.clone(),
+        });
+        let above = (self.before != only.before).then(|| Self {
+            from: only.before.clone(),
+            before: self.before.clone(),
+        });
+        [below, Some(only), above]
     }
 
     /// Cuts the range into ranges of about `weight` each, given the first key and the weight of

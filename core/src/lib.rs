@@ -48,6 +48,7 @@ mod sort;
 mod table;
 mod terms;
 mod text;
+mod window;
 
 pub use day::Day;
 pub use error::{Code, Error, Result};
@@ -113,6 +114,7 @@ pub mod engine {
 
     pub mod key {
         pub use crate::key::{Key, KeyRange, Keys};
+        pub use crate::window::{OneKeyPiece, Share, Window};
     }
 
     pub mod limits {
@@ -121,11 +123,11 @@ pub mod engine {
 
     pub mod merge {
         pub use crate::merge::changes::{Changes, Edits, EditsByPart, MergeCounts, Sweep};
-        pub use crate::merge::intake::{InputStatistics, Origin};
+        pub use crate::merge::intake::{InputStatistics, Layer, Origin};
         pub use crate::merge::reconcile::{Discrepancy, keys_absent};
         pub use crate::merge::rollback::DroppedLoad;
         pub use crate::merge::undo::{Operation, Undo, count_versions};
-        pub use crate::merge::{Plan, is_mass_delete};
+        pub use crate::merge::{HeavyKey, Plan, is_mass_delete};
     }
 
     pub mod read {
@@ -151,7 +153,7 @@ pub mod engine {
             COLUMN_OPTIONS, CONVENTION_OPTIONS, Slot, TableOption, table_options,
         };
         pub use crate::table::options::{
-            DayFormat, Interval, Layout, Timestamps, folded, parse_types,
+            DayFormat, Interval, Layout, Timestamps, folded, is_among, parse_types,
         };
         pub use crate::table::soundness::require;
         pub use crate::table::spec::{Column, TableColumn, TableSpec, is_same_column, schema_of};

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::column::value::Value;
-use crate::day::{MICROS_PER_DAY, parse_timestamp};
+use crate::day::{MICROS_PER_DAY, MICROS_PER_SECOND, parse_timestamp};
 use crate::error::quoted;
 use crate::{Day, Error, Result, error};
 
@@ -62,6 +62,10 @@ impl Moment {
 impl Day {
     pub const fn start(self) -> Moment {
         Moment(self.0 as i64 * MICROS_PER_DAY)
+    }
+
+    pub(crate) const fn last_second(self) -> Moment {
+        Moment(self.end().0 + 1 - MICROS_PER_SECOND)
     }
 
     /// Its last microsecond.

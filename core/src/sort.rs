@@ -37,6 +37,12 @@ impl Order {
         )
     }
 
+    /// The moments that order the rows of one key, if any do.
+    pub fn moments<'a>(&self, rows: &'a RecordBatch) -> Option<&'a [i64]> {
+        let moments = rows.column(self.then_by?);
+        Some(moments.as_primitive::<TimestampMicrosecondType>().values())
+    }
+
     /// All the rows as one sorted batch.
     pub fn sort(&self, batches: Vec<RecordBatch>) -> Result<RecordBatch> {
         let mut sorted = Vec::new();
@@ -62,18 +68,7 @@ impl Order {
             .collect::<Result<Vec<_>>>()?;
         keyed.sort_by(|(left, _), (right, _)| left.get(0).cmp(&right.get(0)));
         let (keys, batches): (Vec<Keys>, Vec<RecordBatch>) = keyed.into_iter().unzip();
-        let moments: Vec<&[i64]> = match self.then_by {
-            Some(column) => batches
-                .iter()
-                .map(|batch| {
-                    &batch
-                        .column(column)
-                        .as_primitive::<TimestampMicrosecondType>()
-                        .values()[..]
-                })
-                .collect(),
-            None => Vec::new(),
-        };
+        let moments = Vec::from_iter(batches.iter().flat_map(|batch| self.moments(batch)));
         let rank = |(batch, row): (usize, usize)| {
             (
                 keys[batch].get(row),

@@ -82,6 +82,7 @@ controls! {
     Encoding: "--encoding", Absent, Node("text.encoding");
     Columns: "--columns", Absent, Both("text.columns");
     EscapedBy: "--escaped-by", Absent, Node("text.escapedBy");
+    Exclude: "--exclude", Key("exclude"), Node("text.exclude");
     // Of a pipeline.
     From: "--from", Flag("from"), Neither;
     To: "--to", Flag("to"), Neither;
@@ -90,7 +91,6 @@ controls! {
     AlwaysAllowMissingColumns: "", Key("allow_missing_columns = true"), Neither;
     AcceptKey: "--accept-key", Flag("acceptKey"), Neither;
     Force: "--force", Flag("force"), Neither;
-    Exclude: "", Key("exclude"), Neither;
     MaskKeyFile: "", Key("mask_key_file"), Neither;
     OdsDelimiter: "", Key("ods.delimiter"), Neither;
     // Of an export.

@@ -9,7 +9,7 @@ use lalian_core::engine::table::{Ledger, evolve};
 use lalian_core::engine::terms::Terms;
 use lalian_core::{MemoryTable, Merge, Options, Result, Summary};
 use lalian_io::context::{Context, lock};
-use lalian_io::formats::{Input, InputOptions, Opener};
+use lalian_io::formats::{Input, InputOptions};
 use lalian_io::settings::mask_secret;
 use lalian_io::store::Location;
 use lalian_table::Table;
@@ -180,12 +180,9 @@ impl NativeTable {
             let mut options = given.table.unwrap_or_default().over(&lock(&base));
             let spec = table.ledger()?.map(|ledger| ledger.spec);
             let key = options.key_in(spec.as_ref());
-            let mut input = Opener {
-                options: &given.text,
-                key: &key,
-                partition_column: None,
-            }
-            .open_paths(&paths)?;
+            let mut input = given
+                .text
+                .open_load(&paths, &key, merge.date_from.as_deref())?;
             input.absorb(collected.into_input(&mut options, spec.as_ref(), !paths.is_empty()));
             to_json(&table.merge(input, &options, &merge, context)?)
         })

@@ -1,13 +1,13 @@
 //! Random histories, in which a table is held to the plain one after each step. The core's tests
 //! and the disk's share this.
 
+mod loads;
 mod plain;
 mod spelling;
 
-use std::collections::BTreeMap;
-
 use fastrand::Rng;
 use lalian_core::engine::alter::{Alteration, Erasure};
+use lalian_core::engine::merge::Layer;
 use lalian_core::{Code, Day, Error, Log, Merge, Options};
 
 use self::plain::*;
@@ -15,7 +15,12 @@ use self::spelling::Spelling;
 
 /// A table under test. Rows go in and come out as CSV.
 pub trait Subject {
-    fn merge(&mut self, csv: &str, merge: &Merge, options: &Options) -> Result<(), Error>;
+    fn merge(
+        &mut self,
+        layers: &[(Layer, String)],
+        merge: &Merge,
+        options: &Options,
+    ) -> Result<(), Error>;
     fn rollback(&mut self, to: Day) -> Result<(), Error>;
     fn rollback_only(&mut self, day: Day) -> Result<(), Error>;
     fn undo(&mut self) -> Result<(), Error>;
@@ -62,6 +67,7 @@ impl Model {
         let is_date = options.day_format.as_deref() == Some("date");
         options.open_end = one_of(&open_ends[..if is_date { 3 } else { 4 }]);
         options.deleted_when = Some("op=D".into());
+        options.order_by = vec!["amount".into()];
 
         let mut state = State::default();
         state.table.key = if random.bool() {
@@ -75,6 +81,16 @@ impl Model {
         if random.u8(..4) == 0 {
             state.table.starts_when_born = true;
             options.start_from = vec!["born".into()];
+        }
+        if random.bool() {
+            state.table.has_times = true;
+            state.table.ignored.insert(AT);
+            options.changed_at = Some("at".into());
+            options.interval = None;
+            options.day_format = None;
+            let open_ends = [None, Some("29991231"), Some("null")];
+            options.open_end = open_ends[random.usize(..3)].map(Into::into);
+            options.timestamps = random.bool().then(|| "string".into());
         }
         Self {
             keys: random.usize(1..=most_keys),
@@ -103,6 +119,9 @@ impl Model {
             );
             if refusal.is_some() {
                 self.state = before;
+                if !self.state.exists {
+                    continue;
+                }
             } else {
                 // A step that changed no row may or may not count as the last command, so none is
                 // undone.
@@ -150,7 +169,7 @@ impl Model {
         let is_too_early = first.is_some_and(|first| day < first);
         let refused_if = |is_refused: bool| is_refused.then_some(Code::Day);
         match self.random.u8(..if self.rewrites { 18 } else { 12 }) {
-            _ if !self.state.exists => (self.merge(subject, day), None),
+            _ if !self.state.exists => self.merge(subject, day),
             0 => {
                 self.story += &format!("rollback to {day}\n");
                 table.loads.retain(|&other, _| other <= day);
@@ -184,10 +203,7 @@ impl Model {
                 (subject.expire(before, notes_only), refused_if(is_ahead))
             }
             17 if self.random.bool() => (self.erase(subject), None),
-            _ => {
-                let refusal = refused_if(is_too_early || table.is_fixed(day));
-                (self.merge(subject, day), refusal)
-            }
+            _ => self.merge(subject, day),
         }
     }
 
@@ -277,9 +293,7 @@ impl Model {
     }
 
     fn erase(&mut self, subject: &mut impl Subject) -> Result<(), Error> {
-        let only = self
-            .pick(&[STATUS, AMOUNT, SEEN])
-            .filter(|_| self.random.bool());
+        let only = self.pick(&[STATUS, SEEN]).filter(|_| self.random.bool());
         let State {
             table, spelling, ..
         } = &mut self.state;
@@ -293,103 +307,5 @@ impl Model {
         self.state.has_erased |= only.is_none();
         self.story += &format!("{erasure:?} for good\n");
         subject.erase(&erasure)
-    }
-
-    fn merge(&mut self, subject: &mut impl Subject, day: Day) -> Result<(), Error> {
-        let mut merge = if self.random.u8(..3) == 0 {
-            Merge::snapshot(day)
-        } else {
-            Merge::delta(day)
-        };
-        merge.append = self.random.u8(..5) == 0;
-        merge.allow_mass_delete = true;
-        merge.allow_missing_columns = !self.state.is_extra_retired;
-        let columns = if self.random.u8(..6) == 0 {
-            COLUMNS
-        } else {
-            EXTRA
-        };
-        let widens = self.random.u8(..12) == 0;
-        let rows = self.random_rows(columns);
-
-        let State {
-            table, spelling, ..
-        } = &mut self.state;
-        let mut options = self.options.clone();
-        options.key = table
-            .key
-            .iter()
-            .map(|&column| spelling.name(column))
-            .collect();
-        options.ignore = table
-            .ignored
-            .iter()
-            .map(|&column| spelling.name(column))
-            .collect();
-        for (column, mut ty, wide, decimals) in [
-            (ID, "int", "decimal(12,1)", ".0"),
-            (AMOUNT, "decimal(3,0)", "decimal(6,2)", ".00"),
-        ] {
-            if widens && !spelling.is_text[column] {
-                (ty, spelling.decimals[column]) = (wide, decimals);
-            }
-            options.types.insert(spelling.name(column), ty.into());
-        }
-        let mut lines = Vec::from_iter(rows.iter().map(|row| spelling.input_line(row, columns)));
-        self.random.shuffle(&mut lines);
-        let names = spelling.names[..columns]
-            .iter()
-            .map(|names| self.random.choice(names).unwrap().as_str());
-        let csv = format!("{}\n{}", Vec::from_iter(names).join(","), lines.concat());
-        self.story += &format!(
-            "{day} snapshot={} append={} widens={widens}\n{csv}",
-            merge.snapshot, merge.append
-        );
-
-        let rows = BTreeMap::from_iter(
-            rows.into_iter()
-                .map(|row| (table.key_of(&row), row[OP].is_none().then_some(row))),
-        );
-        let load = table.loads.entry(day).or_default();
-        if !merge.append {
-            *load = Load::default();
-        }
-        load.is_snapshot |= merge.snapshot;
-        load.rows.extend(rows);
-        spelling.has_extra |= columns == COLUMNS;
-        self.state.exists = true;
-        subject.merge(&csv, &merge, &options)
-    }
-
-    /// Few distinct values, so that rows often repeat and return.
-    fn random_rows(&mut self, columns: usize) -> Vec<Row> {
-        let random = &mut self.random;
-        let share = [0.0, 0.3, 0.7, 1.0][random.usize(..4)];
-        let mut rows = Vec::new();
-        for number in 0..self.keys as i64 {
-            let mut row = Row::default();
-            (row[ID], row[SHOP]) = match self.state.table.key.len() {
-                1 => (Some(number * 7 - 9), Some(0)),
-                _ => (Some(number / 2 * 7 - 9), Some(number % 2)),
-            };
-            if random.u8(..6) == 0 {
-                row[OP] = Some(1);
-            } else {
-                for (column, one_in, most) in [
-                    (STATUS, 2, 2),
-                    (AMOUNT, 8, 1),
-                    (SEEN, 3, 1),
-                    (BORN, 4, 4),
-                    (EXTRA, 2, 1),
-                ] {
-                    row[column] = (column < columns && random.u8(..one_in) == 0)
-                        .then(|| random.i64(1..=most));
-                }
-            }
-            if random.f64() < share {
-                rows.push(row);
-            }
-        }
-        rows
     }
 }

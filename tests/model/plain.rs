@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lalian_core::Day;
+use lalian_core::engine::day::Moment;
 
 pub const ID: usize = 0;
 pub const SHOP: usize = 1;
@@ -14,30 +15,57 @@ pub const SEEN: usize = 4;
 pub const BORN: usize = 5;
 /// Marks a delete in the input, so it is NULL in every row.
 pub const OP: usize = 6;
+/// A time, in the tables that keep versions within a day.
+pub const AT: usize = 7;
 /// It comes later.
-pub const EXTRA: usize = 7;
-pub const COLUMNS: usize = 8;
+pub const EXTRA: usize = 8;
+pub const COLUMNS: usize = 9;
 
 /// What a mask makes of every value.
 pub const STAR: i64 = i64::MIN;
 
 pub type Row = [Option<i64>; COLUMNS];
 pub type Key = Vec<Option<i64>>;
-/// A day's new, changed, unchanged and deleted keys.
+/// A day's observations that were new, changed, unchanged and deletes.
 pub type Counts = [u64; 4];
 
 #[derive(Clone, Default)]
 pub struct Load {
     pub is_snapshot: bool,
-    /// No row means a delete.
-    pub rows: BTreeMap<Key, Option<Row>>,
+    /// What it says of each key at each moment. No row means a delete.
+    pub rows: BTreeMap<Key, BTreeMap<Moment, Said>>,
+}
+
+#[derive(Clone, Default)]
+pub struct Said {
+    pub row: Option<Row>,
+    pub is_fix: bool,
+}
+
+impl Load {
+    /// The keys that the rows list lose what the load had for them, unless the rows are a fix.
+    pub fn add(&mut self, day: Day, rows: Vec<(Key, Moment, Said)>) {
+        for (key, _, said) in &rows {
+            if !said.is_fix {
+                self.rows.remove(key);
+            }
+        }
+        for (key, at, said) in rows {
+            let of_key = self.rows.entry(key).or_default();
+            // A snapshot that did not list the key has deleted it at midnight all the same.
+            if of_key.is_empty() && said.is_fix && self.is_snapshot {
+                of_key.insert(day.start(), Said::default());
+            }
+            of_key.insert(at, said);
+        }
+    }
 }
 
 #[derive(Clone)]
 pub struct Version {
     pub row: Row,
-    pub start: Day,
-    pub close: Option<Day>,
+    pub start: Moment,
+    pub close: Option<Moment>,
 }
 
 #[derive(Clone, Default)]
@@ -47,6 +75,7 @@ pub struct PlainTable {
     pub dropped: BTreeSet<usize>,
     pub masked: BTreeSet<usize>,
     pub starts_when_born: bool,
+    pub has_times: bool,
     pub loads: BTreeMap<Day, Load>,
     /// The loads through this day no longer count, and `fixed` stands for them.
     pub fixed_through: Option<Day>,
@@ -114,10 +143,16 @@ impl PlainTable {
         for (&day, load) in self.loads.iter().filter(|(day, _)| !self.is_fixed(**day)) {
             let mut said = load.rows.clone();
             for key in open.keys().filter(|_| load.is_snapshot) {
-                said.entry(key.clone()).or_default();
+                let gone = [(day.start(), Said::default())];
+                said.entry(key.clone()).or_insert(gone.into());
             }
+            let is_first = self.loads.keys().next() == Some(&day);
+            let observations = said.into_iter().flat_map(|(key, of_key)| {
+                let numbered = of_key.into_iter().enumerate();
+                numbered.map(move |(number, (at, said))| (key.clone(), number, at, said))
+            });
             let mut counts = [0; 4];
-            for (key, row) in said {
+            for (key, number, at, Said { row, is_fix }) in observations {
                 let row = row.map(|row| self.as_stored(row));
                 match (open.get(&key), &row) {
                     (None, None) => continue,
@@ -130,13 +165,13 @@ impl PlainTable {
                     (Some(_), None) => counts[3] += 1,
                 }
                 closed.extend(open.remove(&key).map(|version| Version {
-                    close: Some(day),
+                    close: Some(at),
                     ..version
                 }));
                 if let Some(row) = row {
-                    let is_first = self.loads.keys().next() == Some(&day);
-                    let born = row[BORN].filter(|_| is_first && self.starts_when_born);
-                    let start = born.map_or(day, |born| march(born as u32).min(day));
+                    let reaches_back = self.starts_when_born && is_first && number == 0 && !is_fix;
+                    let born = row[BORN].filter(|_| reaches_back);
+                    let start = born.map_or(at, |born| march(born as u32).start().min(at));
                     open.insert(
                         key,
                         Version {
@@ -167,8 +202,9 @@ impl PlainTable {
         } else {
             before.previous()
         });
-        self.fixed
-            .retain(|version| notes_only || version.close.is_none_or(|close| close > before));
+        self.fixed.retain(|version| {
+            notes_only || version.close.is_none_or(|close| close > before.start())
+        });
     }
 
     /// Tells whether the key identified a row on every day.
@@ -188,7 +224,8 @@ impl PlainTable {
     pub fn erase(&mut self, column: usize, value: i64, only: Option<usize>) {
         let loads = self.loads.iter().filter(|(day, _)| !self.is_fixed(**day));
         let rows = loads
-            .flat_map(|(_, load)| load.rows.values().flatten())
+            .flat_map(|(_, load)| load.rows.values())
+            .flat_map(|of_key| of_key.values().flat_map(|said| &said.row))
             .chain(self.fixed.iter().map(|version| &version.row));
         let keys = BTreeSet::from_iter(
             rows.filter(|row| row[column] == Some(value))
@@ -204,8 +241,9 @@ impl PlainTable {
         });
         self.fixed = fixed;
         for load in self.loads.values_mut() {
-            load.rows.retain(|key, row| {
-                !keys.contains(key) || row.as_mut().map_or(only.is_some(), stays)
+            load.rows.retain(|key, of_key| {
+                let mut rows = of_key.values_mut().flat_map(|said| &mut said.row);
+                !keys.contains(key) || (rows.all(stays) && only.is_some())
             });
         }
         self.join_fixed();

@@ -1,5 +1,6 @@
 //! How the model's rows are written, as a table's input and as its output.
 
+use lalian_core::engine::day::Moment;
 use lalian_core::{Day, Options};
 
 use super::plain::*;
@@ -24,6 +25,7 @@ impl Default for Spelling {
             "seen",
             "born",
             "op",
+            "at",
             "extra",
             "start_time",
             "end_time",
@@ -55,6 +57,7 @@ impl Spelling {
             (_, Some(STAR)) => "*".into(),
             (SHOP, Some(shop)) => ["a", "ab"][shop as usize].into(),
             (BORN, Some(day)) => march(day as u32).to_string(),
+            (AT, Some(micros)) => Moment(micros).to_string(),
             (OP, Some(_)) => "D".into(),
             (_, Some(number)) => format!("{number}{}", self.decimals[column]),
         }
@@ -81,7 +84,10 @@ impl Spelling {
         } else {
             "-"
         };
-        let spell = |day: Day| day.to_string().replace('-', separator);
+        let spell = |bound: Moment| match table.has_times {
+            true => bound.to_string(),
+            false => bound.day().to_string().replace('-', separator),
+        };
         let (mut versions, _) = table.build();
         versions.sort_by_cached_key(|Version { row, start, .. }| {
             let order = |&column: &usize| {
@@ -100,11 +106,16 @@ impl Spelling {
             .map(|&column| self.name(column));
         let mut csv = Vec::from_iter(names).join(",") + "\n";
         for Version { row, start, close } in versions {
-            let end = match (close, options.open_end.as_deref().unwrap()) {
-                (Some(close), _) if is(&options.interval, "closed") => spell(close.previous()),
+            let end = match (close, options.open_end.as_deref()) {
+                (Some(close), _) if is(&options.interval, "closed") => {
+                    spell(close.day().previous().start())
+                }
                 (Some(close), _) => spell(close),
-                (None, "null") => String::new(),
-                (None, token) => token.parse().map_or(token.to_owned(), spell),
+                (None, None) => "9999-12-31 23:59:59".to_owned(),
+                (None, Some("null")) => String::new(),
+                (None, Some(token)) => token
+                    .parse()
+                    .map_or(token.to_owned(), |day: Day| spell(day.start())),
             };
             let cells = columns.iter().map(|&column| self.cell(&row, column));
             csv += &(Vec::from_iter(cells.chain([spell(start), end])).join(",") + "\n");

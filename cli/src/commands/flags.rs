@@ -113,6 +113,9 @@ pub struct InputFlags {
     /// The escape character of Hive text, as in the table's ESCAPED BY
     #[arg(long, value_name = "CHAR")]
     escaped_by: Option<String>,
+    /// Leave these columns out
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    exclude: Vec<String>,
 }
 
 impl InputFlags {
@@ -124,6 +127,7 @@ impl InputFlags {
             encoding,
             columns,
             escaped_by,
+            exclude,
         } = self;
         InputOptions {
             format,
@@ -132,6 +136,7 @@ impl InputFlags {
             encoding,
             columns,
             escaped_by,
+            exclude,
         }
     }
 }

@@ -68,7 +68,7 @@ Examples:
 pub struct ShowArgs {
     #[command(flatten)]
     table: TableName,
-    /// The rows that held on this day
+    /// The rows that held at the end of this day; or at this time, in a table that has --changed-at
     #[arg(long, value_name = "DAY", conflicts_with = "all")]
     as_of: Option<String>,
     /// Every version
@@ -197,9 +197,9 @@ pub fn print_grid(
 pub struct DiffArgs {
     #[command(flatten)]
     table: TableName,
-    /// The day to compare from
+    /// The day or time to compare from
     from_day: String,
-    /// The day to compare with
+    /// The day or time to compare with
     to_day: String,
     #[command(flatten)]
     output: OutputFlags,

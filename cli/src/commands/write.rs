@@ -3,7 +3,6 @@
 use clap::{ArgGroup, Args};
 use lalian_core::engine::merge::{DroppedLoad, Undo};
 use lalian_core::{Merge, Result, Rollback, Summary};
-use lalian_io::formats::Opener;
 use lalian_io::settings::mask_secret;
 use lalian_io::zone::{midnight, now};
 use lalian_table::Table;
@@ -23,6 +22,7 @@ Examples:
   lalian merge orders_zip day1.csv --date 2026-03-01 --key order_id --types money='decimal(11,2)'
   lalian merge orders_zip ods/orders/dt=2026-03-02 --date 2026-03-02
   lalian merge users_zip users.parquet --date 2026-03-02 --key id --snapshot --dry-run
+  lalian merge events_zip events.csv --date-from updated_at --key id --changed-at updated_at
   lalian merge hdfs:///dw/orders_zip hdfs:///ods/orders/dt=2026-03-02 --date 2026-03-02 --engine \
                         spark")]
 pub struct MergeArgs {
@@ -34,8 +34,11 @@ pub struct MergeArgs {
     #[arg(required = true, value_name = "FILE")]
     files: Vec<String>,
     /// The day that the rows describe: 2026-03-01, 20260301 or 2026/3/1
-    #[arg(long, value_name = "DAY")]
-    date: String,
+    #[arg(long, value_name = "DAY", required_unless_present = "date_from")]
+    date: Option<String>,
+    /// Make a load of each day that this column names, and merge them all in one commit
+    #[arg(long, value_name = "COLUMN", conflicts_with = "date")]
+    date_from: Option<String>,
     /// The rows are the whole table, so keys that they leave out are deleted
     #[arg(long)]
     snapshot: bool,
@@ -83,7 +86,10 @@ impl WritingFlags {
 
 impl MergeArgs {
     pub fn run(self, invocation: &Invocation) -> Result<()> {
-        let mut merge = Merge::delta(self.date.parse()?);
+        let mut merge = match &self.date_from {
+            Some(column) => Merge::by_column(column),
+            None => Merge::delta(self.date.unwrap_or_default().parse()?),
+        };
         merge.snapshot = self.snapshot;
         merge.append = self.append;
         merge.dry_run = self.writing.dry_run;
@@ -92,12 +98,11 @@ impl MergeArgs {
         merge.drop_null_keys = self.drop_null_keys;
         merge.secret = mask_secret();
         let open = |key: &[String]| {
-            let input = Opener {
-                options: &self.input.options(),
-                key,
-                partition_column: None,
-            }
-            .open_paths(&self.files)?;
+            let date_from = self.date_from.as_deref();
+            let input = self
+                .input
+                .options()
+                .open_load(&self.files, key, date_from)?;
             // Not before, so that a signal still ends a wait for standard input.
             invocation.stop_on_signals().map(|()| input)
         };
@@ -105,11 +110,11 @@ impl MergeArgs {
         table.cluster = self.engine.cluster(&invocation.context)?;
         let mut summary = table.merge(open, &self.options.options()?, &merge)?;
         // Two days cover every time zone.
-        if midnight(merge.day.previous().previous()) > now() {
+        if midnight(summary.day.previous().previous()) > now() {
             summary.warnings.push(format!(
                 "{} lies in the future; if that is a typo, take it back with `lalian undo`, or \
                  later with `lalian rollback --only`",
-                merge.day
+                summary.day
             ));
         }
         invocation.console.warn(&summary.warnings);
@@ -133,8 +138,12 @@ pub fn describe(summary: &Summary) -> String {
         day, kind, read, ..
     } = summary;
     let counts = summary.counts;
+    let loads = match summary.first_day.zip(summary.loads) {
+        Some((first, loads @ 2..)) => format!("{first} to {day}, {loads} loads"),
+        _ => format!("{day} {kind}"),
+    };
     let mut text = format!(
-        "{day} {kind}: read {read}, new {}, changed {}, unchanged {}, deleted {}",
+        "{loads}: read {read}, new {}, changed {}, unchanged {}, deleted {}",
         counts.new, counts.changed, counts.unchanged, counts.deleted
     );
     if summary.dropped_null_keys > 0 {

@@ -7,7 +7,7 @@ use arrow_array::{ArrayRef, RecordBatch, UInt32Array, new_null_array};
 use arrow_select::take::take;
 
 use super::{Rewrite, Rewritten};
-use crate::column::equal::equal_pairs;
+use crate::column::equal::{equal_in_all, equal_pairs};
 use crate::merge::changes::{Effect, MergeCounts};
 use crate::moment::Moment;
 use crate::table::ledger::Kind;
@@ -231,19 +231,13 @@ impl Refold<'_> {
         pairs: &[(&Observation, &Observation)],
         columns: &[usize],
     ) -> Result<Vec<bool>> {
-        let mut undecided = Vec::from_iter(0..pairs.len());
-        for &column in columns {
+        equal_in_all(pairs.len(), columns, |column, undecided| {
             let row_of = self.row_of(column);
             let rows = undecided
                 .iter()
                 .map(|&at| (row_of(pairs[at].0) as usize, row_of(pairs[at].1) as usize));
-            let mut are_equal =
-                equal_pairs(&self.columns[column], &self.columns[column], rows)?.into_iter();
-            undecided.retain(|_| are_equal.next() == Some(true));
-        }
-        let mut are_equal = vec![false; pairs.len()];
-        undecided.into_iter().for_each(|at| are_equal[at] = true);
-        Ok(are_equal)
+            equal_pairs(&self.columns[column], &self.columns[column], rows)
+        })
     }
 
     fn fold<'a>(&self, observations: &'a [Observation]) -> Result<Folded<'a>> {
@@ -266,13 +260,7 @@ impl Refold<'_> {
             if observation.follows
                 && let Some((first, span)) = folded.versions.last_mut()
             {
-                let effect = |is_repeat| {
-                    if is_repeat {
-                        Effect::Unchanged
-                    } else {
-                        Effect::Changed
-                    }
-                };
+                let effect = |is_repeat| Effect::of(true, false, is_repeat);
                 let was_repeat = observation.at != stored.start;
                 if was_repeat != repeats {
                     folded

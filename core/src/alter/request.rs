@@ -150,6 +150,9 @@ impl Alteration {
                 name = name(column)
             );
         }
+        if let Some(column) = spec.changed_at.filter(|column| track.contains(column)) {
+            refuse_if_needed(spec, column, "tracked")?;
+        }
         for (at, &column) in key.iter().enumerate() {
             if key[..at].contains(&column) {
                 refuse!(
@@ -232,7 +235,9 @@ fn rename(spec: &mut TableSpec, old: &str, new: &str) -> Result<()> {
 /// Refuses a fate for a column that one of the table's options names.
 pub(super) fn refuse_if_needed(spec: &TableSpec, column: usize, fate: &str) -> Result<()> {
     let flag = Vec::from_iter(spec.deleted_when.iter().map(|(column, _)| *column));
+    let changed_at = Vec::from_iter(spec.changed_at);
     let roles = [
+        (Control::ChangedAt, &changed_at),
         (Control::OrderBy, &spec.order_by),
         (Control::StartFrom, &spec.start_from),
         (Control::DeletedWhen, &flag),
@@ -267,7 +272,8 @@ fn drop_column(spec: &mut TableSpec, column: usize) -> Result<()> {
     ]
     .into_iter()
     .flatten();
-    for position in roles.chain(spec.deleted_when.as_mut().map(|(flag, _)| flag)) {
+    let flag = spec.deleted_when.as_mut().map(|(flag, _)| flag);
+    for position in roles.chain(flag).chain(&mut spec.changed_at) {
         *position -= usize::from(*position > column);
     }
     Ok(())

@@ -57,6 +57,38 @@ pub fn equal_pairs(
     })
 }
 
+/// For each pair of rows, whether they are equal in all of `columns`.
+pub fn equal_rows(
+    rows: &[ArrayRef],
+    columns: &[usize],
+    pairs: &[(usize, usize)],
+) -> Result<Vec<bool>> {
+    equal_in_all(pairs.len(), columns, |column, undecided| {
+        let pairs = undecided.iter().map(|&at| pairs[at]);
+        equal_pairs(&rows[column], &rows[column], pairs)
+    })
+}
+
+/// For so many pairs, whether they are equal in all of `columns`. `equal_in` is asked, for one
+/// column after another, of the pairs that have been equal so far.
+pub fn equal_in_all(
+    pairs: usize,
+    columns: &[usize],
+    equal_in: impl Fn(usize, &[usize]) -> Result<Vec<bool>>,
+) -> Result<Vec<bool>> {
+    let mut undecided = Vec::from_iter(0..pairs);
+    for &column in columns {
+        if undecided.is_empty() {
+            break;
+        }
+        let mut are_equal = equal_in(column, &undecided)?.into_iter();
+        undecided.retain(|_| are_equal.next() == Some(true));
+    }
+    let mut are_equal = vec![false; pairs];
+    undecided.into_iter().for_each(|at| are_equal[at] = true);
+    Ok(are_equal)
+}
+
 /// For each pair of rows, the positions among `columns` at which they differ.
 pub fn differing_columns(
     rows: &[ArrayRef],

@@ -4,7 +4,6 @@ mod alter;
 
 use arrow_array::{ArrayRef, RecordBatch};
 
-use crate::key::KeyRange;
 use crate::merge::changes::{EditsByPart, Sweep};
 use crate::merge::intake::{InputStatistics, Origin};
 use crate::merge::rollback::{DroppedLoad, Rollback};
@@ -77,10 +76,14 @@ impl MemoryTable {
             &rows.headers,
         )?;
         let (admitted, input_statistics) = admit_all(&plan, &rows.batches)?;
-        let sorted = plan.spec().load_order().sort(admitted)?;
+        let plan = plan.with_input(input_statistics)?;
+        let sorted = plan.load_order().sort(admitted)?;
         let storage = self.storage(plan.spec())?;
-        let changes = plan.detect(&sorted, &input_statistics, &KeyRange::ALL, &storage)?;
-        let (ledger, mut summary) = plan.conclude(&input_statistics, &changes.counts)?;
+        #[cfg(not(test))]
+        let changes = plan.detect(&sorted, &crate::key::KeyRange::ALL, &storage)?;
+        #[cfg(test)]
+        let changes = crate::law::detect(&plan, &sorted, &storage)?;
+        let (ledger, mut summary) = plan.conclude(&changes.counts)?;
         summary.warnings.extend(rows.warnings.iter().cloned());
         let is_unchanged = changes.is_empty() && self.state.ledger.as_ref() == Some(&ledger);
         if !merge.dry_run && !is_unchanged {

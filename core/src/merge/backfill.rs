@@ -4,7 +4,6 @@
 use arrow_array::RecordBatch;
 
 use super::Plan;
-use super::intake::InputStatistics;
 use super::load::Load;
 use crate::column::equal::equal_pairs;
 use crate::sort::{pick_rows, rows_where};
@@ -22,7 +21,6 @@ impl Plan {
         loaded: &RecordBatch,
         versions: &RecordBatch,
         today: Day,
-        input_statistics: &InputStatistics,
     ) -> Result<RecordBatch> {
         let spec = self.spec();
         let day = self.merge.day;
@@ -44,7 +42,7 @@ impl Plan {
         );
         let nearest = pick_rows(&later, &firsts)?;
 
-        let load = Load::resolve(self, loaded, input_statistics)?;
+        let load = Load::latest(self, loaded)?;
         let mut pairs = Vec::new();
         load.keys
             .join(&spec.version_order().keys(&nearest)?, |loaded, known| {

@@ -10,6 +10,7 @@ use crate::moment::Moment;
 use crate::sort::{pick_rows, rows_where};
 use crate::table::bounds::Bounds;
 use crate::table::ledger::{Counts, Ledger};
+use crate::table::spec::TableSpec;
 use crate::table::storage::{FileKind, Place, Storage};
 use crate::table::versions::closes;
 use crate::{Day, Result};
@@ -24,6 +25,12 @@ pub enum Edit {
 /// Edits to the rows of one part, at most one a row, in any order.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Edits(pub Vec<(u32, Edit)>);
+
+impl FromIterator<(u32, Edit)> for Edits {
+    fn from_iter<I: IntoIterator<Item = (u32, Edit)>>(edits: I) -> Self {
+        Self(Vec::from_iter(edits))
+    }
+}
 
 impl Edits {
     pub fn removed(&self) -> usize {
@@ -105,6 +112,16 @@ pub struct Changes {
 }
 
 impl Changes {
+    pub fn none(spec: &TableSpec) -> Self {
+        let no_rows = RecordBatch::new_empty(spec.version_order().schema);
+        Self {
+            edits: EditsByPart::default(),
+            versions: no_rows.clone(),
+            notes: no_rows,
+            counts: MergeCounts::default(),
+        }
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.edits.0.is_empty() && self.versions.num_rows() + self.notes.num_rows() == 0
     }
@@ -121,17 +138,41 @@ pub(crate) enum Effect {
     Nothing,
 }
 
+impl Effect {
+    /// `repeats` says whether the observation has the tracked values of the key's row.
+    pub fn of(has_row: bool, is_gone: bool, repeats: bool) -> Self {
+        match (has_row, is_gone) {
+            (false, true) => Self::Nothing,
+            (false, false) => Self::New,
+            (true, true) => Self::Deleted,
+            (true, false) if repeats => Self::Unchanged,
+            (true, false) => Self::Changed,
+        }
+    }
+
+    /// Whether a version starts or closes. Otherwise only a note can tell of the observation.
+    pub fn changes_rows(self) -> bool {
+        !matches!(self, Self::Unchanged | Self::Nothing)
+    }
+}
+
+/// What the guards against mass deletes and second batches ask of one day.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct GuardCounts {
+    /// The keys against which a snapshot is judged, and those of them that it leaves out.
+    pub live: u64,
+    pub left_out: u64,
+    /// The keys of the load that is replaced, and those of them that the new one lacks.
+    pub had: u64,
+    pub lost: u64,
+}
+
 /// The counts of one key range, which add up to the load's.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct MergeCounts {
     /// By how much each day's number of each [`Effect`] moves.
     pub(crate) effects: BTreeMap<Day, [i64; 5]>,
-    /// The keys against which a snapshot is judged, and those of them that it leaves out.
-    pub(crate) live: u64,
-    pub(crate) left_out: u64,
-    /// The keys of the load that is replaced, and those of them that the new one lacks.
-    pub(crate) had: u64,
-    pub(crate) lost: u64,
+    pub(crate) guards: BTreeMap<Day, GuardCounts>,
     /// Changed keys by column, in a dry run.
     pub(crate) by_column: BTreeMap<usize, u64>,
     pub(crate) rows_added: u64,
@@ -142,6 +183,19 @@ pub struct MergeCounts {
 impl MergeCounts {
     pub(crate) fn count(&mut self, day: Day, effect: Effect, keys: i64) {
         self.effects.entry(day).or_default()[effect as usize] += keys;
+    }
+
+    /// Counts each, a run of equals at a time.
+    pub(crate) fn count_all(&mut self, effects: impl Iterator<Item = (Day, Effect)>) {
+        let mut effects = effects.peekable();
+        while let Some(first @ (day, effect)) = effects.next() {
+            let more = std::iter::from_fn(|| effects.next_if_eq(&first)).count();
+            self.count(day, effect, 1 + more as i64);
+        }
+    }
+
+    pub(crate) fn guard(&mut self, day: Day) -> &mut GuardCounts {
+        self.guards.entry(day).or_default()
     }
 
     /// Moves the counts in a table's log.
@@ -175,10 +229,13 @@ impl MergeCounts {
             .by_column
             .into_iter()
             .for_each(|(column, keys)| *self.by_column.entry(column).or_default() += keys);
-        self.live += other.live;
-        self.left_out += other.left_out;
-        self.had += other.had;
-        self.lost += other.lost;
+        for (day, other) in other.guards {
+            let guard = self.guard(day);
+            guard.live += other.live;
+            guard.left_out += other.left_out;
+            guard.had += other.had;
+            guard.lost += other.lost;
+        }
         self.rows_added += other.rows_added;
         self.rows_ended += other.rows_ended;
         self.rows_removed += other.rows_removed;

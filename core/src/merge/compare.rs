@@ -8,11 +8,11 @@ use arrow_array::RecordBatch;
 
 use crate::Result;
 use crate::column::cells::Cells;
-use crate::column::equal::equal_pairs;
+use crate::column::equal::{equal_in_all, equal_pairs};
 use crate::key::Keys;
 use crate::table::storage::{Place, Storage, gather};
 
-/// Rows of the load, each paired with a row of one part. Both lists rise.
+/// Rows of the load, each paired with a row of one part. The part's rows rise, and may repeat.
 #[derive(Debug, Clone, Default)]
 pub struct Pairs {
     pub part: usize,
@@ -81,7 +81,7 @@ impl Pairs {
         load: &RecordBatch,
         storage: &impl Storage,
     ) -> Result<Vec<bool>> {
-        let read = |rows| storage.read(self.part, column, Some(rows));
+        let read = |rows: &[u32]| storage.read(self.part, column, Some(rows));
         let loaded = load.column(column);
         match self.stored.first().zip(self.stored.last()) {
             // Reading the few rows between costs less than skipping them.
@@ -91,11 +91,15 @@ impl Pairs {
                     .map(|(loaded, stored)| (loaded as usize, (stored - first) as usize));
                 equal_pairs(loaded, &read(&Vec::from_iter(first..last + 1))?, pairs)
             }
-            _ => equal_pairs(
-                loaded,
-                &read(&self.stored)?,
-                self.loaded.iter().map(|&row| row as usize).zip(0..),
-            ),
+            _ => {
+                let mut rows = Vec::with_capacity(self.stored.len());
+                let mut pairs = Vec::with_capacity(self.stored.len());
+                for (loaded, stored) in self.iter() {
+                    rows.extend((rows.last() != Some(&stored)).then_some(stored));
+                    pairs.push((loaded as usize, rows.len() - 1));
+                }
+                equal_pairs(loaded, &read(&rows)?, pairs.into_iter())
+            }
         }
     }
 
@@ -201,23 +205,17 @@ fn likeliest_first(
     Ok(ranked.into_iter().map(|(.., column)| column).collect())
 }
 
-/// For each of `columns`, how many pairs differ in it.
+/// For each of `columns`, how many pairs of rows differ in it.
 pub fn count_by_column(
     storage: &impl Storage,
     load: &RecordBatch,
-    pairs: &[Pairs],
+    pairs: &[(Place, Place)],
     columns: &[usize],
 ) -> Result<BTreeMap<usize, u64>> {
     let counts = storage.each(columns, |&column| {
-        let mut differing = 0;
-        for pairs in pairs.iter().filter(|pairs| !pairs.loaded.is_empty()) {
-            differing += pairs
-                .equal_in(column, load, storage)?
-                .iter()
-                .filter(|equal| !**equal)
-                .count() as u64;
-        }
-        Ok((column, differing))
+        let are_equal = equal_places(storage, load, pairs, &[column])?;
+        let differing = are_equal.iter().filter(|equal| !**equal).count();
+        Ok((column, differing as u64))
     })?;
     Ok(counts
         .into_iter()
@@ -232,22 +230,10 @@ pub fn equal_places(
     pairs: &[(Place, Place)],
     columns: &[usize],
 ) -> Result<Vec<bool>> {
-    let mut undecided: Vec<usize> = (0..pairs.len()).collect();
-    for &column in columns {
-        let places: Vec<Place> = undecided
-            .iter()
-            .flat_map(|&at| [pairs[at].0, pairs[at].1])
-            .collect();
-        let values = &gather(storage, load, &places, &[column])?[0];
-        let mut equal = equal_pairs(
-            values,
-            values,
-            (0..undecided.len()).map(|at| (2 * at, 2 * at + 1)),
-        )?
-        .into_iter();
-        undecided.retain(|_| equal.next() == Some(true));
-    }
-    let mut is_equal = vec![false; pairs.len()];
-    undecided.into_iter().for_each(|at| is_equal[at] = true);
-    Ok(is_equal)
+    equal_in_all(pairs.len(), columns, |column, undecided| {
+        let places = undecided.iter().flat_map(|&at| [pairs[at].0, pairs[at].1]);
+        let values = &gather(storage, load, &Vec::from_iter(places), &[column])?[0];
+        let pairs = (0..undecided.len()).map(|at| (2 * at, 2 * at + 1));
+        equal_pairs(values, values, pairs)
+    })
 }

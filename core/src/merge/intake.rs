@@ -6,28 +6,53 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, Int16Array, RecordBatch, new_null_array};
+use arrow_schema::{DataType, Field};
 use serde::{Deserialize, Serialize};
 
+use super::timing::Timing;
 use crate::column::mask::Secret;
 use crate::column::number::Numeral;
 use crate::column::types::ColumnType;
-use crate::sort::{pick_rows, rows_where};
+use crate::moment::Moment;
+use crate::sort::{Order, pick_rows, rows_where};
+use crate::table::bounds::Bounds;
 use crate::table::header::Header;
 use crate::table::options::folded;
 use crate::table::spec::TableSpec;
 use crate::terms::Control;
-use crate::{Error, Result, error, refuse};
+use crate::{Day, Error, Result, error, refuse};
 
 /// Where a batch's rows came from, so that a refusal can point at one.
 #[derive(Debug, Clone)]
 pub struct Origin {
     pub source: String,
     position: Position,
-    /// A load may be made of layers. For a key, a higher layer wins, and within one a delete wins
-    /// over a row.
-    pub layer: u8,
+    pub layer: Layer,
+}
+
+/// A load may be made of layers. For a key, a higher layer wins, and within one a delete wins over a
+/// row of the same moment.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Layer {
+    pub number: u8,
+    /// The rows say how their keys stood when the day ended, and leave its earlier changes alone.
+    pub is_fix: bool,
     /// The rows are keys to delete.
     pub deletes: bool,
+}
+
+impl Layer {
+    fn rank(self) -> i16 {
+        i16::from(self.number) << 2 | i16::from(self.is_fix) << 1 | i16::from(self.deletes)
+    }
+
+    pub(crate) fn of_rank(rank: i16) -> Self {
+        Self {
+            number: (rank >> 2) as u8,
+            is_fix: rank & 2 != 0,
+            deletes: rank & 1 != 0,
+        }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -43,8 +68,7 @@ impl Origin {
         Self {
             source: source.to_owned(),
             position: Position::After(rows),
-            layer: 0,
-            deletes: false,
+            layer: Layer::default(),
         }
     }
 
@@ -52,8 +76,7 @@ impl Origin {
         Self {
             source: source.to_owned(),
             position: Position::Lines(lines),
-            layer: 0,
-            deletes: false,
+            layer: Layer::default(),
         }
     }
 
@@ -80,6 +103,7 @@ pub(crate) struct Intake {
     spec: TableSpec,
     positions: HashMap<String, usize>,
     drop_null_keys: bool,
+    pub timing: Option<Timing>,
     /// It stays in this process.
     #[serde(skip)]
     pub secret: Option<Secret>,
@@ -92,7 +116,23 @@ impl Intake {
             spec: spec.clone(),
             positions,
             drop_null_keys,
+            timing: None,
             secret: None,
+        }
+    }
+
+    /// The rows of a load: the table's columns, the rank of the row's [`Layer`], and its moment
+    /// unless all have the same. They are ordered by key and moment.
+    pub fn order(&self) -> Order {
+        let rank = Field::new("", DataType::Int16, false);
+        let moment = Field::new("", ColumnType::Timestamp.arrow(), false);
+        let is_timed = self.timing.is_some();
+        Order {
+            schema: self
+                .spec
+                .schema_with([rank].into_iter().chain(is_timed.then_some(moment))),
+            key: self.spec.key.clone(),
+            then_by: is_timed.then_some(self.spec.columns.len() + 1),
         }
     }
 
@@ -136,9 +176,27 @@ impl Intake {
         }
     }
 
-    /// The batch's rows in the table's columns, and how many were dropped for a NULL key. Other
-    /// columns are left out.
-    pub fn typed(&self, batch: &RecordBatch, origin: &Origin) -> Result<(RecordBatch, usize)> {
+    /// The batch's rows in the table's columns. Other columns are left out.
+    pub fn admit(
+        &self,
+        batch: &RecordBatch,
+        origin: &Origin,
+    ) -> Result<(RecordBatch, InputStatistics)> {
+        let all = self.typed(batch, origin)?;
+        let rows = self.with_keys(&all, origin)?;
+        let mut statistics = InputStatistics::of(&self.spec, &rows, all.num_rows());
+        statistics.has_fixes = origin.layer.is_fix && self.spec.changed_at.is_some();
+        if self.timing.is_some() {
+            let moments: &Bounds = all.column(all.num_columns() - 1).as_primitive();
+            let day = |&micros: &i64| Moment(micros).day();
+            for run in moments.values().chunk_by(|a, b| day(a) == day(b)) {
+                *statistics.by_day.entry(day(&run[0])).or_default() += run.len() as u64;
+            }
+        }
+        Ok((rows, statistics))
+    }
+
+    fn typed(&self, batch: &RecordBatch, origin: &Origin) -> Result<RecordBatch> {
         let mut columns: Vec<Option<ArrayRef>> = vec![None; self.spec.columns.len()];
         for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
             if let Some(&at) = self.positions.get(&folded(field.name())) {
@@ -159,7 +217,7 @@ impl Intake {
                 columns[at] = Some(column.take(array, self.secret.as_ref(), &locate)?);
             }
         }
-        if origin.deletes
+        if origin.layer.deletes
             && self
                 .spec
                 .key
@@ -177,25 +235,38 @@ impl Intake {
                 alter = Control::Alter
             );
         }
+        let changed_at = self.spec.changed_at.and_then(|at| columns[at].as_ref());
+        let moments = match &self.timing {
+            Some(timing) => Some(timing.moments(&self.spec, batch, changed_at, origin)?),
+            None => None,
+        };
         let columns = columns.into_iter().zip(&self.spec.columns);
         let columns = columns.map(|(array, column)| {
             array.unwrap_or_else(|| new_null_array(&column.ty.arrow(), batch.num_rows()))
         });
-        let rank: ArrayRef = Arc::new(Int16Array::from_value(
-            i16::from(origin.layer) << 1 | i16::from(origin.deletes),
+        // A daily table has no earlier changes for a fix to leave alone.
+        let layer = Layer {
+            is_fix: origin.layer.is_fix && self.spec.changed_at.is_some(),
+            ..origin.layer
+        };
+        let mut columns = Vec::from_iter(columns);
+        columns.push(Arc::new(Int16Array::from_value(
+            layer.rank(),
             batch.num_rows(),
-        ));
-        let rows = RecordBatch::try_new(
-            self.spec.load_order().schema,
-            columns.chain([rank]).collect(),
-        )?;
+        )));
+        columns.extend(moments.map(|moments| Arc::new(moments) as ArrayRef));
+        Ok(RecordBatch::try_new(self.order().schema, columns)?)
+    }
+
+    /// Refuses a row with NULL in its key, or drops it.
+    fn with_keys(&self, rows: &RecordBatch, origin: &Origin) -> Result<RecordBatch> {
         if self
             .spec
             .key
             .iter()
             .all(|&column| rows.column(column).null_count() == 0)
         {
-            return Ok((rows, 0));
+            return Ok(rows.clone());
         }
         let null_in = |row| {
             self.spec
@@ -220,7 +291,7 @@ impl Intake {
             );
         }
         let kept = rows_where(rows.num_rows(), |row| null_in(row).is_none());
-        Ok((pick_rows(&rows, &kept)?, rows.num_rows() - kept.len()))
+        pick_rows(rows, &kept)
     }
 }
 
@@ -229,13 +300,16 @@ impl Intake {
 pub struct InputStatistics {
     pub read: u64,
     pub dropped_null_keys: u64,
+    /// The rows read for each day, where rows have moments.
+    pub(crate) by_day: BTreeMap<Day, u64>,
+    pub(crate) has_fixes: bool,
     /// The string columns of `--order-by` that hold a number, and those that hold other text.
     pub(crate) with_numbers: BTreeSet<usize>,
     pub(crate) with_words: BTreeSet<usize>,
 }
 
 impl InputStatistics {
-    pub(crate) fn of(spec: &TableSpec, rows: &RecordBatch, dropped: usize) -> Self {
+    fn of(spec: &TableSpec, rows: &RecordBatch, read: usize) -> Self {
         let with = |is_number: bool| {
             let has = |column: &usize| {
                 let texts = rows.column(*column).as_string_opt::<i32>();
@@ -247,12 +321,12 @@ impl InputStatistics {
             };
             spec.order_by.iter().copied().filter(has).collect()
         };
-        let read = (rows.num_rows() + dropped) as u64;
         Self {
-            read,
-            dropped_null_keys: dropped as u64,
+            read: read as u64,
+            dropped_null_keys: (read - rows.num_rows()) as u64,
             with_numbers: with(true),
             with_words: with(false),
+            ..Self::default()
         }
     }
 
@@ -264,6 +338,10 @@ impl InputStatistics {
     pub fn absorb(&mut self, other: Self) {
         self.read += other.read;
         self.dropped_null_keys += other.dropped_null_keys;
+        for (day, read) in other.by_day {
+            *self.by_day.entry(day).or_default() += read;
+        }
+        self.has_fixes |= other.has_fixes;
         self.with_numbers.extend(other.with_numbers);
         self.with_words.extend(other.with_words);
     }

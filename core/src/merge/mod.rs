@@ -1,20 +1,24 @@
 //! One load, from raw batches to changes.
 //!
-//! A caller makes a [`Plan`], passes every batch through [`Plan::admit`], and sorts what comes
-//! back. It then takes the sorted rows in any cut into key ranges, asks [`Plan::detect`] for each
-//! range's changes, and stores them only if [`Plan::conclude`] accepts the sum. Ranges are
-//! independent, so they can run in parallel and in bounded memory.
+//! A caller makes a [`Plan`], passes every batch through [`Plan::admit`], sorts what comes back, and
+//! gives the statistics to [`Plan::with_input`]. It then takes the sorted rows in any cut into key
+//! ranges, asks [`Plan::detect`] for each range's changes, and stores them only if
+//! [`Plan::conclude`] accepts the sum. Ranges are independent, so they can run in parallel and in
+//! bounded memory.
 
 mod backfill;
+mod calendar;
 pub mod changes;
 mod compare;
 mod conclude;
+mod deduplication;
 pub mod intake;
 mod late_day;
 mod load;
 mod next_day;
 pub mod reconcile;
 pub mod rollback;
+mod timing;
 pub mod undo;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,20 +26,25 @@ use std::collections::{BTreeMap, BTreeSet};
 use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 
+use self::calendar::Calendar;
 use self::changes::Changes;
 pub use self::conclude::{Summary, is_mass_delete};
 use self::intake::{InputStatistics, Intake, Origin};
+pub use self::late_day::HeavyKey;
 use self::load::Load;
+use self::timing::Timing;
 use crate::alter::request::set_mask;
 use crate::column::mask::{Mask, Secret};
 use crate::key::KeyRange;
+use crate::sort::Order;
 use crate::table::evolve::evolve;
 use crate::table::header::Header;
-use crate::table::ledger::{Approximation, Kind, Ledger, LoadRecord};
+use crate::table::ledger::{Approximation, Ledger};
 use crate::table::options::Options;
 use crate::table::spec::TableSpec;
-use crate::table::storage::{FileKind, Part, Storage};
+use crate::table::storage::{Part, Storage};
 use crate::terms::{Control, Terms};
+use crate::window::OneKeyPiece;
 use crate::{Day, Result, error, refuse};
 
 /// Which day a load is for, and how to take it.
@@ -81,6 +90,12 @@ pub struct Merge {
     /// The day is left with no load at all.
     #[doc(hidden)]
     pub drops_load: bool,
+    /// The column that gives each row's day, in place of `day`. Each of those days is a load.
+    #[doc(hidden)]
+    pub date_from: Option<String>,
+    /// A row that changed after its day takes effect in its last second, instead of being refused.
+    #[doc(hidden)]
+    pub takes_later_rows: bool,
 }
 
 impl Merge {
@@ -102,6 +117,8 @@ impl Merge {
             masks: BTreeMap::new(),
             terms: Terms::default(),
             drops_load: false,
+            date_from: None,
+            takes_later_rows: false,
         }
     }
 
@@ -110,6 +127,15 @@ impl Merge {
         Self {
             snapshot: true,
             ..Self::delta(day)
+        }
+    }
+
+    /// A delta for each day that a column names.
+    #[doc(hidden)]
+    pub fn by_column(name: &str) -> Self {
+        Self {
+            date_from: Some(name.to_owned()),
+            ..Self::delta(Day::FIRST)
         }
     }
 
@@ -145,21 +171,25 @@ struct SentMerge {
     masks: BTreeMap<String, Mask>,
     terms: Terms,
     drops_load: bool,
+    date_from: Option<String>,
+    takes_later_rows: bool,
 }
 
-/// All that is decided about a merge before a row is read.
+/// All that is decided about a merge before any key is looked at.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Plan {
     /// The spec after the merge, with the loads before it.
     ledger: Ledger,
+    /// How many of its columns the table had.
+    stored_columns: usize,
     #[serde(with = "SentMerge")]
     merge: Merge,
-    /// The kind that the day will have.
-    kind: Kind,
-    /// The table's columns that the load has.
-    present: BTreeSet<usize>,
+    /// Each set of the table's columns that the load has, with the first source that has it.
+    sources: Vec<(String, BTreeSet<usize>)>,
     intake: Intake,
-    warnings: Vec<String>,
+    /// Where the rows give the days, it waits for them.
+    calendar: Option<Calendar>,
+    input_statistics: InputStatistics,
 }
 
 impl Plan {
@@ -197,85 +227,71 @@ impl Plan {
             },
             None => Ledger::without_loads(spec),
         };
-        ledger.spec.convention.admit(merge.day)?;
-        ledger.admit_merge(merge.day)?;
-        let was = ledger.loads.get(&merge.day).map(|load| load.kind);
-        let is_snapshot = merge.snapshot || merge.append && was == Some(Kind::Snapshot);
         let mut plan = Self {
-            kind: if is_snapshot {
-                Kind::Snapshot
-            } else {
-                Kind::Delta
-            },
+            stored_columns,
             merge: merge.clone(),
-            present: BTreeSet::new(),
+            sources: Vec::new(),
             intake: Intake::new(&ledger.spec, merge.drop_null_keys),
-            warnings: Vec::new(),
+            calendar: None,
+            input_statistics: InputStatistics::default(),
             ledger,
         };
         plan.intake.secret.clone_from(&merge.secret);
+        plan.intake.timing = Timing::of(plan.spec(), merge);
         for header in headers.iter().filter(|header| !header.columns.is_empty()) {
-            plan.take_header(header)?;
+            let present = plan.intake.positions(header)?;
+            if plan.sources.iter().all(|(_, other)| *other != present) {
+                plan.sources.push((header.source.clone(), present));
+            }
         }
-        plan.warnings = plan.doubts(stored_columns);
+        if merge.date_from.is_none() {
+            plan.set_days(merge.day, &[])?;
+        }
         Ok(plan)
     }
 
-    /// What is allowed but may be a mistake, given how many columns the table had.
-    fn doubts(&self, stored_columns: usize) -> Vec<String> {
-        let spec = self.spec();
-        let day = self.merge.day;
-        let other_kind = self
-            .earlier_load()
-            .map(|load| load.kind)
-            .filter(|&was| was != self.kind);
-        let mut doubts = Vec::from_iter(
-            other_kind.map(|was| format!("{day} was a {was} and is now a {}", self.kind)),
-        );
-        let added = Vec::from_iter(stored_columns..spec.columns.len());
-        if !added.is_empty() && self.ledger.last_day() > Some(day) {
-            doubts.push(format!(
-                "the late load of {day} brings {}, which is NULL in the loads after it",
-                spec.names(&added).join(", ")
-            ));
+    /// The same plan, once all the batches are admitted.
+    pub fn with_input(mut self, input_statistics: InputStatistics) -> Result<Self> {
+        if let Some(name) = &self.merge.date_from {
+            let days = Vec::from_iter(input_statistics.by_day.keys().copied());
+            let Some((&first, later)) = days.split_first() else {
+                refuse!(
+                    Input,
+                    "there are no rows, so {date_from} {name} finds no day",
+                    hints = ["record a day with no rows with {date}"],
+                    name,
+                    date_from = Control::DateFrom,
+                    date = Control::Date
+                );
+            };
+            self.set_days(first, later)?;
         }
-        let tracked = spec.names(&Vec::from_iter(
-            spec.tracked()
-                .into_iter()
-                .filter(|&column| column >= stored_columns),
-        ));
-        doubts.extend(
-            tracked
-                .iter()
-                .filter(|name| name.starts_with("__index_level_"))
-                .map(|name| {
-                    error!(
-                        Columns,
-                        "{name} is pandas' row number, which makes a version whenever a row moves",
-                        hints = [
-                            "save with index=False",
-                            "create the table with {ignore} {name}"
-                        ],
-                        name,
-                        ignore = Control::Ignore
-                    )
-                    .worded(self.merge.terms)
-                }),
-        );
-        doubts
+        self.input_statistics = input_statistics;
+        Ok(self)
     }
 
-    fn take_header(&mut self, header: &Header) -> Result<()> {
-        let present = self.intake.positions(header)?;
+    fn set_days(&mut self, first: Day, later: &[Day]) -> Result<()> {
+        let calendar = Calendar::new(&self.ledger, &self.merge, first, later)?;
         if !self.merge.allow_missing_columns {
-            self.refuse_missing_columns(header, &present)?;
+            for (source, present) in &self.sources {
+                self.refuse_missing_columns(source, present, calendar.last)?;
+            }
         }
-        self.present.extend(present);
+        self.calendar = Some(calendar);
         Ok(())
     }
 
-    fn refuse_missing_columns(&self, header: &Header, present: &BTreeSet<usize>) -> Result<()> {
-        let day = self.merge.day;
+    fn calendar(&self) -> Result<&Calendar> {
+        let calendar = self.calendar.as_ref();
+        calendar.ok_or_else(|| error!(Internal, "the load's days are not known yet"))
+    }
+
+    fn refuse_missing_columns(
+        &self,
+        source: &str,
+        present: &BTreeSet<usize>,
+        day: Day,
+    ) -> Result<()> {
         let before = if self.merge.append { day.next() } else { day };
         let Some((earlier_day, missing)) = self.ledger.missing_columns(present, before) else {
             return Ok(());
@@ -289,7 +305,7 @@ impl Plan {
                 "count it as NULL with {allow}",
                 "do so always with {always}"
             ],
-            source = header.source,
+            source,
             names = self.spec().names(&missing).join(", "),
             earlier_day,
             alter = Control::Alter,
@@ -303,13 +319,28 @@ impl Plan {
         &self.ledger.spec
     }
 
+    /// The columns and the order of admitted rows.
+    pub fn load_order(&self) -> Order {
+        self.intake.order()
+    }
+
+    pub fn input_statistics(&self) -> &InputStatistics {
+        &self.input_statistics
+    }
+
     pub fn is_dry_run(&self) -> bool {
         self.merge.dry_run
     }
 
-    /// Whether most of the load's rows are likely to be in the table already.
+    /// The days that the merge writes.
+    pub fn days(&self) -> Vec<Day> {
+        let days = self.calendar.iter().flat_map(|calendar| &calendar.days);
+        days.map(|merged| merged.day).collect()
+    }
+
+    /// Whether the load is one snapshot, most of whose rows are likely to be in the table already.
     pub fn mostly_repeats(&self) -> bool {
-        self.merge.snapshot && !self.ledger.loads.is_empty()
+        self.merge.snapshot && !self.ledger.loads.is_empty() && self.merge.date_from.is_none()
     }
 
     /// A batch from one of the headers' sources, as rows of the table.
@@ -318,21 +349,17 @@ impl Plan {
         batch: &RecordBatch,
         origin: &Origin,
     ) -> Result<(RecordBatch, InputStatistics)> {
-        let (rows, dropped) = self.intake.typed(batch, origin)?;
-        let statistics = InputStatistics::of(self.spec(), &rows, dropped);
-        Ok((rows, statistics))
+        self.intake.admit(batch, origin)
     }
 
-    /// The changes within a range of keys, given the load's sorted rows in it and the statistics of
-    /// the whole load.
+    /// The changes within a range of keys, given the load's sorted rows in it.
     pub fn detect(
         &self,
         sorted: &RecordBatch,
-        input_statistics: &InputStatistics,
         range: &KeyRange,
         storage: &impl Storage,
     ) -> Result<Changes> {
-        let load = Load::resolve(self, sorted, input_statistics)?;
+        let load = Load::resolve(self, sorted, None)?;
         if self.is_next_day() {
             next_day::detect(self, &load, range, storage)
         } else {
@@ -343,42 +370,37 @@ impl Plan {
     /// Whether detection may hold all of a part's keys at once, even if the load has none of them.
     /// Key ranges should be cut to bound such parts too.
     pub fn weighs_on_memory(&self, part: &Part) -> bool {
-        !self.is_next_day() && late_day::may_concern_other_keys(self, &part.statistics)
+        let may_hold_many = |calendar| late_day::may_hold_many(self, calendar, &part.statistics);
+        !self.is_next_day() && self.calendar.as_ref().is_some_and(may_hold_many)
+    }
+
+    /// Such a part as a piece of a [`HeavyKey`], if it can be one.
+    pub fn one_key_piece<'a>(&self, part: &'a Part, weight: usize) -> Option<OneKeyPiece<'a>> {
+        let period = self.calendar.as_ref()?.period();
+        let is_piece = part.first == part.last && part.statistics.may_start_in(&period);
+        is_piece.then(|| OneKeyPiece {
+            key: &part.first,
+            start: part.statistics.starts.0.max(period.start),
+            weight,
+        })
     }
 
     /// Whether detection may read a part at all, as far as its days tell.
     pub fn may_read(&self, part: &Part) -> bool {
-        match part.statistics.kind {
-            FileKind::Versions => part.statistics.reaches(self.merge.day.start()),
-            FileKind::Notes => part.statistics.starts.1 >= self.merge.day.start(),
-        }
+        let calendar = self.calendar.as_ref();
+        calendar.is_none_or(|calendar| part.statistics.matters_from(calendar.period().start))
     }
 
-    /// Whether the day comes after all others, and so takes the fast path.
+    /// Whether the merge takes the fast path: its days come after all others, and only the first of
+    /// them can delete a key that it does not list.
     pub fn is_next_day(&self) -> bool {
         #[cfg(test)]
-        if crate::law::ALWAYS_LATE_DAY.get() {
+        if crate::law::PATH.get() != crate::law::Path::Usual {
             return false;
         }
-        self.ledger.last_day() < Some(self.merge.day)
-    }
-
-    /// The load that the day has so far.
-    fn earlier_load(&self) -> Option<&LoadRecord> {
-        self.ledger.loads.get(&self.merge.day)
-    }
-
-    fn was_snapshot(&self) -> bool {
-        self.earlier_load()
-            .is_some_and(|load| load.kind == Kind::Snapshot)
-    }
-
-    fn is_first_day_again(&self) -> bool {
-        self.ledger.first_day() == Some(self.merge.day)
-    }
-
-    fn starts_from_rows(&self) -> bool {
-        !self.spec().start_from.is_empty()
-            && (self.ledger.loads.is_empty() || self.is_first_day_again())
+        self.calendar.as_ref().is_some_and(|calendar| {
+            let is_plain = calendar.days.len() == 1 && !self.input_statistics.has_fixes;
+            self.ledger.last_day() < Some(calendar.first) && (is_plain || !self.merge.snapshot)
+        })
     }
 }

@@ -5,7 +5,6 @@ use arrow_array::RecordBatch;
 use serde::Serialize;
 
 use super::Plan;
-use super::intake::InputStatistics;
 use super::load::Load;
 use crate::Result;
 use crate::column::equal::equal_pairs;
@@ -39,12 +38,11 @@ impl Plan {
         source: &RecordBatch,
         aside: &RecordBatch,
         open: &RecordBatch,
-        input_statistics: &InputStatistics,
     ) -> Result<Reconciliation> {
         let spec = self.spec();
-        let load = Load::resolve(self, source, input_statistics)?;
+        let load = Load::latest(self, source)?;
         let open_keys = spec.version_order().keys(open)?;
-        let aside = spec.load_order().keys(aside)?;
+        let aside = self.load_order().keys(aside)?;
         let mut pairs = Vec::new();
         load.keys.join(&open_keys, |loaded, stored| {
             pairs.extend((!load.gone[loaded]).then_some((loaded, stored)))

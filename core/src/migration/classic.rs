@@ -15,7 +15,7 @@ use arrow_select::take::take_record_batch;
 use crate::memory::admit_all;
 use crate::merge::{Merge, Plan};
 use crate::read::select::DayFilter;
-use crate::sort::{concat, pick_rows, rows_where};
+use crate::sort::{pick_rows, rows_where};
 use crate::table::ledger::Ledger;
 use crate::table::spec::TableSpec;
 use crate::table::versions::{Span, conform, with_spans};
@@ -51,10 +51,7 @@ impl Classic {
             &rows.headers,
         )?;
         let spec = plan.spec();
-        let delta = concat(
-            &spec.load_order().schema,
-            &admit_all(&plan, &rows.batches)?.0,
-        )?;
+        let delta = plan.load_order().sort(admit_all(&plan, &rows.batches)?.0)?;
         let (old, spans) = self
             .stored
             .as_ref()
@@ -87,7 +84,7 @@ impl Classic {
     }
 }
 
-/// The sorted versions that the statement leaves, given sorted versions and a day's rows in the
+/// The sorted versions that the statement leaves, given sorted versions and a day's sorted rows in the
 /// table's columns.
 fn classic_merge(
     spec: &TableSpec,
@@ -95,9 +92,8 @@ fn classic_merge(
     delta: &RecordBatch,
     day: Day,
 ) -> Result<RecordBatch> {
-    let delta = spec.load_order().sort(vec![delta.clone()])?;
     let keys = spec.version_order().keys(versions)?;
-    let delta_keys = spec.load_order().keys(&delta)?;
+    let delta_keys = spec.version_order().keys(delta)?;
     let mut rows = Vec::new();
     let mut spans = Vec::new();
     for (row, span) in Span::of(versions).into_iter().enumerate() {

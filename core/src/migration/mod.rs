@@ -152,7 +152,7 @@ impl OtherTableReader {
             }
         }
         let mut columns: Vec<ArrayRef> =
-            self.intake.typed(batch, origin)?.0.columns()[..self.spec.columns.len()].to_vec();
+            self.intake.admit(batch, origin)?.0.columns()[..self.spec.columns.len()].to_vec();
         columns.extend([Arc::new(starts) as ArrayRef, Arc::new(closes)]);
         Ok(RecordBatch::try_new(
             self.spec.version_order().schema,

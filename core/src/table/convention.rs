@@ -17,7 +17,7 @@ use super::options::{DayFormat, Interval, Options, chosen, folded};
 use crate::column::cells::Cells;
 use crate::column::types::ColumnType;
 use crate::column::value::Value;
-use crate::day::{MICROS_PER_SECOND, parse_day, parse_timestamp};
+use crate::day::{parse_day, parse_timestamp};
 use crate::error::quoted;
 use crate::moment::Moment;
 use crate::terms::Control;
@@ -102,7 +102,7 @@ impl Convention {
     /// The same columns with times in them.
     fn with_times(&self) -> Self {
         Self {
-            open_end: OpenEnd::At(Moment(Day::LAST.end().0 + 1 - MICROS_PER_SECOND)),
+            open_end: OpenEnd::At(Day::LAST.last_second()),
             interval: Interval::HalfOpen,
             day_format: DayFormat::default(),
             resolution: Resolution::Microsecond,

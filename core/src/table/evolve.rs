@@ -244,7 +244,22 @@ fn assign_roles(spec: &mut TableSpec, options: &Options, headers: &[Header]) -> 
         &options.start_from,
         &spec.start_from,
     )?;
+    if let Some(name) = &options.changed_at {
+        let column = find(spec, Control::ChangedAt, name)?;
+        if spec.key.contains(&column) {
+            refuse!(
+                Options,
+                "{changed_at} names a column of {key}, so no key could change",
+                hints = ["leave it out of the key"],
+                changed_at = Control::ChangedAt,
+                key = Control::Key
+            );
+        }
+        spec.changed_at = Some(column);
+    }
+    spec.ignore.extend(spec.changed_at);
     spec.ignore.sort_unstable();
+    spec.ignore.dedup();
     options
         .types
         .keys()

@@ -42,7 +42,11 @@ impl Header {
                         Columns,
                         "{source}: column {name} has the type {data_type}, which a table cannot \
                          hold",
-                        hints = ["flatten it, or make it a string"],
+                        hints = [
+                            "flatten it, or make it a string",
+                            "leave it out with {exclude}"
+                        ],
+                        exclude = Control::Exclude,
                         source,
                         name = quoted(field.name()),
                         data_type = field.data_type()

@@ -37,6 +37,15 @@ pub const COLUMN_OPTIONS: &[TableOption] = &[
         stored: |spec| Some(spec.names(&spec.key).join(",")),
     },
     TableOption {
+        control: Control::ChangedAt,
+        value_name: "COLUMN",
+        words: &[],
+        help: "The time of each row's change. Every change within a day is then a version, and the \
+               bounds are times",
+        slot: |options| Slot::Word(&mut options.changed_at),
+        stored: |spec| Some(spec.names(spec.changed_at.as_slice()).concat()),
+    },
+    TableOption {
         control: Control::OrderBy,
         value_name: "C,D",
         words: &[],

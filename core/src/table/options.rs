@@ -179,3 +179,8 @@ pub(crate) fn chosen<T: Choice>(option: Control, word: Option<&str>, otherwise: 
 pub fn folded(name: &str) -> String {
     name.trim().to_lowercase()
 }
+
+/// Whether the names include this one, as column names are matched.
+pub fn is_among(names: &[String], name: &str) -> bool {
+    names.iter().any(|other| folded(other) == folded(name))
+}

@@ -31,6 +31,7 @@ impl TableSpec {
             ignore,
             deleted_when,
             start_from,
+            changed_at,
             convention,
             ..
         } = self;
@@ -59,6 +60,12 @@ impl TableSpec {
                 .iter()
                 .all(|column| !days.contains(&folded(&column.name))),
             "a column has an interval's name",
+        )?;
+        require(
+            changed_at.map_or(convention.is_daily(), |column| {
+                !convention.is_daily() && ignore.contains(&column)
+            }),
+            "the bounds and the column of times disagree",
         )?;
         require(!key.is_empty(), "there is no key")?;
         let flag = Vec::from_iter(deleted_when.iter().map(|(column, _)| *column));

@@ -303,7 +303,7 @@ impl TableSpec {
         self.columns.len() + 1
     }
 
-    fn schema_with(&self, last: impl IntoIterator<Item = Field>) -> SchemaRef {
+    pub(crate) fn schema_with(&self, last: impl IntoIterator<Item = Field>) -> SchemaRef {
         let values = self
             .columns
             .iter()
@@ -316,16 +316,6 @@ impl TableSpec {
             [&self.convention.start_column, &self.convention.end_column]
                 .map(|name| Field::new(name, bounds.clone(), true)),
         )
-    }
-
-    /// The rows of a load, ordered by key: the table's columns, then a rank that is twice the row's
-    /// layer, plus one if it comes from a list of deletes.
-    pub fn load_order(&self) -> Order {
-        Order {
-            schema: self.schema_with([Field::new("", DataType::Int16, false)]),
-            key: self.key.clone(),
-            then_by: None,
-        }
     }
 
     /// Versions: the table's columns, then start and close, ordered by key and start.

@@ -86,6 +86,14 @@ impl FileStatistics {
             .is_some_and(|(first, last)| first < moments.end && last >= moments.start)
     }
 
+    /// Whether a merge of the days from this moment on may read the part.
+    pub fn matters_from(&self, moment: Moment) -> bool {
+        match self.kind {
+            FileKind::Versions => self.reaches(moment),
+            FileKind::Notes => self.starts.1 >= moment,
+        }
+    }
+
     /// Whether some row is open, or closes at the moment or later.
     pub fn reaches(&self, moment: Moment) -> bool {
         self.open_rows > 0 || self.closes.is_some_and(|(_, last)| last >= moment)
@@ -107,6 +115,10 @@ impl Part {
             last: spec.parse_key(&statistics.last_key)?,
             statistics,
         })
+    }
+
+    pub fn is_all_of(&self, key: &Key) -> bool {
+        self.first == *key && self.last == *key
     }
 
     /// Whether any of the sorted keys lies within the part's bounds.

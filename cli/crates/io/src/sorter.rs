@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
 use lalian_core::Result;
-use lalian_core::engine::key::{Key, KeyRange};
+use lalian_core::engine::day::Moment;
+use lalian_core::engine::key::{Key, KeyRange, OneKeyPiece, Share, Window};
 use lalian_core::engine::sort::{IN_TURN, MakeColumns, Order, detached};
 use lalian_core::engine::table::weight;
 
@@ -27,6 +28,8 @@ const DRAINED_ROWS: usize = 8192;
 pub struct Block {
     pub first: Key,
     pub last: Key,
+    /// If all the rows have one key: the first and the last of their moments.
+    pub moments: Option<(Moment, Moment)>,
     pub weight: usize,
     pub fetch: Fetch,
 }
@@ -128,6 +131,8 @@ impl Sorter {
                     |row| Result::<_>::Ok(self.order.keys(&rows.slice(row, 1))?.get(0).to_owned());
                 let first = key_of(0)?;
                 let last = key_of(rows.num_rows() - 1)?;
+                let moments = self.order.moments(&rows).filter(|_| first == last);
+                let moments = moments.map(|all| (Moment(all[0]), Moment(all[all.len() - 1])));
                 let weight = weight(&rows);
                 let fetch: Fetch = if spill {
                     self.spill.put(&rows)?
@@ -137,6 +142,7 @@ impl Sorter {
                 blocks.push(Block {
                     first,
                     last,
+                    moments,
                     weight,
                     fetch,
                 });
@@ -182,8 +188,8 @@ impl Sorter {
                     context: context.clone(),
                     blocks,
                 };
-                let pieces = context.each_large(&group.ranges(), |range| {
-                    merger.sort(vec![group.read(range)?], true, IN_TURN)
+                let pieces = context.each_large(&group.ranges(), |(keys, window)| {
+                    merger.sort(vec![group.read_in(keys, window)?], true, IN_TURN)
                 })?;
                 merger.push_run(SortedRun(
                     pieces.into_iter().flat_map(|piece| piece.0).collect(),
@@ -228,22 +234,61 @@ impl Sorted {
             .collect()
     }
 
-    /// Ranges of about a batch budget of rows each, which together cover all keys.
-    pub fn ranges(&self) -> Vec<KeyRange> {
+    pub fn one_key_pieces(&self) -> Vec<OneKeyPiece<'_>> {
+        let blocks = self.blocks.iter();
+        let pieces = blocks.filter_map(|block| {
+            Some(OneKeyPiece {
+                key: &block.first,
+                start: block.moments?.0,
+                weight: block.weight,
+            })
+        });
+        pieces.collect()
+    }
+
+    /// Ranges of whole keys, of about a batch budget of rows each, which together cover all keys.
+    pub fn key_ranges(&self) -> Vec<KeyRange> {
         KeyRange::ALL.cut(self.pieces(), self.context.batch_budget)
     }
 
+    /// The same, but a key that is heavier than that comes in several windows.
+    pub fn ranges(&self) -> Vec<(KeyRange, Window)> {
+        let pieces = self.one_key_pieces();
+        let shares = Share::of(self.key_ranges(), pieces, self.context.batch_budget);
+        let ranges = shares.into_iter().flat_map(|Share { keys, windows }| {
+            windows
+                .into_iter()
+                .map(move |window| (keys.clone(), window))
+        });
+        ranges.collect()
+    }
+
     pub fn read(&self, range: &KeyRange) -> Result<RecordBatch> {
+        self.read_in(range, &Moment::ALWAYS)
+    }
+
+    /// Only a lone key can be read in a window of time.
+    pub fn read_in(&self, range: &KeyRange, window: &Window) -> Result<RecordBatch> {
+        let may_be_in = |(first, last)| first < window.end && last >= window.start;
         let slices = self
             .blocks
             .iter()
             .filter(|block| range.meets(&block.first, &block.last))
+            .filter(|block| block.moments.is_none_or(may_be_in))
             .map(|block| {
                 let rows = (block.fetch)()?;
-                if range.holds(&block.first, &block.last) {
-                    return Ok(rows);
+                let mut within = 0..rows.num_rows();
+                if !range.holds(&block.first, &block.last) {
+                    within = self.order.keys(&rows)?.rows_in(range);
                 }
-                let within = self.order.keys(&rows)?.rows_in(range);
+                if let Some(moments) = self.order.moments(&rows)
+                    && *window != Moment::ALWAYS
+                {
+                    let of_key = &moments[within.clone()];
+                    let row_of =
+                        |at: Moment| within.start + of_key.partition_point(|&it| it < at.0);
+                    within = row_of(window.start)..row_of(window.end);
+                }
                 let slice = rows.slice(within.start, within.len());
                 // With many runs, the unwanted ends of blocks would outweigh the range.
                 if within.len() * 4 < rows.num_rows() * 3 {
@@ -255,28 +300,42 @@ impl Sorted {
         self.order.sort(slices.collect::<Result<_>>()?)
     }
 
-    /// Runs `task` on each range's rows, in no order.
+    /// Runs `task` on the rows of each range of whole keys, in no order.
     pub fn for_each(&self, task: impl Fn(RecordBatch) -> Result<()> + Sync) -> Result<()> {
         self.context
-            .each_large(&self.ranges(), |range| task(self.read(range)?))
+            .each_large(&self.key_ranges(), |range| task(self.read(range)?))
             .map(drop)
     }
 
-    /// What `task` makes of each range, in key order. A few ranges at a time are worked on in
-    /// parallel.
+    /// What `task` makes of each range, in order. A few ranges at a time are worked on in parallel.
     pub fn map<T: Send, F: Fn(RecordBatch) -> Result<T> + Sync>(
         self,
         task: F,
     ) -> impl Iterator<Item = Result<T>> + use<T, F> {
-        let waves: Vec<Vec<KeyRange>> = self
-            .ranges()
-            .chunks(self.context.workers)
-            .map(<[_]>::to_vec)
-            .collect();
+        let ranges = self.ranges();
+        self.map_over(&ranges, task)
+    }
+
+    /// The same for a task that needs all of a key's rows at once.
+    pub fn map_keys<T: Send, F: Fn(RecordBatch) -> Result<T> + Sync>(
+        self,
+        task: F,
+    ) -> impl Iterator<Item = Result<T>> + use<T, F> {
+        let ranges = self.key_ranges().into_iter();
+        let ranges = Vec::from_iter(ranges.map(|keys| (keys, Moment::ALWAYS)));
+        self.map_over(&ranges, task)
+    }
+
+    fn map_over<T: Send, F: Fn(RecordBatch) -> Result<T> + Sync>(
+        self,
+        ranges: &[(KeyRange, Window)],
+        task: F,
+    ) -> impl Iterator<Item = Result<T>> + use<T, F> {
+        let waves = Vec::from_iter(ranges.chunks(self.context.workers).map(<[_]>::to_vec));
         waves.into_iter().flat_map(move |wave| {
             match self
                 .context
-                .each_large(&wave, |range| task(self.read(range)?))
+                .each_large(&wave, |(keys, window)| task(self.read_in(keys, window)?))
             {
                 Ok(results) => results.into_iter().map(Ok).collect(),
                 Err(error) => vec![Err(error)],

@@ -15,9 +15,10 @@ use lalian_io::store::Lock;
 use lalian_source::{Batch, Rows, SourceTable};
 use serde::Serialize;
 
+use crate::TableJob;
 use crate::alter::foreign_days_warning;
 use crate::ods::OdsDay;
-use crate::{TableJob, includes};
+use lalian_core::engine::table::is_among;
 
 pub struct Erase {
     pub erasure: Erasure,
@@ -182,7 +183,7 @@ impl Plan<'_> {
         ]
         .concat();
         let is_named =
-            |column: &TableColumn| column.every_name().any(|name| includes(&names, name));
+            |column: &TableColumn| column.every_name().any(|name| is_among(&names, name));
         self.job
             .admit_names(stored, is_named, columns, "would keep the values")
     }

@@ -7,8 +7,9 @@ use lalian_core::engine::column::{Cells, ColumnType, Value, convert, retype};
 use lalian_core::engine::table::{Column, TableColumn, TableSpec, Timestamps};
 use lalian_core::{Code, Error, Result, refuse};
 
+use crate::TableJob;
 use crate::ods::OdsDay;
-use crate::{TableJob, includes};
+use lalian_core::engine::table::is_among;
 
 impl TableJob<'_> {
     /// The day's columns that come in another type than the table has, each with the table's.
@@ -24,7 +25,7 @@ impl TableJob<'_> {
         let is_retyped = |(column, stored): &(&Column, &TableColumn)| {
             stored.mask.is_none()
                 && stored.ty.widened(column.ty).is_none()
-                && !stored.every_name().any(|name| includes(&declared, name))
+                && !stored.every_name().any(|name| is_among(&declared, name))
         };
         pairs.filter(is_retyped).collect()
     }

@@ -21,8 +21,9 @@ use lalian_io::output::staging::Staging;
 use lalian_io::sorter::{Sorted, Sorter};
 use lalian_source::{Batch, Rows, SourceTable};
 
+use crate::TableJob;
 use crate::ods::{DELETES, KEYS, create_own_file};
-use crate::{TableJob, includes};
+use lalian_core::engine::table::is_among;
 
 /// Rows of these columns, sorted by the first `key_columns` of them.
 fn order_of(columns: &[Column], key_columns: usize) -> Order {
@@ -193,7 +194,7 @@ impl TableJob<'_> {
             .table
             .shard_column
             .as_ref()
-            .is_some_and(|name| includes(&self.table.options.key, name));
+            .is_some_and(|name| is_among(&self.table.options.key, name));
         if shards.len() == 1 || key_names_shard {
             return Ok(());
         }

@@ -94,10 +94,11 @@ impl<'a> TableJob<'a> {
     }
 
     /// A delta with the table's settings. Rows with a NULL key stay in ODS, and are dropped on the
-    /// way from there.
+    /// way from there. A row that was read after it had changed again still belongs to the day.
     fn merge_of(&self, day: Day) -> Merge {
         let mut merge = Merge::delta(day);
         merge.drop_null_keys = true;
+        merge.takes_later_rows = true;
         merge.allow_missing_columns = self.table.allow_missing_columns;
         merge.max_delete = self.table.max_delete;
         merge.terms = self.context.terms;
@@ -182,9 +183,4 @@ fn scratch_folder() -> Result<(tempfile::TempDir, Location)> {
         .map_err(|why| error!(Io, "cannot make a folder in TMPDIR: {why}", why))?;
     let location = Location::parse(&folder.path().to_string_lossy())?;
     Ok((folder, location))
-}
-
-/// Whether the names include this one, as column names are matched.
-fn includes(names: &[String], name: &str) -> bool {
-    names.iter().any(|other| folded(other) == folded(name))
 }

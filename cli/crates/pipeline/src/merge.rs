@@ -252,14 +252,14 @@ impl TableJob<'_> {
     ) -> Result<()> {
         let input = stored.open(&self.table.options.key, None)?;
         let plan = Plan::new(Some(ledger), &self.table.options, merge, &input.headers)?;
-        let sorter = Sorter::new(plan.spec().load_order(), self.context);
+        let sorter = Sorter::new(plan.load_order(), self.context);
         let statistics = Mutex::new(InputStatistics::default());
         input.read(self.context, |batch, origin| {
             let (rows, more) = plan.admit(&batch, &origin)?;
             lock(&statistics).absorb(more);
             sorter.push(rows)
         })?;
-        let statistics = into_inner(statistics);
+        let plan = plan.with_input(into_inner(statistics))?;
         let loaded = sorter.finish()?;
         let versions = self.zipper.scan_as(DayFilter::All, plan.spec())?;
 
@@ -279,7 +279,7 @@ impl TableJob<'_> {
             if rows.num_rows() > 0 {
                 file.write(
                     &plan
-                        .nearer_rows(&rows, &versions.read(&range)?, self.today, &statistics)?
+                        .nearer_rows(&rows, &versions.read(&range)?, self.today)?
                         .project(&own)?,
                 )?;
             }

@@ -56,7 +56,6 @@ struct Present {
     plan: Plan,
     settled: Sorted,
     aside: Sorted,
-    input_statistics: InputStatistics,
     set_aside: u64,
     warnings: Vec<String>,
 }
@@ -179,7 +178,7 @@ impl TableJob<'_> {
         let mut report = Verification {
             table: self.table.name.clone(),
             day,
-            compared: present.input_statistics.kept() - present.set_aside,
+            compared: present.plan.input_statistics().kept() - present.set_aside,
             set_aside: present.set_aside,
             differing_keys: 0,
             differences: Vec::new(),
@@ -207,7 +206,6 @@ impl TableJob<'_> {
                     &present.settled.read(range)?,
                     &present.aside.read(range)?,
                     &versions,
-                    &present.input_statistics,
                 )
                 .map_err(Error::for_fixed_input)?;
             gone += found.deletes.num_rows() as u64;
@@ -275,8 +273,7 @@ impl TableJob<'_> {
             &[header],
         )
         .map_err(Error::for_fixed_input)?;
-        let [settled, aside] =
-            [(); 2].map(|()| Sorter::new(plan.spec().load_order(), self.context));
+        let [settled, aside] = [(); 2].map(|()| Sorter::new(plan.load_order(), self.context));
         let input_statistics = Mutex::new(InputStatistics::default());
         let set_aside = Mutex::new(0);
         let take = |Batch { rows, is_later, .. }: Batch| {
@@ -318,8 +315,7 @@ impl TableJob<'_> {
         Ok(Ok(Present {
             settled: settled.finish()?,
             aside: aside.finish()?,
-            plan,
-            input_statistics: into_inner(input_statistics),
+            plan: plan.with_input(into_inner(input_statistics))?,
             set_aside: into_inner(set_aside),
             warnings,
         }))
@@ -371,7 +367,11 @@ impl FixLayer {
         let mut merge = job.merge_of(day);
         merge.append = true;
         zipper
-            .merge(|_| open_layer(&self.folder, 0), &job.table.options, &merge)
+            .merge(
+                |_| open_layer(&self.folder, 0, true),
+                &job.table.options,
+                &merge,
+            )
             .map(drop)
     }
 }

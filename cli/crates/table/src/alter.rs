@@ -32,7 +32,7 @@ impl Table {
         match (dry_run, masks) {
             (true, _) => {}
             (false, true) => transaction.commit_for_good(Operation::Alter, ledger)?,
-            (false, false) => transaction.commit(Operation::Alter, ledger, None)?,
+            (false, false) => transaction.commit(Operation::Alter, ledger, &[])?,
         }
         Ok(Altered {
             rows_before,

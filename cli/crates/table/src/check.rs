@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
+use arrow_array::RecordBatch;
 use lalian_core::engine::read::{DayFilter, Selection, audit};
+use lalian_core::engine::sort::{concat, detached};
 use lalian_core::engine::table::Storage;
 use lalian_core::{Code, Problem, ProblemKind, Result};
 use serde::Serialize;
@@ -113,11 +115,22 @@ impl Table {
             .iter()
             .map(|&part| files.parts()[part].statistics.rows)
             .sum();
-        for problems in files
-            .select_keys(DayFilter::All)?
-            .map(|versions| audit(&keys, &versions))
-        {
-            check.add(problems?.into_iter().map(|(problem, _)| problem));
+        let audit_range = |versions: RecordBatch| {
+            let rows = versions.num_rows().min(1);
+            let ends =
+                [0, versions.num_rows() - rows].map(|row| detached(&versions.slice(row, rows)));
+            Ok((audit(&keys, &versions)?, ends))
+        };
+        // A key with very many versions comes in several ranges, so each seam is audited too.
+        let mut before = RecordBatch::new_empty(keys.version_order().schema);
+        for audited in files.select_keys(DayFilter::All)?.map(audit_range) {
+            let (problems, [first, last]) = audited?;
+            let seam = audit(&keys, &concat(&before.schema(), &[before.clone(), first?])?)?;
+            let across = seam.into_iter().filter(|(_, rows)| rows.len() > 1);
+            check.add(across.chain(problems).map(|(problem, _)| problem));
+            before = Some(last?)
+                .filter(|last| last.num_rows() > 0)
+                .unwrap_or(before);
         }
         Ok(check)
     }

@@ -145,7 +145,7 @@ impl Table {
             })?,
         }
         let ledger = transaction.existing()?.ledger.clone();
-        transaction.commit(Operation::Compact, ledger, None)?;
+        transaction.commit(Operation::Compact, ledger, &[])?;
         Ok(transaction.existing()?.files.len())
     }
 }

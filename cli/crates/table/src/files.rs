@@ -159,6 +159,7 @@ impl Files {
             if !run.try_add(Block {
                 first,
                 last,
+                moments: None,
                 weight: self.entries[part].weight,
                 fetch,
             }) {

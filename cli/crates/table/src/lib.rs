@@ -190,7 +190,7 @@ impl Table {
         let Scan { spec, versions, .. } = self.scan(DayFilter::Differing(from, to), None)?;
         Ok((
             spec.clone(),
-            versions.map(move |versions| diff(&spec, &versions, from, to)),
+            versions.map_keys(move |versions| diff(&spec, &versions, from, to)),
         ))
     }
 
@@ -210,7 +210,7 @@ impl Table {
                 load.approximate.insert(reason);
             }
         }
-        transaction.commit(Operation::Merge, ledger, None)
+        transaction.commit(Operation::Merge, ledger, &[])
     }
 
     /// Shows other engines the last commit, which a dead writer may have left half published, or a

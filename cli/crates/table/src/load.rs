@@ -20,7 +20,7 @@ pub fn sort_load(
     input: &Input,
     context: &Context,
 ) -> Result<(Sorted, InputStatistics)> {
-    let sorter = Sorter::new(plan.spec().load_order(), context);
+    let sorter = Sorter::new(plan.load_order(), context);
     let input_statistics = admit(plan, input, context, |rows| sorter.push(rows))?;
     context.stage("sorting", "", None);
     Ok((sorter.finish()?, input_statistics))
@@ -91,6 +91,7 @@ pub fn leave_in_files(
                         && run.try_add(Block {
                             first,
                             last,
+                            moments: None,
                             weight,
                             fetch,
                         })
@@ -105,7 +106,7 @@ pub fn leave_in_files(
         return Ok(None);
     }
     let (run, input_statistics) = into_inner(found);
-    let sorter = Sorter::new(plan.spec().load_order(), context);
+    let sorter = Sorter::new(plan.load_order(), context);
     sorter.push_run(run);
     Ok(Some((sorter.finish()?, input_statistics)))
 }
@@ -121,7 +122,7 @@ struct Seen {
 
 impl Seen {
     fn add(&mut self, plan: &Plan, rows: &RecordBatch) -> Result<()> {
-        let keys = plan.spec().load_order().keys(rows)?;
+        let keys = plan.load_order().keys(rows)?;
         let Some(last) = keys.len().checked_sub(1) else {
             return Ok(());
         };
@@ -181,7 +182,7 @@ fn read_split(plan: &Plan, input: &Input, split: usize, keys: &(Key, Key)) -> Re
             hints = ["run the command again once it is whole"]
         );
     }
-    concat(&plan.spec().load_order().schema, &batches)
+    concat(&plan.load_order().schema, &batches)
 }
 
 #[cfg(test)]

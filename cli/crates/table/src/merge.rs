@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use lalian_core::engine::key::KeyRange;
 use lalian_core::engine::merge::Operation;
-use lalian_core::engine::merge::{InputStatistics, MergeCounts, Plan};
+use lalian_core::engine::merge::{MergeCounts, Plan};
 use lalian_core::{Merge, Options, Result, Summary};
 use lalian_io::formats::Input;
 
@@ -42,17 +42,17 @@ impl Table {
             Some(distributed) => distributed.merge(&plan, &input, &files),
             None => self.stage_here(&transaction, &plan, &input, &files),
         };
-        let (input_statistics, counts) = staged.map_err(|error| transaction.explain(error))?;
-        let (ledger, mut summary) = plan.conclude(&input_statistics, &counts)?;
+        let (plan, counts) = staged.map_err(|error| transaction.explain(error))?;
+        let (ledger, mut summary) = plan.conclude(&counts)?;
         summary
             .warnings
             .extend(input.warnings.iter().chain(&transaction.warnings).cloned());
         summary.warnings.extend(self.in_place_warning(plan.spec()));
         if !merge.dry_run {
             if merge.drops_load {
-                transaction.commit(Operation::Rollback, ledger, None)?;
+                transaction.commit(Operation::Rollback, ledger, &[])?;
             } else {
-                transaction.commit(Operation::Merge, ledger, Some(merge.day))?;
+                transaction.commit(Operation::Merge, ledger, &plan.days())?;
             }
             summary
                 .warnings
@@ -67,7 +67,7 @@ impl Table {
         plan: &Plan,
         input: &Arc<Input>,
         files: &Files,
-    ) -> Result<(InputStatistics, MergeCounts)> {
+    ) -> Result<(Plan, MergeCounts)> {
         let left = if plan.mostly_repeats() {
             leave_in_files(plan, input, &self.context)?
         } else {
@@ -75,17 +75,17 @@ impl Table {
         };
         let (rows, input_statistics) =
             left.map_or_else(|| sort_load(plan, input, &self.context), Ok)?;
+        let plan = plan.clone().with_input(input_statistics)?;
         let partition = Partition {
             keys: &KeyRange::ALL,
             rows: &rows,
-            plan,
-            input_statistics: &input_statistics,
+            plan: &plan,
         };
         let outcome = partition.stage(
             files,
             &Rewriter::new(transaction, files, self.in_place),
             &self.context,
         )?;
-        Ok((input_statistics, outcome.counts))
+        Ok((plan, outcome.counts))
     }
 }

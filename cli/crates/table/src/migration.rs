@@ -113,7 +113,7 @@ impl Table {
             },
             Check::default(),
         ));
-        self.context.each_large(&sorted.ranges(), |range| {
+        self.context.each_large(&sorted.key_ranges(), |range| {
             let read = sorted.read(range)?;
             let (rows, repairs) = if should_repair {
                 repair(spec, &read)?
@@ -143,7 +143,7 @@ impl Table {
             transaction.commit(
                 Operation::Adopt,
                 reader.ledger(day, adoption.read, adoption.open_rows),
-                None,
+                &[],
             )?;
         }
         Ok(adoption)

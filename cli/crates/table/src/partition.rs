@@ -5,14 +5,14 @@ use std::sync::Mutex;
 
 use arrow_array::RecordBatch;
 use lalian_core::Result;
-use lalian_core::engine::key::KeyRange;
-use lalian_core::engine::merge::{Changes, Edits, EditsByPart, InputStatistics, MergeCounts, Plan};
+use lalian_core::engine::key::{Key, KeyRange, Share, Window};
+use lalian_core::engine::merge::{Changes, Edits, EditsByPart, HeavyKey, MergeCounts, Plan};
 use lalian_core::engine::table::{FileKind, Part, Storage};
 use lalian_io::context::{Context, into_inner, lock};
 use lalian_io::sorter::Sorted;
 
 use crate::files::Files;
-use crate::rewriter::Rewriter;
+use crate::rewriter::{Collector, Rewriter};
 
 /// What the general path holds in memory for each stored row that it concerns.
 const BYTES_PER_CONCERNED_ROW: usize = 256;
@@ -22,8 +22,6 @@ pub struct Partition<'a> {
     /// The load's rows within the partition.
     pub rows: &'a Sorted,
     pub plan: &'a Plan,
-    /// That of the whole load.
-    pub input_statistics: &'a InputStatistics,
 }
 
 /// A partition's counts, and what it cannot finish alone. The partition of all keys leaves nothing
@@ -44,22 +42,27 @@ impl Partition<'_> {
         rewriter: &Rewriter,
         context: &Context,
     ) -> Result<PartitionOutcome> {
-        let ranges = self.cut_into_ranges(files.parts(), context);
+        let shares = self.cut_into_shares(files.parts(), context);
+        let ranges = Vec::from_iter(shares.iter().map(|share| share.keys.clone()));
         context.stage("merging", "key ranges", Some(ranges.len() as u64));
 
         let is_whole_table = *self.keys == KeyRange::ALL;
         let collectors = FileKind::BOTH.map(|kind| rewriter.collector(kind));
         let progress = Mutex::new(Progress::new(files.parts(), self.keys, &ranges));
-        context.each_large(&ranges, |range| {
-            let rows = self.rows.read(range)?;
+        context.each_large(&shares, |share| {
+            let range = &share.keys;
+            let changes = match (&range.from, &share.windows[..]) {
+                (Some(key), windows @ [_, _, ..]) => {
+                    self.stage_heavy_key(key, windows, files, rewriter, context)?
+                }
+                _ => self.plan.detect(&self.rows.read(range)?, range, files)?,
+            };
             let Changes {
                 edits,
                 versions,
                 notes,
                 counts,
-            } = self
-                .plan
-                .detect(&rows, self.input_statistics, range, files)?;
+            } = changes;
             let Finished {
                 edits,
                 final_counts,
@@ -67,7 +70,7 @@ impl Partition<'_> {
             let ends_the_merge = is_whole_table && final_counts.is_some();
             if is_whole_table && let Some(counts) = final_counts {
                 // A refusal should not wait for the files that it makes useless.
-                self.plan.conclude(self.input_statistics, &counts)?;
+                self.plan.conclude(&counts)?;
             }
             let add_rows = || {
                 for (collector, rows) in collectors.iter().zip([versions, notes]) {
@@ -120,18 +123,64 @@ impl Partition<'_> {
         })
     }
 
-    /// Ranges whose loaded rows, with the stored rows that they concern, fit the batch budget.
-    fn cut_into_ranges(&self, parts: &[Part], context: &Context) -> Vec<KeyRange> {
+    /// Takes one key window by window, and writes its rows into files of their own. Returns its
+    /// counts, and the edits to the parts that other keys may share.
+    fn stage_heavy_key(
+        &self,
+        key: &Key,
+        windows: &[Window],
+        files: &Files,
+        rewriter: &Rewriter,
+        context: &Context,
+    ) -> Result<Changes> {
+        let range = KeyRange::through(key.as_ref(), key.as_ref());
+        let mut heavy = HeavyKey::new(key.clone());
+        for window in windows {
+            heavy.survey(self.plan, &self.rows.read_in(&range, window)?);
+            context.go_on()?;
+        }
+        let collectors = FileKind::BOTH.map(|kind| rewriter.collector(kind));
+        let mut left = Changes::none(self.plan.spec());
+        for window in windows {
+            let rows = self.rows.read_in(&range, window)?;
+            let changes = heavy.detect(self.plan, &rows, window, files)?;
+            drop(rows);
+            left.counts.absorb(changes.counts);
+            if !self.plan.is_dry_run() {
+                for (collector, rows) in collectors.iter().zip([changes.versions, changes.notes]) {
+                    collector.add_in_order(rows)?;
+                }
+                left.edits.absorb(changes.edits);
+                let is_done = |&part: &usize, _: &mut Edits| {
+                    heavy.is_done_with(part, &files.parts()[part], window)
+                };
+                rewriter.edit(left.edits.0.extract_if(.., is_done).collect())?;
+            }
+            context.go_on()?;
+        }
+        collectors.iter().try_for_each(Collector::flush)?;
+        Ok(left)
+    }
+
+    /// Shares whose loaded rows, with the stored rows that they concern, fit the batch budget.
+    fn cut_into_shares(&self, parts: &[Part], context: &Context) -> Vec<Share> {
         let mut weights = self.rows.pieces();
+        let mut of_one_key = self.rows.one_key_pieces();
         for part in parts {
             if self.keys.meets(&part.first, &part.last) && self.plan.weighs_on_memory(part) {
-                weights.push((&part.first, part.statistics.rows * BYTES_PER_CONCERNED_ROW));
+                let weight = part.statistics.rows * BYTES_PER_CONCERNED_ROW;
+                weights.push((&part.first, weight));
+                of_one_key.extend(self.plan.one_key_piece(part, weight));
             }
         }
         // A late row can add two versions, its own and the one that resumes after it.
-        let versions_per_row = if self.plan.is_next_day() { 1 } else { 2 };
-        self.keys
-            .cut(weights, context.batch_budget / versions_per_row)
+        let for_late_rows = context.batch_budget / 2;
+        let budget = if self.plan.is_next_day() {
+            context.batch_budget
+        } else {
+            for_late_rows
+        };
+        Share::of(self.keys.cut(weights, budget), of_one_key, for_late_rows)
     }
 }
 

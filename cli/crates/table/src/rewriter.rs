@@ -56,9 +56,10 @@ impl<'a> Rewriter<'a> {
     /// Stages the parts with their edits, which are all that each will get. A part that needs no
     /// change is left alone.
     pub fn edit(&self, parts: Vec<(usize, Edits)>) -> Result<()> {
-        let changed = parts
-            .into_iter()
-            .filter(|(_, edits)| self.changes_columns || !edits.0.is_empty());
+        let is_rewritten = |part| self.transaction.has_retired(&self.files.entry(part).name);
+        let changed = parts.into_iter().filter(|(part, edits)| {
+            !edits.0.is_empty() || (self.changes_columns && !is_rewritten(*part))
+        });
         let (whole, tails): (Vec<_>, Vec<_>) =
             changed.partition(|(_, edits)| self.changes_columns || edits.removed() > 0);
         let context = &self.transaction.context;

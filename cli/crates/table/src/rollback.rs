@@ -26,7 +26,7 @@ impl Table {
                 .extend(self.pipeline_warning(transaction.existing()?));
         }
         if !dry_run {
-            transaction.commit(Operation::Rollback, ledger, None)?;
+            transaction.commit(Operation::Rollback, ledger, &[])?;
         }
         Ok(report)
     }
@@ -39,7 +39,7 @@ impl Table {
         self.sweep(&transaction, &mut report, "expiring", dry_run)?;
         report.warnings.clone_from(&transaction.warnings);
         if !dry_run {
-            transaction.commit(Operation::Expire, ledger, None)?;
+            transaction.commit(Operation::Expire, ledger, &[])?;
         }
         Ok(report)
     }

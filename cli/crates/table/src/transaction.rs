@@ -228,6 +228,10 @@ impl Transaction {
         lock(&self.changed).insert(name.to_owned(), None);
     }
 
+    pub fn has_retired(&self, name: &str) -> bool {
+        lock(&self.changed).get(name) == Some(&None)
+    }
+
     /// What an assistant has staged, which is the writer's from now on.
     pub fn hand_over(&self) -> Changed {
         lock(&self.staged).clear();
@@ -297,22 +301,25 @@ impl Transaction {
         &mut self,
         operation: Operation,
         ledger: Ledger,
-        merged_day: Option<Day>,
+        merged_days: &[Day],
     ) -> Result<()> {
         let is_the_same = |base: &Commit| {
-            base.ledger == ledger && merged_day.is_none_or(|day| !base.dropped_days.contains(&day))
+            base.ledger == ledger
+                && merged_days
+                    .iter()
+                    .all(|day| !base.dropped_days.contains(day))
         };
         if lock(&self.changed).is_empty() && self.base.as_ref().is_some_and(is_the_same) {
             return Ok(());
         }
-        let commit = self.next_commit(operation, ledger, merged_day)?;
+        let commit = self.next_commit(operation, ledger, merged_days)?;
         self.make(commit)
     }
 
     /// Commits the staged files so that nothing of the table before stays: no replaced file, and no
     /// older commit, which names keys.
     pub fn commit_for_good(&mut self, operation: Operation, ledger: Ledger) -> Result<()> {
-        let mut commit = self.next_commit(operation, ledger, None)?;
+        let mut commit = self.next_commit(operation, ledger, &[])?;
         commit.kept.clear();
         commit.is_unmade = operation == Operation::Erase && self.existing()?.is_unmade;
         if let Some(command) = &mut commit.command {
@@ -403,11 +410,11 @@ impl Transaction {
         &self,
         operation: Operation,
         ledger: Ledger,
-        merged_day: Option<Day>,
+        merged_days: &[Day],
     ) -> Result<Commit> {
         self.folder.admit(ledger.spec.layout)?;
         let mut command = self.command(operation);
-        command.merged_days.extend(merged_day);
+        command.merged_days.extend(merged_days);
         let mut commit = Commit {
             number: self.number(),
             writer: self.writer.clone(),
@@ -438,7 +445,7 @@ impl Transaction {
             commit.dropped_days.extend(
                 base.dropped_days
                     .iter()
-                    .filter(|&&day| Some(day) != merged_day),
+                    .filter(|day| merged_days.binary_search(day).is_err()),
             );
             commit
                 .dropped_days

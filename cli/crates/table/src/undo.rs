@@ -70,7 +70,7 @@ impl Table {
         });
         restored.map_err(|error| transaction.explain(error))?;
         if !dry_run {
-            let mut commit = transaction.next_commit(Operation::Undo, earlier.ledger, None)?;
+            let mut commit = transaction.next_commit(Operation::Undo, earlier.ledger, &[])?;
             commit.is_unmade = earlier.is_unmade;
             commit.dropped_days = &earlier.dropped_days | &command.merged_days;
             transaction.make(commit)?;

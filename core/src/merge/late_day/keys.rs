@@ -1,36 +1,87 @@
-//! Step 1: the keys whose observation on the merged day may change.
+//! Step 1: the keys whose observations on the merged days may change.
 
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 
+use super::Scope;
 use crate::Result;
 use crate::key::{KeyRange, Keys};
 use crate::merge::Plan;
-use crate::merge::load::Load;
+use crate::merge::calendar::{Calendar, MergedDay};
 use crate::sort::{Order, pick_rows};
-use crate::table::ledger::Kind;
 use crate::table::storage::{FileKind, FileStatistics, Storage, parts_where, read_spans};
+use crate::table::versions::Span;
 
-/// The load's keys, and those of which the day said or will say something without the load naming
-/// them: the keys of the load that it replaces, and those that a snapshot leaves out.
-pub fn concerned(
-    plan: &Plan,
-    load: &Load,
-    range: &KeyRange,
-    storage: &impl Storage,
-) -> Result<Keys> {
-    let loaded = load.rows.project(&plan.spec().key)?;
+/// Of which keys a merge speaks without naming them.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Unnamed {
+    None,
+    /// Those of a load that it replaces.
+    Replaced,
+    /// All that have a row around its days.
+    Live,
+}
+
+impl Unnamed {
+    fn of(plan: &Plan, calendar: &Calendar) -> Self {
+        let of_day = |day: &MergedDay| match plan.merge.append {
+            true if day.is_snapshot() && !day.was_snapshot() => Self::Live,
+            true => Self::None,
+            false if day.is_snapshot() || day.was_snapshot() => Self::Live,
+            false if day.was.is_some() => Self::Replaced,
+            false => Self::None,
+        };
+        calendar.days.iter().map(of_day).fold(Self::None, Self::max)
+    }
+
+    fn may_be_in(self, part: &FileStatistics, calendar: &Calendar) -> bool {
+        let period = calendar.period();
+        match (self, part.kind) {
+            (Self::None, _) => false,
+            (Self::Live, FileKind::Versions) => {
+                part.starts.0 < period.end && part.reaches(period.start)
+            }
+            _ => part.may_start_in(&period) || part.may_close_in(&period),
+        }
+    }
+
+    fn takes(self, kind: FileKind, span: Span, calendar: &Calendar) -> bool {
+        let period = calendar.period();
+        if (self, kind) == (Self::Live, FileKind::Versions) {
+            return span.start < period.end && span.reaches(period.start);
+        }
+        let mut bounds = [span.start].into_iter().chain(span.close);
+        bounds.any(|at| period.contains(&at) && calendar.merged(calendar.day_of(at)).is_some())
+    }
+}
+
+/// Whether the merge may hold many of a part's rows, however few its own are.
+pub fn may_hold_many(plan: &Plan, calendar: &Calendar, part: &FileStatistics) -> bool {
+    let has_one_row_a_key = plan.spec().convention.is_daily() && calendar.days.len() == 1;
+    Unnamed::of(plan, calendar).may_be_in(part, calendar)
+        || (!has_one_row_a_key && part.may_start_in(&calendar.period()))
+}
+
+/// The load's keys, and those of which its days said or will say something without it naming them.
+pub(super) fn concerned(scope: &Scope, range: &KeyRange, storage: &impl Storage) -> Result<Keys> {
+    let unnamed = Unnamed::of(scope.plan, scope.calendar);
+    let parts = parts_where(storage, |part| {
+        range.meets(&part.first, &part.last) && unnamed.may_be_in(&part.statistics, scope.calendar)
+    });
+    if parts.is_empty() {
+        return Ok(scope.load.keys.clone());
+    }
+    let loaded = scope.load.rows.project(&scope.plan.spec().key)?;
     let order = Order {
         schema: loaded.schema(),
         key: (0..loaded.num_columns()).collect(),
         then_by: None,
     };
-    let parts = parts_where(storage, |part| {
-        range.meets(&part.first, &part.last) && may_concern_other_keys(plan, &part.statistics)
-    });
     let mut batches = storage.each(&parts, |&part| {
-        stored_keys(plan, part, range, &order, storage)
+        let kind = storage.parts()[part].statistics.kind;
+        let is_concerned = |span| unnamed.takes(kind, span, scope.calendar);
+        stored_keys(part, range, &order, is_concerned, storage)
     })?;
     batches.push(loaded);
     let sorted = order.sort(batches)?;
@@ -42,58 +93,18 @@ pub fn concerned(
     order.keys(&pick_rows(&sorted, &firsts)?)
 }
 
-/// Whether a part may have keys that the merge concerns although the load lacks them.
-pub fn may_concern_other_keys(plan: &Plan, part: &FileStatistics) -> bool {
-    let day = plan.merge.day.start();
-    let replaces_a_load = plan.earlier_load().is_some() && !plan.merge.append;
-    match (part.kind, concerns_every_key(plan)) {
-        (FileKind::Versions, true) => part.starts.0 <= day && part.reaches(day),
-        (FileKind::Versions, false) => {
-            replaces_a_load
-                && (part.may_start_in(&(day..day.day().end()))
-                    || part.may_close_in(&(day..day.day().end())))
-        }
-        (FileKind::Notes, every_key) => {
-            (every_key || replaces_a_load) && part.may_start_in(&(day..day.day().end()))
-        }
-    }
-}
-
-/// Whether the merge speaks of every key that has a row around its day.
-fn concerns_every_key(plan: &Plan) -> bool {
-    let is_snapshot = plan.kind == Kind::Snapshot;
-    if plan.merge.append {
-        is_snapshot && !plan.was_snapshot()
-    } else {
-        is_snapshot || plan.was_snapshot() || plan.starts_from_rows()
-    }
-}
-
 /// The key columns of those rows of a part that make their key concerned.
 fn stored_keys(
-    plan: &Plan,
     part: usize,
     range: &KeyRange,
     order: &Order,
+    is_concerned: impl Fn(Span) -> bool,
     storage: &impl Storage,
 ) -> Result<RecordBatch> {
-    let day = plan.merge.day.start();
-    let takes_every_version =
-        storage.parts()[part].statistics.kind == FileKind::Versions && concerns_every_key(plan);
-    let candidates = Vec::from_iter(storage.rows_around(part, range)?);
-    let spans = read_spans(storage, part, Some(&candidates))?;
-    let mut rows = Vec::new();
-    for (&row, span) in candidates.iter().zip(spans) {
-        let is_concerned = if takes_every_version {
-            span.start <= day && span.close.is_none_or(|close| close >= day)
-        } else {
-            span.start == day || span.close == Some(day)
-        };
-        if is_concerned {
-            rows.push(row);
-        }
-    }
-    let columns = plan
+    let mut rows = Vec::from_iter(storage.rows_around(part, range)?);
+    let mut spans = read_spans(storage, part, Some(&rows))?.into_iter();
+    rows.retain(|_| spans.next().is_some_and(&is_concerned));
+    let columns = storage
         .spec()
         .key
         .iter()

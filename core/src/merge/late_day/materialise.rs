@@ -1,9 +1,10 @@
 //! Step 6: reads the values that the drafts name, and makes rows of them.
 
-use arrow_array::{RecordBatch, new_null_array};
+use arrow_array::{BooleanArray, RecordBatch, new_null_array};
+use arrow_select::nullif::nullif;
 
 use super::fold::{Drafts, SnapshotNotes};
-use super::neighbourhood::Draft;
+use super::observations::{Draft, Values};
 use crate::Result;
 use crate::merge::changes::Changes;
 use crate::merge::compare::equal_places;
@@ -41,12 +42,10 @@ fn needed_notes(
     let mut needed = Vec::new();
     for (notes, is_implied) in candidates.iter().zip(are_implied) {
         if !is_implied {
-            needed.extend(
-                notes
-                    .days
-                    .iter()
-                    .map(|&day| Draft::whole(notes.seen, Span::of_note(day, false))),
-            );
+            needed.extend(notes.midnights.iter().map(|&at| Draft {
+                values: Values::at(notes.seen),
+                span: Span::of_note(at, false),
+            }));
         }
     }
     Ok(needed)
@@ -62,14 +61,14 @@ fn read_rows(
     let spec = storage.spec();
     // A loaded row has the tracked values too, and costs no read.
     let tracked_at = |draft: &Draft| {
-        if draft.ignored.is_in_load() {
-            draft.ignored
+        if draft.values.ignored.is_in_load() {
+            draft.values.ignored
         } else {
-            draft.tracked
+            draft.values.tracked
         }
     };
     let tracked_places: Vec<Place> = drafts.iter().map(tracked_at).collect();
-    let ignored_places: Vec<Place> = drafts.iter().map(|draft| draft.ignored).collect();
+    let ignored_places: Vec<Place> = drafts.iter().map(|draft| draft.values.ignored).collect();
 
     let mut columns: Vec<_> = spec
         .columns
@@ -83,6 +82,13 @@ fn read_rows(
         {
             columns[column] = values;
         }
+    }
+    // The note of a delete borrows its key from any row, whose other values it must not keep.
+    let are_deletes = BooleanArray::from(Vec::from_iter(
+        drafts.iter().map(|draft| draft.span.is_empty()),
+    ));
+    for &column in &spec.ignore {
+        columns[column] = nullif(&columns[column], &are_deletes)?;
     }
     let spans: Vec<Span> = drafts.iter().map(|draft| draft.span).collect();
     spec.version_order()

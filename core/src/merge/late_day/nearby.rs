@@ -1,11 +1,11 @@
-//! Step 2: each key's stored rows near the merged day, in memory that does not grow with history.
+//! Step 2: each key's stored rows in and next to the window, in memory that does not grow with the
+//! history after it.
 
-use arrow_buffer::bit_util::set_bit;
+use arrow_buffer::bit_util::{get_bit, set_bit};
 
-use super::Calendar;
+use super::Scope;
 use crate::Result;
 use crate::key::Keys;
-use crate::merge::Plan;
 use crate::merge::compare::Pairs;
 use crate::table::storage::{FileKind, Place, Storage, parts_where, read_keys_in, read_spans};
 use crate::table::versions::Span;
@@ -19,128 +19,140 @@ pub struct StoredRow {
     pub span: Span,
 }
 
-/// A key's first three versions, or notes, among those that reach the merged day. Three are enough
-/// for the version before the day, the one on it, and the one at the next observation.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Earliest([Option<StoredRow>; 3]);
-
-impl Earliest {
-    fn offer(&mut self, row: StoredRow) {
-        let goes_before =
-            |held: &Option<StoredRow>| held.is_none_or(|held| row.span.start < held.span.start);
-        if let Some(at) = self.0.iter().position(goes_before) {
-            self.0[at..].rotate_right(1);
-            self.0[at] = Some(row);
-        }
-    }
-
-    /// In the order of their starts.
-    pub fn iter(&self) -> impl Iterator<Item = StoredRow> {
-        self.0.iter().copied().flatten()
-    }
-}
-
-/// What is stored of one key near the merged day.
-pub struct Nearby<'a> {
-    pub versions: Earliest,
-    pub notes: Earliest,
-    /// In a table with ignored columns, a bit for each later snapshot: whether the key has a note
-    /// on that day.
-    pub noted_snapshots: &'a [u8],
-}
-
-impl Nearby<'_> {
-    pub fn rows(&self) -> impl Iterator<Item = StoredRow> {
-        self.versions.iter().chain(self.notes.iter())
-    }
-}
-
-/// A [`Nearby`] for each key concerned.
-pub struct NearbyIndex {
-    versions: Vec<Earliest>,
-    notes: Vec<Earliest>,
+pub struct Nearby {
+    versions: RowsByKey,
+    notes: RowsByKey,
+    /// In a table with ignored columns, a bit for each key and each of the calendar's old
+    /// snapshots: whether the key has a note on that day.
     noted_snapshots: Vec<u8>,
-    bytes_per_key: usize,
+    bits_per_key: usize,
 }
 
-impl NearbyIndex {
-    pub(super) fn read(
-        plan: &Plan,
-        calendar: &Calendar,
-        keys: &Keys,
-        storage: &impl Storage,
-    ) -> Result<Self> {
-        let mut versions = vec![Earliest::default(); keys.len()];
-        each_reaching(FileKind::Versions, plan, keys, storage, |key, version| {
-            versions[key].offer(version)
-        })?;
+struct RowsByKey {
+    rows: Vec<StoredRow>,
+    /// Where each key's rows begin, and where the last end.
+    offsets: Vec<u32>,
+}
 
-        let snapshots = if calendar.has_ignored_columns {
-            &calendar.later_snapshots[..]
+impl Nearby {
+    pub(super) fn read(scope: &Scope, keys: &Keys, storage: &impl Storage) -> Result<Self> {
+        let snapshots = if scope.has_ignored_columns() {
+            &scope.calendar.old_snapshots[..]
         } else {
             &[]
         };
-        let bytes_per_key = snapshots.len().div_ceil(8);
-        let mut noted_snapshots = vec![0; keys.len() * bytes_per_key];
-        let mut notes = vec![Earliest::default(); keys.len()];
-        each_reaching(FileKind::Notes, plan, keys, storage, |key, note| {
-            notes[key].offer(note);
-            if let Ok(snapshot) = snapshots.binary_search(&note.span.start) {
-                set_bit(&mut noted_snapshots[key * bytes_per_key..], snapshot);
+        let bits_per_key = snapshots.len();
+        let mut noted_snapshots = vec![0; (keys.len() * bits_per_key).div_ceil(8)];
+        let versions = RowsByKey::read(FileKind::Versions, scope, keys, storage, |_, _| {})?;
+        let notes = RowsByKey::read(FileKind::Notes, scope, keys, storage, |key, note| {
+            if let Ok(snapshot) = snapshots.binary_search(&note.start.day()) {
+                set_bit(&mut noted_snapshots, key * bits_per_key + snapshot);
             }
         })?;
         Ok(Self {
             versions,
             notes,
             noted_snapshots,
-            bytes_per_key,
+            bits_per_key,
         })
     }
 
-    pub fn of(&self, key: usize) -> Nearby<'_> {
-        let noted_snapshots =
-            &self.noted_snapshots[key * self.bytes_per_key..][..self.bytes_per_key];
-        Nearby {
-            versions: self.versions[key],
-            notes: self.notes[key],
-            noted_snapshots,
-        }
+    /// In order: the one that holds as the window begins, those that start in it, and the next.
+    pub fn versions(&self, key: usize) -> &[StoredRow] {
+        self.versions.of(key)
+    }
+
+    /// In order: those in the window, and the next.
+    pub fn notes(&self, key: usize) -> &[StoredRow] {
+        self.notes.of(key)
+    }
+
+    pub fn has_note_on(&self, key: usize, snapshot: usize) -> bool {
+        get_bit(&self.noted_snapshots, key * self.bits_per_key + snapshot)
     }
 }
 
-/// Hands over the keys' rows of one kind that reach the merged day, each with its key's position.
-fn each_reaching(
-    kind: FileKind,
-    plan: &Plan,
-    keys: &Keys,
-    storage: &impl Storage,
-    mut take: impl FnMut(usize, StoredRow),
-) -> Result<()> {
-    let day = plan.merge.day.start();
-    let reaches = |span: Span| match kind {
-        FileKind::Versions => span.close.is_none_or(|close| close >= day),
-        FileKind::Notes => span.start >= day,
-    };
-    let parts = parts_where(storage, |part| {
-        part.statistics.kind == kind && plan.may_read(part) && part.may_hold(keys)
-    });
-    for wave in parts.chunks(PARTS_AT_ONCE) {
-        let matches = storage.each(wave, |&part| {
-            let (within, stored) = read_keys_in(storage, part, &keys.extent())?;
-            let pairs = Pairs::joining(keys, part, within.start, &stored);
-            Ok((read_spans(storage, part, Some(&pairs.stored))?, pairs))
-        })?;
-        for (spans, pairs) in matches {
-            for ((key, row), span) in pairs.iter().zip(spans) {
-                if reaches(span) {
-                    let place = Place {
-                        part: pairs.part as u32,
-                        row,
+impl RowsByKey {
+    /// `see` is shown every row that reaches the window, with its key's position.
+    fn read(
+        kind: FileKind,
+        scope: &Scope,
+        keys: &Keys,
+        storage: &impl Storage,
+        mut see: impl FnMut(usize, Span),
+    ) -> Result<Self> {
+        let window = &scope.window;
+        let mut found = Vec::new();
+        let mut next = vec![None::<StoredRow>; keys.len()];
+        for wave in parts_to_read(kind, scope, keys, storage).chunks(PARTS_AT_ONCE) {
+            let matches = storage.each(wave, |&part| {
+                let (within, stored) = read_keys_in(storage, part, &keys.extent())?;
+                let pairs = Pairs::joining(keys, part, within.start, &stored);
+                Ok((read_spans(storage, part, Some(&pairs.stored))?, pairs))
+            })?;
+            for (spans, pairs) in matches {
+                let part = pairs.part as u32;
+                for ((key, row), span) in pairs.iter().zip(spans) {
+                    let reaches = match kind {
+                        FileKind::Versions => span.reaches(window.start),
+                        FileKind::Notes => span.start >= window.start,
                     };
-                    take(key as usize, StoredRow { place, span });
+                    if !reaches {
+                        continue;
+                    }
+                    see(key as usize, span);
+                    let row = StoredRow {
+                        place: Place { part, row },
+                        span,
+                    };
+                    let next = &mut next[key as usize];
+                    if span.start < window.end {
+                        found.push((key, row));
+                    } else if next.is_none_or(|next| span.start < next.span.start) {
+                        *next = Some(row);
+                    }
                 }
             }
         }
+        found.extend((0..).zip(next).filter_map(|(key, row)| Some((key, row?))));
+        // A sorted run from each part, which this sort only merges.
+        found.sort_by_key(|(key, row)| (*key, row.span.start));
+
+        let mut offsets = Vec::with_capacity(keys.len() + 1);
+        for (offset, (key, _)) in (0..).zip(&found) {
+            offsets.resize(*key as usize + 1, offset);
+        }
+        offsets.resize(keys.len() + 1, found.len() as u32);
+        Ok(Self {
+            rows: found.into_iter().map(|(_, row)| row).collect(),
+            offsets,
+        })
     }
-    Ok(())
+
+    fn of(&self, key: usize) -> &[StoredRow] {
+        &self.rows[self.offsets[key] as usize..self.offsets[key + 1] as usize]
+    }
+}
+
+fn parts_to_read(kind: FileKind, scope: &Scope, keys: &Keys, storage: &impl Storage) -> Vec<usize> {
+    let mut parts = parts_where(storage, |part| {
+        let statistics = &part.statistics;
+        statistics.kind == kind
+            && statistics.matters_from(scope.window.start)
+            && part.may_hold(keys)
+    });
+    // Each of a heavy key's windows would otherwise read all those after it.
+    if let Some(heavy) = scope.heavy
+        && !scope.ends_the_period()
+    {
+        let first_start = |part: &usize| storage.parts()[*part].statistics.starts.0;
+        let own = parts
+            .iter()
+            .filter(|&&part| storage.parts()[part].is_all_of(heavy.key()));
+        let later = own.map(first_start).filter(|&at| at >= scope.window.end);
+        if let Some(nearest) = later.min() {
+            parts.retain(|part| first_start(part) <= nearest);
+        }
+    }
+    parts
 }

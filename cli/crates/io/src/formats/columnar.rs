@@ -8,7 +8,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_schema::{ArrowError, DataType, Field, Schema, SchemaRef, TimeUnit};
 use lalian_core::engine::merge::Origin;
-use lalian_core::engine::table::{Header, folded};
+use lalian_core::engine::table::{Header, folded, is_among};
 use lalian_core::engine::terms::Control;
 use lalian_core::{Result, refuse};
 use orc_rust::schema::TimestampPrecision;
@@ -49,7 +49,21 @@ fn hand_over<E: Display>(
     Ok(())
 }
 
-pub fn open_parquet(file: &InputFile) -> Result<Input> {
+/// An input of the columns that are not excluded, and their positions. The others may be of any
+/// type, since they are not read.
+fn without(file: &InputFile, schema: &Schema, exclude: &[String]) -> Result<(Input, Vec<usize>)> {
+    let name = |column: usize| schema.field(column).name();
+    let (excluded, kept): (Vec<_>, Vec<_>) =
+        (0..schema.fields().len()).partition(|&column| is_among(exclude, name(column)));
+    let header = Header::of_arrow(&file.name, &schema.project(&kept)?)?;
+    let mut input = Input::new(vec![header], Vec::new());
+    input
+        .excluded
+        .extend(excluded.into_iter().map(|column| folded(name(column))));
+    Ok((input, kept))
+}
+
+pub fn open_parquet(file: &InputFile, exclude: &[String]) -> Result<Input> {
     let whole = ParquetBytes::whole(file.open()?);
     let metadata = guarded(file, || {
         // Parquet's own types say all that matters, and plain arrays are what the table takes.
@@ -62,13 +76,14 @@ pub fn open_parquet(file: &InputFile) -> Result<Input> {
             ArrowReaderOptions::new().with_schema(with_micros_for_int96(&found)),
         )
     })?;
-    let header = Header::of_arrow(&file.name, metadata.schema())?;
-    let mut input = Input::new(vec![header], Vec::new());
+    let (mut input, columns) = without(file, metadata.schema(), exclude)?;
+    let columns = Arc::<[usize]>::from(columns);
     let mut rows_before = 0;
     for (position, described) in metadata.metadata().row_groups().iter().enumerate() {
         let group = RowGroup {
             file: file.clone(),
             metadata: metadata.clone(),
+            columns: columns.clone(),
             position,
             rows_before,
         };
@@ -85,6 +100,7 @@ pub fn open_parquet(file: &InputFile) -> Result<Input> {
 struct RowGroup {
     file: InputFile,
     metadata: ArrowReaderMetadata,
+    columns: Arc<[usize]>,
     position: usize,
     rows_before: u64,
 }
@@ -147,7 +163,12 @@ impl RowGroup {
         };
         // A day's delta is often one row group. Threads that get none of their own take a share of
         // its columns.
-        let wanted = Vec::from_iter((0..fields.len()).filter(|&column| is_wanted(&fields[column])));
+        let wanted = Vec::from_iter(
+            self.columns
+                .iter()
+                .copied()
+                .filter(|&column| is_wanted(&fields[column])),
+        );
         let in_pool = rayon::current_thread_index().map_or(1, |_| rayon::current_num_threads());
         let threads = (in_pool / metadata.metadata().num_row_groups())
             .min(wanted.len())
@@ -228,7 +249,7 @@ impl orc_rust::reader::ChunkReader for OrcFile {
 }
 
 /// `names` replace the file's own, which old Hives write as `_col0`, `_col1` and so on.
-pub fn open_orc(file: &InputFile, names: &[String]) -> Result<Input> {
+pub fn open_orc(file: &InputFile, names: &[String], exclude: &[String]) -> Result<Input> {
     let open = |file: &InputFile| {
         let source = OrcFile(file.open()?);
         guarded(file, || {
@@ -256,14 +277,22 @@ pub fn open_orc(file: &InputFile, names: &[String]) -> Result<Input> {
         .iter_mut()
         .zip(names)
         .for_each(|(field, name)| field.set_name(name));
-    let schema = Arc::new(Schema::new(fields));
+    let schema = Schema::new(fields);
+    let (mut input, columns) = without(file, &schema, exclude)?;
+    let schema = Arc::new(schema.project(&columns)?);
     let file = file.clone();
-    let header = Header::of_arrow(&file.name, &schema)?;
-    let split = Box::new(move |take: Take| {
-        let batches = open(&file)?
-            .build()
-            .map(|batch| RecordBatch::try_new(schema.clone(), batch?.columns().to_vec()));
-        hand_over(&file, batches, 0, take)
-    });
-    Ok(Input::new(vec![header], vec![split]))
+    input.splits.push(Box::new(move |take: Take| {
+        let builder = open(&file)?;
+        let root = builder.file_metadata().root_data_type();
+        let ids = columns
+            .iter()
+            .map(|&column| root.children()[column].data_type().column_index());
+        let projection = orc_rust::projection::ProjectionMask::roots(root, ids);
+        let batches = builder.with_projection(projection).build();
+        let renamed = |batch: Result<RecordBatch, _>| {
+            RecordBatch::try_new(schema.clone(), batch?.columns().to_vec())
+        };
+        hand_over(&file, batches.map(renamed), 0, take)
+    }));
+    Ok(input)
 }

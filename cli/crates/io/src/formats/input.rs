@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
-use lalian_core::engine::merge::Origin;
-use lalian_core::engine::table::{Header, folded};
+use lalian_core::engine::merge::{Layer, Origin};
+use lalian_core::engine::table::{Header, folded, is_among};
 use lalian_core::{Result, Rows};
 use serde::{Deserialize, Serialize};
 
@@ -43,8 +43,7 @@ pub struct Reading {
     pub options: InputOptions,
     pub key: Vec<String>,
     pub splits: Range<usize>,
-    pub layer: u8,
-    pub deletes: bool,
+    pub layer: Layer,
 }
 
 /// Rows whose columns are known before any is read.
@@ -57,6 +56,8 @@ pub struct Input {
     pub(super) skims: Vec<Skim>,
     /// The files of the splits that come from one.
     pub(super) files: Vec<Opened>,
+    /// The folded names of the columns that were left out.
+    pub(super) excluded: HashSet<String>,
 }
 
 impl Input {
@@ -74,6 +75,7 @@ impl Input {
         self.splits.extend(other.splits);
         self.skims.extend(other.skims);
         self.warnings.extend(other.warnings);
+        self.excluded.extend(other.excluded);
     }
 
     /// A skim for each split, if all have one.
@@ -117,24 +119,62 @@ impl Input {
     /// The same rows as one layer of a load. A list of keys to delete has no say in the table's
     /// columns.
     #[must_use]
-    pub fn in_layer(mut self, layer: u8, deletes: bool) -> Self {
+    pub fn in_layer(mut self, layer: Layer) -> Self {
         self.files
             .iter_mut()
-            .for_each(|file| (file.reading.layer, file.reading.deletes) = (layer, deletes));
+            .for_each(|file| file.reading.layer = layer);
         let mark = |split: Split| -> Split {
             Box::new(move |take| {
                 split(&mut |batch, mut origin| {
                     origin.layer = layer;
-                    origin.deletes = deletes;
                     take(batch, origin)
                 })
             })
         };
         Self {
-            headers: if deletes { Vec::new() } else { self.headers },
+            headers: if layer.deletes {
+                Vec::new()
+            } else {
+                self.headers
+            },
             splits: self.splits.into_iter().map(mark).collect(),
             ..self
         }
+    }
+
+    /// Leaves these columns out of the headers, and tells whether there were any.
+    pub(super) fn hide(&mut self, names: &[String]) -> bool {
+        let mut has_any = false;
+        for header in &mut self.headers {
+            for (name, _) in header
+                .columns
+                .extract_if(.., |(name, _)| is_among(names, name))
+            {
+                self.excluded.insert(folded(&name));
+                has_any = true;
+            }
+        }
+        has_any
+    }
+
+    /// Leaves them out of the rows too.
+    pub(super) fn without(mut self, names: &[String]) -> Self {
+        if !self.hide(names) {
+            return self;
+        }
+        let narrow = |split: Split| -> Split {
+            let names = names.to_vec();
+            Box::new(move |take| {
+                split(&mut |batch, origin| {
+                    let is_kept =
+                        |&at: &usize| !is_among(&names, batch.schema_ref().field(at).name());
+                    let kept = Vec::from_iter((0..batch.num_columns()).filter(is_kept));
+                    take(batch.project(&kept)?, origin)
+                })
+            })
+        };
+        self.splits = self.splits.into_iter().map(narrow).collect();
+        self
     }
 
     /// Gives rows that lack a column one that holds `value`.

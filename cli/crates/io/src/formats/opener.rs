@@ -2,6 +2,8 @@
 
 use std::io;
 
+use lalian_core::engine::merge::Layer;
+use lalian_core::engine::table::{folded, is_among};
 use lalian_core::engine::terms::Control;
 use lalian_core::engine::text::TextFormat;
 use lalian_core::{Result, error, refuse};
@@ -19,9 +21,36 @@ pub const DELTA_LOG: &str = "_delta_log";
 pub struct Opener<'a> {
     pub options: &'a InputOptions,
     pub key: &'a [String],
-    /// For zipper files: folders are searched, and a partition's value fills this column where a
+    /// For files of many days: folders are searched, and a partition's value fills this column where a
     /// file lacks it.
     pub partition_column: Option<&'a str>,
+}
+
+impl InputOptions {
+    /// The files of a merge. The column that gives the rows' days may be that of a partition's
+    /// folder, and is read even if the table is not to have it.
+    pub fn open_load(
+        &self,
+        paths: &[String],
+        key: &[String],
+        date_from: Option<&str>,
+    ) -> Result<Input> {
+        let mut options = self.clone();
+        let date_column = Vec::from_iter(date_from.map(str::to_owned));
+        let hidden = Vec::from_iter(
+            options
+                .exclude
+                .extract_if(.., |name| is_among(&date_column, name)),
+        );
+        let opener = Opener {
+            options: &options,
+            key,
+            partition_column: date_from,
+        };
+        let mut input = opener.open_paths(paths)?;
+        input.hide(&hidden);
+        Ok(input)
+    }
 }
 
 impl Opener<'_> {
@@ -37,6 +66,14 @@ impl Opener<'_> {
                 }
                 _ => self.open_location(&Location::parse(path)?)?,
             });
+        }
+        let mut unseen = self.options.exclude.clone();
+        unseen.retain(|name| !input.excluded.contains(&folded(name)));
+        if !unseen.is_empty() && !paths.is_empty() {
+            let names = unseen.join(", ");
+            input
+                .warnings
+                .push(format!("no file has {names}, which is to be left out"));
         }
         Ok(input)
     }
@@ -86,7 +123,11 @@ impl Opener<'_> {
                 (true, None) => refuse!(
                     Input,
                     "{folder} holds the folder {name}",
-                    hints = ["a load is one day, so name that day's folder or files"],
+                    hints = [
+                        "a load is one day, so name that day's folder or files",
+                        "make a load of each day with {date_from}"
+                    ],
+                    date_from = Control::DateFrom,
                     folder,
                     name = entry.name
                 ),
@@ -160,11 +201,12 @@ impl Opener<'_> {
             format.map_or("text".to_owned(), |format| format.to_string())
         );
         let mut input = match format {
-            Some(Format::Parquet) => columnar::open_parquet(file),
-            Some(Format::Orc) => columnar::open_orc(file, &options.columns),
+            Some(Format::Parquet) => columnar::open_parquet(file, &options.exclude),
+            Some(Format::Orc) => columnar::open_orc(file, &options.columns, &options.exclude),
             Some(Format::Jsonl) => json::open_lines(file, encoding),
             _ => text::open_delimited(file, encoding, text_format),
-        }?;
+        }?
+        .without(&options.exclude);
         let options = options.clone();
         let key = self.key.to_vec();
         let splits = 0..input.splits.len();
@@ -174,8 +216,7 @@ impl Opener<'_> {
                 options,
                 key,
                 splits,
-                layer: 0,
-                deletes: false,
+                layer: Layer::default(),
             },
         });
         Ok(input)

@@ -15,4 +15,6 @@ pub struct InputOptions {
     /// The columns of text that has no header.
     pub columns: Vec<String>,
     pub escaped_by: Option<String>,
+    /// The columns to leave out.
+    pub exclude: Vec<String>,
 }

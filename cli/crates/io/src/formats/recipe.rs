@@ -108,7 +108,6 @@ impl Recipe {
                 key,
                 splits,
                 layer,
-                deletes,
             } = reading;
             let location =
                 Location::parse(address).map_err(|why| Location::out_of_reach(address, &why))?;
@@ -132,7 +131,7 @@ impl Recipe {
             }
             .open_file(&InputFile::named(name, location))?;
             input.splits.extend(
-                file.in_layer(*layer, *deletes)
+                file.in_layer(*layer)
                     .splits
                     .into_iter()
                     .take(splits.end)

@@ -14,6 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use arrow_schema::SchemaRef;
 use lalian_core::engine::column::Mask;
+use lalian_core::engine::merge::Layer;
 use lalian_core::engine::table::{Approximation, Column, Header, schema_of};
 use lalian_core::engine::terms::Control;
 use lalian_core::{Result, error, refuse};
@@ -31,6 +32,8 @@ pub const UNVERIFIED: &str = "_lalian_unverified";
 /// A folder with all the keys that a scan saw, until the day is merged.
 pub const KEYS: &str = "_lalian_keys";
 pub const DELETES: &str = "_lalian_deletes";
+/// The deletes of keys that came back on the same day, where every commit is kept.
+pub const PASSING_DELETES: &str = "_lalian_passing_deletes";
 pub const FIX_ROWS: &str = "_lalian_rows";
 const EARLIER: &str = "_lalian_earlier_";
 const SETTLED: &str = "_lalian_settled";
@@ -179,9 +182,15 @@ impl OdsDay {
             layers.insert(own + 1, settled.clone());
         }
         // First, so that a new table has its columns in the order of the day's own files.
-        let mut load = self.open_rows(key)?.in_layer(own as u8, false);
+        let mut load = self.open_rows(key)?.in_layer(Layer {
+            number: own as u8,
+            ..Layer::default()
+        });
         for (number, layer) in (0..=u8::MAX).zip(&layers) {
-            load.absorb(open_layer(layer, number)?);
+            let is_fix = [EARLIER, FIX]
+                .iter()
+                .any(|kind| layer.name().starts_with(kind));
+            load.absorb(open_layer(layer, number, is_fix)?);
         }
         Ok(load)
     }
@@ -289,13 +298,18 @@ fn layers(day: &Location) -> Result<Vec<Location>> {
 }
 
 /// The fixed rows and the deletes in a folder.
-pub fn open_layer(folder: &Location, layer: u8) -> Result<Input> {
+pub fn open_layer(folder: &Location, number: u8, is_fix: bool) -> Result<Input> {
     let mut input = Input::default();
-    for (file, deletes) in [(FIX_ROWS, false), (DELETES, true)] {
+    for (file, deletes) in [(FIX_ROWS, false), (DELETES, true), (PASSING_DELETES, true)] {
+        let layer = Layer {
+            number,
+            is_fix,
+            deletes,
+        };
         input.absorb(
             if_found(open_own_file(folder.join(file)))?
                 .unwrap_or_default()
-                .in_layer(layer, deletes),
+                .in_layer(layer),
         );
     }
     Ok(input)

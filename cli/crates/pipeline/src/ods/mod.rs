@@ -19,7 +19,7 @@ use lalian_io::store::{Location, unique_id};
 use lalian_io::zone::now;
 use lalian_table::sql::ddl::StorageFormat;
 
-pub(crate) use self::day::{DELETES, FIX_ROWS, KEYS, create_own_file, open_layer};
+pub(crate) use self::day::{DELETES, FIX_ROWS, KEYS, PASSING_DELETES, create_own_file, open_layer};
 use self::day::{MANIFEST, UNVERIFIED};
 pub use self::day::{Manifest, OdsDay};
 

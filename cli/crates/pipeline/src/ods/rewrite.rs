@@ -9,7 +9,9 @@ use lalian_io::store::Location;
 use lalian_table::sql::ddl::StorageFormat;
 
 use super::day::{MANIFEST, open_file};
-use super::{DELETES, EXPIRED, FIX_ROWS, KEYS, Manifest, Ods, OdsDay, file_format};
+use super::{
+    DELETES, EXPIRED, FIX_ROWS, KEYS, Manifest, Ods, OdsDay, PASSING_DELETES, file_format,
+};
 
 /// A folder in a day, with the files that are to replace others of that day.
 const DRAFTS: &str = "_lalian_drafts";
@@ -78,7 +80,9 @@ impl OdsDay {
                     name == KEYS || [FIX_ROWS, DELETES].contains(&file.name.as_str())
                 });
                 paths.extend(own.map(|file| format!("{name}/{}", file.name)));
-            } else if name == DELETES || self.manifest_of(&name).is_some() {
+            } else if [DELETES, PASSING_DELETES].contains(&name.as_str())
+                || self.manifest_of(&name).is_some()
+            {
                 paths.push(name);
             }
         }

@@ -49,12 +49,7 @@ impl<'a> Distributed<'a> {
         })
     }
 
-    pub fn merge(
-        &self,
-        plan: &Plan,
-        input: &Input,
-        files: &Files,
-    ) -> Result<(InputStatistics, MergeCounts)> {
+    pub fn merge(&self, plan: &Plan, input: &Input, files: &Files) -> Result<(Plan, MergeCounts)> {
         let recipes = input.recipes()?;
         let context = &self.transaction.context;
         let share = Recipe::total_bytes(&recipes) / self.wanted_tasks()? as u64;
@@ -75,6 +70,9 @@ impl<'a> Distributed<'a> {
             input_statistics.absorb(more);
             samples.extend(keys);
         }
+
+        let kept = input_statistics.kept();
+        let plan = plan.clone().with_input(input_statistics)?;
 
         let stored = files
             .parts()
@@ -100,7 +98,6 @@ impl<'a> Distributed<'a> {
         context.stage("merging on the cluster", "", None);
         let detect = Step::Detect {
             plan: plan.clone(),
-            input_statistics: input_statistics.clone(),
             partitions: partitions.clone(),
             finishers,
         };
@@ -117,16 +114,16 @@ impl<'a> Distributed<'a> {
             stage(&site, Step::Finish(plan.spec().clone()), finishers)?,
         ];
         let (rows, counts) = self.stage_files(&stages, reads)?;
-        if rows != input_statistics.kept() {
+        if rows != kept {
             refuse!(
                 Input,
                 "the load had {kept} rows and then {rows}",
                 hints = ["run the command again once its files are whole"],
-                kept = input_statistics.kept(),
+                kept,
                 rows
             );
         }
-        Ok((input_statistics, counts))
+        Ok((plan, counts))
     }
 
     /// Gathers the rows of each kind's parts into new files.

@@ -45,7 +45,6 @@ pub enum Step {
     /// Merges a partition's rows, and sends on what the partition cannot finish alone.
     Detect {
         plan: Plan,
-        input_statistics: InputStatistics,
         partitions: Vec<KeyRange>,
         finishers: usize,
     },

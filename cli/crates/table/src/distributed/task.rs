@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
 use lalian_core::engine::key::{Key, KeyRange};
-use lalian_core::engine::merge::{EditsByPart, InputStatistics, Plan};
+use lalian_core::engine::merge::{EditsByPart, Plan};
 use lalian_core::engine::sort::slices;
 use lalian_core::engine::table::{FileKind, TableSpec, weight};
 use lalian_core::{Error, Result};
@@ -68,10 +68,9 @@ pub fn run_task(
         Step::Route { plan, partitions } => task.route(&plan, &partitions),
         Step::Detect {
             plan,
-            input_statistics,
             partitions,
             finishers,
-        } => task.detect(&plan, &input_statistics, &partitions, finishers),
+        } => task.detect(&plan, &partitions, finishers),
         Step::Finish(spec) => task.finish(&spec),
         Step::Compact(spec) => task.compact(&spec),
     }
@@ -88,7 +87,7 @@ struct Task<'a> {
 
 impl Task<'_> {
     fn sample(&mut self, plan: &Plan) -> Result<()> {
-        let order = plan.spec().load_order();
+        let order = plan.load_order();
         let samples = Mutex::new(Vec::new());
         let input_statistics = admit(plan, &self.input()?, self.context, |rows| {
             let keys = order.keys(&rows)?;
@@ -108,7 +107,7 @@ impl Task<'_> {
         for rows in sorted.map(Ok) {
             let rows = rows?;
             let mut routed = 0;
-            let keys = plan.spec().load_order().keys(&rows)?;
+            let keys = plan.load_order().keys(&rows)?;
             while routed < keys.len() {
                 let partition = KeyRange::position(partitions, &keys.get(routed).to_owned());
                 let within = keys.rows_in(&partitions[partition]);
@@ -123,14 +122,8 @@ impl Task<'_> {
         Ok(())
     }
 
-    fn detect(
-        &mut self,
-        plan: &Plan,
-        input_statistics: &InputStatistics,
-        partitions: &[KeyRange],
-        finishers: usize,
-    ) -> Result<()> {
-        let sorter = Sorter::new(plan.spec().load_order(), self.context);
+    fn detect(&mut self, plan: &Plan, partitions: &[KeyRange], finishers: usize) -> Result<()> {
+        let sorter = Sorter::new(plan.load_order(), self.context);
         let mut arrived = 0;
         for received in &mut self.inbox {
             let (Payload::Load, Some(rows)) = received? else {
@@ -149,7 +142,6 @@ impl Task<'_> {
             keys: partition,
             rows: &sorter.finish()?,
             plan,
-            input_statistics,
         }
         .stage(
             &files,

@@ -57,7 +57,12 @@ impl ExportFiles<'_> {
         // A writer's buffers do not shrink with the budget, as its ranges do.
         writers.workers = (writers.memory / (4 * GROUP_BYTES)).clamp(1, writers.workers);
         let written = writers.each_large(&shares, |&(number, ranges)| {
-            self.write_share(number, ranges.iter().map(|range| sorted.read(range)))
+            self.write_share(
+                number,
+                ranges
+                    .iter()
+                    .map(|(keys, window)| sorted.read_in(keys, window)),
+            )
         })?;
         Ok(written.into_iter().flatten().collect())
     }
@@ -160,6 +165,6 @@ fn by_end(Scan { spec, versions, .. }: Scan, context: &Context) -> Result<Sorted
             [&[ends], rows.columns()].concat(),
         )?)
     };
-    versions.for_each(with_partition)?;
+    Result::<()>::from_iter(versions.map(with_partition))?;
     sorter.finish()
 }

@@ -112,7 +112,7 @@ fn load(rows: std::ops::Range<u32>, value: &str) -> String {
 }
 
 fn merge(table: &Table, day: &str, csv: &str) -> Result<Summary> {
-    merge_file(
+    merge_csv(
         table,
         csv,
         &Options::with_key(["id"]),

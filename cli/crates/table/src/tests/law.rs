@@ -17,22 +17,23 @@ struct OnDisk {
 }
 
 impl Subject for OnDisk {
-    fn merge(&mut self, csv: &str, merge: &Merge, options: &Options) -> Result<()> {
+    fn merge(
+        &mut self,
+        layers: &[(Layer, String)],
+        merge: &Merge,
+        options: &Options,
+    ) -> Result<()> {
         self.table = as_new_command(&self.table);
         self.table.in_place = self.random.bool();
         let options = &mut options.clone();
         options.layout = self.is_lake.then(|| "lake".into());
         let mut table = self.table.clone();
         table.cluster.take_if(|_| self.random.u8(..4) == 0);
-        if table.cluster.is_some() {
-            merge_file(&table, csv, options, merge)
-        } else {
-            merge_csv(&table, csv, options, merge)
-        }?;
+        merge_layers(&table, layers, options, merge)?;
         if self.random.u8(..5) == 0 {
             self.table.compact(true, false)?;
         }
-        assert_sound(&self.table, csv);
+        assert_sound(&self.table, &layers[0].1);
         Ok(())
     }
 
@@ -83,7 +84,7 @@ impl Subject for OnDisk {
 }
 
 fn run(seed: u64, table: Table) {
-    Model::new(seed, 30).run(
+    Model::new(seed, 24).run(
         &mut OnDisk {
             table,
             is_lake: seed.is_multiple_of(4),

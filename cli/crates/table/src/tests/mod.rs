@@ -12,11 +12,12 @@ mod undo;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use lalian_core::engine::merge::Layer;
 use lalian_core::engine::read::DayFilter;
 use lalian_core::engine::text::CsvWriter;
 use lalian_core::{Code, Merge, Options, Result, Summary};
 use lalian_io::context::{Context, DEFAULT_MEMORY};
-use lalian_io::formats::{InputFile, InputOptions, Opener};
+use lalian_io::formats::{Input, InputFile, InputOptions, Opener};
 use lalian_io::store::Location;
 
 use super::Table;
@@ -49,35 +50,39 @@ fn table_on_disk(context: &Context) -> (tempfile::TempDir, Table) {
     (folder, table)
 }
 
-/// Merges from a file beside a table on disk, where a cluster's tasks can read it.
-fn merge_file(table: &Table, csv: &str, options: &Options, merge: &Merge) -> Result<Summary> {
-    let file = table.location().parent().join("load.csv");
-    file.remove().and_then(|()| file.write(csv.as_bytes()))?;
+/// Merges the layers from memory, or from files beside a table on disk if a cluster's tasks are to
+/// read them.
+fn merge_layers(
+    table: &Table,
+    layers: &[(Layer, String)],
+    options: &Options,
+    merge: &Merge,
+) -> Result<Summary> {
     let open = |key: &[String]| {
-        Opener {
+        let opener = Opener {
             options: &InputOptions::default(),
             key,
             partition_column: None,
+        };
+        let mut input = Input::default();
+        for (layer, csv) in layers {
+            let name = format!("load{}.csv", layer.number);
+            let file = if table.cluster.is_some() {
+                let file = table.location().parent().join(&name);
+                file.remove().and_then(|()| file.write(csv.as_bytes()))?;
+                InputFile::at(file)
+            } else {
+                InputFile::kept(&name, Arc::new(Bytes::from(csv.clone())))
+            };
+            input.absorb(opener.open_file(&file)?.in_layer(*layer));
         }
-        .open_location(&file)
+        Ok(input)
     };
     table.merge(open, options, merge)
 }
 
 fn merge_csv(table: &Table, csv: &str, options: &Options, merge: &Merge) -> Result<Summary> {
-    let file = InputFile::kept("load.csv", Arc::new(Bytes::from(csv.to_owned())));
-    table.merge(
-        |key| {
-            Opener {
-                options: &InputOptions::default(),
-                key,
-                partition_column: None,
-            }
-            .open_file(&file)
-        },
-        options,
-        merge,
-    )
+    merge_layers(table, &[(Layer::default(), csv.to_owned())], options, merge)
 }
 
 fn all_rows(table: &Table) -> Result<String> {
