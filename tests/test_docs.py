@@ -22,6 +22,7 @@ RUN = [
     "docs/lake.md",
     "docs/migrating.md",
     "docs/table-format.md",
+    "docs/times.md",
     "docs/zipper-tables.md",
 ]
 

@@ -27,6 +27,7 @@ import type {
   ExpireOptions,
   Key,
   Log,
+  MergeByColumnOptions,
   MergeOptions,
   OpenOptions,
   Path,
@@ -81,10 +82,11 @@ export class Table<R extends object = Row> {
    * Merges one day's load, all or nothing. Days may come in any order, and again.
    * An error from the rows' own iterator or stream is passed on as it is. A stream is destroyed if the merge fails.
    */
-  async merge(rows: Rows, options: MergeOptions): Promise<Summary> {
+  async merge(rows: Rows, options: MergeOptions | MergeByColumnOptions): Promise<Summary> {
     try {
-      const { signal, onProgress, timeZone, date, ...rest } = optionsOf(options);
-      const json = optionsJson({ ...rest, date: dayText("date", date) });
+      const { signal, onProgress, timeZone, date, ...rest } = optionsOf<Partial<MergeOptions & MergeByColumnOptions>>(options);
+      const byColumn = date === undefined && rest.dateFrom !== undefined;
+      const json = optionsJson(byColumn ? rest : { ...rest, date: dayText("date", date) });
       // A mistake in the options should not wait for the end of a long stream.
       nativeSync(() => addon.checkMerge(json));
       return await this.#write({ signal, onProgress }, async (call, turn) => {
@@ -140,7 +142,7 @@ export class Table<R extends object = Row> {
     return gather(this.batches(abortable(options)));
   }
 
-  /** The rows that held on a day. */
+  /** The rows that held at the end of a day; or at a time, in a table with `changedAt`. */
   async asOf(day: Day, options: Abortable = {}): Promise<R[]> {
     return gather(this.batches({ ...abortable(options), asOf: dayText("asOf", day) }));
   }
@@ -178,7 +180,7 @@ export class Table<R extends object = Row> {
     });
   }
 
-  /** The keys that were added, changed or removed between two days, in key order. */
+  /** The keys that were added, changed or removed between two days or times, in key order. */
   async diff(from: Day, to: Day, options: Abortable = {}): Promise<Change<R>[]> {
     const days = [dayText("from", from), dayText("to", to)] as const;
     return this.#during(abortable(options), async (call) => {

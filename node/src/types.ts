@@ -40,6 +40,8 @@ export interface TableOptions {
   deletedWhen?: string;
   /** In the first load, a row starts on the day of the first of these columns that is not NULL. */
   startFrom?: readonly string[];
+  /** The column with the time of each change. Every change within a day is then a version, and the bounds are times. */
+  changedAt?: string;
   /** Types by column in Hive's names, such as `decimal(11,2)`. Other columns take the type of their first values. */
   types?: Readonly<Record<string, string>>;
   /** The name of the column with a row's first day. The default is `start_time`. */
@@ -106,6 +108,8 @@ export interface TextOptions {
   columns?: readonly string[];
   /** The escape character of Hive text, as in the table's `ESCAPED BY`. */
   escapedBy?: string;
+  /** The columns of the files to leave out. */
+  exclude?: readonly string[];
 }
 
 /** How to take a set of rows. */
@@ -134,6 +138,12 @@ export interface MergeOptions extends InputOptions {
   table?: TableOptions;
 }
 
+/** The options of a merge of many days, in one commit. */
+export interface MergeByColumnOptions extends Omit<MergeOptions, "date"> {
+  /** The column that gives each row's day. Each of those days is a load. */
+  dateFrom: string;
+}
+
 export interface DetectOptions
   extends InputOptions, Pick<TableOptions, "orderBy" | "ignore" | "deletedWhen" | "types"> {
   /** The columns by which rows are matched. */
@@ -142,7 +152,7 @@ export interface DetectOptions
 
 /** Which rows to read. With none of these, the open ones. */
 export interface Selection extends Abortable {
-  /** The rows that held on this day. */
+  /** The rows that held at the end of this day; or at this time, in a table with `changedAt`. */
   asOf?: Day;
   /** Every version. */
   all?: boolean;
@@ -164,6 +174,9 @@ export interface Counts {
 
 /** What a merge did, or in a dry run would do. */
 export interface Summary extends Counts {
+  /** With `dateFrom`: the first day, and how many loads there are. `day` is the last, and the counts are of all. */
+  firstDay?: Day;
+  loads?: number;
   droppedNullKeys: number;
   rowsAdded: number;
   /** Stored rows whose end was set or moved. */

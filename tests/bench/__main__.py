@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bench import report
-from bench.parts import alter, binlog, chart, extract, history, lake, memory, merge, night, snapshot, spark, year
+from bench.parts import alter, binlog, chart, extract, history, lake, memory, merge, night, snapshot, spark, times, year
 from bench.settings import PEERS, BenchError, Settings, say
 from bench.workload import SHAPES
 from support.runner import BINARY
@@ -20,6 +20,7 @@ PARTS: dict[str, Callable[[Settings], None]] = {
     "snapshot": snapshot.run,
     "history": history.run,
     "year": year.run,
+    "times": times.run,
     "memory": memory.run,
     "alter": alter.run,
     "extract": extract.run,

@@ -32,3 +32,11 @@ need_lake_spark() {
     [[ -d $CACHE/lake-spark/pyspark ]] ||
         "$VENV/bin/pip" install --quiet --disable-pip-version-check --target "$CACHE/lake-spark" pyspark==4.1.1
 }
+
+# dbt pins other versions of some packages than the tests do.
+need_dbt() {
+    need_python
+    [[ -x $CACHE/dbt/bin/dbt ]] && return
+    python3 -m venv "$CACHE/dbt"
+    "$CACHE/dbt/bin/pip" install --quiet --disable-pip-version-check 'dbt-core<1.11' dbt-duckdb
+}

@@ -16,7 +16,7 @@ export function readCases(parseToml) {
     const withOptions = ({ merge, flags = [], refused, ...step }) => ({
       ...step,
       refused: refused?.map((text) => (text.startsWith("--") ? `\`${optionName(text)}\`` : text)),
-      options: { date: merge, ...mergeOptions([...options, ...flags]) },
+      options: { ...(merge && { date: merge }), ...mergeOptions([...options, ...flags]) },
     });
     return { file, steps: steps.map(withOptions), columns, rows };
   });
@@ -42,6 +42,7 @@ function mergeOptions([...words]) {
   while (words.length > 0) {
     const name = optionName(words.shift());
     if (SWITCHES.includes(name)) options[name] = true;
+    else if (name === "dateFrom") options.dateFrom = words.shift();
     else if (LISTS.includes(name)) options.table[name] = words.shift().split(",");
     else if (name === "types") options.table.types = types(words.shift());
     else options.table[name] = words.shift();

@@ -26,8 +26,9 @@ class Table:
         return self.lalian(*self.merge_command(day, load, *flags))
 
     def merge_command(self, day: str, load: Load, *flags: Argument) -> list[Argument]:
+        """With no day, the flags say where the days come from."""
         file = load if isinstance(load, Path) else self.lalian.write("load.csv", csv_text(*load))
-        return ["merge", self.path, file, "--date", day, *flags]
+        return ["merge", self.path, file, *(["--date", day] if day else []), *flags]
 
     def refuses_merge(self, day: str, load: Load, *flags: Argument, naming: Iterable[str]) -> Outcome:
         return self.refuses(*self.merge_command(day, load, *flags), naming=naming)
@@ -59,6 +60,10 @@ class Table:
 
     def slice(self, day: str, columns: str = "* exclude (start_time, end_time)") -> list[str]:
         return self.lines(columns, f"start_time <= '{day}' and end_time >= '{day}'")
+
+    def at(self, time: str, columns: str) -> list[str]:
+        """The slice of a table whose bounds are times."""
+        return self.lines(columns, f"start_time <= '{time}' and end_time > '{time}'")
 
     def values(self, columns: str = "*") -> list[tuple[Any, ...]]:
         """What DuckDB reads, as Python values, in order."""

@@ -15,6 +15,8 @@ CONVENTIONS = {
         *("--day-format", "date", "--interval", "half-open", "--open-end", "null"),
         *("--start-column", "valid_from", "--end-column", "valid_to"),
     ],
+    "times": ["--changed-at", "at"],
+    "times-as-strings": ["--changed-at", "at", "--timestamps", "string", "--open-end", "null"],
 }
 
 # An event's name, its order, its time, and the order's status then.
@@ -22,7 +24,7 @@ EVENTS = [
     ("too early", 1, "2026-02-28 23:59:59", None),
     ("first second", 1, "2026-03-01 00:00:00", "unpaid"),
     ("last day", 1, "2026-03-02 12:00:00", "unpaid"),
-    ("last instant", 1, "2026-03-02 23:59:59.999", "unpaid"),
+    ("last instant", 1, "2026-03-02 23:59:59.9996", "unpaid"),
     ("next version", 1, "2026-03-03 00:00:00", "paid"),
     ("open row", 1, "2031-01-01 08:00:00", "paid"),
     ("before deletion", 2, "2026-03-02 23:59:59", "lost"),
@@ -37,9 +39,12 @@ class Engine(Protocol):
 
 
 def build(table: Table, *options: str) -> None:
-    first = ["id,status", "1,unpaid", "2,lost"]
+    def lines(header: str, *rows: str) -> list[str]:
+        return [f"{header},at", *(f"{row}," for row in rows)] if "--changed-at" in options else [header, *rows]
+
+    first = lines("id,status", "1,unpaid", "2,lost")
     table.merge("2026-03-01", first, "--key", "id", "--types", "id=int", "--snapshot", *options)
-    table.merge("2026-03-03", ["id,status", "1,paid", "3,new"], "--snapshot")
+    table.merge("2026-03-03", lines("id,status", "1,paid", "3,new"), "--snapshot")
 
 
 def create_events(engine: Engine, kind: str) -> None:
@@ -64,7 +69,7 @@ def assert_queries_are_right(table: Table, engine: Engine, dialect: str, *flags:
         for day in ("2026-03-02", "2026-03-03")
     )
     engine.run(*last_day.ddl())
-    create_events(engine, "timestamp(3)" if dialect == "trino" else "timestamp")
+    create_events(engine, "timestamp(6)" if dialect == "trino" else "timestamp")
     assert statuses(engine, last_day.query("open_rows")) == ["new", "paid"]
     assert statuses(engine, last_day.query("slice")) == ["lost", "unpaid"]
     assert statuses(engine, next_day.query("slice")) == ["new", "paid"]

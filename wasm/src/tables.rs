@@ -56,7 +56,8 @@ impl Table {
     pub fn merge(
         &mut self,
         csv: &str,
-        #[wasm_bindgen(unchecked_param_type = "MergeOptions")] options: JsValue,
+        #[wasm_bindgen(unchecked_param_type = "MergeOptions | MergeByColumnOptions")]
+        options: JsValue,
     ) -> Result<JsValue, Thrown> {
         let options: MergeOptions<TextOptions> = from_js(&options)?;
         let merge = options.merge(Terms::Browser)?;
@@ -76,7 +77,7 @@ impl Table {
         self.rows(&Selection::of(DayFilter::Open))
     }
 
-    /// The rows that held on a day.
+    /// The rows that held at the end of a day; or at a time, in a table with `changedAt`.
     #[wasm_bindgen(js_name = asOf)]
     pub fn as_of(&self, day: &str) -> Result<Rows, Thrown> {
         self.rows(&Selection::of(DayFilter::AsOf(day.parse()?)))

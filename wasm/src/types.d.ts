@@ -13,6 +13,8 @@ export interface TableOptions {
   deletedWhen?: string;
   /** In the first load, a row starts on the day of the first of these columns that is not NULL. */
   startFrom?: string[];
+  /** The column with the time of each change. Every change within a day is then a version, and the bounds are times. */
+  changedAt?: string;
   /** Types by column in Hive's names, such as `decimal(11,2)`. Other columns are strings. */
   types?: Record<string, string>;
   startColumn?: string;
@@ -54,6 +56,12 @@ export interface MergeOptions {
   table?: TableOptions;
 }
 
+/** The options of a merge of many days. */
+export interface MergeByColumnOptions extends Omit<MergeOptions, "date"> {
+  /** The column that gives each row's day. Each of those days is a load. */
+  dateFrom: string;
+}
+
 /** What one day's load did to the keys as they stood the day before. */
 export interface Load {
   day: string;
@@ -66,6 +74,9 @@ export interface Load {
 }
 
 export interface Summary extends Load {
+  /** With `dateFrom`: the first day, and how many loads there are. `day` is the last, and the counts are of all. */
+  firstDay?: string;
+  loads?: number;
   droppedNullKeys: number;
   rowsAdded: number;
   rowsEnded: number;

@@ -7,11 +7,13 @@ pub mod repair;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow_array::{ArrayRef, RecordBatch};
 
 use crate::merge::intake::{Intake, Origin};
-use crate::table::convention::Convention;
+use crate::moment::Moment;
+use crate::table::convention::{Convention, read_bounds};
 use crate::table::evolve::evolve;
 use crate::table::header::Header;
 use crate::table::ledger::{Counts, Horizon, Kind, Ledger, LoadRecord};
@@ -19,7 +21,7 @@ use crate::table::options::{Options, folded};
 use crate::table::spec::TableSpec;
 use crate::table::versions::Span;
 use crate::terms::Control;
-use crate::{Day, Result, refuse};
+use crate::{Day, Error, Result, error, refuse};
 
 /// Reads the batches of another tool's zipper table as versions.
 pub struct OtherTableReader {
@@ -28,6 +30,7 @@ pub struct OtherTableReader {
     intake: Intake,
     /// For an adoption, the last day that the rows may speak of.
     through: Option<Day>,
+    has_cut_times: AtomicBool,
 }
 
 impl OtherTableReader {
@@ -75,6 +78,7 @@ impl OtherTableReader {
             spec,
             intake,
             through,
+            has_cut_times: AtomicBool::new(false),
         })
     }
 
@@ -105,6 +109,19 @@ impl OtherTableReader {
         }))
     }
 
+    /// Once all batches are admitted: what to say if their starts were times, and have become days.
+    pub fn cut_times(&self) -> Option<Error> {
+        self.has_cut_times.load(Ordering::Relaxed).then(|| {
+            error!(
+                Options,
+                "{name} holds times, which are cut to their days",
+                hints = ["keep them by adopting with {changed_at}"],
+                name = self.spec.convention.start_column,
+                changed_at = Control::ChangedAt
+            )
+        })
+    }
+
     /// A batch from one of the headers' sources, as versions.
     pub fn admit(&self, batch: &RecordBatch, origin: &Origin) -> Result<RecordBatch> {
         let convention = &self.spec.convention;
@@ -126,6 +143,15 @@ impl OtherTableReader {
             column(&convention.start_column)?,
             &origin.locator(&convention.start_column),
         )?;
+        if convention.is_daily() && self.through.is_some() {
+            let exact = read_bounds(
+                column(&convention.start_column)?,
+                Moment::of_value,
+                &|_, error| error,
+            )?;
+            self.has_cut_times
+                .fetch_or(exact != starts, Ordering::Relaxed);
+        }
         let closes = convention.read_closes(
             column(&convention.end_column)?,
             &origin.locator(&convention.end_column),

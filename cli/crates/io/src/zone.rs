@@ -57,6 +57,21 @@ impl Zone {
         }
     }
 
+    /// The wall clock, but standing still while it repeats itself after being set back.
+    pub fn steady_local(self, utc: i64) -> i64 {
+        let mut before = self.utc(self.local(utc));
+        let mut after = utc;
+        while after - before > 1 {
+            let middle = before.midpoint(after);
+            if self.offset_at(middle) == self.offset_at(utc) {
+                after = middle;
+            } else {
+                before = middle;
+            }
+        }
+        self.local(before)
+    }
+
     /// A moment as logs show it, such as `2026-03-02 00:10:03.120+08:00`.
     pub fn spell(self, utc: i64) -> String {
         format!(
@@ -143,5 +158,20 @@ mod tests {
             begins("America/Havana", "2024-11-03"),
             "2024-11-03 04:00:00"
         );
+    }
+
+    #[test]
+    fn the_steady_clock_waits_out_a_repeated_hour() {
+        let zone: Zone = "America/New_York".parse().unwrap();
+        for (utc, local) in [
+            ("05:30:00", "01:30:00"),
+            ("06:00:00", "01:59:59.999999"),
+            ("06:59:59", "01:59:59.999999"),
+            ("07:00:00", "02:00:00"),
+        ] {
+            let utc = lalian_core::engine::day::parse_timestamp(&format!("2026-11-01 {utc}"));
+            let steady = naive(zone.steady_local(utc.unwrap()));
+            assert_eq!(steady.to_string(), format!("2026-11-01 {local}"));
+        }
     }
 }

@@ -225,6 +225,12 @@ impl TableJob<'_> {
         if !is_dry_run {
             self.note_key(day, source.schema())?;
         }
+        if !self.is_logged() && self.commit_time_column(standing.spec()).is_some() {
+            self.warn(&format!(
+                "{day} is polled, so it has one version a key, from midnight; versions = \"all\" \
+                 needs capture = \"binlog\""
+            ));
+        }
         let is_partial = day == self.today;
         if !is_partial {
             source.wait_until_past(day)?;

@@ -3,6 +3,7 @@
 //! This library serves lalian's own front ends, and any release may change it.
 
 mod alter;
+mod commit_time;
 pub mod config;
 mod days;
 pub mod definitions;
@@ -25,7 +26,7 @@ mod state;
 pub mod status;
 pub mod verify;
 
-use lalian_core::engine::table::{Column, Ledger, Timestamps, folded};
+use lalian_core::engine::table::{Column, Ledger, TableSpec, Timestamps, folded};
 use lalian_core::{Code, Day, Merge, Result, error, refuse};
 use lalian_io::context::Context;
 use lalian_io::store::{Location, Lock, Transfer};
@@ -105,17 +106,18 @@ impl<'a> TableJob<'a> {
         merge
     }
 
+    fn has_times_as_strings(&self, spec: Option<&TableSpec>) -> bool {
+        let given = self.table.options.timestamps.as_deref();
+        match spec {
+            Some(spec) => spec.timestamps == Timestamps::String,
+            None => given.is_some_and(|how| folded(how) == "string"),
+        }
+    }
+
     /// The source's table as it is now, with times and masks as the zipper table has them.
     fn open_source(&self, ledger: Option<&Ledger>) -> Result<MaskedSource<'a>> {
         let table = self.table;
-        let times_as_strings = match ledger {
-            Some(ledger) => ledger.spec.timestamps == Timestamps::String,
-            None => table
-                .options
-                .timestamps
-                .as_deref()
-                .is_some_and(|how| folded(how) == "string"),
-        };
+        let times_as_strings = self.has_times_as_strings(ledger.map(|ledger| &ledger.spec));
         let source = self.config.database(self.context)?.table(TableRequest {
             name: table.source_name(),
             servers: self.config.servers_of(table),

@@ -13,6 +13,7 @@ use lalian_io::output::RowSink;
 use lalian_source::{Batch, OpenPart, Read, Rows, Schema, SourceTable, TableLog};
 
 use crate::TableJob;
+use crate::commit_time::{COMMIT_TIME, in_columns};
 use crate::ods::OdsDay;
 
 /// Masks by the folded names of their columns.
@@ -48,8 +49,8 @@ impl Masking {
     }
 }
 
-/// A source as the warehouse may see it: masked, and without the columns that were dropped from the
-/// table.
+/// A source as the warehouse may see it: masked, without the columns that were dropped from the
+/// table, and with that of the commit time if it has one.
 pub struct MaskedSource<'a> {
     plain: Box<dyn SourceTable + 'a>,
     schema: Schema,
@@ -132,6 +133,7 @@ impl<'a> TableJob<'a> {
             masking.masks.insert(name, mask.clone());
         }
         masking.retype(columns);
+        columns.extend(self.commit_time_column(spec));
         Ok(masking)
     }
 
@@ -215,28 +217,28 @@ impl SourceTable for MaskedSource<'_> {
                 .clone()
         };
         let masking = &self.masking;
-        self.plain.read(
-            rows,
-            &Vec::from_iter(columns.iter().map(as_plain)),
-            &|part| {
+        let in_source = columns.iter().filter(|column| column.name != COMMIT_TIME);
+        self.plain
+            .read(rows, &Vec::from_iter(in_source.map(as_plain)), &|part| {
                 Ok(Box::new(MaskedSink {
                     masking,
+                    columns,
                     sink: open(part)?,
                 }))
-            },
-        )
+            })
     }
 }
 
 struct MaskedSink<'a> {
     masking: &'a Masking,
+    columns: &'a [Column],
     sink: Box<dyn RowSink<Batch> + 'a>,
 }
 
 impl RowSink<Batch> for MaskedSink<'_> {
     fn write(&mut self, batch: Batch) -> Result<()> {
         self.sink.write(Batch {
-            rows: self.masking.apply(&batch.rows)?,
+            rows: in_columns(&self.masking.apply(&batch.rows)?, self.columns)?,
             ..batch
         })
     }

@@ -105,6 +105,7 @@ impl TableJob<'_> {
             return self.admit_key(run, merge.day, None).map(|()| Vec::new());
         };
         let spec = &ledger.spec;
+        self.admit_versions(spec)?;
         let columns = stored
             .manifest
             .as_ref()

@@ -136,8 +136,15 @@ impl Table {
                 Ok(())
             }
         })?;
-        let (adoption, faults) = into_inner(found);
-        refuse_broken_chains(&faults, should_repair)?;
+        let (mut adoption, faults) = into_inner(found);
+        let cut_times = reader.cut_times();
+        refuse_broken_chains(&faults, should_repair).map_err(|error| match &cut_times {
+            Some(cause) => error.without_hints().caused_by(cause.clone()),
+            None => error,
+        })?;
+        adoption
+            .warnings
+            .extend(cut_times.map(|doubt| doubt.worded(self.context.terms)));
         if !dry_run {
             collector.flush()?;
             transaction.commit(

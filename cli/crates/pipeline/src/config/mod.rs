@@ -3,8 +3,8 @@
 mod syntax;
 mod table;
 
-pub use self::table::TableConfig;
 pub(crate) use self::table::refuse_address;
+pub use self::table::{TableConfig, Versions};
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};

@@ -11,7 +11,7 @@ use toml::de::{DeTable, DeValue, Deserializer, ValueDeserializer};
 use super::Config;
 
 /// The keys of a `[[table]]` that name none of its columns or places.
-const DEFAULTS: [&str; 17] = [
+const DEFAULTS: [&str; 18] = [
     "allow_missing_columns",
     "capture",
     "correction_days",
@@ -29,6 +29,7 @@ const DEFAULTS: [&str; 17] = [
     "start_column",
     "timestamps",
     "verify_every",
+    "versions",
 ];
 
 pub fn parse(text: &str) -> Result<Config> {
@@ -92,7 +93,7 @@ fn read<'a>(
     }
     let mut config = Config::deserialize(Deserializer::from(document))?;
     for (table, options) in config.tables.iter_mut().zip(options) {
-        table.options = options;
+        table.set_options(options);
     }
     Ok(config)
 }

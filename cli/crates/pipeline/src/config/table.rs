@@ -10,6 +10,15 @@ use lalian_table::export::Export;
 use serde::Deserialize;
 
 use super::{Capture, Period};
+use crate::commit_time::COMMIT_TIME;
+
+lalian_core::choice! {
+    /// Which of the binlog's changes become versions.
+    pub enum Versions {
+        Daily = "daily",
+        All = "all",
+    }
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -22,6 +31,7 @@ pub struct TableConfig {
     pub shard_column: Option<String>,
     /// If it is not the source's.
     pub capture: Option<Capture>,
+    pub versions: Option<Versions>,
     pub created: Option<String>,
     pub modified: Names,
     pub lookback: Option<Period>,
@@ -61,6 +71,16 @@ impl TableConfig {
         self.source.as_ref().unwrap_or(&self.name)
     }
 
+    /// Gives the table its options, with those that follow from its other settings.
+    pub(super) fn set_options(&mut self, options: Options) {
+        self.options = options;
+        if self.versions == Some(Versions::All) {
+            self.options
+                .changed_at
+                .get_or_insert(COMMIT_TIME.to_owned());
+        }
+    }
+
     pub(super) fn validate(&self) -> Result<()> {
         refuse_address(self.source_name())?;
         let name = &self.name;
@@ -80,6 +100,20 @@ impl TableConfig {
             refuse!(
                 Options,
                 "table {name} needs its key, as in key = [\"id\"]",
+                name
+            );
+        }
+        let has_own_times = self
+            .options
+            .changed_at
+            .as_ref()
+            .is_some_and(|it| it != COMMIT_TIME);
+        if has_own_times && self.versions == Some(Versions::All) {
+            refuse!(
+                Options,
+                "table {name}: versions = \"all\" takes its times from the binlog, and changed_at \
+                 from a column",
+                hints = ["keep one"],
                 name
             );
         }

@@ -8,6 +8,7 @@ use lalian_io::sorter::Sorter;
 use lalian_source::{Batch, Changes, Read, Reading, Rows, SourceTable, TableLog, read_logs};
 
 use crate::TableJob;
+use crate::commit_time::{COMMIT_TIME, in_columns};
 use crate::mask::{MaskedSource, Masking};
 
 pub struct TableJournal {
@@ -23,7 +24,8 @@ impl TableJournal {
         let positions = key
             .iter()
             .flat_map(|key| columns.iter().position(|column| column == key));
-        let journal = Journal::new(&columns, &Vec::from_iter(positions));
+        let commit_time = columns.iter().position(|column| column.name == COMMIT_TIME);
+        let journal = Journal::new(&columns, &Vec::from_iter(positions), commit_time);
         Ok(Self {
             sorter: Sorter::new(journal.order.clone(), job.context),
             journal,
@@ -33,17 +35,13 @@ impl TableJournal {
 
     /// The caller then shares memory out among the journals.
     pub fn hold(&self, mut images: Images, masking: &Masking) -> Result<()> {
-        images.rows = masking.apply(&self.own_columns(&images.rows)?)?;
+        images.rows = in_columns(&masking.apply(&images.rows)?, &self.columns)?;
         self.sorter.hold(self.journal.entries(images)?);
         Ok(())
     }
 
-    fn own_columns(&self, rows: &RecordBatch) -> Result<RecordBatch> {
-        let positions = self
-            .columns
-            .iter()
-            .map(|it| rows.schema_ref().index_of(&it.name));
-        Ok(rows.project(&positions.collect::<Result<Vec<_>, _>>()?)?)
+    pub fn keeps_moments(&self) -> bool {
+        self.columns.iter().any(|column| column.name == COMMIT_TIME)
     }
 
     /// Adds all the rows that the table has now.
@@ -62,8 +60,8 @@ impl TableJournal {
         loads: &[(Day, Kind)],
         mut take: impl FnMut(Vec<LoadPart>) -> Result<()>,
     ) -> Result<()> {
-        let day_of = |shard, image| changes.day_of(shard, image);
-        let mut replay = self.journal.replay(loads, &day_of);
+        let committed = |shard, image| changes.committed(shard, image);
+        let mut replay = self.journal.replay(loads, &committed);
         self.sorter
             .drain(|entries| replay.push(&entries)?.into_iter().try_for_each(&mut take))?;
         take(replay.finish()?)
@@ -91,6 +89,7 @@ impl TableJob<'_> {
         let reading = Reading {
             subscription: &subscription,
             last_day: day,
+            keeps_moments: false,
             sink: &|images| {
                 journal.hold(images, &source.masking)?;
                 Sorter::share_memory([&journal.sorter].into_iter())

@@ -122,6 +122,7 @@ fn read(tables: &mut [&mut Agenda], tasks: Vec<(Stretch, Task)>) -> Vec<(Stretch
         let readings = Vec::from_iter(due.iter().map(|&task| Reading {
             subscription: &tasks[task].1.subscription,
             last_day: tasks[task].0.last,
+            keeps_moments: tasks[task].1.journal.keeps_moments(),
             sink: &sinks[task],
         }));
         let mut outcome = Ok(());

@@ -1,6 +1,7 @@
 //! Writes the days of a journal into ODS.
 
-use std::collections::BTreeSet;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use lalian_core::engine::journal::LoadPart;
@@ -13,7 +14,7 @@ use lalian_source::Changes;
 
 use super::{Agenda, Task};
 use crate::extract::Place;
-use crate::ods::{DELETES, Manifest, create_own_file};
+use crate::ods::{DELETES, Manifest, PASSING_DELETES, create_own_file};
 use crate::run::Run;
 
 pub struct DayPlan {
@@ -25,7 +26,8 @@ pub struct DayPlan {
 
 struct DayWriter {
     rows: FileWriter,
-    deletes: Option<FileWriter>,
+    /// By name.
+    deletes: BTreeMap<&'static str, FileWriter>,
     staging: Staging,
     place: Place,
 }
@@ -33,10 +35,15 @@ struct DayWriter {
 impl DayWriter {
     fn write(&mut self, part: &LoadPart) -> Result<()> {
         if part.deletes.num_rows() > 0 {
-            let file = match &mut self.deletes {
-                Some(file) => file,
-                none => none.insert(create_own_file(
-                    &self.staging.file(DELETES)?,
+            let name = if part.is_passing {
+                PASSING_DELETES
+            } else {
+                DELETES
+            };
+            let file = match self.deletes.entry(name) {
+                Entry::Occupied(file) => file.into_mut(),
+                Entry::Vacant(none) => none.insert(create_own_file(
+                    &self.staging.file(name)?,
                     part.deletes.schema_ref(),
                 )?),
             };
@@ -70,9 +77,17 @@ impl Agenda<'_> {
             first
                 .iter_mut()
                 .try_for_each(|writer| writer.write(&parts[0]))?;
-            for (LoadPart { rows, deletes }, waiting) in parts.iter().zip(&mut waiting).skip(1) {
+            for (
+                LoadPart {
+                    rows,
+                    deletes,
+                    is_passing,
+                },
+                waiting,
+            ) in parts.iter().zip(&mut waiting).skip(1)
+            {
                 if rows.num_rows() + deletes.num_rows() > 0 {
-                    waiting.push((spill.put(rows)?, spill.put(deletes)?));
+                    waiting.push((spill.put(rows)?, spill.put(deletes)?, *is_passing));
                 }
             }
             Ok(())
@@ -84,14 +99,18 @@ impl Agenda<'_> {
             let mut writer = first
                 .take()
                 .map_or_else(|| self.begin_day(run, day, &columns), Ok)?;
-            for (rows, deletes) in parts {
+            for (rows, deletes, is_passing) in parts {
                 writer.write(&LoadPart {
                     rows: rows()?,
                     deletes: deletes()?,
+                    is_passing,
                 })?;
             }
             writer.rows.finish()?;
-            writer.deletes.map(FileWriter::finish).transpose()?;
+            writer
+                .deletes
+                .into_values()
+                .try_for_each(FileWriter::finish)?;
             let is_whole = plan.kind == Kind::Snapshot;
             if !is_whole {
                 job.ods.carry_over(day, &writer.staging, false)?;
@@ -130,7 +149,7 @@ impl Agenda<'_> {
         let staging = ods.begin(day)?;
         Ok(DayWriter {
             rows: ods.create_file(&staging, 0, &schema_of(columns))?,
-            deletes: None,
+            deletes: BTreeMap::new(),
             staging,
             place,
         })

@@ -66,7 +66,7 @@ fn merge_layers(
         };
         let mut input = Input::default();
         for (layer, csv) in layers {
-            let name = format!("load{}.csv", layer.number);
+            let name = format!("load{}.csv", "+".repeat(layer.number.into()));
             let file = if table.cluster.is_some() {
                 let file = table.location().parent().join(&name);
                 file.remove().and_then(|()| file.write(csv.as_bytes()))?;

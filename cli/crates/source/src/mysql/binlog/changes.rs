@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
+use lalian_core::engine::day::Moment;
 use lalian_core::engine::journal::Images;
 use lalian_core::engine::table::schema_of;
 use lalian_core::{Day, Result};
@@ -18,6 +19,8 @@ pub struct Reading<'a> {
     pub subscription: &'a Subscription,
     /// The last day that is wanted.
     pub last_day: Day,
+    /// Whether it matters when in its day each was committed.
+    pub keeps_moments: bool,
     /// Takes images in the subscription's columns. It may be given some that get no day.
     pub sink: &'a dyn Fn(Images) -> Result<()>,
 }
@@ -110,13 +113,15 @@ impl Reading<'_> {
         let shards = shards
             .iter()
             .filter(|shard| shape.shards[shard.number].server == server);
-        Tap::new(
+        let mut tap = Tap::new(
             shards.collect(),
             *direction,
             self.last_day,
             &shape.columns,
             sink,
-        )
+        );
+        tap.keeps_moments = self.keeps_moments;
+        tap
     }
 }
 
@@ -156,13 +161,14 @@ impl Changes {
             .map(|(outcome, tap)| &outcome.findings[*tap])
     }
 
-    /// None for an image that was not committed, or that cannot be trusted.
-    pub fn day_of(&self, shard: usize, image: i64) -> Option<Day> {
+    /// The moment of an image's commit, or the midnight before if the image has it. None for one
+    /// that was not committed, or that cannot be trusted.
+    pub fn committed(&self, shard: usize, image: i64) -> Option<Moment> {
         let (outcome, tap) = &self.parts[self.start.shape.shards[shard].server];
-        let day = outcome.timeline.day_of(image)?;
-        let is_trusted =
-            outcome.findings[*tap].trusted.contains(&image) && Some(day) > self.blind_until;
-        is_trusted.then_some(day)
+        let moment = outcome.timeline.moment_of(image)?;
+        let is_trusted = outcome.findings[*tap].trusted.contains(&image)
+            && Some(moment.day()) > self.blind_until;
+        is_trusted.then_some(moment)
     }
 
     /// Impossible dates in the day's images, which became NULL.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use lalian_core::engine::day::MICROS_PER_SECOND;
+use lalian_core::engine::day::{MICROS_PER_SECOND, Moment};
 use lalian_core::{Day, Result, refuse};
 use lalian_io::zone::{Zone, midnight};
 use mysql::binlog::events::Event;
@@ -43,6 +43,8 @@ pub struct Reader<'a, 't> {
     /// The latest day that a transaction had. It never goes back.
     day: Day,
     day_ends: i64,
+    /// The same to the microsecond, on the wall clock, if any table wants it.
+    moment: Option<Moment>,
     open: Option<Transaction>,
     prepared: BTreeMap<String, Prepared>,
     blind_until: Option<Day>,
@@ -102,6 +104,7 @@ impl<'a, 't> Reader<'a, 't> {
         let mut position = start.position;
         position.gtids.take_if(|_| !start.has_gtids);
         Self {
+            moment: router.keeps_moments().then(|| day.start()),
             router,
             zone,
             now: i64::MAX - CLOCK_SKEW,
@@ -350,7 +353,11 @@ impl<'a, 't> Reader<'a, 't> {
                 Ending::XaRollback(id) => drop(self.prepared.remove(id)),
             }
             for images in work.images {
-                self.timeline.commit(images, self.day);
+                let unstamped = self
+                    .moment
+                    .filter(|&moment| !images.is_empty() && !self.router.stamp(&images, moment));
+                self.timeline
+                    .commit(images, unstamped.unwrap_or(self.day.start()));
             }
             self.router.commit(work.notes, self.day, &self.position);
         }
@@ -368,6 +375,12 @@ impl<'a, 't> Reader<'a, 't> {
         }
         while committed >= self.day_ends {
             self.cut();
+        }
+        if let Some(moment) = &mut self.moment {
+            let on_the_clock = Moment(self.zone.steady_local(committed));
+            *moment = on_the_clock
+                .max(*moment)
+                .clamp(self.day.start(), self.day.end());
         }
     }
 

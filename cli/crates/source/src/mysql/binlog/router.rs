@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::sync::atomic::{AtomicI64, Ordering};
 
+use lalian_core::engine::day::Moment;
 use lalian_core::{Day, Result};
 
 use super::cascade::Ancestor;
@@ -65,6 +66,8 @@ pub struct Router<'a, 't> {
     folds_names: bool,
     /// By the id that the server gave the table.
     maps: HashMap<u64, Mapped<'t>>,
+    /// The taps have handed on the images before this one.
+    first_held: i64,
 }
 
 struct Tables<'a, 't> {
@@ -106,12 +109,14 @@ impl<'a, 't> Router<'a, 't> {
             is_redefined: false,
             zero_dates: BTreeMap::new(),
         };
+        let first_image = FIRST_IMAGE.fetch_add(IMAGES_OF_A_ROUTER, Ordering::Relaxed);
         Self {
+            first_held: first_image,
             tables: Tables {
                 findings: vec![nothing; taps.len()],
                 taps,
                 notes: Notes::default(),
-                next_image: FIRST_IMAGE.fetch_add(IMAGES_OF_A_ROUTER, Ordering::Relaxed),
+                next_image: first_image,
                 held_bytes: 0,
             },
             interests,
@@ -242,11 +247,24 @@ impl<'a, 't> Router<'a, 't> {
         }
     }
 
+    pub fn keeps_moments(&self) -> bool {
+        self.tables.taps.iter().any(|tap| tap.keeps_moments)
+    }
+
+    /// Gives images the moment of their commit, and tells whether all were still here to get it.
+    pub fn stamp(&mut self, images: &Range<i64>, moment: Moment) -> bool {
+        let taps = self.tables.taps.iter_mut();
+        taps.filter(|tap| tap.keeps_moments)
+            .for_each(|tap| tap.stamp(images, moment));
+        images.start >= self.first_held
+    }
+
     pub fn flush_if_full(&mut self) -> Result<()> {
         if self.tables.held_bytes < HELD_BYTES {
             return Ok(());
         }
         self.tables.held_bytes = 0;
+        self.first_held = self.next_image();
         self.tables.taps.iter_mut().try_for_each(Tap::flush)
     }
 

@@ -1,5 +1,8 @@
 //! Collects one table's row images from one server's log.
 
+use std::ops::Range;
+
+use lalian_core::engine::day::Moment;
 use lalian_core::engine::journal::Images;
 use lalian_core::{Day, Result};
 
@@ -43,12 +46,15 @@ pub struct Tap<'a> {
     pub shards: Vec<&'a ShardReader>,
     pub direction: Direction,
     pub last_day: Day,
+    /// Whether its images are to say when they were committed.
+    pub keeps_moments: bool,
     pub columns: &'a [SourceColumn],
     sink: Box<dyn Fn(Images) -> Result<()> + 'a>,
     decoder: RowDecoder,
     shard_numbers: Vec<i32>,
     numbers: Vec<i64>,
     is_after: Vec<bool>,
+    moments: Vec<Moment>,
     buffer: String,
 }
 
@@ -64,12 +70,14 @@ impl<'a> Tap<'a> {
             shards,
             direction,
             last_day,
+            keeps_moments: false,
             columns,
             sink: Box::new(sink),
             decoder: RowDecoder::new(columns, None),
             shard_numbers: Vec::new(),
             numbers: Vec::new(),
             is_after: Vec::new(),
+            moments: Vec::new(),
             buffer: String::new(),
         }
     }
@@ -128,6 +136,15 @@ impl<'a> Tap<'a> {
         pushed
     }
 
+    /// Gives the moment of their commit to those of some images that it still holds.
+    pub fn stamp(&mut self, images: &Range<i64>, moment: Moment) {
+        let row_of = |number| self.numbers.partition_point(|&held| held < number);
+        let rows = row_of(images.start)..row_of(images.end);
+        let length = self.moments.len().max(rows.end);
+        self.moments.resize(length, Moment::ALWAYS.start);
+        self.moments[rows].fill(moment);
+    }
+
     /// About how many it holds.
     pub fn bytes(&self) -> usize {
         self.decoder.bytes + 16 * self.numbers.len()
@@ -146,6 +163,7 @@ impl<'a> Tap<'a> {
             shards: std::mem::take(&mut self.shard_numbers),
             numbers: std::mem::take(&mut self.numbers),
             is_after: std::mem::take(&mut self.is_after),
+            moments: std::mem::take(&mut self.moments),
         })
     }
 }
