@@ -25,7 +25,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"server", "flavour"} & set(item.fixturenames):
             item.add_marker(pytest.mark.mysql)
-        for part in ("lake", "engines"):
+        for part in ("lake", "engines", "clusters"):
             if item.path.is_relative_to(CHECKOUT / "tests" / part):
                 item.add_marker(part)
 

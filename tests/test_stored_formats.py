@@ -7,7 +7,8 @@
   `orders` takes deltas in place, and has a key scan's delete, an approximate day, a `verify --fix` and an export.
   `users` is a daily snapshot.
 
-From version 2 there is also `lake`: a lake table with both its logs, a note and a replaced file.
+From version 2 there is also `lake`: a lake table with both its logs, a note and a replaced file. And there is
+`times`: a table whose bounds are times, with a repeat and a delete within a day.
 """
 
 import json
@@ -236,6 +237,25 @@ def test_stored_lake_table_opens_whole_and_carries_its_logs_on(lalian):
     assert lake.lines() == [f"1,a,{D1},{D1}", f"1,a,{D3},{OPEN}", f"1,b,{D2},{D2}", *rows[1:]]
     # One version for the move, and one for the merge.
     assert lake.delta().version() == 3
+
+
+def test_stored_table_of_times_opens_whole_and_takes_a_late_day(lalian):
+    table = copied(lalian, FORMATS / "2/times")
+    columns = "id, v, start_time, end_time"
+    rows = [
+        f"1,a,{D1} 09:00:00,{D1} 10:00:00",
+        f"1,b,{D1} 10:00:00,{OPEN} 23:59:59",
+        f"2,a,{D1} 09:00:00,{D3} 12:00:00",
+    ]
+    assert table.lines(columns) == rows
+    table.merge(D2, ["id,v,at,op", f"1,c,{D2} 08:00:00,"])
+    assert table.lines(columns, "id = '1'") == [
+        rows[0],
+        f"1,b,{D1} 10:00:00,{D2} 08:00:00",
+        f"1,b,{D3} 11:00:00,{OPEN} 23:59:59",
+        f"1,c,{D2} 08:00:00,{D3} 11:00:00",
+    ]
+    table.run("check")
 
 
 @on_mysql_alone

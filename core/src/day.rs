@@ -176,7 +176,7 @@ pub fn parse_timestamp(text: &str) -> Result<i64, &'static str> {
         + parse_time(time.trim_start().trim_end_matches('Z'))?)
 }
 
-fn parse_time(text: &str) -> Result<i64, &'static str> {
+pub(crate) fn parse_time(text: &str) -> Result<i64, &'static str> {
     if text.contains(['+', '-']) {
         return Err(
             "it carries a time zone, which lalian's times do not; convert it, or keep the column \

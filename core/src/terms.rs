@@ -83,6 +83,7 @@ controls! {
     Columns: "--columns", Absent, Both("text.columns");
     EscapedBy: "--escaped-by", Absent, Node("text.escapedBy");
     Exclude: "--exclude", Key("exclude"), Node("text.exclude");
+    TimeZone: "--time-zone", Absent, Node("text.timeZone");
     // Of a pipeline.
     From: "--from", Flag("from"), Neither;
     To: "--to", Flag("to"), Neither;
@@ -100,6 +101,7 @@ controls! {
     ReplaceDelimiters: "--replace-delimiters", Key("export.replace_delimiters"), Neither;
     Compress: "--compress", Key("export.compress"), Neither;
     DecimalsAsStrings: "--decimals-as-strings", Key("export.decimals_as_strings"), Neither;
+    ExportTimeZone: "--time-zone", Key("export.time_zone"), Neither;
     Overwrite: "--overwrite", Key("export.overwrite"), Neither;
     // Commands.
     Merge: "`lalian merge`", Absent, Both("merge");

@@ -97,7 +97,7 @@ export interface Progress {
 
 /** How to read files, where their names and contents do not tell. */
 export interface TextOptions {
-  format?: "csv" | "tsv" | "hive" | "jsonl" | "parquet" | "orc";
+  format?: "csv" | "tsv" | "hive" | "jsonl" | "parquet" | "orc" | "arrow";
   /** The character between fields. */
   delimiter?: string;
   /** The field that stands for NULL. By default it is an empty one in CSV, and `\N` in Hive text. */
@@ -110,6 +110,8 @@ export interface TextOptions {
   escapedBy?: string;
   /** The columns of the files to leave out. */
   exclude?: readonly string[];
+  /** The zone in which to read a file's instants, such as Spark's timestamps. By default the file's own, or UTC. */
+  timeZone?: string;
 }
 
 /** How to take a set of rows. */

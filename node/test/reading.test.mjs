@@ -44,6 +44,15 @@ testBoth("each reader gives its rows in key order", async (newTable) => {
   assert.deepEqual(await table.history(3), []);
 });
 
+testBoth("a table of times is read as of a time, and between two", async (newTable) => {
+  const table = await newTable({ ...KEY, changedAt: "at" });
+  const [nine, ten] = ["09", "10"].map((hour) => `${DAYS[0]} ${hour}:00:00`);
+  await table.merge([nine, ten].map((at, price) => ({ id: 1, price, at })), FIRST);
+  assert.deepEqual((await table.asOf(`${DAYS[0]} 09:59:59`)).map(plain), [{ id: 1, price: 0 }]);
+  assert.deepEqual((await table.asOf(DAYS[0])).map(plain), [{ id: 1, price: 1 }]);
+  assert.equal((await table.diff(nine, ten)).length, 1);
+});
+
 testBoth("a selection means the same in batches and in Arrow", async (newTable) => {
   const table = await shop(await newTable());
   for (const [selection, expected] of [

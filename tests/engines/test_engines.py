@@ -97,3 +97,12 @@ def test_spark_may_not_write(lake, spark):
     with pytest.raises(Exception, match="lalian"):
         spark.run("delete from zip")
     lake.assert_sound()
+
+
+def test_trino_finds_the_history_of_a_binary_key_and_of_a_fine_time(lalian, lake, trino):
+    time = "2026-03-01 10:00:00.000001"
+    lake.merge(D1, ["id,at", f"00ff,{time}"], "--key", "id,at", "--types", "id=binary,at=timestamp")
+    flags = ["--dialect", "trino", "--name", f"{trino.schema}.zip", "--key", "00ff", "--key", time]
+    script = Script.of(lalian, lake.path, *flags)
+    trino.run(*script.ddl())
+    assert len(trino.lines(script.query("history"))) == 1

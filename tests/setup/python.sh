@@ -40,3 +40,12 @@ need_dbt() {
     python3 -m venv "$CACHE/dbt"
     "$CACHE/dbt/bin/pip" install --quiet --disable-pip-version-check 'dbt-core<1.11' dbt-duckdb
 }
+
+# Spark 3.3, and the Python 3.6 that its clusters often still have.
+need_old_spark() {
+    need_python
+    need_java
+    [[ -d $CACHE/old-spark/pyspark ]] ||
+        "$VENV/bin/pip" install --quiet --disable-pip-version-check --target "$CACHE/old-spark" pyspark==3.3.4
+    [[ -x $CACHE/old-python/bin/python ]] || conda_install "$CACHE/old-python" python=3.6
+}

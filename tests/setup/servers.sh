@@ -31,6 +31,14 @@ need_faketime() {
     [[ -d $CACHE/faketime ]] || debian_unpack "$CACHE/faketime" libfaketime
 }
 
+need_lzop() {
+    have lzop && return
+    [[ -d $CACHE/lzop ]] || debian_unpack "$CACHE/lzop" lzop liblzo2-2
+    PATH=$CACHE/lzop/usr/bin:$PATH
+    LD_LIBRARY_PATH=$(dirname "$(find "$CACHE/lzop" -name 'liblzo2.so.2')")${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+    export LD_LIBRARY_PATH
+}
+
 need_minio() {
     [[ -x $CACHE/minio/bin/minio ]] || conda_install "$CACHE/minio" minio-server=2025.01.20.14.49.07
 }

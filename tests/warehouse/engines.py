@@ -46,6 +46,7 @@ class Spark:
 @contextmanager
 def running_spark(own_settings: Mapping[str, str]) -> Iterator[Spark]:
     # Imported here so that the other parts, which collect this folder too, do not wait for it.
+    from pyspark import SparkConf
     from pyspark.sql import SparkSession
 
     with tempfile.TemporaryDirectory(prefix="lalian-spark-") as folder:
@@ -67,7 +68,8 @@ def running_spark(own_settings: Mapping[str, str]) -> Iterator[Spark]:
             "spark.sql.adaptive.enabled": "false",
             "spark.sql.codegen.wholeStage": "false",
         }
-        session = SparkSession.builder.config(map={**settings, **own_settings}).enableHiveSupport().getOrCreate()
+        builder = SparkSession.builder.config(conf=SparkConf().setAll([*settings.items(), *own_settings.items()]))
+        session = builder.enableHiveSupport().getOrCreate()
         gateway: Any = session.sparkContext._gateway
         try:
             yield Spark(session)

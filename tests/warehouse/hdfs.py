@@ -68,49 +68,49 @@ class HdfsPath:
     def __truediv__(self, name: str) -> "HdfsPath":
         return HdfsPath(self.cluster, f"{self.path}/{name}")
 
-    def _ask(self, command: str, **request: object) -> Any:
+    def ask(self, command: str, **request: object) -> Any:
         return self.cluster.ask(command, path=self.path, **request)
 
     def entries(self) -> list[str]:
         """Relative paths at any depth, hidden ones too. A folder's ends with a slash."""
-        return sorted(path.removeprefix(f"{self.path}/") for path in self._ask("list"))
+        return sorted(path.removeprefix(f"{self.path}/") for path in self.ask("list"))
 
     def contents(self) -> dict[str, bytes]:
         return {name: (self / name).read() for name in self.entries() if not name.endswith("/")}
 
     def read(self) -> bytes:
-        return base64.b64decode(self._ask("read"))
+        return base64.b64decode(self.ask("read"))
 
     def write(self, content: bytes) -> None:
-        self._ask("write", contents={self.path: _encode(content)})
+        self.ask("write", contents={self.path: encoded(content)})
 
     def upload(self, source: Path) -> "HdfsPath":
         """Becomes a copy of a local file or folder, of any size."""
-        self._ask("upload", source=str(source))
+        self.ask("upload", source=str(source))
         return self
 
     def blocks(self) -> dict[str, list[Path]]:
         """For each file at any depth, the data node's own files that hold its bytes, in order."""
-        found = self._ask("blocks").items()
+        found = self.ask("blocks").items()
         return {path.removeprefix(f"{self.path}/"): list(map(Path, blocks)) for path, blocks in found}
 
     def restore(self, contents: Mapping[str, bytes]) -> None:
         self.remove()
-        self._ask("write", contents={(self / name).path: _encode(content) for name, content in contents.items()})
+        self.ask("write", contents={(self / name).path: encoded(content) for name, content in contents.items()})
 
     def make_folder(self) -> "HdfsPath":
-        self._ask("make_folder")
+        self.ask("make_folder")
         return self
 
     def remove(self) -> None:
-        self._ask("remove")
+        self.ask("remove")
 
     def limit_names(self, names: int) -> None:
         """Sets the quota on files and folders, which counts the folder itself."""
-        self._ask("limit_names", names=names)
+        self.ask("limit_names", names=names)
 
     def append_and_vanish(self, content: bytes) -> None:
-        self._ask("append_and_vanish", content=_encode(content))
+        self.ask("append_and_vanish", content=encoded(content))
 
     def copy_to(self, folder: Path) -> Path:
         """Copies the files that an engine would see."""
@@ -129,24 +129,24 @@ class HdfsPath:
 
         Gives the process and that change (create, append, rename or delete), or None if the command ended sooner.
         """
-        self._ask("set_gate", after=after)
+        self.ask("set_gate", after=after)
         process = lalian.start(*command)
         try:
             deadline = time.monotonic() + PATIENCE_SECONDS
-            while not (change := self._ask("held")) and process.poll() is None:
+            while not (change := self.ask("held")) and process.poll() is None:
                 assert time.monotonic() < deadline, "the command hangs"
                 time.sleep(0.005)
             if not change:
-                self._ask("set_gate", after=0)
+                self.ask("set_gate", after=0)
             yield process, change
         except BaseException:
             process.kill()
             raise
         finally:
-            self._ask("set_gate", after=0)
+            self.ask("set_gate", after=0)
 
 
-def _encode(content: bytes) -> str:
+def encoded(content: bytes) -> str:
     return base64.b64encode(content).decode()
 
 

@@ -168,3 +168,10 @@ def test_hive_follows_a_changing_table_through_after_commit(lalian, pipeline, sp
     assert hive.lines("orders_zip") == pipeline.table().lines()
     last = max(nights)
     assert spark.lines(f"select {columns} from ods_orders where dt = '{last}'") == pipeline.ods_lines(last)
+
+
+def test_metastore_takes_a_long_comment_and_a_name_with_a_dash(lalian, pipeline, spark):
+    pipeline.database.execute("create table `a-b` (id int primary key comment %s)", "很" * 300)
+    pipeline.configure({"name": "a-b", "key": ["id"]})
+    spark.run(*Script.of(lalian, pipeline.config).ddl())
+    assert spark.describe("a_b_zip")["columns"][0]["comment"] == "很" * 256

@@ -7,6 +7,7 @@ use clap::Args;
 use lalian_core::{Code, Result, error, refuse};
 use lalian_io::output::text::DelimiterConflict;
 use lalian_io::settings::read_settings;
+use lalian_io::zone::Zone;
 use serde_json::json;
 
 use super::Invocation;
@@ -38,6 +39,9 @@ pub struct DataxArgs {
     /// Replace delimiters and line breaks inside values with this text
     #[arg(long, value_name = "TEXT")]
     replace_delimiters: Option<String>,
+    /// The zone in which Spark, Trino or Hive will read Parquet's times [default: UTC]
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+    time_zone: Option<String>,
     /// Write what DataX writes, also where that damages data
     #[arg(long)]
     legacy: bool,
@@ -99,7 +103,8 @@ impl DataxArgs {
         let text = read_settings(path.as_ref(), |why| {
             error!(NotFound, "cannot read the job {path}: {why}", path, why)
         })?;
-        let job = datax::Job::parse(&text, &variables, conflict, self.legacy)
+        let zone = self.time_zone.map(Zone::try_from).transpose()?;
+        let job = datax::Job::parse(&text, &variables, conflict, zone, self.legacy)
             .map_err(|error| error.at(path))?;
 
         let began = Local::now();
@@ -202,18 +207,22 @@ fn template(reader: &str, writer: &str) -> Result<serde_json::Value> {
     Ok(json!({ "job": { "setting": { "speed": { "channel": 1 } }, "content": [content] } }))
 }
 
-/// Run a `sqoop import` command line unchanged, from MySQL into a folder
+/// Run a `sqoop import` command line unchanged, from MySQL into a folder or a Hive table
 #[derive(Args)]
 #[command(after_help = "\
 Flags of import:
   source   --connect --username --password -P --password-file --options-file -D -fs
-  rows     --table --columns --where --query -m --split-by --autoreset-to-one-mapper
+  rows     --table --columns --where --query -m --split-by --boundary-query --autoreset-to-one-mapper
            --incremental append|lastmodified --check-column --last-value
   target   --target-dir --warehouse-dir --delete-target-dir --append
   format   --fields-terminated-by --escaped-by --enclosed-by --optionally-enclosed-by \
                         --null-string --null-non-string
            --hive-drop-import-delims --hive-delims-replacement --compress --compression-codec \
                         --as-parquetfile
+           --mysql-delimiters --map-column-java
+  Hive     --hive-import --hive-database --hive-table --hive-overwrite --create-hive-table \
+                        --map-column-hive
+           --hive-partition-key --hive-partition-value --hive-home --hs2-url --hs2-user
   lalian's --replace-delimiters TEXT   replace delimiters and line breaks inside values
            --legacy                    write what Sqoop writes, also where that damages data
 

@@ -116,6 +116,10 @@ pub struct InputFlags {
     /// Leave these columns out
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     exclude: Vec<String>,
+    /// The zone in which to read instants, such as the timestamps that Spark and Hive write to
+    /// Parquet [default: what the file says, or UTC]
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+    time_zone: Option<String>,
 }
 
 impl InputFlags {
@@ -128,6 +132,7 @@ impl InputFlags {
             columns,
             escaped_by,
             exclude,
+            time_zone,
         } = self;
         InputOptions {
             format,
@@ -137,6 +142,7 @@ impl InputFlags {
             columns,
             escaped_by,
             exclude,
+            time_zone,
         }
     }
 }

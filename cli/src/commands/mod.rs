@@ -138,6 +138,7 @@ impl Invocation {
         use signal_hook::consts::TERM_SIGNALS;
         use signal_hook::flag::{register, register_conditional_default};
         let failed = |why| error!(Io, "cannot handle signals: {why}", why);
+        lalian_io::store::give_up_on(self.context.stop.clone());
         for &signal in TERM_SIGNALS {
             // A second signal ends the process at once, which a commit survives too.
             register_conditional_default(signal, self.context.stop.clone()).map_err(failed)?;

@@ -9,6 +9,7 @@ use lalian_core::{Day, Result, refuse};
 use lalian_io::formats::parquet::stored_columns;
 use lalian_io::output::text::Codec;
 use lalian_io::store::Location;
+use lalian_io::zone::Zone;
 use lalian_pipeline::TableJob;
 use lalian_pipeline::config::Config;
 use lalian_pipeline::definitions::partitions;
@@ -56,6 +57,9 @@ pub struct ExportArgs {
     /// Write decimals as strings, which ORC needs
     #[arg(long)]
     decimals_as_strings: bool,
+    /// The zone in which Spark, Trino or Hive will read Parquet's times [default: UTC]
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+    time_zone: Option<String>,
     /// Replace the folder even if it holds other files than an earlier export
     #[arg(long)]
     overwrite: bool,
@@ -77,6 +81,7 @@ impl ExportArgs {
             replace_delimiters: self.replace_delimiters,
             compress: self.compress,
             decimals_as_strings: self.decimals_as_strings,
+            time_zone: self.time_zone.map(Zone::try_from).transpose()?,
             overwrite: self.overwrite,
         };
         let exported = export.run(
@@ -151,7 +156,7 @@ impl SqlArgs {
         let dialect = self.dialect.unwrap_or(config.dialect);
         for job in TableJob::select(config, names, &invocation.context)? {
             self.admit_day(job.zipper.ledger_if_any()?.as_ref())?;
-            let found = job.definitions()?;
+            let found = job.definitions(dialect)?;
             invocation.console.warn(&found.warnings);
             statements.extend(define(
                 invocation,
@@ -267,9 +272,9 @@ fn define(
             address = table.address
         );
     }
-    invocation
-        .console
-        .warn(table.warning(dialect, invocation.context.terms).as_slice());
+    table.check(dialect)?;
+    let warnings = table.warnings(dialect, invocation.context.terms);
+    invocation.console.warn(&warnings);
     Ok([
         vec![table.create(dialect)],
         table.partitions(partitions, &[], dialect),

@@ -1,13 +1,11 @@
-//! Java's ways, which both old tools inherit: how it prints numbers and times, and JDBC addresses.
+//! Java's ways, which both old tools inherit: how it prints numbers and times.
 
 use std::fmt::LowerExp;
-use std::time::Duration;
 
 use lalian_core::engine::column::Value;
 use lalian_core::engine::day::MICROS_PER_SECOND;
 use lalian_core::engine::error::quoted;
 use lalian_core::{Result, refuse};
-use lalian_source::mysql::server::{Server, Tls};
 
 /// `Double.toString` or `Float.toString`: `100.0`, and an exponent from ten million on and below a
 /// thousandth.
@@ -102,78 +100,6 @@ pub fn unescape(literal: &str) -> String {
         });
     }
     text
-}
-
-pub struct Jdbc {
-    pub server: Server,
-    /// What the address says of `tinyInt1isBit`.
-    pub tiny_is_boolean: Option<bool>,
-}
-
-/// Reads `jdbc:mysql://host:port/database?…`. Of the parameters, those of TLS and time-outs matter
-/// here.
-pub fn jdbc(url: &str, user: Option<&str>, password: Option<&str>) -> Result<Jdbc> {
-    let Some(address) = url
-        .trim()
-        .strip_prefix("jdbc:")
-        .filter(|rest| rest.starts_with("mysql://") || rest.starts_with("mariadb://"))
-    else {
-        let kind: String = url
-            .trim()
-            .split(':')
-            .take(2)
-            .collect::<Vec<_>>()
-            .join(":")
-            .chars()
-            .take_while(|c| c.is_alphanumeric() || *c == ':')
-            .collect();
-        refuse!(
-            Options,
-            "{kind} addresses are not supported",
-            hints = ["lalian reads jdbc:mysql://host:port/database"],
-            kind
-        );
-    };
-    let (mut server, parameters) = Server::parse(address)?;
-    let parameter = |name: &str| {
-        parameters
-            .iter()
-            .rfind(|(other, _)| other == name)
-            .map(|(_, value)| value.as_str())
-    };
-    let flag = |name: &str| parameter(name).map(|value| value.eq_ignore_ascii_case("true"));
-    let millis = |name: &str| {
-        parameter(name)
-            .and_then(|value| value.parse().ok())
-            .filter(|&millis| millis > 0)
-            .map(Duration::from_millis)
-    };
-    server.user = user
-        .or(parameter("user"))
-        .unwrap_or(&server.user)
-        .to_owned();
-    server.password = password
-        .or(parameter("password"))
-        .map(str::to_owned)
-        .or(server.password);
-    server.tls = match (
-        parameter("sslMode").map(str::to_uppercase).as_deref(),
-        flag("useSSL"),
-    ) {
-        (Some("VERIFY_IDENTITY"), _) => Tls::VerifyIdentity,
-        (Some("VERIFY_CA"), _) => Tls::VerifyCa,
-        (Some("DISABLED"), _) | (None, Some(false)) => Tls::Disabled,
-        (None, _) if flag("verifyServerCertificate") == Some(true) => Tls::VerifyCa,
-        (Some("REQUIRED"), _) => Tls::Required,
-        (None, _) if flag("requireSSL") == Some(true) => Tls::Required,
-        _ => Tls::Preferred,
-    };
-    server.connect_timeout = millis("connectTimeout").unwrap_or(server.connect_timeout);
-    server.read_timeout = millis("socketTimeout").unwrap_or(server.read_timeout);
-    Ok(Jdbc {
-        server,
-        tiny_is_boolean: flag("tinyInt1isBit"),
-    })
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 
 pub mod datax;
 mod java;
+mod jdbc;
 pub mod sqoop;
 
 use lalian_core::Result;
@@ -18,6 +19,10 @@ fn uuid(separator: &str) -> String {
     [0..8, 8..12, 12..16, 16..20, 20..32]
         .map(|group| &digits[group])
         .join(separator)
+}
+
+fn has_nulls(rows: &arrow_array::RecordBatch) -> bool {
+    rows.columns().iter().any(|column| column.null_count() > 0)
 }
 
 /// Adds staged files to a folder beside `earlier` ones, unless they hold the same rows. Returns

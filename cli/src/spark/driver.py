@@ -1,10 +1,8 @@
 """lalian's Spark driver. It runs lalian's tasks on the executors, and has Spark shuffle their messages.
 
 It knows nothing of tables or rows. The lalian that started it asks for stages over a socket, as `spark/session.rs`
-describes, and makes the commit.
+describes, and makes the commit. It keeps to Python 3.6, which many clusters still have.
 """
-
-from __future__ import annotations
 
 import json
 import os
@@ -15,18 +13,18 @@ import struct
 import subprocess
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import IO, Any
+from typing import IO, Any, Callable, Dict, Iterable, Iterator, List, Tuple
 
 from pyspark import SparkConf, SparkContext, SparkFiles, TaskContext
 
+Message = Tuple[int, bytes]
 HEAD, END = ">II", 0xFFFFFFFF
 # A task's error crosses Spark inside a stack trace, so it is spelled in a way that survives and can be found again.
 MARK = "lalian-said-"
 
 
-def read_messages(stream: IO[bytes]) -> Iterator[tuple[int, bytes]]:
+def read_messages(stream: IO[bytes]) -> Iterator[Message]:
     def exactly(length: int) -> bytes:
         content = stream.read(length)
         if len(content) < length:
@@ -40,7 +38,7 @@ def read_messages(stream: IO[bytes]) -> Iterator[tuple[int, bytes]]:
         yield to, exactly(length)
 
 
-def write_messages(stream: IO[bytes], first: bytes, messages: Iterable[tuple[int, bytes]]) -> None:
+def write_messages(stream: IO[bytes], first: bytes, messages: Iterable[Message]) -> None:
     stream.write(struct.pack(HEAD, 0, len(first)) + first)
     for to, content in messages:
         stream.write(struct.pack(HEAD, to, len(content)))
@@ -53,8 +51,8 @@ def failure(message: bytes) -> RuntimeError:
     return RuntimeError(MARK + message.hex())
 
 
-def task(arguments: list[str], job: Any, user: str) -> Callable[[int, Iterable[Any]], Iterator[tuple[int, bytes]]]:
-    def run(position: int, messages: Iterable[Any]) -> Iterator[tuple[int, bytes]]:
+def task(arguments: List[str], job: Any, user: str) -> Callable[[int, Iterable[Any]], Iterator[Message]]:
+    def run(position: int, messages: Iterable[Any]) -> Iterator[Message]:
         context: Any = TaskContext.get()
         command = [os.path.realpath(SparkFiles.get("lalian")), "spark-task", *arguments]
         command += [f"--task={position}", f"--attempt={context.taskAttemptId()}"]
@@ -76,6 +74,8 @@ def task(arguments: list[str], job: Any, user: str) -> Callable[[int, Iterable[A
             said = child.stderr.read()
             if child.wait() != 1 or not said.startswith(b'{"code":'):
                 way_out = "if it was killed for its memory, raise spark.executor.memoryOverhead"
+                if b"GLIBC_" in said:
+                    way_out = "the executor's C library is older than this lalian needs, so use a static build"
                 ending = f"lalian ended with {child.returncode} {place} {said.decode(errors='replace')}"
                 said = own_error(ending.strip(), way_out)
             raise failure(said) from None
@@ -92,7 +92,7 @@ def own_error(fault: str, hint: str) -> bytes:
     return json.dumps(details).encode()
 
 
-def run_stages(spark: SparkContext, stages: list[dict[str, Any]], messages: list[tuple[int, bytes]]) -> list[Any]:
+def run_stages(spark: SparkContext, stages: List[Dict[str, Any]], messages: List[Message]) -> List[Any]:
     arguments = [f"--memory={os.environ['LALIAN_MEGABYTES']}", f"--cores={spark.getConf().get('spark.task.cpus', '1')}"]
     spark.setJobDescription("lalian: " + ", ".join(stage["name"] for stage in stages))
     # The first stage has a message for each task, in order.
@@ -116,7 +116,7 @@ def start_spark() -> SparkContext:
     return spark
 
 
-def explain(error: Exception) -> dict[str, Any]:
+def explain(error: Exception) -> Dict[str, Any]:
     said = re.search(MARK + "([0-9a-f]+)", str(error))
     if said:
         return {"refused": json.loads(bytes.fromhex(said[1]))}
@@ -128,7 +128,7 @@ def main() -> None:
     link: Any = socket.create_connection(("127.0.0.1", int(os.environ["LALIAN_PORT"]))).makefile("rwb")
     link.write(os.environ["LALIAN_TOKEN"].encode())
     link.flush()
-    requests: queue.Queue[list[tuple[int, bytes]]] = queue.Queue()
+    requests: queue.Queue[List[Message]] = queue.Queue()
 
     def listen() -> None:
         """Ends the application as soon as lalian is done or dead, whatever Spark is doing."""
@@ -140,7 +140,7 @@ def main() -> None:
     threading.Thread(target=listen, daemon=True).start()
     try:
         spark = start_spark()
-        messages: list[Any] = []
+        messages: List[Any] = []
         while True:
             ready = {"application": spark.applicationId, "slots": spark.defaultParallelism}
             write_messages(link, json.dumps({"ready": ready}).encode(), messages)

@@ -1,6 +1,6 @@
 //! Judges a load as a whole once all its keys are counted, and enters it in the ledger.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
@@ -81,6 +81,7 @@ impl Plan {
             .count();
         warnings.extend((unlisted > 0).then(|| format!("and {unlisted} more warnings")));
         warnings.extend(self.doubts_of_new_columns(calendar.last));
+        warnings.extend(self.doubts_of_absent_columns(calendar));
 
         counts.move_in(&mut ledger);
         let mut total = Counts::default();
@@ -187,7 +188,7 @@ impl Plan {
         let statistics = &self.input_statistics;
         let earlier = self.ledger.loads.get(&merged.day);
         let joined = earlier.filter(|_| self.merge.append);
-        let mut columns = BTreeSet::from_iter(self.sources.iter().flat_map(|it| it.1.clone()));
+        let mut columns = self.loaded_columns();
         columns.extend(
             joined
                 .iter()

@@ -1,6 +1,7 @@
 //! Decides between the rows that one load has for a key at one moment.
 
 use std::cmp::Ordering;
+use std::collections::HashMap;
 use std::ops::Range;
 
 use arrow_array::RecordBatch;
@@ -10,6 +11,7 @@ use super::intake::InputStatistics;
 use crate::column::cells::Cells;
 use crate::column::number::Numeral;
 use crate::column::value::Value;
+use crate::day::{parse_time, parse_timestamp};
 use crate::error::quoted;
 use crate::moment::Moment;
 use crate::table::spec::TableSpec;
@@ -117,8 +119,15 @@ impl<'a> Deduplication<'a> {
                 );
             }
         }
-        let compare =
-            |left: usize, right: usize| order(cells.get(left), cells.get(right), has_numbers);
+        let times = if has_numbers {
+            None
+        } else {
+            self.times(leaders, column)?
+        };
+        let compare = |left: usize, right: usize| match &times {
+            Some(times) => times[&left].cmp(&times[&right]),
+            None => order(cells.get(left), cells.get(right), has_numbers),
+        };
         let best = leaders.iter().copied().fold(leaders[0], |best, row| {
             if compare(row, best).is_gt() {
                 row
@@ -128,6 +137,42 @@ impl<'a> Deduplication<'a> {
         });
         leaders.retain(|&row| compare(row, best).is_eq());
         Ok(())
+    }
+
+    /// The rows' times, if the column is text that spells one or NULL in each.
+    fn times(&self, rows: &[usize], column: usize) -> Result<Option<HashMap<usize, Option<i64>>>> {
+        let cells = &self.cells[column];
+        let time = |&row: &usize| match cells.get(row) {
+            Value::Null => Some((row, None)),
+            Value::Text(text) => {
+                let time = parse_timestamp(text).or_else(|_| parse_time(text.trim()));
+                Some((row, Some(time.ok()?)))
+            }
+            _ => None,
+        };
+        if let Some(times) = rows.iter().map(time).collect() {
+            return Ok(Some(times));
+        }
+        let values = || {
+            rows.iter()
+                .map(|&row| cells.get(row))
+                .filter(|it| !it.is_null())
+        };
+        let is_doubtful = |it: &Value| matches!(it, Value::Text(text) if is_unordered_time(text));
+        if let Some(doubtful) = values().find(is_doubtful)
+            && values().any(|value| value.compare(doubtful).is_ne())
+        {
+            refuse!(
+                DuplicateKey,
+                "{order_by} {name} has {value} for {key}, a time whose text does not tell its order",
+                hints = ["save times as in 2026-03-04 21:30"],
+                name = self.spec.columns[column].name,
+                value = quoted(doubtful),
+                key = self.key(rows[0])?,
+                order_by = Control::OrderBy
+            );
+        }
+        Ok(None)
     }
 
     fn key(&self, row: usize) -> Result<String> {
@@ -143,4 +188,20 @@ fn order(left: Value<'_>, right: Value<'_>, as_numbers: bool) -> Ordering {
         return left.compare(right);
     }
     left.compare(right)
+}
+
+/// A time with its year last, or on a clock of twelve hours.
+fn is_unordered_time(text: &str) -> bool {
+    let text = text.trim().to_lowercase();
+    let is_digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
+    let day = text.split(' ').next().unwrap_or_default();
+    let has_year_last = match Vec::from_iter(day.split(['/', '-', '.']))[..] {
+        [a, b, year] => {
+            let is_year = year.len() == 4 || year.len() == 2 && day.contains('/');
+            a.len() <= 2 && b.len() <= 3 && is_digits(a) && is_digits(year) && is_year
+        }
+        _ => false,
+    };
+    let has_halves = text.ends_with("am") || text.ends_with("pm") || text.contains('午');
+    has_year_last || has_halves && text.contains(':')
 }

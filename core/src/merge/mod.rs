@@ -6,6 +6,7 @@
 //! [`Plan::conclude`] accepts the sum. Ranges are independent, so they can run in parallel and in
 //! bounded memory.
 
+mod absent;
 mod backfill;
 mod calendar;
 pub mod changes;
@@ -26,6 +27,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 
+use self::absent::Source;
 use self::calendar::Calendar;
 use self::changes::Changes;
 pub use self::conclude::{Summary, is_mass_delete};
@@ -185,7 +187,7 @@ pub struct Plan {
     #[serde(with = "SentMerge")]
     merge: Merge,
     /// Each set of the table's columns that the load has, with the first source that has it.
-    sources: Vec<(String, BTreeSet<usize>)>,
+    sources: Vec<Source>,
     intake: Intake,
     /// Where the rows give the days, it waits for them.
     calendar: Option<Calendar>,
@@ -239,9 +241,13 @@ impl Plan {
         plan.intake.secret.clone_from(&merge.secret);
         plan.intake.timing = Timing::of(plan.spec(), merge);
         for header in headers.iter().filter(|header| !header.columns.is_empty()) {
-            let present = plan.intake.positions(header)?;
-            if plan.sources.iter().all(|(_, other)| *other != present) {
-                plan.sources.push((header.source.clone(), present));
+            let source = Source {
+                name: header.source.clone(),
+                columns: plan.intake.positions(header)?,
+                omits_nulls: header.omits_nulls,
+            };
+            if !plan.sources.iter().any(|other| other.is_like(&source)) {
+                plan.sources.push(source);
             }
         }
         if merge.date_from.is_none() {
@@ -272,11 +278,7 @@ impl Plan {
 
     fn set_days(&mut self, first: Day, later: &[Day]) -> Result<()> {
         let calendar = Calendar::new(&self.ledger, &self.merge, first, later)?;
-        if !self.merge.allow_missing_columns {
-            for (source, present) in &self.sources {
-                self.refuse_missing_columns(source, present, calendar.last)?;
-            }
-        }
+        self.refuse_missing_columns(calendar.last)?;
         self.calendar = Some(calendar);
         Ok(())
     }
@@ -284,34 +286,6 @@ impl Plan {
     fn calendar(&self) -> Result<&Calendar> {
         let calendar = self.calendar.as_ref();
         calendar.ok_or_else(|| error!(Internal, "the load's days are not known yet"))
-    }
-
-    fn refuse_missing_columns(
-        &self,
-        source: &str,
-        present: &BTreeSet<usize>,
-        day: Day,
-    ) -> Result<()> {
-        let before = if self.merge.append { day.next() } else { day };
-        let Some((earlier_day, missing)) = self.ledger.missing_columns(present, before) else {
-            return Ok(());
-        };
-        refuse!(
-            Columns,
-            "{source} lacks {names}, which the load of {earlier_day} has",
-            hints = [
-                "add it",
-                "rename or retire it with {alter}",
-                "count it as NULL with {allow}",
-                "do so always with {always}"
-            ],
-            source,
-            names = self.spec().names(&missing).join(", "),
-            earlier_day,
-            alter = Control::Alter,
-            allow = Control::AllowMissingColumns,
-            always = Control::AlwaysAllowMissingColumns
-        )
     }
 
     /// The table's spec once the load is in.

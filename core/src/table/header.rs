@@ -20,6 +20,8 @@ pub struct Header {
     /// The source cannot tell 30 from 30.0, as JavaScript cannot, so an `int` column may turn out
     /// to be a `double`.
     pub has_one_number_type: bool,
+    /// The source leaves NULLs out, as JSON Lines may, so a column of nothing else is not seen.
+    pub omits_nulls: bool,
 }
 
 impl Header {
@@ -28,6 +30,7 @@ impl Header {
             source: source.to_owned(),
             columns: names.into_iter().map(|name| (name, None)).collect(),
             has_one_number_type: false,
+            omits_nulls: false,
         }
     }
 
@@ -56,6 +59,7 @@ impl Header {
             source: source.to_owned(),
             columns: columns.collect::<Result<_>>()?,
             has_one_number_type: false,
+            omits_nulls: false,
         })
     }
 

@@ -20,6 +20,10 @@ pub struct Opening {
     pub line: u64,
     /// Lines above the header that are not blank.
     pub title_lines: usize,
+    /// Whether the header's first name stands in quotes.
+    pub is_quoted: bool,
+    /// Another separator that fits the first rows just as well.
+    pub rival: Option<char>,
 }
 
 /// The opening of a text, unless more of it is needed to tell.
@@ -60,21 +64,33 @@ pub fn find_opening(text: &str, format: &TextFormat, is_last: bool) -> Option<Op
                 .unwrap_or_else(|| without_header(format, Vec::new())),
         );
     };
+    let is_hives = |opening: &Opening| {
+        opening.syntax.delimiter == HIVE_DELIMITER
+            && (opening.names.len() > 1 || columns.len() == 1)
+    };
+    let fits = |opening: &Opening| opening.names.len() == columns.len();
+    let always_fits = |opening: &Opening| {
+        let is_alike = |other: &&Opening| other.syntax.delimiter == opening.syntax.delimiter;
+        candidates.iter().filter(is_alike).all(fits)
+    };
     // Hive's own separator is in no value, so it wins wherever it stands.
-    let rank = |opening: &&Opening| {
-        let is_hives = opening.syntax.delimiter == HIVE_DELIMITER
-            && (opening.names.len() > 1 || columns.len() == 1);
+    let rank = |it: &&Opening| {
         (
-            !is_hives,
-            opening.names.len() != columns.len(),
-            Reverse(opening.names.len()),
+            !is_hives(it),
+            !always_fits(it),
+            !fits(it),
+            Reverse(it.names.len()),
         )
     };
+    let mut ranked = Vec::from_iter(first_line);
+    ranked.sort_by_key(rank);
     let blank = without_header(format, columns.clone());
     Some(Opening {
-        syntax: first_line
-            .min_by_key(rank)
-            .map_or(blank.syntax, |opening| opening.syntax),
+        syntax: ranked.first().map_or(blank.syntax, |best| best.syntax),
+        rival: match ranked[..] {
+            [best, next, ..] if !is_hives(best) && always_fits(next) => Some(next.syntax.delimiter),
+            _ => None,
+        },
         ..blank
     })
 }
@@ -91,6 +107,8 @@ fn without_header(format: &TextFormat, names: Vec<String>) -> Opening {
         offset: 0,
         line: 1,
         title_lines: 0,
+        is_quoted: false,
+        rival: None,
     }
 }
 
@@ -119,6 +137,8 @@ fn leading_records(text: &str, syntax: Syntax, is_last: bool) -> Option<Vec<Open
                     offset: records.offset,
                     line: records.line,
                     title_lines: found.len(),
+                    is_quoted: fields[0].is_literal,
+                    rival: None,
                 });
             }
         }

@@ -71,6 +71,17 @@ impl TextReader {
             let text = self.pending.trim_start_matches('\u{feff}');
             self.opening = find_opening(text, &self.format, is_last);
             if let Some(opening) = &self.opening {
+                if let Some(rival) = opening.rival {
+                    refuse!(
+                        Input,
+                        "{source}: the fields may be separated by {one} or by {other}",
+                        hints = ["say which with {delimiter}"],
+                        source = self.source,
+                        one = quoted(opening.syntax.delimiter),
+                        other = quoted(rival),
+                        delimiter = Control::Delimiter
+                    );
+                }
                 self.pending
                     .drain(..self.pending.len() - text.len() + opening.offset);
                 self.header().iter().try_for_each(Header::check)?;
@@ -206,14 +217,28 @@ impl TextReader {
         let is_name = |(field, name): (&Field, &String)| {
             field.text.trim().len() == name.len() && folded(&field.text) == folded(name)
         };
-        if fields.iter().zip(names).all(is_name) {
+        let may_be_header = match self.format.columns {
+            Some(_) => self.format.quotes != Some(false) && (line == 1 || opening.syntax.quotes),
+            None => true,
+        };
+        if may_be_header
+            && fields.iter().zip(names).all(is_name)
+            && (fields[0].is_literal == opening.is_quoted || self.format.columns.is_some())
+        {
             let error = error!(
                 Input,
                 "{source}, line {line}: the row repeats the header", source, line
             );
             return Err(match self.format.columns {
-                Some(_) => error.with_hint("leave out {control}", Some(Control::Columns)),
-                None => error.with_hint("remove it, or pass the files one by one", None),
+                Some(_) => error
+                    .with_hint("leave out {control}", Some(Control::Columns))
+                    .with_hint("if it is a row, pass {control} hive", Some(Control::Format)),
+                None => error
+                    .with_hint("remove it, or pass the files one by one", None)
+                    .with_hint(
+                        "if it is a row, quote its first field unlike the header's",
+                        None,
+                    ),
             });
         }
         Ok(())

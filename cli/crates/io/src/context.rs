@@ -12,6 +12,8 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 pub const DEFAULT_MEMORY: usize = 512 << 20;
 const LEAST_MEMORY: usize = 64 << 20;
+/// The code, the stacks and the buffers that a process has before it reads a row.
+const PROGRAM_BYTES: usize = 24 << 20;
 /// A copy in HDFS holds about a quarter of this in its buffers.
 const BYTES_PER_WAITING_THREAD: usize = 48 << 20;
 
@@ -67,7 +69,7 @@ impl Context {
         let pool = Arc::new(start_threads((cores + 2).min(memory / batch_budget))?);
         // A task holds its rows, a sorted copy, those that it adds, and their encoded bytes; the
         // allocator keeps more.
-        let workers = (memory / (6 * batch_budget)).min(cores + 1);
+        let workers = ((memory - PROGRAM_BYTES) / (6 * batch_budget)).min(cores + 1);
         Ok(Self {
             memory,
             batch_budget,

@@ -5,6 +5,7 @@ use lalian_core::engine::table::{Column, Header, Layout, TableSpec, schema_of};
 use lalian_core::{Day, Result};
 use lalian_io::formats::parquet::stored_columns;
 use lalian_source::{Schema, SourceTable};
+use lalian_table::sql::Dialect;
 use lalian_table::sql::ddl::{Comments, External, StorageFormat};
 
 use crate::TableJob;
@@ -35,7 +36,7 @@ fn comments_of(schema: &Schema) -> Comments {
 impl TableJob<'_> {
     /// The columns are the stored table's, or MySQL's before the first run. The comments are
     /// MySQL's.
-    pub fn definitions(&self) -> Result<Definitions> {
+    pub fn definitions(&self, dialect: Dialect) -> Result<Definitions> {
         let ledger = self.zipper.ledger_if_any()?;
         let source = self.open_source(ledger.as_ref());
         let mut warnings = Vec::new();
@@ -93,6 +94,9 @@ impl TableJob<'_> {
             layout: Layout::Folder,
             ..zipper.clone()
         };
+        if dialect == Dialect::Spark && ods.stored == StorageFormat::Parquet {
+            warnings.extend(self.doubt_of_narrow_days(&ods)?);
+        }
         Ok(Definitions {
             ods,
             zipper,
@@ -100,6 +104,28 @@ impl TableJob<'_> {
             last_day,
             warnings,
         })
+    }
+
+    /// Each ODS day keeps the types that MySQL had then, and only Spark 4 widens them as it reads.
+    fn doubt_of_narrow_days(&self, ods: &External) -> Result<Option<String>> {
+        let first = self
+            .ods
+            .days()?
+            .first()
+            .and_then(|&day| self.ods.manifest(day));
+        let has_changed = |old: &Column| {
+            ods.columns
+                .iter()
+                .any(|new| new.name == old.name && new.ty != old.ty)
+        };
+        let changed = first.and_then(|first| first.columns.into_iter().find(has_changed));
+        Ok(changed.map(|column| {
+            format!(
+                "older days of {} have {} as {}, which Spark before 4.0 cannot read; there, use \
+                 Hive's DDL and set spark.sql.hive.convertMetastoreParquet to false",
+                ods.name, column.name, column.ty
+            )
+        }))
     }
 
     /// Those of the latest merged day, which keeps MySQL's types where the table has others.

@@ -89,7 +89,7 @@ impl<'a> TableJob<'a> {
             .ods
             .root
             .join("_lalian_lock")
-            .lock(self.context, &self.table.name)?;
+            .lease(self.context, &self.table.name)?;
         Transfer::finish_all_under(&self.ods.root)?;
         Ok(lock)
     }

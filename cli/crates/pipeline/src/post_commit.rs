@@ -106,8 +106,10 @@ impl TableJob<'_> {
             {
                 return Ok(());
             }
-            let definitions = self.definitions()?;
+            let definitions = self.definitions(self.config.dialect)?;
             self.config.disconnect();
+            definitions.ods.check(self.config.dialect)?;
+            definitions.zipper.check(self.config.dialect)?;
             definitions
                 .warnings
                 .iter()

@@ -83,7 +83,7 @@ pub fn encode(
             .map_err(|why| error!(Internal, "{why}", why))
     };
     let count = rows as u32;
-    let encoding = Encoding::RLE_DICTIONARY;
+    let encoding = Encoding::PLAIN_DICTIONARY;
     let pages = [
         (
             Page::DictionaryPage {
@@ -149,7 +149,7 @@ fn write_pages(
         .set_encodings(vec![
             Encoding::PLAIN,
             Encoding::RLE,
-            Encoding::RLE_DICTIONARY,
+            Encoding::PLAIN_DICTIONARY,
         ])
         .set_num_values(rows as i64)
         .set_total_compressed_size(bytes.len() as i64)

@@ -8,6 +8,7 @@ use arrow_schema::{Field, Schema, SchemaRef};
 use lalian_core::Result;
 use lalian_core::engine::table::{Bounds, TableSpec, byte_size, closes, schema_of, starts};
 use lalian_io::context::Context;
+use lalian_io::formats::dictionary_label;
 use lalian_io::formats::parquet::{
     failed, hive_schema, properties, stored_columns, with_stored_times,
 };
@@ -114,6 +115,9 @@ pub fn encode(spec: &TableSpec, versions: &RecordBatch, context: &Context) -> Re
                 .iter_mut()
                 .map(|chunk| PageRunStarts::take(chunk.close_mut())),
         );
+        for chunk in &mut values {
+            dictionary_label::in_footer(chunk.close_mut())?;
+        }
         let bounds = [
             spec.convention.write_starts(starts(versions)),
             spec.convention.write_ends(closes(versions)),
@@ -134,10 +138,11 @@ pub fn encode(spec: &TableSpec, versions: &RecordBatch, context: &Context) -> Re
             .into_iter()
             .try_for_each(|(bytes, described)| group.append_column(&bytes, described))
             .map_err(failed)?;
-        group
-            .close()
-            .and_then(|_| Ok(file.flush()?))
-            .map_err(failed)?;
+        let group = group.close().map_err(failed)?;
+        file.flush().map_err(|why| failed(why.into()))?;
+        for column in &group.columns()[..spec.columns.len()] {
+            dictionary_label::in_pages(column, file.inner_mut(), 0)?;
+        }
     }
     let columns = file
         .flushed_row_groups()

@@ -94,7 +94,7 @@ impl LocatedFile {
             folder.retired(name),
             live,
         ] {
-            let Some(mut source) = if_found(location.open())? else {
+            let Some(mut source) = if_found(location.open_own())? else {
                 continue;
             };
             if let Some((offset, tail)) = tail {

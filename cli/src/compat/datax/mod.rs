@@ -17,6 +17,7 @@ use lalian_io::context::Context;
 use lalian_io::output::staging::Staging;
 use lalian_io::output::text::DelimiterConflict;
 use lalian_io::output::{FileFormat, ShapedFile};
+use lalian_io::zone::Zone;
 use serde::Serialize;
 
 use self::reader::Reader;
@@ -59,6 +60,7 @@ impl Job {
         text: &str,
         variables: &HashMap<String, String>,
         conflict: Option<DelimiterConflict>,
+        zone: Option<Zone>,
         legacy: bool,
     ) -> Result<Self> {
         let (text, mut unset) = json::substitute(text, variables);
@@ -100,7 +102,7 @@ impl Job {
             .choice(&[("hdfswriter", true), ("txtfilewriter", false)])?;
         let reader = Reader::parse(&root, &content.at("reader.parameter"))?;
         let writer = if is_hdfs {
-            Writer::hdfs(&parameters, conflict, legacy)?
+            Writer::hdfs(&parameters, conflict, zone, legacy)?
         } else {
             Writer::text_file(&parameters, conflict)?
         };
@@ -115,9 +117,16 @@ impl Job {
                 .parse()?,
             date_pattern: writer.date_pattern.clone(),
         };
-        let warnings = Vec::from_iter(
+        let mut warnings = Vec::from_iter(
             (contents.len() > 1)
                 .then(|| "only the first entry of job.content runs, as in DataX".to_owned()),
+        );
+        let types = writer.columns.iter().flatten().map(|column| column.ty);
+        warnings.extend(
+            writer
+                .format
+                .doubt_of_zone(types)
+                .map(|doubt| doubt.to_string()),
         );
         Ok(Self {
             reader,
@@ -162,6 +171,7 @@ impl Job {
 
         let extraction = reader.plan()?;
         let has_rows = Vec::from_iter(extraction.queries.iter().map(|_| AtomicBool::new(false)));
+        let has_nulls = AtomicBool::new(false);
         let extracted = extraction.run(context, |task, columns| {
             let shaper = Shaper::new(
                 &conversions,
@@ -174,14 +184,23 @@ impl Job {
             let file = writer
                 .format
                 .create(&staging.file(&task.to_string())?, &shaper.schema())?;
+            let has_nulls = &has_nulls;
             let shape = move |rows| {
-                shaper
-                    .shape(&rows)
-                    .inspect(|rows| _ = has_rows.fetch_or(rows.num_rows() > 0, Ordering::Relaxed))
+                let rows = shaper.shape(&rows)?;
+                has_rows.fetch_or(rows.num_rows() > 0, Ordering::Relaxed);
+                has_nulls.fetch_or(super::has_nulls(&rows), Ordering::Relaxed);
+                Ok(rows)
             };
             Ok(Box::new(ShapedFile { file, shape }))
         })?;
         warnings.extend(damage.conclude(extracted.rows)?);
+        if writer.has_own_null && has_nulls.into_inner() {
+            warnings.push(
+                "NULL is written as \\N, where DataX writes nothing; for a Hive table with `null \
+                 defined as ''`, set the writer's nullFormat to \"\", and otherwise to \"\\\\N\""
+                    .to_owned(),
+            );
+        }
         warnings.extend(
             (extracted.zero_dates > 0)
                 .then(|| format!("{} zero date(s) became NULL", extracted.zero_dates)),

@@ -7,7 +7,7 @@ use lalian_source::mysql::server::{Server, Session};
 use lalian_source::mysql::split::{expand, split};
 
 use super::settings::JobSetting;
-use crate::compat::java::jdbc;
+use crate::compat::jdbc::jdbc;
 
 /// A reader that is understood, before any server is asked.
 pub struct Reader {
@@ -205,7 +205,7 @@ fn first_reachable(servers: &[Server]) -> Result<Session> {
     Err(lalian_core::Error::new(Code::Source, failures.join("\n")))
 }
 
-/// A limit in bytes or records, divided by a channel's, overrides the number of channels.
+/// A limit in bytes or records, divided by a channel's if the job has one, overrides the number of channels.
 fn speed(job: &JobSetting) -> Result<Extraction> {
     let positive = |path: &str| {
         Ok::<_, lalian_core::Error>(
@@ -219,22 +219,14 @@ fn speed(job: &JobSetting) -> Result<Extraction> {
     let mut channels = Vec::new();
     for (unit, limit) in ["byte", "record"].into_iter().zip(&mut limits) {
         *limit = positive(&format!("job.setting.speed.{unit}"))?;
-        let Some(total) = *limit else { continue };
         let each = positive(&format!("core.transport.channel.speed.{unit}"))?;
-        let each = each.ok_or_else(|| {
-            error!(
-                Options,
-                "job.setting.speed.{unit} needs a positive core.transport.channel.speed.{unit}",
-                hints = ["set that, or use channel alone"],
-                unit
-            )
-        })?;
-        channels.push((total / each).max(1));
+        channels.extend(limit.zip(each).map(|(total, each)| (total / each).max(1)));
     }
     let channels = channels
         .into_iter()
         .min()
-        .or(positive("job.setting.speed.channel")?);
+        .or(positive("job.setting.speed.channel")?)
+        .or(limits.iter().any(Option::is_some).then_some(1));
     let channels = channels.ok_or_else(|| {
         error!(
             Options,

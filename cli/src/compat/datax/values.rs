@@ -3,6 +3,7 @@
 use lalian_core::Day;
 use lalian_core::engine::column::{ColumnBuilder, ColumnType, Numeral, Value};
 use lalian_core::engine::day::{MICROS_PER_DAY, MICROS_PER_SECOND};
+use lalian_io::output::ORC_GAP;
 use lalian_io::zone::{Zone, midnight};
 use lalian_source::mysql::column::SourceKind;
 
@@ -91,13 +92,18 @@ impl Conversions {
                 })?;
                 if self.is_text {
                     printed(java::timestamp(micros))
+                } else if !self.is_parquet && ORC_GAP.contains(&micros) {
+                    Ok((Cell::Value(Value::Timestamp(-MICROS_PER_SECOND)), true))
                 } else {
                     exact(Value::Timestamp(micros))
                 }
             }
-            _ => ColumnBuilder::new(to, 1)
-                .push(value)
-                .map_or(Err("it does not fit the type"), |()| exact(value)),
+            _ if fits(value, to) => exact(value),
+            (ColumnType::Decimal { scale, .. }, _) => rounded(value, scale)
+                .filter(|&rounded| fits(rounded, to))
+                .map(|rounded| (Cell::Value(rounded), true))
+                .ok_or("it does not fit the type"),
+            _ => Err("it does not fit the type"),
         }
     }
 
@@ -220,6 +226,25 @@ impl Conversions {
             .filter(|micros| Day::from_epoch(micros.div_euclid(MICROS_PER_DAY)).is_some())
             .ok_or("it is not a day or a time")
     }
+}
+
+fn fits(value: Value<'_>, ty: ColumnType) -> bool {
+    ColumnBuilder::new(ty, 1).push(value).is_ok()
+}
+
+/// To so many places, with halves away from zero.
+fn rounded(value: Value<'_>, scale: u8) -> Option<Value<'static>> {
+    let text = value.to_string();
+    let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((&text, "0"));
+    let exponent = exponent
+        .parse::<i16>()
+        .ok()?
+        .checked_add(i16::from(scale) + 1)?;
+    let (tenths, _) = Numeral::parse(&format!("{digits}e{exponent}"))?.truncated()?;
+    Some(Value::Decimal(
+        tenths.checked_add(5 * tenths.signum())? / 10,
+        scale,
+    ))
 }
 
 fn strict_integer<T: std::str::FromStr + TryFrom<i64> + Into<i64>>(

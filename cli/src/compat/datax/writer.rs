@@ -8,6 +8,7 @@ use lalian_io::output::text::{Codec, DelimiterConflict, Enclosure, TextOutput};
 use lalian_io::output::{FileFormat, OrcCodec, ParquetOutput};
 use lalian_io::settings::parse_encoding;
 use lalian_io::store::{HdfsSettings, Location};
+use lalian_io::zone::Zone;
 use parquet::basic::Compression;
 
 use super::settings::JobSetting;
@@ -29,6 +30,8 @@ pub struct Writer {
     pub columns: Option<Vec<Column>>,
     /// `txtfilewriter`'s format of days and times.
     pub date_pattern: Option<String>,
+    /// NULL is written as `\N`, though the job does not ask for that and DataX would not.
+    pub has_own_null: bool,
     suffix: String,
 }
 
@@ -73,6 +76,7 @@ impl Writer {
             format,
             columns: None,
             date_pattern: None,
+            has_own_null: false,
             suffix: String::new(),
         })
     }
@@ -120,7 +124,12 @@ impl Writer {
         })
     }
 
-    pub fn hdfs(writer: &JobSetting, conflict: DelimiterConflict, legacy: bool) -> Result<Self> {
+    pub fn hdfs(
+        writer: &JobSetting,
+        conflict: DelimiterConflict,
+        zone: Option<Zone>,
+        legacy: bool,
+    ) -> Result<Self> {
         let path = writer.at("path").filled()?;
         let compress = writer.at("compress");
         if !path.starts_with('/') || path.contains(['*', '?']) {
@@ -179,6 +188,7 @@ impl Writer {
                         FileFormat::Parquet(ParquetOutput {
                             compression,
                             int96: true,
+                            zone,
                         }),
                         format!("{codec}.parquet"),
                     )
@@ -191,11 +201,11 @@ impl Writer {
             (Some(schema), true) => {
                 parquet_columns(schema).map_err(|error| error.at("parquetSchema"))?
             }
-            (_, is_parquet) => writer
+            _ => writer
                 .at("column")
                 .items()
                 .iter()
-                .map(|column| hive_column(column, is_parquet))
+                .map(|column| hive_column(column, &format))
                 .collect::<Result<_>>()?,
         };
         if columns.is_empty() {
@@ -234,6 +244,9 @@ impl Writer {
         Ok(Self {
             columns: Some(columns),
             suffix,
+            has_own_null: matches!(format, FileFormat::Text(_))
+                && !legacy
+                && writer.at("nullFormat").raw().is_none(),
             ..Self::new(writer, folder, format)?
         })
     }
@@ -269,7 +282,8 @@ impl Writer {
     }
 }
 
-fn hive_column(column: &JobSetting, is_parquet: bool) -> Result<Column> {
+fn hive_column(column: &JobSetting, format: &FileFormat) -> Result<Column> {
+    let is_parquet = matches!(format, FileFormat::Parquet(_));
     let name = column.at("name").required()?.to_owned();
     let given = column.at("type").required()?;
     let ty = match given.trim().to_lowercase().as_str() {
@@ -278,11 +292,13 @@ fn hive_column(column: &JobSetting, is_parquet: bool) -> Result<Column> {
             column.at("precision").number()?.unwrap_or(10),
             column.at("scale").number()?.unwrap_or(2),
         ),
+        // Hive reads the digits into whatever type its own table says.
+        other if other.starts_with("decimal") && matches!(format, FileFormat::Text(_)) => {
+            Some(ColumnType::String)
+        }
         other => other.parse().ok().filter(|ty| {
             *ty != ColumnType::Void
-                && (is_parquet
-                    || !matches!(ty, ColumnType::Decimal { .. } | ColumnType::Binary)
-                        && !other.contains('('))
+                && (is_parquet || !matches!(ty, ColumnType::Decimal { .. } | ColumnType::Binary))
         }),
     };
     let ty = ty.ok_or_else(|| {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use lalian_core::engine::table::folded;
 use lalian_core::{Result, error, refuse};
 use lalian_io::settings::read_settings;
 
@@ -15,10 +16,10 @@ const VALUED: &[&[&str]] = &[
     &["--table"],
     &["--columns"],
     &["--where"],
-    &["--query", "-e", "--e"],
+    &["--query", "-e"],
     &["--target-dir"],
     &["--warehouse-dir"],
-    &["--num-mappers", "-m", "--m"],
+    &["--num-mappers", "-m"],
     &["--split-by"],
     &["--fields-terminated-by"],
     &["--lines-terminated-by"],
@@ -33,13 +34,52 @@ const VALUED: &[&[&str]] = &[
     &["--incremental"],
     &["--check-column"],
     &["--last-value"],
+    &["--boundary-query"],
+    &["--map-column-java"],
+    &["--map-column-hive"],
+    &["--hive-database"],
+    &["--hive-table"],
+    &["--hive-partition-key"],
+    &["--hive-partition-value"],
+    &["--hive-home"],
+    &["--hs2-url"],
+    &["--hs2-user"],
     &["-fs"],
-    // These steer Java's code generation and MapReduce, and change nothing in the files.
-    &["--fetch-size"],
-    &["--outdir"],
-    &["--bindir"],
-    &["--class-name"],
-    &["--mapreduce-job-name"],
+    // These steer JDBC, Java's code generation and MapReduce, and change nothing in the files.
+    &[
+        "--fetch-size",
+        "--inline-lob-limit",
+        "--split-limit",
+        "--direct-split-size",
+        "--connection-manager",
+        "--metadata-transaction-isolation-level",
+    ],
+    &[
+        "--outdir",
+        "--bindir",
+        "--class-name",
+        "--package-name",
+        "--escape-mapping-column-names",
+    ],
+    &[
+        "--input-fields-terminated-by",
+        "--input-lines-terminated-by",
+        "--input-escaped-by",
+        "--input-enclosed-by",
+        "--input-optionally-enclosed-by",
+        "--input-null-string",
+        "--input-null-non-string",
+    ],
+    &[
+        "--mapreduce-job-name",
+        "--hadoop-home",
+        "--hadoop-mapred-home",
+        "--temporary-rootdir",
+        "-libjars",
+        "-files",
+        "-archives",
+        "-jt",
+    ],
 ];
 
 const SWITCHES: &[&[&str]] = &[
@@ -51,7 +91,17 @@ const SWITCHES: &[&[&str]] = &[
     &["--compress", "-z"],
     &["--as-parquetfile"],
     &["--as-textfile"],
-    &["--verbose"],
+    &["--mysql-delimiters"],
+    &["--hive-import"],
+    &["--hive-overwrite"],
+    &["--create-hive-table"],
+    &[
+        "--verbose",
+        "--direct",
+        "--relaxed-isolation",
+        "--skip-dist-cache",
+        "--throw-on-error",
+    ],
     &["--legacy"],
     &["--json"],
 ];
@@ -84,6 +134,14 @@ impl Arguments {
         let mut arguments = Self::default();
         let mut last = "import";
         while let Some(word) = words.next() {
+            // What follows is for `mysqldump`, and lalian reads any character set as it is.
+            if word == "--"
+                && words
+                    .clone()
+                    .all(|it| it.starts_with("--default-character-set="))
+            {
+                break;
+            }
             if let Some(attached) = word.strip_prefix("-D") {
                 let definition = if attached.is_empty() {
                     words.next().unwrap_or_default()
@@ -106,9 +164,11 @@ impl Arguments {
                     .map_or((word.as_str(), None), |count| ("-m", Some(count))),
             };
             let find = |flags: &[&[&'static str]]| {
+                // Sqoop takes one dash or two for any flag.
+                let bare = name.strip_prefix('-')?.trim_start_matches('-');
                 flags
                     .iter()
-                    .find(|names| names.contains(&name))
+                    .find(|names| names.iter().any(|it| it.trim_start_matches('-') == bare))
                     .map(|names| names[0])
             };
             let (flag, value) = match (find(VALUED), find(SWITCHES)) {
@@ -157,6 +217,23 @@ impl Arguments {
         self.get(flag).is_some()
     }
 
+    /// A flag's `column=type` pairs, by folded name. A comma may stand in brackets, or as `%2C`.
+    pub fn types(&self, flag: &str) -> Result<HashMap<String, String>> {
+        let mut depth = 0;
+        let parts_pairs = |character| {
+            depth += i32::from(character == '(') - i32::from(character == ')');
+            character == ',' && depth == 0
+        };
+        let pairs = self.get(flag).unwrap_or_default().split(parts_pairs);
+        let pairs = pairs.filter(|pair| !pair.trim().is_empty()).map(|pair| {
+            let (name, ty) = pair
+                .split_once('=')
+                .ok_or_else(|| error!(Options, "{flag} takes column=type,column=type", flag))?;
+            Ok((folded(name), ty.trim().replace("%2C", ",")))
+        });
+        pairs.collect()
+    }
+
     /// Refuses flags that exclude each other.
     pub fn at_most_one(&self, flags: [&str; 2]) -> Result<()> {
         if flags.iter().all(|flag| self.has(flag)) {
@@ -175,9 +252,8 @@ impl Arguments {
 fn way_out(flag: &str) -> &'static str {
     match flag {
         "--merge-key" => "; import into a new folder, and keep the history with `lalian merge`",
-        "--direct" | "--boundary-query" => "; leave it out, since the rows are the same without it",
-        _ if flag.contains("hive") || flag.contains("hcatalog") => {
-            "; import into the table's folder with --target-dir, and add the partition in Hive"
+        _ if flag.contains("hcatalog") => {
+            "; use --hive-import, or the table's folder as --target-dir"
         }
         _ => "; `lalian sqoop --help` lists the flags that are",
     }

@@ -1,11 +1,13 @@
 //! The files that a Sqoop import writes, and how it spells MySQL's values in them.
 
+use std::collections::HashMap;
+
 use arrow_array::RecordBatch;
 use chrono::{DateTime, Local, TimeZone};
 use lalian_core::engine::column::{Cells, ColumnBuilder, ColumnType, Value};
 use lalian_core::engine::day::parse_timestamp;
 use lalian_core::engine::error::quoted;
-use lalian_core::engine::table::{Column, schema_of};
+use lalian_core::engine::table::{Column, folded, schema_of};
 use lalian_core::{Result, refuse};
 use lalian_io::output::text::{Codec, DelimiterConflict, Enclosure, TextOutput};
 use lalian_io::output::{FileFormat, ParquetOutput};
@@ -23,6 +25,8 @@ pub struct SqoopFormat {
     nulls: [String; 2],
     /// What replaces Hive's own delimiters inside strings.
     hive_delimiters: Option<String>,
+    /// The types of `--map-column-java`, by folded name.
+    mapped: HashMap<String, ColumnType>,
     tiny_is_boolean: bool,
     legacy: bool,
 }
@@ -64,14 +68,38 @@ fn codec(arguments: &Arguments) -> Result<Option<Codec>> {
             "gzip" => Some(Codec::Gzip),
             "bzip2" => Some(Codec::Bzip2),
             "snappy" => Some(Codec::Snappy),
+            "lzop" => Some(Codec::Lzop),
             _ => refuse!(
                 Options,
                 "the codec {name} is not supported",
-                hints = ["use gzip, bzip2 or snappy"],
+                hints = ["use gzip, bzip2, snappy or lzop"],
                 name = quoted(name)
             ),
         },
     )
+}
+
+fn mapped_types(arguments: &Arguments) -> Result<HashMap<String, ColumnType>> {
+    let types = arguments.types("--map-column-java")?.into_iter();
+    let types = types.filter(|(_, class)| !class.starts_with("java.sql."));
+    let types = types.map(|(name, class)| {
+        let ty = match class.trim_start_matches("java.lang.") {
+            "String" | "java.math.BigDecimal" => ColumnType::String,
+            "Integer" => ColumnType::Int,
+            "Long" => ColumnType::BigInt,
+            "Float" => ColumnType::Float,
+            "Double" => ColumnType::Double,
+            "Boolean" => ColumnType::Boolean,
+            _ => refuse!(
+                Options,
+                "--map-column-java has no type {class}",
+                hints = ["use String, Integer, Long, Float, Double or Boolean"],
+                class = quoted(class)
+            ),
+        };
+        Ok((name, ty))
+    });
+    types.collect()
 }
 
 impl SqoopFormat {
@@ -89,14 +117,18 @@ impl SqoopFormat {
             quote,
             always: true,
         });
-        let enclosure = always.or(
-            character(arguments, "--optionally-enclosed-by")?.map(|quote| Enclosure {
-                quote,
-                always: false,
-            }),
-        );
+        let as_mysql = |character| arguments.has("--mysql-delimiters").then_some(character);
+        let optional = character(arguments, "--optionally-enclosed-by")?.or(as_mysql('\''));
+        let enclosure = always.or(optional.map(|quote| Enclosure {
+            quote,
+            always: false,
+        }));
+        let as_hive = arguments.has("--hive-import").then_some('\u{1}');
+        let delimiter = character(arguments, "--fields-terminated-by")?
+            .or(as_mysql(','))
+            .or(as_hive);
         let conflict = match (
-            character(arguments, "--escaped-by")?,
+            character(arguments, "--escaped-by")?.or(as_mysql('\\')),
             arguments.get("--replace-delimiters"),
         ) {
             (Some(escape), _) if legacy => DelimiterConflict::EscapeAsSqoop(escape),
@@ -114,19 +146,17 @@ impl SqoopFormat {
             (false, codec) => FileFormat::Text(TextOutput {
                 enclosure,
                 codec,
-                ..TextOutput::hive(
-                    character(arguments, "--fields-terminated-by")?.unwrap_or(','),
-                    conflict,
-                )
+                ..TextOutput::hive(delimiter.unwrap_or(','), conflict)
             }),
-            (true, Some(Codec::Bzip2)) => refuse!(
+            (true, Some(codec @ (Codec::Bzip2 | Codec::Lzop))) => refuse!(
                 Options,
-                "Parquet has no bzip2",
-                hints = ["use snappy or gzip"]
+                "Parquet has no {codec}",
+                hints = ["use snappy or gzip"],
+                codec
             ),
             (true, Some(Codec::Gzip)) => FileFormat::Parquet(ParquetOutput {
                 compression: Compression::GZIP(Default::default()),
-                int96: false,
+                ..ParquetOutput::default()
             }),
             (true, _) => FileFormat::Parquet(ParquetOutput::default()),
         };
@@ -147,6 +177,7 @@ impl SqoopFormat {
                 .get("--hive-delims-replacement")
                 .or(arguments.get("--hive-drop-import-delims"))
                 .map(str::to_owned),
+            mapped: mapped_types(arguments)?,
             tiny_is_boolean: tiny_is_boolean.unwrap_or(legacy),
             legacy,
         })
@@ -161,16 +192,25 @@ impl SqoopFormat {
         let FileFormat::Text(text) = &self.file else {
             return self.file.clone();
         };
-        let nulls = columns
-            .iter()
-            .map(|column| self.nulls[usize::from(column.kind != SourceKind::Text)].clone());
+        let nulls = columns.iter().map(|column| {
+            let is_string = self
+                .mapped(column)
+                .map_or(column.kind == SourceKind::Text, |ty| {
+                    ty == ColumnType::String
+                });
+            self.nulls[usize::from(!is_string)].clone()
+        });
         FileFormat::Text(TextOutput {
             nulls: nulls.collect(),
             ..text.clone()
         })
     }
 
-    fn is_boolean(&self, kind: SourceKind) -> bool {
+    pub fn mapped(&self, column: &SourceColumn) -> Option<ColumnType> {
+        self.mapped.get(&folded(&column.name)).copied()
+    }
+
+    pub fn is_boolean(&self, kind: SourceKind) -> bool {
         matches!(kind, SourceKind::Bit(bits) if bits == 1 || self.legacy)
             || kind == SourceKind::TinyOne && self.tiny_is_boolean
     }
@@ -178,6 +218,7 @@ impl SqoopFormat {
     pub fn columns(&self, source: &[SourceColumn]) -> Vec<Column> {
         let ty = |column: &SourceColumn| match (column.kind, column.ty) {
             _ if self.is_text() => ColumnType::String,
+            _ if let Some(ty) = self.mapped(column) => ty,
             (kind, _) if self.is_boolean(kind) => ColumnType::Boolean,
             (
                 SourceKind::Date | SourceKind::DateTime | SourceKind::Timestamp | SourceKind::Time,
@@ -204,8 +245,24 @@ impl SqoopFormat {
             .zip(&columns)
             .map(|((cells, source), column)| {
                 let mut builder = ColumnBuilder::new(column.ty, rows.num_rows());
-                let pushed = (0..rows.num_rows())
-                    .try_for_each(|row| self.push(cells.get(row), source.kind, &mut builder));
+                let mapped = self.mapped(source);
+                let pushed =
+                    (0..rows.num_rows()).try_for_each(|row| match (mapped, cells.get(row)) {
+                        (None, value) => self.push(value, source.kind, &mut builder),
+                        (Some(ColumnType::Boolean), Value::Int(number)) => {
+                            builder.push(Value::Boolean(number != 0))
+                        }
+                        (Some(_), Value::Bytes(bytes)) if let Ok(text) = str::from_utf8(bytes) => {
+                            self.push(Value::Text(text), SourceKind::Text, &mut builder)
+                        }
+                        (Some(_), text @ Value::Text(_)) => {
+                            self.push(text, SourceKind::Text, &mut builder)
+                        }
+                        (Some(_), exact @ Value::Decimal(..)) => {
+                            builder.push(Value::Text(&exact.to_string()))
+                        }
+                        (Some(_), value) => builder.push(value),
+                    });
                 pushed
                     .map(|()| builder.finish())
                     .map_err(|error| error.at(format_args!("column {}", column.name)))

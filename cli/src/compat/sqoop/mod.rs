@@ -1,8 +1,12 @@
-//! A `sqoop import` from MySQL into a folder.
+//! A `sqoop import` from MySQL into a folder, and from there into Hive.
 
 mod arguments;
 mod format;
+mod hive;
 mod query;
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use lalian_core::engine::table::schema_of;
 use lalian_core::{Result, error, refuse};
@@ -10,8 +14,9 @@ use serde::Serialize;
 
 pub use self::arguments::Arguments;
 use self::format::SqoopFormat;
+use self::hive::HiveImport;
 use self::query::{Import, Incremental};
-use super::java::jdbc;
+use super::jdbc::jdbc;
 use lalian_io::context::Context;
 use lalian_io::output::staging::Staging;
 use lalian_io::output::{FileFormat, ShapedFile};
@@ -27,20 +32,34 @@ pub struct Outcome {
     pub warnings: Vec<String>,
 }
 
-/// A path as Hadoop takes it: on the default file system unless it names one.
-fn locate(arguments: &Arguments, path: &str) -> Result<Location> {
-    let settings = HdfsSettings {
-        config: arguments.properties.clone(),
+fn settings(arguments: &Arguments) -> HdfsSettings {
+    let mut config = arguments.properties.clone();
+    config.extend(
+        arguments
+            .get("-fs")
+            .map(|it| ("fs.defaultFS".to_owned(), it.to_owned())),
+    );
+    HdfsSettings {
+        config,
         kerberos: None,
-    };
-    match arguments
-        .get("-fs")
-        .or(arguments.properties.get("fs.defaultFS").map(String::as_str))
-    {
-        _ if path.contains("://") => Location::parse_with(path, &settings),
-        Some(file_system) => Location::on_file_system(file_system, path, &settings),
-        None => Location::on_default_file_system(path, &settings),
     }
+}
+
+fn names_file_system(path: &str) -> bool {
+    path.split_once(":/")
+        .is_some_and(|(scheme, _)| !scheme.contains('/'))
+}
+
+/// A path as Hadoop takes it: on the default file system unless it names one, and with no default
+/// on the local disk.
+fn locate(arguments: &Arguments, path: &str) -> Result<Location> {
+    let settings = settings(arguments);
+    if !names_file_system(path)
+        && let Some(file_system) = settings.default_file_system()?
+    {
+        return Location::on_file_system(&file_system, path, &settings);
+    }
+    Location::parse_with(path, &settings)
 }
 
 fn password(arguments: &Arguments) -> Result<Option<String>> {
@@ -67,7 +86,7 @@ fn password(arguments: &Arguments) -> Result<Option<String>> {
     }))
 }
 
-fn target(arguments: &Arguments) -> Result<Location> {
+fn target_path(arguments: &Arguments) -> Result<String> {
     arguments.at_most_one(["--target-dir", "--warehouse-dir"])?;
     let table = arguments.get("--table").unwrap_or_default();
     let path = match (
@@ -96,14 +115,23 @@ fn target(arguments: &Arguments) -> Result<Location> {
             path = format_args!("{path:?}")
         );
     }
-    locate(arguments, &path)
+    Ok(path)
 }
 
 pub fn import(arguments: &Arguments, context: &Context) -> Result<Outcome> {
     arguments.at_most_one(["--delete-target-dir", "--append"])?;
     arguments.at_most_one(["--delete-target-dir", "--incremental"])?;
     let import = Import::parse(arguments)?;
-    let target = target(arguments)?;
+    let hive = HiveImport::parse(arguments)?;
+    let path = target_path(arguments)?;
+    let target = locate(arguments, &path)?;
+    let mut warnings = Vec::new();
+    if !names_file_system(&path) && settings(arguments).default_file_system()?.is_none() {
+        warnings.push(format!(
+            "{target} is on this machine's disk, since no Hadoop configuration names a cluster; set \
+             HADOOP_CONF_DIR, or begin the path with hdfs:// or file://"
+        ));
+    }
     let url = arguments.get("--connect").ok_or_else(|| {
         error!(
             Options,
@@ -150,21 +178,39 @@ pub fn import(arguments: &Arguments, context: &Context) -> Result<Outcome> {
         text_protocol: false,
         ..Extraction::default()
     };
+    let script = OnceLock::new();
+    let has_nulls = AtomicBool::new(false);
     let extracted = extraction.run(context, |mapper, columns| {
+        if let Some(hive) = &hive {
+            _ = script.set(hive.script(&format, columns, &target)?);
+        }
         let file = format.of(columns).create(
             &staging.file(&names[mapper])?,
             &schema_of(&format.columns(columns)),
         )?;
         let columns = columns.to_vec();
-        let format = &format;
+        let (format, has_nulls) = (&format, &has_nulls);
         Ok(Box::new(ShapedFile {
             file,
-            shape: move |rows| format.shape(&rows, &columns),
+            shape: move |rows| {
+                has_nulls.fetch_or(super::has_nulls(&rows), Ordering::Relaxed);
+                format.shape(&rows, &columns)
+            },
         }))
     })?;
 
     context.go_on()?;
-    let mut warnings = Vec::from_iter(
+    let says_null = ["--null-string", "--null-non-string", "--legacy"]
+        .iter()
+        .any(|flag| arguments.has(flag));
+    if format.is_text() && !says_null && hive.is_none() && has_nulls.into_inner() {
+        warnings.push(
+            "NULL is written as \\N, where Sqoop writes null; say which is meant with --null-string \
+             and --null-non-string"
+                .to_owned(),
+        );
+    }
+    warnings.extend(
         (extracted.zero_dates > 0)
             .then(|| format!("{} zero date(s) became NULL", extracted.zero_dates)),
     );
@@ -194,6 +240,15 @@ pub fn import(arguments: &Arguments, context: &Context) -> Result<Outcome> {
             &format.file,
             arguments.has("--legacy"),
         )?);
+    }
+    if let Some((hive, script)) = hive.zip(script.get())
+        && (!appends || extracted.rows > 0)
+    {
+        hive.run(script, &target)?;
+        // Hive moves the files away, or from a local disk copies them.
+        if !appends {
+            target.remove_folder()?;
+        }
     }
     Ok(Outcome {
         target: target.to_string(),

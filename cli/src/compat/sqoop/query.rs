@@ -1,6 +1,6 @@
 //! The rows that a Sqoop import asks for, as one query for each mapper.
 
-use lalian_core::engine::column::Numeral;
+use lalian_core::engine::column::{Numeral, Value};
 use lalian_core::engine::day::parse_timestamp;
 use lalian_core::engine::error::quoted;
 use lalian_core::{Result, error, refuse};
@@ -123,12 +123,16 @@ impl<'a> Import<'a> {
     pub fn plan(&self, session: &mut Session) -> Result<(Vec<String>, Option<String>)> {
         let (increment, last_value) = self.increment(session)?;
         let ranges = match self.split_column(session)?.map(|name| self.column(&name)) {
-            Some([column, inner]) => split(
-                session,
-                &column,
-                &format!("select min({inner}), max({inner}) from {}", self.from),
-                self.mappers,
-            )?,
+            Some([column, inner]) => {
+                let given = self.arguments.get("--boundary-query");
+                let all = format!("select min({inner}), max({inner}) from {}", self.from);
+                let mut ranges = split(session, &column, given.unwrap_or(&all), self.mappers)?;
+                if let Some(given) = given {
+                    let within = within(session, &column, given)?;
+                    ranges.iter_mut().for_each(|range| *range += &within);
+                }
+                ranges
+            }
             None => vec!["1 = 1".to_owned()],
         };
         Ok((
@@ -222,7 +226,10 @@ impl<'a> Import<'a> {
             ),
         };
         let last = self.arguments.get("--last-value");
+        // Scripts begin with 0, which MySQL takes for a time before all others.
+        let is_zero = |last: &&str| is_time && last.chars().all(|it| "0-: .".contains(it));
         let lower = last
+            .filter(|last| !is_zero(last))
             .map(|last| literal(last).map(|last| format!("{column} {above} {last} and ")))
             .transpose()?
             .unwrap_or_default();
@@ -232,4 +239,24 @@ impl<'a> Import<'a> {
             greatest.or(last.map(str::to_owned)),
         ))
     }
+}
+
+/// Sqoop imports no row outside the bounds of a `--boundary-query`.
+fn within(session: &mut Session, column: &str, query: &str) -> Result<String> {
+    let literal = |value: String| {
+        if Numeral::parse(&value).is_some() {
+            value
+        } else {
+            format!("_utf8mb4 x'{}'", Value::Bytes(value.as_bytes()))
+        }
+    };
+    let (least, greatest): (Option<String>, Option<String>) = session.row(query)?;
+    let bounds = [(">=", least), ("<=", greatest)].into_iter();
+    let conditions = bounds.filter_map(|(sign, bound)| {
+        Some(format!(
+            " and ({column} {sign} {} or {column} is null)",
+            literal(bound?)
+        ))
+    });
+    Ok(conditions.collect())
 }

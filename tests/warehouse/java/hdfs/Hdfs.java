@@ -15,9 +15,11 @@ import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FSDataOutputStream;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.fs.permission.AclEntry;
 import org.apache.hadoop.hdfs.DistributedFileSystem;
 import org.apache.hadoop.hdfs.HdfsConfiguration;
 import org.apache.hadoop.hdfs.MiniDFSCluster;
@@ -28,12 +30,13 @@ import org.apache.hadoop.hdfs.server.namenode.AuditLogger;
 import org.apache.hadoop.hdfs.server.namenode.EditLogFileOutputStream;
 import org.apache.hadoop.shaded.com.fasterxml.jackson.databind.JsonNode;
 
-/** Hadoop's mini cluster on loopback: an HA pair of name nodes and one data node, with Hadoop's own client. */
+/** Hadoop's mini cluster on loopback: an HA pair of name nodes and by default one data node, with Hadoop's own client. */
 public final class Hdfs {
     private final Configuration settings = new HdfsConfiguration();
     private final MiniDFSCluster cluster;
     private final ExecutorService threads = Executors.newFixedThreadPool(16);
     private int active = 0;
+    private FSDataOutputStream liveWriter;
 
     public static void main(String[] arguments) throws Exception {
         var requests = new Requests();
@@ -45,11 +48,13 @@ public final class Hdfs {
         settings.set("dfs.heartbeat.interval", "1");
         // The name node hands out deletes at this interval, and the benchmark waits for them.
         settings.set("dfs.namenode.redundancy.interval.seconds", "1");
+        settings.set("dfs.namenode.acls.enabled", "true");
         if (!Boolean.getBoolean("for.timing")) {
             suitSmallTests();
         }
         cluster = new MiniDFSCluster.Builder(settings, new File("cluster").getAbsoluteFile())
                 .nnTopology(MiniDFSNNTopology.simpleHATopology())
+                .numDataNodes(Integer.getInteger("data.nodes", 1))
                 .build();
         cluster.waitActive();
         cluster.transitionToActive(active);
@@ -95,6 +100,25 @@ public final class Hdfs {
             case "remove" -> files.delete(path, true);
             case "limit_names" -> files.setQuota(path, request.get("names").asLong(), HdfsConstants.QUOTA_DONT_SET);
             case "append_and_vanish" -> appendAndVanish(files.getUri(), path, request.get("content").binaryValue());
+            case "limit_bytes" -> files.setQuota(path, HdfsConstants.QUOTA_DONT_SET, request.get("bytes").asLong());
+            case "mode" -> {
+                return files.getFileStatus(path).getPermission().toString();
+            }
+            case "add_acl" -> files.modifyAclEntries(path, AclEntry.parseAclSpec(request.get("acl").asText(), true));
+            case "erasure_code" -> {
+                files.enableErasureCodingPolicy("XOR-2-1-1024k");
+                files.setErasureCodingPolicy(path, "XOR-2-1-1024k");
+            }
+            case "stop_data_node" -> cluster.stopDataNode(0);
+            case "begin_writing" -> {
+                liveWriter = files.append(path);
+                liveWriter.write(request.get("content").binaryValue());
+                liveWriter.hflush();
+            }
+            case "end_writing" -> {
+                liveWriter.write(request.get("content").binaryValue());
+                liveWriter.close();
+            }
             case "fail_over" -> {
                 cluster.transitionToStandby(active);
                 active = 1 - active;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use lalian_core::{Error, Result, error, refuse};
 
-use super::snappy;
+use super::{arrow, lzop, snappy};
 use crate::store::{ByteSource, Location, SourceReader};
 
 lalian_core::choice! {
@@ -16,6 +16,7 @@ lalian_core::choice! {
         Jsonl = "jsonl",
         Parquet = "parquet",
         Orc = "orc",
+        Arrow = "arrow",
     }
 }
 
@@ -37,8 +38,14 @@ impl InputFile {
         }
     }
 
-    /// A file that is opened now and only once, since it may be a pipe.
+    /// What may be a pipe is opened now and only once. A process can keep few files open.
     pub(super) fn opened(location: &Location) -> Result<Self> {
+        if location
+            .lasting_address()
+            .is_some_and(|it| it.starts_with("file:"))
+        {
+            return Ok(Self::at(location.clone()));
+        }
         Ok(Self {
             location: Some(location.clone()),
             ..Self::kept(&location.to_string(), location.open()?)
@@ -72,7 +79,7 @@ impl InputFile {
         )
     }
 
-    /// The file's bytes, unpacked if they are gzip, bzip2 or Hadoop's Snappy.
+    /// The file's bytes, unpacked if they are gzip, bzip2, lzop or Hadoop's Snappy.
     pub fn stream(&self) -> Result<Box<dyn Read>> {
         let source = self.open()?;
         let head = source
@@ -84,6 +91,9 @@ impl InputFile {
             [b'B', b'Z', b'h', _, 0x31, 0x41, ..] | [b'B', b'Z', b'h', _, 0x17, 0x72, ..] => {
                 Box::new(bzip2::read::MultiBzDecoder::new(reader))
             }
+            _ if head.starts_with(lzop::MAGIC) => Box::new(lzop::Decoder::new(reader)),
+            // DataX and Flume give columnar files this suffix too.
+            _ if head.starts_with(b"PAR1") || head.starts_with(b"ORC") => Box::new(reader),
             _ if self.name.ends_with(".snappy") => Box::new(snappy::Decoder::new(reader)),
             _ => Box::new(reader),
         })
@@ -104,11 +114,13 @@ impl InputFile {
         let extension = name
             .trim_end_matches(".gz")
             .trim_end_matches(".bz2")
+            .trim_end_matches(".lzo")
             .rsplit_once('.')
             .map(|(_, extension)| extension);
         Ok(match extension {
             _ if head.starts_with(b"PAR1") && tail.ends_with(b"PAR1") => Some(Format::Parquet),
             _ if head.starts_with(b"ORC") && tail.starts_with(b"ORC") => Some(Format::Orc),
+            _ if arrow::begins(&head) => Some(Format::Arrow),
             _ if head.starts_with(b"PK\x03\x04") || head.starts_with(b"\xd0\xcf\x11\xe0") => {
                 refuse!(
                     Input,
@@ -121,10 +133,10 @@ impl InputFile {
             Some("orc") => Some(Format::Orc),
             Some("csv") => Some(Format::Csv),
             Some("jsonl" | "ndjson" | "json") => Some(Format::Jsonl),
-            Some(codec @ ("lzo" | "lz4" | "zst" | "deflate")) => {
+            Some(codec @ ("lzo_deflate" | "lz4" | "zst" | "deflate")) => {
                 refuse!(
                     Input,
-                    "{name} is packed with {codec}, and text may be gzip, bzip2 or snappy",
+                    "{name} is packed with {codec}, and text may be gzip, bzip2, lzop or snappy",
                     hints = ["unpack it, as `hadoop fs -text` does"],
                     name = self.name,
                     codec

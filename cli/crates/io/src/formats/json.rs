@@ -157,7 +157,10 @@ pub fn open_lines(file: &InputFile, encoding: &'static Encoding) -> Result<Input
         }
         Ok(())
     })?;
-    let header = Header::of_text(&file.name, columns.names.clone());
+    let header = Header {
+        omits_nulls: true,
+        ..Header::of_text(&file.name, columns.names.clone())
+    };
     let file = file.clone();
     let split = Box::new(move |take: Take| read_lines(&file, encoding, &columns, take));
     Ok(Input::new(vec![header], vec![split]))

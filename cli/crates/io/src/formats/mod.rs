@@ -1,16 +1,23 @@
 //! Files of rows: finding out what they are, and reading them.
 
+mod arrow;
+mod clock;
 mod columnar;
+pub mod dictionary_label;
 mod file;
 mod input;
 pub mod json;
+pub mod lzop;
 mod opener;
 mod options;
+pub(crate) mod orc;
 pub mod parquet;
+mod parquet_input;
 mod recipe;
 pub mod snappy;
 mod text;
 
+pub(crate) use self::clock::WRITER_ZONE;
 pub use self::file::{Format, InputFile};
 pub use self::input::{Input, Skim, Split, Take};
 pub use self::opener::{DELTA_LOG, Opener};

@@ -11,7 +11,7 @@ use lalian_core::{Result, error, refuse};
 use super::file::{Format, InputFile};
 use super::input::{Input, Opened, Reading};
 use super::options::InputOptions;
-use super::{columnar, json, text};
+use super::{arrow, json, orc, parquet_input, text};
 use crate::settings::{parse_character, parse_encoding};
 use crate::store::{LocalFile, Location};
 
@@ -67,6 +67,8 @@ impl Opener<'_> {
                 _ => self.open_location(&Location::parse(path)?)?,
             });
         }
+        // Each of a folder's files may have said the same.
+        input.warnings.dedup();
         let mut unseen = self.options.exclude.clone();
         unseen.retain(|name| !input.excluded.contains(&folded(name)));
         if !unseen.is_empty() && !paths.is_empty() {
@@ -201,8 +203,9 @@ impl Opener<'_> {
             format.map_or("text".to_owned(), |format| format.to_string())
         );
         let mut input = match format {
-            Some(Format::Parquet) => columnar::open_parquet(file, &options.exclude),
-            Some(Format::Orc) => columnar::open_orc(file, &options.columns, &options.exclude),
+            Some(Format::Parquet) => parquet_input::open(file, options),
+            Some(Format::Orc) => orc::open(file, options),
+            Some(Format::Arrow) => arrow::open(file, options),
             Some(Format::Jsonl) => json::open_lines(file, encoding),
             _ => text::open_delimited(file, encoding, text_format),
         }?

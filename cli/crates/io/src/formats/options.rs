@@ -17,4 +17,6 @@ pub struct InputOptions {
     pub escaped_by: Option<String>,
     /// The columns to leave out.
     pub exclude: Vec<String>,
+    /// The zone in which a file's instants become times on the wall clock.
+    pub time_zone: Option<String>,
 }

@@ -12,6 +12,7 @@ use lalian_core::{Error, Result, error};
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::basic::{Compression, LogicalType, Repetition, Type as Physical};
 use parquet::errors::ParquetError;
+use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::schema::types::{SchemaDescriptor, Type};
@@ -21,6 +22,10 @@ use crate::store::{ByteSource, SourceReader};
 /// Reading a few rows unpacks their whole pages. Snappy gains nothing from more than 64 KiB at a
 /// time.
 pub const ROWS_PER_PAGE: usize = 8 << 10;
+
+/// Spark 3 refuses days before 1582 and times before 1900, unless this names a version from which on
+/// it wrote the Gregorian calendar too.
+pub const SPARK_VERSION: &str = "org.apache.spark.version";
 
 pub fn failed(error: ParquetError) -> Error {
     match error {
@@ -32,6 +37,10 @@ pub fn failed(error: ParquetError) -> Error {
 pub fn properties() -> WriterPropertiesBuilder {
     WriterProperties::builder()
         .set_compression(Compression::SNAPPY)
+        .set_key_value_metadata(Some(vec![KeyValue::new(
+            SPARK_VERSION.to_owned(),
+            "3.1.0".to_owned(),
+        )]))
         // A page index would lie between the last column and the footer, where a table's tail is
         // cut.
         .set_statistics_enabled(EnabledStatistics::Chunk)

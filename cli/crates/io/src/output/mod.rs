@@ -10,10 +10,12 @@ use std::io::Write;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use lalian_core::Result;
+use lalian_core::engine::column::ColumnType;
+use lalian_core::engine::terms::Control;
+use lalian_core::{Error, Result, error};
 
-pub use self::orc::OrcCodec;
 use self::orc::OrcWriter;
+pub use self::orc::{ORC_GAP, OrcCodec};
 pub use self::parquet::ParquetOutput;
 use self::parquet::ParquetWriter;
 use self::text::{TextOutput, TextWriter};
@@ -49,6 +51,26 @@ impl FileFormat {
         } else {
             Ok(())
         }
+    }
+
+    /// What to say of files with these columns, if other engines may show other times.
+    pub fn doubt_of_zone(&self, mut types: impl Iterator<Item = ColumnType>) -> Option<Error> {
+        let Self::Parquet(ParquetOutput {
+            int96: true,
+            zone: None,
+            ..
+        }) = self
+        else {
+            return None;
+        };
+        types.any(|ty| ty == ColumnType::Timestamp).then(|| {
+            error!(
+                Options,
+                "the times are written as UTC, which Spark and Trino shift into their own zone",
+                hints = ["name that zone with {time_zone}"],
+                time_zone = Control::ExportTimeZone
+            )
+        })
     }
 
     pub fn create(&self, location: &Location, schema: &SchemaRef) -> Result<FileWriter> {
@@ -132,6 +154,6 @@ impl<Rows, F: FnMut(Rows) -> Result<RecordBatch>> RowSink<Rows> for ShapedFile<F
     }
 }
 
-fn write_failed(why: impl std::fmt::Display) -> lalian_core::Error {
-    lalian_core::error!(Io, "cannot write: {why}", why)
+fn write_failed(why: impl std::fmt::Display) -> Error {
+    error!(Io, "cannot write: {why}", why)
 }

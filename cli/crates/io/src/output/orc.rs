@@ -5,18 +5,25 @@ use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
+use arrow_array::types::TimestampMicrosecondType;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use lalian_core::engine::column::Value;
 use lalian_core::engine::terms::Control;
 use lalian_core::{Result, refuse};
 use orc_rust::compression::CompressionType;
 use orc_rust::proto::{
-    BinaryStatistics, ColumnStatistics, CompressionKind, Footer, PostScript, StringStatistics,
+    BinaryStatistics, CalendarKind, ColumnStatistics, CompressionKind, Footer, PostScript,
+    StringStatistics,
 };
 use prost::Message;
 
 use super::{GROUP_BYTES, write_failed};
 use crate::context::lock;
+use crate::formats::orc::as_stored;
 use crate::store::Sink;
+
+/// The times, in microseconds, that every ORC reader would take for a second later.
+pub const ORC_GAP: std::ops::Range<i64> = -999_000..0;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum OrcCodec {
@@ -101,6 +108,22 @@ impl OrcWriter {
     }
 
     pub fn write(&mut self, rows: &RecordBatch) -> Result<()> {
+        for (field, column) in self.schema.fields().iter().zip(rows.columns()) {
+            let mut times = column
+                .as_primitive_opt::<TimestampMicrosecondType>()
+                .into_iter()
+                .flatten()
+                .flatten();
+            if let Some(time) = times.find(|time| ORC_GAP.contains(time)) {
+                refuse!(
+                    Value,
+                    "column {name} has {time}, and ORC has no fractions of the last second of 1969",
+                    hints = ["write Parquet or text"],
+                    name = field.name(),
+                    time = Value::Timestamp(time)
+                );
+            }
+        }
         self.rows += rows.num_rows() as u64;
         for ((values, bytes), column) in self.counts.iter_mut().zip(rows.columns()) {
             let offsets = column
@@ -126,6 +149,8 @@ impl OrcWriter {
             &mut lock(&self.outbox.0),
             &Footer {
                 statistics,
+                // Or Java's reader takes days before 1582 for Julian ones.
+                calendar: Some(CalendarKind::ProlepticGregorian.into()),
                 ..Footer::default()
             },
         )
@@ -166,22 +191,9 @@ fn extend_footer(tail: &mut Vec<u8>, more: &Footer) -> Option<()> {
     let length = usize::from(tail.pop()?);
     let mut postscript =
         PostScript::decode(&tail.split_off(tail.len().checked_sub(length)?)[..]).ok()?;
-    let before = tail.len();
-    for chunk in more.encode_to_vec().chunks(16 << 10) {
-        // In a compressed file each chunk has a header, whose lowest bit says that it is stored as
-        // it is.
-        let header = ((chunk.len() as u32) << 1 | 1).to_le_bytes();
-        tail.extend(
-            header[..if postscript.compression() == CompressionKind::None {
-                0
-            } else {
-                3
-            }]
-                .iter()
-                .chain(chunk),
-        );
-    }
-    *postscript.footer_length.as_mut()? += (tail.len() - before) as u64;
+    let more = as_stored(more, postscript.compression() != CompressionKind::None);
+    *postscript.footer_length.as_mut()? += more.len() as u64;
+    tail.extend(more);
     let encoded = postscript.encode_to_vec();
     tail.extend(encoded.iter().chain(&[u8::try_from(encoded.len()).ok()?]));
     Some(())

@@ -12,7 +12,7 @@ use lalian_core::engine::terms::Control;
 use lalian_core::{Error, Result, error, refuse};
 
 use super::write_failed;
-use crate::formats::snappy;
+use crate::formats::{lzop, snappy};
 use crate::settings::parse_character;
 use crate::store::Sink;
 
@@ -21,6 +21,7 @@ lalian_core::choice! {
         Gzip = "gzip",
         Bzip2 = "bzip2",
         Snappy = "snappy",
+        Lzop = "lzop",
     }
 }
 
@@ -82,8 +83,9 @@ impl TextOutput {
     }
 
     pub fn suffix(&self) -> &'static str {
-        self.codec
-            .map_or("", |codec| [".gz", ".bz2", ".snappy"][codec as usize])
+        self.codec.map_or("", |codec| {
+            [".gz", ".bz2", ".snappy", ".lzo"][codec as usize]
+        })
     }
 
     fn conflicts(&self, text: &str) -> bool {
@@ -182,6 +184,7 @@ enum Stream {
     Gzip(flate2::write::GzEncoder<Box<dyn Sink>>),
     Bzip2(bzip2::write::BzEncoder<Box<dyn Sink>>),
     Snappy(Box<dyn Sink>),
+    Lzop(Box<dyn Sink>),
 }
 
 pub struct TextWriter {
@@ -192,7 +195,7 @@ pub struct TextWriter {
 }
 
 impl TextWriter {
-    pub fn new(sink: Box<dyn Sink>, format: &TextOutput, schema: &Schema) -> Result<Self> {
+    pub fn new(mut sink: Box<dyn Sink>, format: &TextOutput, schema: &Schema) -> Result<Self> {
         if matches!(&format.conflict, DelimiterConflict::Replace(with) if format.conflicts(with)) {
             refuse!(
                 Options,
@@ -211,6 +214,10 @@ impl TextWriter {
                 bzip2::Compression::best(),
             )),
             Some(Codec::Snappy) => Stream::Snappy(sink),
+            Some(Codec::Lzop) => {
+                lzop::write_header(&mut sink).map_err(write_failed)?;
+                Stream::Lzop(sink)
+            }
         };
         let mut writer = Self {
             format: format.clone(),
@@ -284,6 +291,7 @@ impl TextWriter {
             Stream::Gzip(encoder) => encoder.write_all(&bytes),
             Stream::Bzip2(encoder) => encoder.write_all(&bytes),
             Stream::Snappy(sink) => snappy::write_blocks(&bytes, sink),
+            Stream::Lzop(sink) => lzop::write_blocks(&bytes, sink),
         };
         written.map_err(write_failed)
     }
@@ -291,6 +299,9 @@ impl TextWriter {
     pub fn finish(self) -> Result<Box<dyn Sink>> {
         match self.stream {
             Stream::Plain(sink) | Stream::Snappy(sink) => Ok(sink),
+            Stream::Lzop(mut sink) => lzop::write_end(&mut sink)
+                .map(|()| sink)
+                .map_err(write_failed),
             Stream::Gzip(encoder) => encoder.finish().map_err(write_failed),
             Stream::Bzip2(encoder) => encoder.finish().map_err(write_failed),
         }

@@ -11,6 +11,7 @@ use super::{
     ByteSource, Entry, HdfsSettings, Lock, Locking, Put, Sink, SourceReader, Store, hdfs, local,
     object,
 };
+use crate::context::Context;
 
 #[derive(Clone)]
 pub struct Location {
@@ -102,7 +103,10 @@ impl Location {
             Some((_, rest)) if rest.starts_with("//") => Self::parse_with(
                 &format!(
                     "{}{}",
-                    file_system.trim_end_matches('/'),
+                    file_system
+                        .strip_suffix('/')
+                        .filter(|it| !it.ends_with(":/"))
+                        .unwrap_or(file_system),
                     hdfs::absolute(path)
                 ),
                 hdfs,
@@ -113,16 +117,6 @@ impl Location {
                 hints = ["write it as hdfs://namenode:8020 or file:///"],
                 file_system
             ),
-        }
-    }
-
-    /// A path on the file system that Hadoop's configuration names. With none that is the local
-    /// one, as in Hadoop.
-    pub fn on_default_file_system(path: &str, hdfs: &HdfsSettings) -> Result<Self> {
-        if hdfs::is_default(hdfs)? {
-            Self::parse_with(&format!("hdfs://{}", hdfs::absolute(path)), hdfs)
-        } else {
-            Self::parse(path)
         }
     }
 
@@ -271,6 +265,13 @@ impl Location {
         self.store.open(&self.path).map_err(self.failure("read"))
     }
 
+    /// A file to which only lalian appends.
+    pub fn open_own(&self) -> Result<Arc<dyn ByteSource>> {
+        self.store
+            .open_own(&self.path)
+            .map_err(self.failure("read"))
+    }
+
     pub fn read(&self) -> Result<Bytes> {
         let source = self.open()?;
         source.read(0..source.size()).map_err(self.failure("read"))
@@ -383,18 +384,24 @@ impl Location {
 
     /// Takes the lock of this name, if the store has locks, waiting for its holder to finish or
     /// die.
-    pub fn lock(
+    pub fn lock(&self, context: &Context, of: &dyn fmt::Display) -> Result<Option<Lock>> {
+        self.wait_for(|| self.store.try_lock(&self.path), context, of)
+    }
+
+    /// The same in more stores, for work that is long enough to bear a minute's wait after a kill.
+    pub fn lease(&self, context: &Context, of: &dyn fmt::Display) -> Result<Option<Lock>> {
+        self.wait_for(|| self.store.try_lease(&self.path), context, of)
+    }
+
+    fn wait_for(
         &self,
-        context: &crate::context::Context,
+        take: impl Fn() -> io::Result<Locking>,
+        context: &Context,
         of: &dyn fmt::Display,
     ) -> Result<Option<Lock>> {
         let mut has_told = false;
         loop {
-            match self
-                .store
-                .try_lock(&self.path)
-                .map_err(self.failure("write"))?
-            {
+            match take().map_err(self.failure("write"))? {
                 Locking::Taken(lock) => return Ok(Some(lock)),
                 Locking::Unsupported => return Ok(None),
                 Locking::Busy => {}

@@ -13,7 +13,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use self::hdfs::HdfsSettings;
+pub use self::hdfs::{HdfsSettings, give_up_on};
 pub use self::local::LocalFile;
 pub use self::location::{Location, if_found};
 pub use self::source::{ByteSource, ReadAhead, SourceReader};
@@ -92,6 +92,11 @@ pub trait Store: Send + Sync {
 
     fn open(&self, path: &str) -> io::Result<Arc<dyn ByteSource>>;
 
+    /// The same for a table's file, which may be taken away from a writer that seems to have died.
+    fn open_own(&self, path: &str) -> io::Result<Arc<dyn ByteSource>> {
+        self.open(path)
+    }
+
     /// A new file, under a name that is free.
     fn create(&self, path: &str) -> io::Result<Box<dyn Sink>>;
 
@@ -167,6 +172,11 @@ pub trait Store: Send + Sync {
 
     fn try_lock(&self, _path: &str) -> io::Result<Locking> {
         Ok(Locking::Unsupported)
+    }
+
+    /// A lock that may outlive a killed holder by a minute.
+    fn try_lease(&self, path: &str) -> io::Result<Locking> {
+        self.try_lock(path)
     }
 }
 

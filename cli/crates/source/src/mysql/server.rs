@@ -51,6 +51,8 @@ pub struct Server {
     pub zone: Option<Zone>,
     /// How long one statement may run, whatever the server's own limit is.
     pub time_limit: Option<Duration>,
+    /// Statements for the start of each session.
+    pub setup: Vec<String>,
     pub(super) shared: Arc<Mutex<Shared>>,
 }
 
@@ -104,6 +106,7 @@ impl Server {
             read_timeout: Duration::from_secs(3600),
             zone: None,
             time_limit: None,
+            setup: Vec::new(),
             shared: Arc::default(),
         };
         Ok((server, url.query_pairs().into_owned().collect()))

@@ -78,6 +78,9 @@ impl Session {
             session.execute(&format!("set time_zone = '{stand_in}'"))?;
             session.stand_in_zone = Some(stand_in);
         }
+        for statement in session.server.setup.clone() {
+            session.execute(&statement)?;
+        }
         Ok(session)
     }
 

@@ -18,6 +18,7 @@ use lalian_io::output::text::{Codec, DelimiterConflict, TextOutput};
 use lalian_io::output::{FileFormat, OrcCodec, ParquetOutput};
 use lalian_io::settings::parse_character;
 use lalian_io::store::{Location, if_found};
+use lalian_io::zone::Zone;
 use serde::{Deserialize, Serialize};
 
 use self::files::{ExportFiles, PARTITION, partition_folder};
@@ -47,6 +48,8 @@ pub struct Export {
     pub replace_delimiters: Option<String>,
     pub compress: Option<Codec>,
     pub decimals_as_strings: bool,
+    /// The zone of the engines that read Parquet's times.
+    pub time_zone: Option<Zone>,
     /// Replace the folder even if it holds other files than an earlier export.
     pub overwrite: bool,
 }
@@ -144,6 +147,7 @@ impl Export {
             ExportFormat::Parquet => (
                 FileFormat::Parquet(ParquetOutput {
                     int96: true,
+                    zone: self.time_zone,
                     ..ParquetOutput::default()
                 }),
                 StorageFormat::HiveParquet,
@@ -251,6 +255,10 @@ impl Export {
         };
 
         format.check(shape(&RecordBatch::new_empty(spec.version_order().schema))?.schema_ref())?;
+        let types = stored_columns(&spec).into_iter().map(|column| column.ty);
+        if let Some(doubt) = format.doubt_of_zone(types) {
+            context.notice(&format!("warning: {}", doubt.worded(context.terms)));
+        }
         if dry_run {
             return Ok(Exported {
                 rows: scan

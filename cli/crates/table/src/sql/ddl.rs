@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 
 use lalian_core::engine::column::ColumnType;
+use lalian_core::engine::error::quoted;
 use lalian_core::engine::table::{Column, Layout, folded};
 use lalian_core::engine::terms::{Control, Terms};
+use lalian_core::{Result, refuse};
 use serde::{Deserialize, Serialize};
 
 use super::{Dialect, Statement};
@@ -51,8 +53,35 @@ impl External {
         }
     }
 
-    /// What keeps this engine from reading the files, if anything does.
-    pub fn warning(&self, dialect: Dialect, terms: Terms) -> Option<String> {
+    /// Refuses names that would not stay text. No quoting keeps Hive and Spark from filling in a
+    /// variable.
+    pub fn check(&self, dialect: Dialect) -> Result<()> {
+        let mut names = self.columns.iter().map(|it| &it.name).chain([&self.name]);
+        match names.find(|name| dialect.is_hive_like() && name.contains("${")) {
+            Some(name) => refuse!(
+                Columns,
+                "{dialect} would take the name {name} for a variable, and put its value there",
+                hints = ["rename it, as a column can be with {alter}"],
+                dialect,
+                name = quoted(name),
+                alter = Control::Alter
+            ),
+            None => Ok(()),
+        }
+    }
+
+    /// What may keep this engine from reading the files.
+    pub fn warnings(&self, dialect: Dialect, terms: Terms) -> Vec<String> {
+        let table = self.name.rsplit('.').next().unwrap_or_default();
+        let name = (dialect.is_hive_like() && !table.is_ascii()).then(|| {
+            format!("Hive's metastore takes only ASCII in a table's name, so give {table} another")
+        });
+        name.into_iter()
+            .chain(self.warning_of_files(dialect, terms))
+            .collect()
+    }
+
+    fn warning_of_files(&self, dialect: Dialect, terms: Terms) -> Option<String> {
         if dialect.is_mysql_like() {
             if let (Layout::Lake, Err(reason)) = (self.layout, self.place_in_catalog(dialect)) {
                 return Some(reason);
@@ -89,15 +118,21 @@ impl External {
         let native = self.columns.iter().find(|column| {
             column.ty == ColumnType::Timestamp && self.stored == StorageFormat::Parquet
         })?;
-        (dialect == Dialect::Hive).then(|| {
-            format!(
-                "Hive before 4.0 cannot read the native timestamps of {}.{}; build the table with \
-                 {} string, or export it",
-                self.name,
-                native.name,
-                terms.spell(Control::Timestamps)
-            )
-        })
+        let (engine, way_out) = match dialect {
+            Dialect::Hive => ("Hive before 4.0", "export it"),
+            Dialect::Spark => (
+                "Spark before 3.4",
+                "write timestamp for timestamp_ntz and set spark.sql.session.timeZone to UTC",
+            ),
+            _ => return None,
+        };
+        Some(format!(
+            "{engine} cannot read the native timestamps of {}.{}; build the table with {} string, \
+             or {way_out}",
+            self.name,
+            native.name,
+            terms.spell(Control::Timestamps)
+        ))
     }
 
     pub(super) fn column_type(&self, column: &Column, dialect: Dialect) -> String {
@@ -118,7 +153,7 @@ impl External {
             .comments
             .columns
             .get(&folded(&column.name))
-            .map(|text| comment(" ", text, dialect))
+            .map(|text| comment(" ", &for_metastore(text), dialect))
             .unwrap_or_default();
         // ORC files have their names in lower case, and Spark would ask Hive's reader for them as
         // they stand here.
@@ -197,14 +232,15 @@ impl External {
                     .map(|name| format!("\npartitioned by ({} string)", dialect.name(&name)))
                     .unwrap_or_default();
                 // Spark's own reader is the one that knows native timestamps.
-                let (using, storage) = match (dialect, self.stored) {
+                // Its location makes such a table external, and Spark 3.0 refuses the word.
+                let (external, using, storage) = match (dialect, self.stored) {
                     (Dialect::Spark, StorageFormat::Parquet) => {
-                        ("\nusing parquet", format!("location {address}"))
+                        ("", "\nusing parquet", format!("location {address}"))
                     }
-                    _ => ("", self.hive_storage(dialect, &address)),
+                    _ => (" external", "", self.hive_storage(dialect, &address)),
                 };
                 format!(
-                    "create external table if not exists {table} (\n  \
+                    "create{external} table if not exists {table} (\n  \
                      {columns}\n){using}{comment}{partition}\n{storage}"
                 )
             }
@@ -392,4 +428,14 @@ fn comment(before: &str, text: &str, dialect: Dialect) -> String {
     } else {
         format!("{before}comment {}", dialect.text(text))
     }
+}
+
+/// As much of a column's comment as Hive's metastore holds, counted as Java counts.
+fn for_metastore(comment: &str) -> String {
+    let mut length = 0;
+    let fits = |character: &char| {
+        length += character.len_utf16();
+        length <= 256
+    };
+    comment.chars().take_while(fits).collect()
 }

@@ -17,7 +17,7 @@ lalian_core::choice! {
 }
 
 impl Dialect {
-    fn is_hive_like(self) -> bool {
+    pub(super) fn is_hive_like(self) -> bool {
         matches!(self, Self::Hive | Self::Spark)
     }
 
@@ -39,12 +39,13 @@ impl Dialect {
         format!("{quote}{}{quote}", name.replace(quote, &quote.repeat(2)))
     }
 
-    /// `database.table`, or a table alone.
+    /// `database.table`, or a table alone. Hive's metastore takes no signs in a table's name.
     pub fn table(self, name: &str) -> String {
-        name.split('.')
-            .map(|part| self.name(part))
-            .collect::<Vec<_>>()
-            .join(".")
+        let mut parts = Vec::from_iter(name.split('.').map(str::to_owned));
+        if let Some(table) = parts.last_mut().filter(|_| self.is_hive_like()) {
+            *table = table.replace(|it: char| !it.is_alphanumeric(), "_");
+        }
+        Vec::from_iter(parts.iter().map(|part| self.name(part))).join(".")
     }
 
     pub fn text(self, text: &str) -> String {
@@ -121,7 +122,9 @@ impl Dialect {
         match (format, self) {
             (DayFormat::Date, _) => format!("cast({time} as date)"),
             (_, Self::Hive | Self::Spark) => format!("date_format({time}, '{format}')"),
-            (_, Self::Trino | Self::Starrocks | Self::Doris) => {
+            // Its date_format rounds to the millisecond too.
+            (_, Self::Trino) => format!("date_format(date_trunc('day', {time}), '{pattern}')"),
+            (_, Self::Starrocks | Self::Doris) => {
                 format!("date_format({time}, '{pattern}')")
             }
             (_, Self::Duckdb) => format!("strftime({time}, '{pattern}')"),

@@ -46,7 +46,13 @@ pub fn usual(
                     format!("{name} = {}", value.trim())
                 }
                 (Some(value), ColumnType::String) => format!("{name} = {}", text(value)),
-                (Some(value), ColumnType::Binary) if dialect != Dialect::Trino => {
+                (Some(value), ColumnType::Binary) if dialect == Dialect::Trino => {
+                    format!("{name} = from_hex({})", text(value))
+                }
+                (Some(value), ColumnType::Timestamp) if dialect == Dialect::Trino => {
+                    format!("{name} = cast({} as timestamp(6))", text(value))
+                }
+                (Some(value), ColumnType::Binary) => {
                     format!("{name} = unhex({})", text(value))
                 }
                 (Some(value), ty) => format!(
