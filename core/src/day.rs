@@ -81,11 +81,15 @@ impl Day {
         let Ok(year @ ..10_000) = u64::try_from(date.year()) else {
             return write!(out, "{date:?}");
         };
-        let [y1, y2] = pair(year / 100);
-        let [y3, y4] = pair(year);
-        let [m1, m2] = pair(date.month().into());
-        let [d1, d2] = pair(date.day().into());
-        write_ascii(out, &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2])
+        write_pairs(
+            out,
+            [
+                ("", year / 100),
+                ("", year),
+                ("-", date.month().into()),
+                ("-", date.day().into()),
+            ],
+        )
     }
 
     /// `20260301`.
@@ -170,10 +174,29 @@ pub(crate) fn parse_day(text: &str) -> Result<Day, &'static str> {
 
 /// Microseconds since 1970 on the wall clock. A bare day is its midnight.
 pub fn parse_timestamp(text: &str) -> Result<i64, &'static str> {
+    if let Some(micros) = usual_timestamp(text) {
+        return Ok(micros);
+    }
     let text = text.trim();
     let (day, time) = text.split_once([' ', 'T']).unwrap_or((text, "0:0"));
     Ok(i64::from(parse_day(day)?.0) * MICROS_PER_DAY
         + parse_time(time.trim_start().trim_end_matches('Z'))?)
+}
+
+/// Nearly all are spelled as `2026-03-01 09:30:00`, which needs no search.
+fn usual_timestamp(text: &str) -> Option<i64> {
+    const FORM: &[u8; 19] = b"0000-00-00 00:00:00";
+    let bytes: &[u8; 19] = text.as_bytes().try_into().ok()?;
+    let fits = |(byte, form): (&u8, &u8)| byte == form || *form == b'0' && byte.is_ascii_digit();
+    if !bytes.iter().zip(FORM).all(fits) {
+        return None;
+    }
+    let pair = |at: usize| u32::from((bytes[at] - b'0') * 10 + (bytes[at + 1] - b'0'));
+    let day = Day::from_ymd((pair(0) * 100 + pair(2)) as i32, pair(5), pair(8))?;
+    let (hour, minute, second) = (pair(11), pair(14), pair(17));
+    let seconds = i64::from(hour * 3600 + minute * 60 + second);
+    (hour < 24 && minute < 60 && second < 60)
+        .then(|| i64::from(day.0) * MICROS_PER_DAY + seconds * MICROS_PER_SECOND)
 }
 
 pub(crate) fn parse_time(text: &str) -> Result<i64, &'static str> {
@@ -208,13 +231,20 @@ pub(crate) fn parse_time(text: &str) -> Result<i64, &'static str> {
     Ok(i64::from(hour * 3600 + minute * 60 + second) * MICROS_PER_SECOND + i64::from(micros))
 }
 
-/// A number's last two digits.
-fn pair(value: u64) -> [u8; 2] {
-    [b'0' + (value / 10 % 10) as u8, b'0' + (value % 10) as u8]
-}
-
-fn write_ascii(out: &mut impl fmt::Write, bytes: &[u8]) -> fmt::Result {
-    out.write_str(str::from_utf8(bytes).map_err(|_| fmt::Error)?)
+/// The last two digits of each number, each after its sign. Text of a known length is copied without
+/// a call.
+#[inline(always)]
+fn write_pairs<const N: usize>(out: &mut impl fmt::Write, pairs: [(&str, u64); N]) -> fmt::Result {
+    const DIGITS: &str = "\
+        00010203040506070809101112131415161718192021222324252627282930313233343536373839\
+        40414243444546474849505152535455565758596061626364656667686970717273747576777879\
+        8081828384858687888990919293949596979899";
+    for (sign, number) in pairs {
+        let at = (number % 100 * 2) as usize;
+        out.write_str(sign)?;
+        out.write_str(&DIGITS[at..at + 2])?;
+    }
+    Ok(())
 }
 
 /// `09:30:00`, then any fraction without its trailing zeros, so that one time has one spelling.
@@ -223,16 +253,20 @@ pub(crate) fn write_time(out: &mut impl fmt::Write, micros: i64) -> fmt::Result 
     let seconds = micros.unsigned_abs() / MICROS_PER_SECOND as u64;
     let fraction = micros.unsigned_abs() % MICROS_PER_SECOND as u64;
 
-    let [h1, h2] = pair(seconds / 3600);
-    let [m1, m2] = pair(seconds / 60 % 60);
-    let [s1, s2] = pair(seconds % 60);
     if micros < 0 {
         out.write_char('-')?;
     }
     if seconds >= 100 * 3600 {
         write!(out, "{}", seconds / (100 * 3600))?;
     }
-    write_ascii(out, &[h1, h2, b':', m1, m2, b':', s1, s2])?;
+    write_pairs(
+        out,
+        [
+            ("", seconds / 3600),
+            (":", seconds / 60 % 60),
+            (":", seconds % 60),
+        ],
+    )?;
     match fraction {
         0 => Ok(()),
         _ => out.write_str(format!(".{fraction:06}").trim_end_matches('0')),

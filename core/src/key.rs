@@ -323,6 +323,11 @@ impl KeyRange {
     /// Cuts the range into ranges of about `weight` each, given the first key and the weight of
     /// each piece of data that meets it.
     pub fn cut(&self, pieces: Vec<(&Key, usize)>, weight: usize) -> Vec<Self> {
+        self.cut_between(pieces, weight, weight)
+    }
+
+    /// The same, but a range ends once it has `enough`, and otherwise before it passes `most`.
+    pub fn cut_between(&self, pieces: Vec<(&Key, usize)>, enough: usize, most: usize) -> Vec<Self> {
         let inside = |(first, weight)| {
             (
                 self.from.as_ref().map_or(first, |from| from.max(first)),
@@ -336,7 +341,7 @@ impl KeyRange {
         let mut sum = 0;
         for same_key in pieces.chunk_by(|a, b| a.0 == b.0) {
             let added: usize = same_key.iter().map(|piece| piece.1).sum();
-            if sum > 0 && sum + added > weight {
+            if sum > 0 && (sum > enough || sum + added > most) {
                 let cut = same_key[0].0.clone();
                 ranges.push(Self {
                     from: from.replace(cut.clone()),

@@ -138,7 +138,7 @@ pub mod engine {
 
     pub mod sort {
         pub use crate::sort::{
-            IN_TURN, MakeColumns, Order, concat, detached, pick_rows, rows_where, slices,
+            IN_TURN, MakeColumns, Order, concat, detached, pick, pick_rows, rows_where, slices,
         };
     }
 

@@ -2,10 +2,9 @@
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::TimestampMicrosecondType;
-use arrow_array::{Array, ArrayRef, RecordBatch, UInt32Array};
+use arrow_array::{Array, ArrayRef, RecordBatch, UInt32Array, new_null_array};
 use arrow_schema::SchemaRef;
 use arrow_select::concat::concat_batches;
-use arrow_select::interleave::interleave;
 
 use crate::Result;
 use crate::key::{KeyRef, Keys};
@@ -19,12 +18,12 @@ pub struct Order {
     pub then_by: Option<usize>,
 }
 
-/// Makes so many columns, each from its position. A caller that has threads can use them here.
-pub type MakeColumns<'a> =
-    &'a dyn Fn(usize, &(dyn Fn(usize) -> Result<ArrayRef> + Sync)) -> Result<Vec<ArrayRef>>;
+/// Makes each column from its pieces. A caller that has threads can use them here.
+pub type MakeColumns<'a> = &'a dyn Fn(Vec<Vec<ArrayRef>>, MakeColumn) -> Result<Vec<ArrayRef>>;
+type MakeColumn<'a> = &'a (dyn Fn(Vec<ArrayRef>) -> Result<ArrayRef> + Sync);
 
 /// One column after the other.
-pub const IN_TURN: MakeColumns = &|count, make| (0..count).map(make).collect();
+pub const IN_TURN: MakeColumns = &|columns, make| columns.into_iter().map(make).collect();
 
 impl Order {
     pub fn keys(&self, rows: &RecordBatch) -> Result<Keys> {
@@ -80,10 +79,17 @@ impl Order {
                 .enumerate()
                 .flat_map(|(batch, keys)| (0..keys.len()).map(move |row| (batch, row)))
         };
-        let is_sorted = match &keys[..] {
-            [only] if self.then_by.is_none() => only.is_sorted(),
-            _ => places().map(rank).is_sorted(),
+        let has_order_within = |batch: usize| {
+            let keys = &keys[batch];
+            keys.is_sorted()
+                && (self.then_by.is_none()
+                    || keys.are_distinct()
+                    || (0..keys.len()).map(|row| rank((batch, row))).is_sorted())
         };
+        let follows = |batch: usize| {
+            batch == 0 || rank((batch - 1, keys[batch - 1].len() - 1)) <= rank((batch, 0))
+        };
+        let is_sorted = (0..keys.len()).all(|batch| follows(batch) && has_order_within(batch));
         if is_sorted {
             return batches
                 .iter()
@@ -99,19 +105,43 @@ impl Order {
         order
             .chunk_by_mut(|a, b| a.0 == b.0)
             .for_each(|tied| tied.sort_by_key(|entry| rank(place(entry))));
-        order.chunks(rows).try_for_each(|chunk| {
-            let places = Vec::from_iter(chunk.iter().map(place));
-            let gather = |column| {
-                Ok(interleave(
-                    &Vec::from_iter(batches.iter().map(|batch| &**batch.column(column))),
-                    &places,
-                )?)
-            };
-            take(RecordBatch::try_new(
-                self.schema.clone(),
-                make_columns(self.schema.fields().len(), &gather)?,
-            )?)
-        })
+        let places = Vec::from_iter(order.iter().map(place));
+        drop(order);
+        slices(&self.gather(batches, &places, make_columns)?, rows).try_for_each(take)
+    }
+
+    /// A whole column at a time, which stays in the processor's cache and is freed before the next.
+    fn gather(
+        &self,
+        batches: Vec<RecordBatch>,
+        places: &[(usize, usize)],
+        make_columns: MakeColumns,
+    ) -> Result<RecordBatch> {
+        let pieces_of = |column| Vec::from_iter(batches.iter().map(|it| it.column(column).clone()));
+        let columns = (0..self.schema.fields().len()).map(pieces_of).collect();
+        let mut firsts = vec![0];
+        batches
+            .iter()
+            .for_each(|batch| firsts.push(firsts[firsts.len() - 1] + batch.num_rows()));
+        let rows = UInt32Array::from_iter_values(
+            places
+                .iter()
+                .map(|&(batch, row)| (firsts[batch] + row) as u32),
+        );
+        drop(batches);
+        let gather = |pieces: Vec<ArrayRef>| {
+            if pieces.iter().all(|piece| piece.null_count() == piece.len()) {
+                return Ok(new_null_array(pieces[0].data_type(), rows.len()));
+            }
+            let whole =
+                arrow_select::concat::concat(&Vec::from_iter(pieces.iter().map(|it| &**it)))?;
+            drop(pieces);
+            Ok(arrow_select::take::take(&whole, &rows, None)?)
+        };
+        Ok(RecordBatch::try_new(
+            self.schema.clone(),
+            make_columns(columns, &gather)?,
+        )?)
     }
 }
 

@@ -47,7 +47,10 @@ testBoth("each reader gives its rows in key order", async (newTable) => {
 testBoth("a table of times is read as of a time, and between two", async (newTable) => {
   const table = await newTable({ ...KEY, changedAt: "at" });
   const [nine, ten] = ["09", "10"].map((hour) => `${DAYS[0]} ${hour}:00:00`);
-  await table.merge([nine, ten].map((at, price) => ({ id: 1, price, at })), FIRST);
+  await table.merge(
+    [nine, ten].map((at, price) => ({ id: 1, price, at })),
+    FIRST,
+  );
   assert.deepEqual((await table.asOf(`${DAYS[0]} 09:59:59`)).map(plain), [{ id: 1, price: 0 }]);
   assert.deepEqual((await table.asOf(DAYS[0])).map(plain), [{ id: 1, price: 1 }]);
   assert.equal((await table.diff(nine, ten)).length, 1);

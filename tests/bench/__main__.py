@@ -9,7 +9,22 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bench import report
-from bench.parts import alter, binlog, chart, extract, history, lake, memory, merge, night, snapshot, spark, times, year
+from bench.parts import (
+    alter,
+    binlog,
+    chart,
+    extract,
+    history,
+    lake,
+    memory,
+    merge,
+    night,
+    snapshot,
+    spark,
+    times,
+    whole,
+    year,
+)
 from bench.settings import PEERS, BenchError, Settings, say
 from bench.workload import SHAPES
 from support.runner import BINARY
@@ -18,6 +33,7 @@ PARTS: dict[str, Callable[[Settings], None]] = {
     "merge": merge.shapes,
     "string-key": merge.string_key,
     "snapshot": snapshot.run,
+    "whole": whole.run,
     "history": history.run,
     "year": year.run,
     "times": times.run,

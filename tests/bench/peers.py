@@ -96,6 +96,32 @@ def polars_merge(table: str, delta: str, out: str) -> None:
         pl.concat([kept, added]).sink_parquet(f"{out}/zipper.parquet", compression="snappy", maintain_order=False)
 
 
+def polars_first_load(rows: str, out: str) -> None:
+    import polars as pl
+
+    Path(out).mkdir()
+    with _timed():
+        opened = pl.scan_parquet(f"{rows}/*.parquet").with_columns(start_time=pl.lit(EVE), end_time=pl.lit(OPEN_END))
+        opened.sink_parquet(f"{out}/zipper.parquet", compression="snappy")
+
+
+def duckdb_first_load(csv: str, out: str) -> None:
+    """It finds the columns' types by itself, where lalian is told them."""
+    database = _duckdb()
+    Path(out).mkdir()
+    query = f"select *, '{EVE}' as start_time, '{OPEN_END}' as end_time from '{csv}' order by orderId"
+    with _timed():
+        database.execute(f"copy ({query}) to '{out}/zipper.parquet'")
+
+
+def duckdb_slice(table: str, day: str, out: str) -> None:
+    """Unlike lalian's, its rows are in no order."""
+    database = _duckdb()
+    query = f"from '{table}/*.parquet' where start_time <= '{day}' and end_time >= '{day}'"
+    with _timed():
+        database.execute(f"copy ({query}) to '{out}' (format csv)")
+
+
 def delta_rs_merge(table: str, delta: str) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq

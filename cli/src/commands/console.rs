@@ -101,6 +101,27 @@ impl Console {
             .try_for_each(|piece| self.print(&piece?))
     }
 
+    /// The same, while up to `ahead` further pieces are made.
+    pub fn print_ahead(
+        &self,
+        pieces: impl Iterator<Item = Result<String>>,
+        ahead: usize,
+    ) -> Result<()> {
+        if ahead == 0 {
+            return self.print_all(pieces);
+        }
+        let (sender, receiver) = std::sync::mpsc::sync_channel(ahead);
+        std::thread::scope(|scope| {
+            let printer = scope.spawn(|| self.print_all(receiver.into_iter()));
+            // The printer hangs up once it has failed, or its reader has had enough.
+            _ = pieces.into_iter().try_for_each(|piece| sender.send(piece));
+            drop(sender);
+            printer
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+
     /// A line for the person who watches. If stderr is gone there is no one to tell.
     pub fn say(&self, message: &str) {
         let write = || _ = writeln!(io::stderr(), "{}", printable(message));

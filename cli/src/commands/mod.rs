@@ -250,6 +250,7 @@ pub fn main() -> ExitCode {
     let terms = command.terms();
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         let mut context = Context::new(memory)?;
+        crate::allocator::keep_within(memory);
         let hearers = (console.clone(), stopwatch.clone());
         context.listener = Arc::new(move |event| {
             hearers.0.hear(&event);

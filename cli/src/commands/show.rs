@@ -125,10 +125,11 @@ impl ShowArgs {
         let console = &invocation.console;
         match self.limit {
             // Several threads make the text, unless rows must be counted first.
-            None => console.print_all(after_first_success(
-                header,
-                scan.map(|rows| write(project(rows)?)),
-            )),
+            None => {
+                let ahead = scan.versions.context().workers.saturating_sub(1);
+                let pieces = scan.map(|rows| write(project(rows)?));
+                console.print_ahead(after_first_success(header, pieces), ahead)
+            }
             limit => console.print_all(after_first_success(
                 header,
                 first_rows(scan.map(project), limit).map(|rows| write(rows?)),

@@ -143,6 +143,19 @@ impl ColumnBuilder {
         Ok(())
     }
 
+    /// As `push`, but quicker for text that spells a whole number in a column of those.
+    #[inline]
+    pub(crate) fn push_text(&mut self, text: &str) -> Result<()> {
+        match self.values {
+            Values::TinyInt(_) | Values::SmallInt(_) | Values::Int(_) | Values::BigInt(_)
+                if let Ok(int) = text.parse() =>
+            {
+                self.push(Value::Int(int))
+            }
+            _ => self.push(Value::Text(text)),
+        }
+    }
+
     fn push_converted(&mut self, value: Value<'_>) -> Result<()> {
         self.try_push(value)
             .map_err(|misfit| misfit.error(value, self.ty))

@@ -163,10 +163,13 @@ pub fn convert(
     }
     let cells = Cells::of(array).map_err(|error| locate(None, error))?;
     let mut builder = ColumnBuilder::new(ty, array.len());
+    let texts = array.as_string_opt::<i32>();
     for row in 0..array.len() {
-        builder
-            .push(cells.get(row))
-            .map_err(|error| locate(Some(row), error))?;
+        match texts {
+            Some(texts) if texts.is_valid(row) => builder.push_text(texts.value(row)),
+            _ => builder.push(cells.get(row)),
+        }
+        .map_err(|error| locate(Some(row), error))?;
     }
     Ok(builder.finish())
 }

@@ -57,6 +57,7 @@ impl Value<'_> {
         match self {
             Self::Null => Ok(()),
             Self::Boolean(value) => write!(out, "{value}"),
+            Self::Int(digit @ 0..10) => out.write_char(char::from(b'0' + digit as u8)),
             Self::Int(value) => out.write_str(itoa::Buffer::new().format(value)),
             Self::Float(value) => write!(out, "{value:?}"),
             Self::Double(value) => write!(out, "{value:?}"),
@@ -82,7 +83,10 @@ impl fmt::Display for Value<'_> {
 
 fn write_decimal(out: &mut impl Write, value: i128, scale: usize) -> fmt::Result {
     let mut buffer = itoa::Buffer::new();
-    let digits = buffer.format(value.unsigned_abs());
+    let digits = match u64::try_from(value.unsigned_abs()) {
+        Ok(short) => buffer.format(short),
+        Err(_) => buffer.format(value.unsigned_abs()),
+    };
     let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale));
     out.write_str(if value < 0 { "-" } else { "" })?;
     out.write_str(if whole.is_empty() { "0" } else { whole })?;

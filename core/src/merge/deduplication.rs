@@ -44,22 +44,8 @@ impl<'a> Deduplication<'a> {
         }
         let ranks = self.ranks;
         let highest = ranks[rows.clone()].iter().max();
-        let mut leaders: Vec<usize> = rows.filter(|&row| Some(&ranks[row]) == highest).collect();
-        if let Some(column) = self.spec.changed_at {
-            // Rows of earlier days all take effect at midnight, and the latest counts.
-            let time = |row: usize| Moment::of_value(self.cells[column].get(row)).ok().flatten();
-            let latest = leaders.iter().map(|&row| time(row)).max();
-            leaders.retain(|&row| Some(time(row)) == latest);
-        }
-        for &column in &self.spec.order_by {
-            self.keep_greatest(&mut leaders, column)?;
-        }
-        let differs = |cells: &Cells| {
-            leaders
-                .iter()
-                .any(|&row| cells.get(row).compare(cells.get(leaders[0])).is_ne())
-        };
-        let Some(column) = self.cells.iter().position(differs) else {
+        let leaders = self.leaders(rows.filter(|&row| Some(&ranks[row]) == highest).collect())?;
+        let Some((column, _)) = self.first_difference(&leaders) else {
             return Ok(leaders[0] as u32);
         };
         let mut key = self.key(leaders[0])?;
@@ -92,6 +78,43 @@ impl<'a> Deduplication<'a> {
             column,
             order_by = Control::OrderBy
         )
+    }
+
+    /// Those of some rows of one moment that decide what [`Self::winner`] says, whatever other rows
+    /// join them: of each rank a leader, and one that ties with it and differs.
+    pub fn contenders(&self, rows: Range<usize>) -> Result<Vec<usize>> {
+        let mut rows = Vec::from_iter(rows);
+        rows.sort_by_key(|&row| self.ranks[row]);
+        let mut contenders = Vec::new();
+        for of_rank in rows.chunk_by(|&a, &b| self.ranks[a] == self.ranks[b]) {
+            let leaders = self.leaders(of_rank.to_vec())?;
+            contenders.push(leaders[0]);
+            contenders.extend(self.first_difference(&leaders).map(|(_, row)| row));
+        }
+        contenders.sort_unstable();
+        Ok(contenders)
+    }
+
+    /// The rows, of one rank, that no other beats.
+    fn leaders(&self, mut rows: Vec<usize>) -> Result<Vec<usize>> {
+        if let Some(column) = self.spec.changed_at {
+            // Rows of earlier days all take effect at midnight, and the latest counts.
+            let time = |row: usize| Moment::of_value(self.cells[column].get(row)).ok().flatten();
+            let latest = rows.iter().map(|&row| time(row)).max();
+            rows.retain(|&row| Some(time(row)) == latest);
+        }
+        for &column in &self.spec.order_by {
+            self.keep_greatest(&mut rows, column)?;
+        }
+        Ok(rows)
+    }
+
+    /// A column, and a row that differs there from the first.
+    fn first_difference(&self, rows: &[usize]) -> Option<(usize, usize)> {
+        self.cells.iter().enumerate().find_map(|(column, cells)| {
+            let differs = |row: &&usize| cells.get(**row).compare(cells.get(rows[0])).is_ne();
+            Some((column, *rows.iter().find(differs)?))
+        })
     }
 
     fn keep_greatest(&self, leaders: &mut Vec<usize>, column: usize) -> Result<()> {

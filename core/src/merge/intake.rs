@@ -80,6 +80,19 @@ impl Origin {
         }
     }
 
+    /// That of some of the rows.
+    #[must_use]
+    pub fn slice(&self, rows: std::ops::Range<usize>) -> Self {
+        Self {
+            source: self.source.clone(),
+            position: match &self.position {
+                Position::Lines(lines) => Position::Lines(lines[rows].to_vec()),
+                Position::After(before) => Position::After(before + rows.start as u64),
+            },
+            layer: self.layer,
+        }
+    }
+
     pub fn place(&self, row: usize) -> String {
         match &self.position {
             Position::Lines(lines) => format!("{}, line {}", self.source, lines[row]),
@@ -241,8 +254,14 @@ impl Intake {
             None => None,
         };
         let columns = columns.into_iter().zip(&self.spec.columns);
+        let mut nulls = HashMap::new();
         let columns = columns.map(|(array, column)| {
-            array.unwrap_or_else(|| new_null_array(&column.ty.arrow(), batch.num_rows()))
+            array.unwrap_or_else(|| {
+                let of_type = nulls.entry(column.ty.arrow());
+                of_type
+                    .or_insert_with_key(|ty| new_null_array(ty, batch.num_rows()))
+                    .clone()
+            })
         });
         // A daily table has no earlier changes for a fix to leave alone.
         let layer = Layer {

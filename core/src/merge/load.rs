@@ -161,6 +161,26 @@ impl Load {
     }
 }
 
+impl Plan {
+    /// Some of a load's sorted rows, without those that are sure to lose to others among them.
+    pub fn thin(&self, sorted: RecordBatch) -> Result<RecordBatch> {
+        let moments = moments(self, &sorted);
+        let deduplication = Deduplication::new(self, &sorted, ranks(self, &sorted))?;
+        let mut kept = Vec::new();
+        for of_key in self.load_order().keys(&sorted)?.groups() {
+            for rows in runs(of_key, |row| moments[row]) {
+                kept.extend(
+                    deduplication
+                        .contenders(rows)?
+                        .into_iter()
+                        .map(|row| row as u32),
+                );
+            }
+        }
+        pick_rows(&sorted, &kept)
+    }
+}
+
 fn ranks<'a>(plan: &Plan, rows: &'a RecordBatch) -> &'a [i16] {
     let ranks = rows.column(plan.spec().columns.len());
     ranks.as_primitive::<Int16Type>().values()

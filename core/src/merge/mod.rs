@@ -317,6 +317,11 @@ impl Plan {
         self.merge.snapshot && !self.ledger.loads.is_empty() && self.merge.date_from.is_none()
     }
 
+    /// Whether the load is the table's first, of one day.
+    pub fn is_first(&self) -> bool {
+        self.ledger.loads.is_empty() && self.merge.date_from.is_none()
+    }
+
     /// A batch from one of the headers' sources, as rows of the table.
     pub fn admit(
         &self,

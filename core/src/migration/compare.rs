@@ -7,7 +7,9 @@ use arrow_array::RecordBatch;
 use serde::Serialize;
 
 use crate::column::cells::Cells;
+use crate::column::equal::{equal_in_all, equal_pairs};
 use crate::error::quoted;
+use crate::key::Keys;
 use crate::moment::Moment;
 use crate::table::convention::Resolution;
 use crate::table::spec::TableSpec;
@@ -39,27 +41,36 @@ pub fn disagreements(
         Resolution::Day => Resolution::Day,
         Resolution::Microsecond => their_resolution,
     };
-    let our_keys = spec.version_order().keys(ours)?;
-    let their_keys = spec.version_order().keys(theirs)?;
     let sides = [Side::of(ours, resolution)?, Side::of(theirs, resolution)?];
-    let mut our_groups = our_keys.groups().peekable();
-    let mut their_groups = their_keys.groups().peekable();
     let tracked = spec.tracked();
+    let keys = rows_by_key(
+        &spec.version_order().keys(ours)?,
+        &spec.version_order().keys(theirs)?,
+    );
+
+    // Most keys have the very same rows on both sides, which whole columns tell at once.
+    let has_same_spans = |[our, their]: &&[Range<usize>; 2]| {
+        sides[0].spans[our.clone()] == sides[1].spans[their.clone()]
+    };
+    let twins = keys
+        .iter()
+        .filter(has_same_spans)
+        .flat_map(|[our, their]| our.clone().zip(their.clone()));
+    let twins = Vec::from_iter(twins);
+    let are_equal = equal_in_all(twins.len(), &tracked, |column, undecided| {
+        let pairs = undecided.iter().map(|&at| twins[at]);
+        equal_pairs(ours.column(column), theirs.column(column), pairs)
+    })?;
+    let mut has_twin = vec![false; ours.num_rows()];
+    for (&(row, _), is_equal) in twins.iter().zip(are_equal) {
+        has_twin[row] = is_equal;
+    }
+
     let mut found = Vec::new();
-    loop {
-        let heads = [
-            our_groups.peek().map(|rows| our_keys.get(rows.start)),
-            their_groups.peek().map(|rows| their_keys.get(rows.start)),
-        ];
-        let Some(least) = heads.into_iter().flatten().min() else {
-            return Ok(found);
-        };
-        let our_rows = our_groups
-            .next_if(|_| heads[0] == Some(least))
-            .unwrap_or_default();
-        let their_rows = their_groups
-            .next_if(|_| heads[1] == Some(least))
-            .unwrap_or_default();
+    for [our_rows, their_rows] in keys {
+        if !our_rows.is_empty() && !has_twin[our_rows.clone()].contains(&false) {
+            continue;
+        }
         if let Some((moment, columns, what)) = first_difference(
             spec,
             &tracked,
@@ -86,6 +97,25 @@ pub fn disagreements(
             });
         }
     }
+    Ok(found)
+}
+
+/// For each key of either side, its rows on both.
+fn rows_by_key(ours: &Keys, theirs: &Keys) -> Vec<[Range<usize>; 2]> {
+    let mut our_groups = ours.groups().peekable();
+    let mut their_groups = theirs.groups().peekable();
+    let next = || {
+        let our_key = our_groups.peek().map(|rows| ours.get(rows.start));
+        let their_key = their_groups.peek().map(|rows| theirs.get(rows.start));
+        let least = Some(our_key.into_iter().chain(their_key).min()?);
+        Some([
+            our_groups.next_if(|_| our_key == least).unwrap_or_default(),
+            their_groups
+                .next_if(|_| their_key == least)
+                .unwrap_or_default(),
+        ])
+    };
+    std::iter::from_fn(next).collect()
 }
 
 struct Side<'a> {

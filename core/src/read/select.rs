@@ -6,7 +6,7 @@ use crate::Result;
 use crate::key::{Key, KeyRange};
 use crate::moment::Moment;
 use crate::table::storage::{
-    FileKind, FileStatistics, Storage, parts_where, read_keys_in, read_rows, read_spans,
+    FileKind, FileStatistics, Storage, parts_where, read_rows, read_spans, rows_in,
 };
 use crate::table::versions::{Span, with_spans};
 
@@ -67,15 +67,25 @@ impl Selection {
         })
     }
 
-    /// The selected versions of one part, sorted.
-    pub fn read(&self, storage: &impl Storage, part: usize) -> Result<RecordBatch> {
-        read_rows(storage, part, Some(&self.rows(storage, part)?))
+    /// The selected versions of one part within a range, sorted.
+    pub fn read(
+        &self,
+        storage: &impl Storage,
+        part: usize,
+        range: &KeyRange,
+    ) -> Result<RecordBatch> {
+        read_rows(storage, part, Some(&self.rows(storage, part, range)?))
     }
 
     /// The same with the key columns alone.
-    pub fn read_keys(&self, storage: &impl Storage, part: usize) -> Result<RecordBatch> {
+    pub fn read_keys(
+        &self,
+        storage: &impl Storage,
+        part: usize,
+        range: &KeyRange,
+    ) -> Result<RecordBatch> {
         let spec = storage.spec();
-        let rows = self.rows(storage, part)?;
+        let rows = self.rows(storage, part, range)?;
         let columns = spec
             .key
             .iter()
@@ -88,18 +98,12 @@ impl Selection {
         )
     }
 
-    fn rows(&self, storage: &impl Storage, part: usize) -> Result<Vec<u32>> {
-        let rows = Vec::from_iter(match &self.key {
-            None => 0..storage.parts()[part].statistics.rows as u32,
-            Some(key) => {
-                read_keys_in(
-                    storage,
-                    part,
-                    &KeyRange::through(key.as_ref(), key.as_ref()),
-                )?
-                .0
-            }
-        });
+    fn rows(&self, storage: &impl Storage, part: usize, range: &KeyRange) -> Result<Vec<u32>> {
+        let of_key = self
+            .key
+            .as_ref()
+            .map(|key| KeyRange::through(key.as_ref(), key.as_ref()));
+        let rows = Vec::from_iter(rows_in(storage, part, of_key.as_ref().unwrap_or(range))?);
         if self.days == DayFilter::All {
             return Ok(rows);
         }
@@ -117,6 +121,8 @@ impl Selection {
         storage
             .spec()
             .version_order()
-            .sort(storage.each(&self.parts(storage), |&part| self.read(storage, part))?)
+            .sort(storage.each(&self.parts(storage), |&part| {
+                self.read(storage, part, &KeyRange::ALL)
+            })?)
     }
 }

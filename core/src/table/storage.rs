@@ -245,15 +245,24 @@ pub fn read_rows(storage: &impl Storage, part: usize, rows: Option<&[u32]>) -> R
 }
 
 /// The rows of a part whose keys lie in a range.
-pub fn read_rows_in(storage: &impl Storage, part: usize, range: &KeyRange) -> Result<RecordBatch> {
-    let Part { first, last, .. } = &storage.parts()[part];
+pub(crate) fn rows_in(storage: &impl Storage, part: usize, range: &KeyRange) -> Result<Range<u32>> {
+    let Part {
+        first,
+        last,
+        statistics,
+    } = &storage.parts()[part];
     if range.holds(first, last) {
-        return read_rows(storage, part, None);
+        return Ok(0..statistics.rows as u32);
     }
+    Ok(read_keys_in(storage, part, range)?.0)
+}
+
+/// The same rows, whole.
+pub fn read_rows_in(storage: &impl Storage, part: usize, range: &KeyRange) -> Result<RecordBatch> {
     read_rows(
         storage,
         part,
-        Some(&Vec::from_iter(read_keys_in(storage, part, range)?.0)),
+        Some(&Vec::from_iter(rows_in(storage, part, range)?)),
     )
 }
 

@@ -17,6 +17,9 @@ use crate::table::options::folded;
 use crate::terms::Control;
 use crate::{Error, Result, error, refuse};
 
+/// With less text than this for each, a batch of many columns would be mostly their headers.
+const BYTES_PER_COLUMN: usize = 512;
+
 pub struct TextReader {
     source: String,
     format: TextFormat,
@@ -26,6 +29,8 @@ pub struct TextReader {
     /// piece.
     wanted: usize,
     opening: Option<Opening>,
+    /// The rows of the last batch, and each column's bytes. The next is likely to be alike.
+    last_sizes: (usize, Vec<usize>),
 }
 
 impl TextReader {
@@ -36,6 +41,7 @@ impl TextReader {
             pending: String::new(),
             wanted: 0,
             opening: None,
+            last_sizes: Default::default(),
         }
     }
 
@@ -88,7 +94,10 @@ impl TextReader {
             }
         }
         let batch = self.read_rows(is_last)?;
-        self.wanted = (self.pending.len() * 2).min(ROW_BYTES);
+        let columns = self.opening.as_ref().map_or(0, |it| it.names.len());
+        self.wanted = (self.pending.len() * 2)
+            .max(columns * BYTES_PER_COLUMN)
+            .min(ROW_BYTES);
         if self.pending.len() > ROW_BYTES {
             return self.refuse_long_row(self.opening.as_ref().map_or(1, |opening| opening.line));
         }
@@ -119,10 +128,12 @@ impl TextReader {
             .null
             .as_deref()
             .unwrap_or(if opening.syntax.quotes { "" } else { "\\N" });
-        let mut columns: Vec<_> = names
-            .iter()
-            .map(|_| StringBuilder::with_capacity(0, 0))
-            .collect();
+        let (rows, bytes) = &self.last_sizes;
+        let room = |last: usize| last + last / 16;
+        let builder = |column| {
+            StringBuilder::with_capacity(room(*rows), bytes.get(column).copied().map_or(0, room))
+        };
+        let mut columns = Vec::from_iter((0..names.len()).map(builder));
         let mut records = Records::new(&self.pending, opening.syntax, is_last, opening.line);
         let mut fields = Vec::new();
         let mut lines = Vec::new();
@@ -156,11 +167,15 @@ impl TextReader {
             }
             self.check_shape(opening, &fields, count, line)?;
             for (column, field) in columns.iter_mut().zip(&fields) {
-                column
-                    .append_option((field.is_literal || field.text != null).then_some(&field.text));
+                let is_null = field.text.len() == null.len() && field.text.bytes().eq(null.bytes());
+                column.append_option((field.is_literal || !is_null).then_some(&field.text));
             }
             lines.push(line);
         }
+        self.last_sizes = (
+            lines.len(),
+            columns.iter().map(|it| it.values_slice().len()).collect(),
+        );
         let batch = (!lines.is_empty()).then(|| {
             RecordBatch::try_new(
                 string_schema(names),

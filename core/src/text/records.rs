@@ -99,7 +99,7 @@ impl<'a> Records<'a> {
                 [] => end,
                 [b'\r', b'\n', ..] => end + 2,
                 [b'\n' | b'\r', ..] => end + 1,
-                _ if self.text[end..].starts_with(self.syntax.delimiter) => {
+                _ if self.is_delimiter_at(end) => {
                     at = end + self.syntax.delimiter.len_utf8();
                     continue;
                 }
@@ -111,18 +111,23 @@ impl<'a> Records<'a> {
         }
     }
 
+    /// Comparing text would cost a call for each field.
+    #[inline]
+    fn is_delimiter_at(&self, at: usize) -> bool {
+        match self.syntax.delimiter {
+            ascii @ ..='\x7f' => self.text.as_bytes()[at] == ascii as u8,
+            other => self.text[at..].starts_with(other),
+        }
+    }
+
     #[inline]
     fn plain(&self, start: usize) -> (Field<'a>, usize) {
         let bytes = self.text.as_bytes();
-        let mut buffer = [0; 4];
-        let delimiter = self.syntax.delimiter.encode_utf8(&mut buffer).as_bytes();
+        let lead = self.syntax.delimiter.encode_utf8(&mut [0; 4]).as_bytes()[0];
         let mut end = start;
         let mut is_escaped = false;
         while let Some(&byte) = bytes.get(end) {
-            if byte == b'\n'
-                || byte == b'\r'
-                || byte == delimiter[0] && bytes[end..].starts_with(delimiter)
-            {
+            if byte == b'\n' || byte == b'\r' || byte == lead && self.is_delimiter_at(end) {
                 break;
             }
             if Some(byte) == self.syntax.escape && end + 1 < bytes.len() {

@@ -7,6 +7,7 @@ use crate::Result;
 use crate::column::cells::Cells;
 use crate::column::number::Numeral;
 use crate::column::value::Value;
+use crate::table::versions::byte_size;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct CsvWriter {
@@ -27,6 +28,7 @@ impl CsvWriter {
 
     pub fn rows(self, batch: &RecordBatch, out: &mut String) -> Result<()> {
         let columns = Cells::of_batch(batch)?;
+        out.reserve(byte_size(batch) * 3 / 2);
         (0..batch.num_rows())
             .for_each(|row| self.line(columns.iter().map(|cells| cells.get(row)), out));
         Ok(())
@@ -42,6 +44,7 @@ impl CsvWriter {
                     quote(&format!("'{text}"), out)
                 }
                 Value::Text(text) if needs_quotes(text, self.for_spreadsheet) => quote(text, out),
+                Value::Text(text) => out.push_str(text),
                 Value::Bytes([]) => quote("", out),
                 // Writing to a string cannot fail.
                 _ => drop(value.write(out)),
@@ -53,6 +56,11 @@ impl CsvWriter {
 
 /// Some spreadsheets also split at semicolons and tabs, which would start a new cell.
 fn needs_quotes(text: &str, for_spreadsheet: bool) -> bool {
+    // Most text has no byte this low, and the test needs no branch.
+    let is_plain = |all: bool, byte: u8| all & (byte > b',') & (byte != b';');
+    if text.bytes().fold(true, is_plain) && text.starts_with(|first: char| first.is_ascii()) {
+        return false;
+    }
     let is_special = |byte| {
         matches!(byte, b',' | b'"' | b'\n' | b'\r')
             || for_spreadsheet && matches!(byte, b';' | b'\t')

@@ -1,6 +1,7 @@
 //! What every long job shares: a memory budget, the threads that fit into it, progress, and a way
 //! to stop.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
@@ -80,6 +81,16 @@ impl Context {
             pool,
             waiting_pool: Arc::default(),
         })
+    }
+
+    /// The same, with fewer tasks at once if each holds rows that were cut under a greater budget.
+    #[must_use]
+    pub fn for_rows_of(&self, weight: usize) -> Self {
+        let fitting = (self.memory - PROGRAM_BYTES) / weight.max(1).saturating_mul(4);
+        Self {
+            workers: fitting.clamp(1, self.workers),
+            ..self.clone()
+        }
     }
 
     pub fn stage(&self, name: &str, unit: &str, total: Option<u64>) {
@@ -183,6 +194,40 @@ impl Context {
     ) -> Result<(A, B)> {
         let (a, b) = self.pool.join(a, b);
         Ok((a?, b?))
+    }
+
+    /// Has other threads take the items that `produce` makes, as far as they keep up. The error of
+    /// the earliest item wins.
+    pub fn pipeline<I: Send>(
+        &self,
+        produce: impl FnOnce(&mut dyn FnMut(I) -> Result<()>) -> Result<()> + Send,
+        take: impl Fn(I) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let waiting = AtomicUsize::new(0);
+        let failures = Mutex::new(BTreeMap::new());
+        let run = |number: usize, item| {
+            if let Err(error) = take(item) {
+                lock(&failures).insert(number, error);
+            }
+            waiting.fetch_sub(1, Ordering::Relaxed);
+        };
+        let produced = self.pool.scope(|scope| {
+            let mut count = 0;
+            produce(&mut |item| {
+                let (number, run) = (count, &run);
+                count += 1;
+                if waiting.fetch_add(1, Ordering::Relaxed) + 1 < self.workers {
+                    scope.spawn(move |_| run(number, item));
+                } else {
+                    run(number, item);
+                }
+                lock(&failures).values().next().cloned().map_or(Ok(()), Err)
+            })
+        });
+        into_inner(failures)
+            .into_values()
+            .next()
+            .map_or(produced, Err)
     }
 
     /// Runs tasks that each hold a batch budget of rows, in order, as many at once as fit. The

@@ -9,15 +9,17 @@ use arrow_array::RecordBatch;
 use lalian_core::Result;
 use lalian_core::engine::day::Moment;
 use lalian_core::engine::key::{Key, KeyRange, OneKeyPiece, Share, Window};
-use lalian_core::engine::sort::{IN_TURN, MakeColumns, Order, detached};
+use lalian_core::engine::sort::{IN_TURN, MakeColumns, Order, detached, slices};
 use lalian_core::engine::table::weight;
 
 use crate::context::{Context, into_inner, lock};
-use crate::spill::{Fetch, Spill};
+use crate::spill::Spill;
 
 /// A range reads a little too much at each end of every run, so a block is this much smaller than a
 /// range.
 const BLOCKS_PER_BATCH: usize = 128;
+/// Each column of a batch takes about this much beside its values.
+const COLUMN_BYTES: usize = 256;
 const BATCHES_PER_RUN: usize = 2;
 /// Where one thread alone adds rows, no other run is being sorted beside its own.
 const BATCHES_PER_LONE_RUN: usize = 6;
@@ -32,6 +34,21 @@ pub struct Block {
     pub moments: Option<(Moment, Moment)>,
     pub weight: usize,
     pub fetch: Fetch,
+}
+
+/// Gives at least the rows of a range.
+pub type Fetch = Box<dyn Fn(&KeyRange) -> Result<Vec<RecordBatch>> + Send + Sync>;
+
+impl Block {
+    /// Whether nothing orders its rows, so that any range wants all of them or none.
+    fn is_point(&self) -> bool {
+        self.first == self.last && self.moments.is_none_or(|(first, last)| first == last)
+    }
+}
+
+/// What a batch counts while it is one of many. A few rows of many columns are mostly headers.
+fn held_weight(rows: &RecordBatch) -> usize {
+    weight(rows).max(rows.num_columns() * COLUMN_BYTES)
 }
 
 /// Blocks in key order.
@@ -84,7 +101,7 @@ impl Sorter {
     /// As `push`, for a lone thread, which must then call `share_memory`.
     pub fn hold(&self, rows: RecordBatch) {
         let mut waiting = lock(&self.waiting);
-        waiting.1 += weight(&rows);
+        waiting.1 += held_weight(&rows);
         waiting.0.push(rows);
     }
 
@@ -106,6 +123,12 @@ impl Sorter {
         lock(&self.runs).push(run.0);
     }
 
+    /// Fewer for very wide rows, whose blocks would be mostly headers.
+    fn blocks_per_batch(&self) -> usize {
+        let least = self.order.schema.fields().len().saturating_sub(32) * 8 * COLUMN_BYTES;
+        (self.context.batch_budget / least.max(1)).clamp(4, BLOCKS_PER_BATCH)
+    }
+
     fn sort(
         &self,
         batches: Vec<RecordBatch>,
@@ -119,37 +142,48 @@ impl Sorter {
         let block_bytes = if !spill && bytes <= self.context.batch_budget {
             bytes
         } else {
-            self.context.batch_budget / BLOCKS_PER_BATCH
+            self.context.batch_budget / self.blocks_per_batch()
         };
         let mut blocks = Vec::new();
         self.order.sort_into(
             batches,
             (rows * block_bytes / bytes).max(1),
             make_columns,
-            &mut |rows| {
-                let key_of =
-                    |row| Result::<_>::Ok(self.order.keys(&rows.slice(row, 1))?.get(0).to_owned());
-                let first = key_of(0)?;
-                let last = key_of(rows.num_rows() - 1)?;
-                let moments = self.order.moments(&rows).filter(|_| first == last);
-                let moments = moments.map(|all| (Moment(all[0]), Moment(all[all.len() - 1])));
-                let weight = weight(&rows);
-                let fetch: Fetch = if spill {
-                    self.spill.put(&rows)?
-                } else {
-                    Box::new(move || Ok(rows.clone()))
-                };
-                blocks.push(Block {
-                    first,
-                    last,
-                    moments,
-                    weight,
-                    fetch,
-                });
-                Ok(())
-            },
+            &mut |rows| self.cut(rows, block_bytes, spill, &mut blocks),
         )?;
         Ok(SortedRun(blocks))
+    }
+
+    /// Adds sorted rows as a block, or as several if they are far heavier than the others.
+    fn cut(
+        &self,
+        rows: RecordBatch,
+        bytes: usize,
+        spill: bool,
+        blocks: &mut Vec<Block>,
+    ) -> Result<()> {
+        let count = rows.num_rows();
+        if count > 1 && weight(&rows) > 4 * bytes {
+            return slices(&rows, count.div_ceil(2))
+                .try_for_each(|half| self.cut(half, bytes, spill, blocks));
+        }
+        let key_of = |row| Result::<_>::Ok(self.order.keys(&rows.slice(row, 1))?.get(0).to_owned());
+        let first = key_of(0)?;
+        let last = key_of(count - 1)?;
+        let moments = self.order.moments(&rows).filter(|_| first == last);
+        blocks.push(Block {
+            moments: moments.map(|all| (Moment(all[0]), Moment(all[count - 1]))),
+            first,
+            last,
+            weight: held_weight(&rows),
+            fetch: if spill {
+                let fetch = self.spill.put(&rows)?;
+                Box::new(move |_| Ok(vec![fetch()?]))
+            } else {
+                Box::new(move |_| Ok(vec![rows.clone()]))
+            },
+        });
+        Ok(())
     }
 
     /// Hands over all the rows in order. Those that fit in memory are copied only once.
@@ -167,9 +201,9 @@ impl Sorter {
         let rest = std::mem::take(&mut lock(&self.waiting).0);
         let has_spilled = !self.spill.is_empty();
         // No other run is being sorted now, so this one's columns can have all the threads.
-        let at_once: MakeColumns =
-            &|count, make| self.context.each_owned((0..count).collect(), make);
+        let at_once: MakeColumns = &|columns, make| self.context.each_owned(columns, make);
         self.push_run(self.sort(rest, has_spilled, at_once)?);
+        let blocks_per_batch = self.blocks_per_batch();
         let Self {
             order,
             context,
@@ -177,12 +211,16 @@ impl Sorter {
             ..
         } = self;
         let mut runs = into_inner(runs);
+        let of_runs = runs
+            .iter_mut()
+            .flat_map(|run| run.extract_if(.., |block| block.is_point()));
+        let points = Vec::from_iter(of_runs);
         // With too many runs over the same keys, a range would read more ends of blocks than rows.
-        while overlap(&runs) > 2 * BLOCKS_PER_BATCH {
+        while overlap(&runs) > 2 * blocks_per_batch {
             let merger = Self::new(order.clone(), &context);
             let mut shorter = runs.into_iter().peekable();
             while shorter.peek().is_some() {
-                let blocks = shorter.by_ref().take(BLOCKS_PER_BATCH).flatten().collect();
+                let blocks = shorter.by_ref().take(blocks_per_batch).flatten().collect();
                 let group = Sorted {
                     order: order.clone(),
                     context: context.clone(),
@@ -197,10 +235,12 @@ impl Sorter {
             }
             runs = into_inner(merger.runs);
         }
+        let blocks = Vec::from_iter(runs.into_iter().flatten().chain(points));
+        let heaviest = blocks.iter().map(|block| block.weight).max();
         Ok(Sorted {
             order,
-            context,
-            blocks: runs.into_iter().flatten().collect(),
+            context: context.for_rows_of(heaviest.unwrap_or_default()),
+            blocks,
         })
     }
 }
@@ -226,6 +266,11 @@ pub struct Sorted {
 }
 
 impl Sorted {
+    /// It has as many workers as may each hold a range.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
     /// The first key and the weight of each block.
     pub fn pieces(&self) -> Vec<(&Key, usize)> {
         self.blocks
@@ -269,35 +314,68 @@ impl Sorted {
 
     /// Only a lone key can be read in a window of time.
     pub fn read_in(&self, range: &KeyRange, window: &Window) -> Result<RecordBatch> {
+        self.read_thinned(range, window, Ok)
+    }
+
+    /// The same, where one key may have more rows than fit. `thin` is then given some of the rows,
+    /// sorted, and keeps those that may matter.
+    pub fn read_thinned(
+        &self,
+        range: &KeyRange,
+        window: &Window,
+        thin: impl Fn(RecordBatch) -> Result<RecordBatch>,
+    ) -> Result<RecordBatch> {
         let may_be_in = |(first, last)| first < window.end && last >= window.start;
-        let slices = self
-            .blocks
-            .iter()
-            .filter(|block| range.meets(&block.first, &block.last))
-            .filter(|block| block.moments.is_none_or(may_be_in))
-            .map(|block| {
-                let rows = (block.fetch)()?;
-                let mut within = 0..rows.num_rows();
-                if !range.holds(&block.first, &block.last) {
-                    within = self.order.keys(&rows)?.rows_in(range);
-                }
-                if let Some(moments) = self.order.moments(&rows)
-                    && *window != Moment::ALWAYS
-                {
-                    let of_key = &moments[within.clone()];
-                    let row_of =
-                        |at: Moment| within.start + of_key.partition_point(|&it| it < at.0);
-                    within = row_of(window.start)..row_of(window.end);
-                }
-                let slice = rows.slice(within.start, within.len());
-                // With many runs, the unwanted ends of blocks would outweigh the range.
-                if within.len() * 4 < rows.num_rows() * 3 {
-                    detached(&slice)
+        let (mut points, mut others) = (Vec::new(), Vec::new());
+        let (mut held, mut most) = (0, self.context.batch_budget);
+        for block in &self.blocks {
+            if !range.meets(&block.first, &block.last) || !block.moments.is_none_or(may_be_in) {
+                continue;
+            }
+            for rows in (block.fetch)(range)? {
+                let rows = self.within(rows, block, range, window)?;
+                if block.is_point() {
+                    held += held_weight(&rows);
+                    points.push(rows);
                 } else {
-                    Ok(slice)
+                    others.push(rows);
                 }
-            });
-        self.order.sort(slices.collect::<Result<_>>()?)
+            }
+            if held > most {
+                points = vec![detached(&thin(self.order.sort(points)?)?)?];
+                held = weight(&points[0]);
+                most = most.max(2 * held);
+            }
+        }
+        others.append(&mut points);
+        self.order.sort(others)
+    }
+
+    fn within(
+        &self,
+        rows: RecordBatch,
+        block: &Block,
+        range: &KeyRange,
+        window: &Window,
+    ) -> Result<RecordBatch> {
+        let mut within = 0..rows.num_rows();
+        if !range.holds(&block.first, &block.last) {
+            within = self.order.keys(&rows)?.rows_in(range);
+        }
+        if let Some(moments) = self.order.moments(&rows)
+            && *window != Moment::ALWAYS
+        {
+            let of_key = &moments[within.clone()];
+            let row_of = |at: Moment| within.start + of_key.partition_point(|&it| it < at.0);
+            within = row_of(window.start)..row_of(window.end);
+        }
+        let slice = rows.slice(within.start, within.len());
+        // With many runs, the unwanted ends of blocks would outweigh the range.
+        if within.len() * 4 < rows.num_rows() * 3 {
+            detached(&slice)
+        } else {
+            Ok(slice)
+        }
     }
 
     /// Runs `task` on the rows of each range of whole keys, in no order.

@@ -8,7 +8,7 @@ use lalian_core::engine::alter::{
 };
 use lalian_core::engine::key::KeyRange;
 use lalian_core::engine::merge::{Edits, MergeCounts, Operation};
-use lalian_core::engine::table::{FileKind, Ledger, Storage, parts_where, read_rows};
+use lalian_core::engine::table::{FileKind, Ledger, Storage, parts_where, read_rows_in};
 use lalian_io::sorter::Sorter;
 
 use crate::Table;
@@ -141,9 +141,7 @@ impl Table {
         let context = &self.context;
         let [versions, notes] = FileKind::BOTH.map(|kind| {
             let parts = parts_where(&**files, |part| part.statistics.kind == kind);
-            files.sorted(parts, files.spec().version_order(), |files, part| {
-                read_rows(files, part, None)
-            })
+            files.sorted(parts, files.spec().version_order(), read_rows_in)
         });
         let versions = versions?;
         let notes = notes?;
@@ -171,7 +169,7 @@ impl Table {
             context.batch_budget,
         );
         context.stage("rewriting", "key ranges", Some(ranges.len() as u64));
-        let outcomes = context.each_large(&ranges, |range| {
+        let outcomes = files.context().each_large(&ranges, |range| {
             let Rewritten {
                 versions,
                 notes,

@@ -171,9 +171,11 @@ pub fn gather(
                 .sum(),
         ),
     );
-    let sorted = files.sorted(parts, files.spec().version_order(), move |files, part| {
-        read_rows_in(files, part, &partition)
-    })?;
+    let sorted = files.sorted(
+        parts,
+        files.spec().version_order(),
+        move |files, part, _| read_rows_in(files, part, &partition),
+    )?;
     let open = rewriter.collector(kind);
     let closed = rewriter.collector(kind);
     // Ranges come in order, so that the files of each kind do not overlap.

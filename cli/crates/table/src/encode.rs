@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
+use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{Field, Schema, SchemaRef};
 use lalian_core::Result;
 use lalian_core::engine::table::{Bounds, TableSpec, byte_size, closes, schema_of, starts};
@@ -13,11 +13,13 @@ use lalian_io::formats::parquet::{
     failed, hive_schema, properties, stored_columns, with_stored_times,
 };
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
-use parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::errors::ParquetError;
 use parquet::file::metadata::{
     ColumnChunkMetaData, FileMetaData, KeyValue, ParquetMetaData, ParquetMetaDataWriter,
     RowGroupMetaData,
 };
+use parquet::file::properties::WriterPropertiesPtr;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{ColumnDescPtr, ColumnPath};
 
@@ -94,22 +96,12 @@ pub fn encode(spec: &TableSpec, versions: &RecordBatch, context: &Context) -> Re
     .map_err(failed)?;
     let mut seams = Vec::new();
     if versions.num_rows() > 0 {
-        let writers = ArrowRowGroupWriterFactory::new(&file, schema.clone())
-            .create_column_writers(0)
-            .map_err(failed)?;
-        let mut values = context.each_owned(
-            (0..spec.columns.len()).zip(writers).collect(),
-            |(column, mut writer)| {
-                let stored = with_stored_times(&versions.project(&[column])?, spec.timestamps)?;
-                let leaves =
-                    compute_leaves(schema.field(column), stored.column(0)).map_err(failed)?;
-                leaves
-                    .iter()
-                    .try_for_each(|leaf| writer.write(leaf))
-                    .and_then(|()| writer.close())
-                    .map_err(failed)
-            },
-        )?;
+        let columns = Vec::from_iter(0..spec.columns.len());
+        let mut values = context.each(&columns, |&column| {
+            let stored = with_stored_times(&versions.project(&[column])?, spec.timestamps)?;
+            let alone = Arc::new(schema.project(&[column])?);
+            encode_column(alone, stored.column(0), file.properties()).map_err(failed)
+        })?;
         seams.extend(
             values
                 .iter_mut()
@@ -168,6 +160,22 @@ pub fn encode(spec: &TableSpec, versions: &RecordBatch, context: &Context) -> Re
         .flatten()
         .for_each(|entry| file.append_key_value_metadata(entry));
     Ok(Encoded::of(file.into_inner().map_err(failed)?))
+}
+
+/// Its writer is made for it alone, since those of a wide table would together outweigh its rows.
+fn encode_column(
+    schema: SchemaRef,
+    values: &ArrayRef,
+    properties: &WriterPropertiesPtr,
+) -> Result<ArrowColumnChunk, ParquetError> {
+    let root = hive_schema(&schema, false)?.root_schema_ptr();
+    let file = SerializedFileWriter::new(std::io::sink(), root, properties.clone())?;
+    let factory = ArrowRowGroupWriterFactory::new(&file, schema.clone());
+    let mut writer = factory.create_column_writers(0)?.swap_remove(0);
+    for leaf in compute_leaves(schema.field(0), values)? {
+        writer.write(&leaf)?;
+    }
+    writer.close()
 }
 
 /// A new end column and footer for a file, to stand at `offset`: where its end column was, or after

@@ -3,9 +3,10 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow_array::{ArrayRef, RecordBatch, new_empty_array};
+use lalian_core::engine::column::ColumnType;
 use lalian_core::engine::key::KeyRange;
 use lalian_core::engine::read::{DayFilter, Selection};
 use lalian_core::engine::sort::Order;
@@ -17,10 +18,14 @@ use lalian_io::sorter::{Block, Sorted, SortedRun, Sorter};
 
 use crate::commit::{Commit, FileEntry};
 use crate::folder::Folder;
+use crate::key_index::Fences;
+use crate::nearby_rows::NearbyRows;
 use crate::part_file::{LocatedFile, PartFile};
 
 /// Open files are kept for the next column, but far fewer than a process may have.
 const KEPT_OPEN: usize = 64;
+/// What an open file's footer takes for each column.
+const FOOTER_BYTES: usize = 1 << 10;
 
 pub struct Files {
     pub folder: Folder,
@@ -32,6 +37,8 @@ pub struct Files {
     entries: Vec<FileEntry>,
     parts: Vec<Part>,
     open: Mutex<VecDeque<(usize, Arc<PartFile>)>>,
+    fences: Vec<OnceLock<Result<Option<Fences>>>>,
+    nearby: NearbyRows,
     /// For the log.
     was_opened: Vec<AtomicBool>,
     context: Context,
@@ -63,12 +70,19 @@ impl Files {
             commit: commit.map_or(0, |commit| commit.number),
             stored_ids: stored.field_ids(),
             stored_positions: spec.positions_in(stored),
+            context: context.for_rows_of(entries.iter().map(|it| it.weight).max().unwrap_or(0)),
+            nearby: NearbyRows::new(context.batch_budget),
+            fences: entries.iter().map(|_| OnceLock::new()).collect(),
             was_opened: entries.iter().map(|_| AtomicBool::new(false)).collect(),
             entries,
             parts,
             open: Mutex::default(),
-            context: context.clone(),
         }))
+    }
+
+    /// It has as many workers as may each hold a file's rows.
+    pub fn context(&self) -> &Context {
+        &self.context
     }
 
     pub fn entry(&self, part: usize) -> &FileEntry {
@@ -94,7 +108,8 @@ impl Files {
             .map_err(|error| self.explain(part, error))?;
         let file = Arc::new(file);
         let mut open = lock(&self.open);
-        open.truncate(KEPT_OPEN - 1);
+        let fitting = self.context.memory / 16 / (FOOTER_BYTES * self.stored_ids.len());
+        open.truncate(fitting.clamp(4, KEPT_OPEN) - 1);
         open.push_front((part, file.clone()));
         Ok(file)
     }
@@ -118,11 +133,33 @@ impl Files {
         error
     }
 
+    fn decode(&self, part: usize, column: usize, rows: Option<&[u32]>) -> Result<ArrayRef> {
+        let file = self.file(part)?;
+        let read = |position| {
+            file.read(position, rows)
+                .map_err(|error| self.explain(part, error))
+        };
+        let convention = &self.spec.convention;
+        let start = file.columns() - 2;
+        let locate = |_, error: Error| error.at(file.location());
+        match column.checked_sub(self.spec.start_position()) {
+            Some(0) => Ok(Arc::new(convention.read_starts(&read(start)?, &locate)?)),
+            Some(_) => Ok(Arc::new(
+                convention.read_closes(&read(start + 1)?, &locate)?,
+            )),
+            None => {
+                let stored = self.stored_positions[column].map(read).transpose()?;
+                let count = rows.map_or(self.parts[part].statistics.rows, <[u32]>::len);
+                conform(&self.spec, column, stored.as_ref(), count)
+            }
+        }
+    }
+
     pub fn select(self: &Arc<Self>, selection: Selection) -> Result<Sorted> {
         self.sorted(
             selection.parts(&**self),
             self.spec.version_order(),
-            move |files, part| selection.read(files, part),
+            move |files, part, range| selection.read(files, part, range),
         )
     }
 
@@ -132,11 +169,11 @@ impl Files {
         self.sorted(
             selection.parts(&**self),
             self.spec.key_only().version_order(),
-            move |files, part| selection.read_keys(files, part),
+            move |files, part, range| selection.read_keys(files, part, range),
         )
     }
 
-    /// What `read` takes from each of some parts, in one order.
+    /// What `read` takes from each of some parts, in one order. It may leave out rows beyond its range.
     ///
     /// The largest parts that do not overlap are read only when their keys' turn comes. The others
     /// are read once, now.
@@ -144,7 +181,7 @@ impl Files {
         self: &Arc<Self>,
         mut parts: Vec<usize>,
         order: Order,
-        read: impl Fn(&Self, usize) -> Result<RecordBatch> + Send + Sync + 'static,
+        read: impl Fn(&Self, usize, &KeyRange) -> Result<RecordBatch> + Send + Sync + 'static,
     ) -> Result<Sorted> {
         parts.sort_by_key(|&part| std::cmp::Reverse(self.entries[part].weight));
         let read = Arc::new(read);
@@ -155,7 +192,7 @@ impl Files {
             let Part { first, last, .. } = self.parts[part].clone();
             let files = self.clone();
             let read = read.clone();
-            let fetch = Box::new(move || read(&files, part));
+            let fetch = Box::new(move |range: &_| Ok(vec![read(&files, part, range)?]));
             if !run.try_add(Block {
                 first,
                 last,
@@ -167,8 +204,9 @@ impl Files {
             }
         }
         sorter.push_run(run);
-        self.context
-            .each_large(&overlapping, |&part| sorter.push(read(self, part)?))?;
+        self.context.each_large(&overlapping, |&part| {
+            sorter.push(read(self, part, &KeyRange::ALL)?)
+        })?;
         sorter.finish()
     }
 }
@@ -208,28 +246,20 @@ impl Storage for Files {
     }
 
     fn read(&self, part: usize, column: usize, rows: Option<&[u32]>) -> Result<ArrayRef> {
-        if rows.is_some_and(<[u32]>::is_empty) {
-            return Ok(new_empty_array(
-                self.spec.version_order().schema.field(column).data_type(),
-            ));
-        }
-        let file = self.file(part)?;
-        let read = |position| {
-            file.read(position, rows)
-                .map_err(|error| self.explain(part, error))
-        };
-        let convention = &self.spec.convention;
-        let start = file.columns() - 2;
-        let locate = |_, error: Error| error.at(file.location());
-        match column.checked_sub(self.spec.start_position()) {
-            Some(0) => Ok(Arc::new(convention.read_starts(&read(start)?, &locate)?)),
-            Some(_) => Ok(Arc::new(
-                convention.read_closes(&read(start + 1)?, &locate)?,
-            )),
-            None => {
-                let stored = self.stored_positions[column].map(read).transpose()?;
-                let count = rows.map_or(self.parts[part].statistics.rows, <[u32]>::len);
-                conform(&self.spec, column, stored.as_ref(), count)
+        match rows {
+            None => self.decode(part, column, None),
+            Some([]) => {
+                let ty = self
+                    .spec
+                    .columns
+                    .get(column)
+                    .map_or(ColumnType::Timestamp, |it| it.ty);
+                Ok(new_empty_array(&ty.arrow()))
+            }
+            Some(rows) => {
+                let decode = |rows: &[u32]| self.decode(part, column, Some(rows));
+                self.nearby
+                    .read((part, column), &self.entries[part], rows, decode)
             }
         }
     }
@@ -244,11 +274,19 @@ impl Storage for Files {
 
     fn rows_around(&self, part: usize, range: &KeyRange) -> Result<Range<u32>> {
         let rows = self.parts[part].statistics.rows;
-        self.file(part)?
-            .key_index()?
-            .map_or(Ok(0..rows as u32), |key_index| {
-                key_index.around(&self.spec, range, rows)
-            })
+        let parse = || {
+            self.file(part)?
+                .key_index()?
+                .map(|it| it.parse(&self.spec))
+                .transpose()
+        };
+        let fences = self.fences[part]
+            .get_or_init(parse)
+            .as_ref()
+            .map_err(Clone::clone)?;
+        Ok(fences
+            .as_ref()
+            .map_or(0..rows as u32, |it| it.around(range, rows)))
     }
 
     fn each<I: Sync, T: Send>(

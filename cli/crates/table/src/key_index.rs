@@ -32,17 +32,28 @@ impl KeyIndex {
         }))
     }
 
+    pub fn parse(&self, spec: &TableSpec) -> Result<Fences> {
+        let keys = self.keys.iter().map(|text| spec.parse_key(text));
+        Ok(Fences {
+            every: self.every,
+            keys: keys.collect::<Result<_>>()?,
+        })
+    }
+}
+
+/// The index with its keys parsed.
+pub struct Fences {
+    every: usize,
+    keys: Vec<Key>,
+}
+
+impl Fences {
     /// The rows, of a file that has so many, from the last entry below a range to the first above
     /// it.
-    pub fn around(&self, spec: &TableSpec, range: &KeyRange, rows: usize) -> Result<Range<u32>> {
-        let keys = self
-            .keys
-            .iter()
-            .map(|text| spec.parse_key(text))
-            .collect::<Result<Vec<_>>>()?;
-        let below = |key: &Key| keys.partition_point(|entry| entry < key);
+    pub fn around(&self, range: &KeyRange, rows: usize) -> Range<u32> {
+        let below = |key: &Key| self.keys.partition_point(|entry| entry < key);
         let row = |page: usize| page.saturating_mul(self.every).min(rows) as u32;
-        Ok(row(range.from.as_ref().map_or(0, below))
-            ..row(range.before.as_ref().map_or(keys.len(), below) + 1))
+        row(range.from.as_ref().map_or(0, below))
+            ..row(range.before.as_ref().map_or(self.keys.len(), below) + 1)
     }
 }

@@ -21,6 +21,7 @@ mod lake;
 mod load;
 mod merge;
 mod migration;
+mod nearby_rows;
 mod pages;
 mod part_file;
 mod partition;

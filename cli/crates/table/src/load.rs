@@ -7,7 +7,6 @@ use std::sync::{Arc, Mutex};
 use arrow_array::RecordBatch;
 use lalian_core::engine::key::Key;
 use lalian_core::engine::merge::{InputStatistics, Plan};
-use lalian_core::engine::sort::concat;
 use lalian_core::engine::table::{folded, weight};
 use lalian_core::{Result, refuse};
 use lalian_io::context::{Context, into_inner, lock};
@@ -34,18 +33,24 @@ pub fn admit(
     take: impl Fn(RecordBatch) -> Result<()> + Sync,
 ) -> Result<InputStatistics> {
     let input_statistics = Mutex::new(InputStatistics::default());
+    // The columns that a batch lacks take room too.
+    let most_rows = (context.batch_budget / (8 * plan.spec().columns.len())).max(1024);
     input.read(context, |batch, origin| {
-        let (rows, more) = plan.admit(&batch, &origin)?;
-        lock(&input_statistics).absorb(more);
-        take(rows)
+        for start in (0..batch.num_rows()).step_by(most_rows) {
+            let end = batch.num_rows().min(start + most_rows);
+            let (rows, more) =
+                plan.admit(&batch.slice(start, end - start), &origin.slice(start..end))?;
+            lock(&input_statistics).absorb(more);
+            take(rows)?;
+        }
+        Ok(())
     })?;
     Ok(into_inner(input_statistics))
 }
 
 /// As [`sort_load`] with no temporary file, if the input is made of small splits in key order.
 ///
-/// Only a skim is read now, and each split when its keys' turn comes. Ranges then end where splits
-/// do, which is too soon for a load whose rows must fill files.
+/// Only a skim is read now, and each split when its keys' turn comes.
 pub fn leave_in_files(
     plan: &Plan,
     input: &Arc<Input>,
@@ -55,6 +60,10 @@ pub fn leave_in_files(
     let Some(skims) = input
         .skims()
         .filter(|skims| skims.iter().all(|skim| skim.bytes <= heaviest))
+        // Rows that fit in memory are better read once.
+        .filter(|skims| {
+            skims.iter().map(|skim| skim.bytes).sum::<usize>() > heaviest || plan.mostly_repeats()
+        })
     else {
         return Ok(None);
     };
@@ -86,7 +95,7 @@ pub fn leave_in_files(
                     let plan = plan.clone();
                     let input = input.clone();
                     let keys = (first.clone(), last.clone());
-                    let fetch = Box::new(move || read_split(&plan, &input, split, &keys));
+                    let fetch = Box::new(move |_: &_| read_split(&plan, &input, split, &keys));
                     weight <= heaviest
                         && run.try_add(Block {
                             first,
@@ -142,7 +151,13 @@ fn skim_split(plan: &Plan, skim: &Skim, context: &Context) -> Result<(Seen, Inpu
     let mut seen = Seen::default();
     let mut input_statistics = InputStatistics::default();
     let name = |&column: &usize| folded(&spec.columns[column].name);
-    let mut wanted: HashSet<String> = spec.key.iter().chain(&spec.order_by).map(name).collect();
+    let mut wanted: HashSet<String> = spec
+        .key
+        .iter()
+        .chain(&spec.order_by)
+        .chain(&spec.changed_at)
+        .map(name)
+        .collect();
     // Columns that are not read come as NULL, which weighs as much as any value of a fixed size.
     for column in spec
         .columns
@@ -168,7 +183,12 @@ fn skim_split(plan: &Plan, skim: &Skim, context: &Context) -> Result<(Seen, Inpu
 
 /// `keys` are the first and the last that the skim found. A row beyond them would be missed by its
 /// range.
-fn read_split(plan: &Plan, input: &Input, split: usize, keys: &(Key, Key)) -> Result<RecordBatch> {
+fn read_split(
+    plan: &Plan,
+    input: &Input,
+    split: usize,
+    keys: &(Key, Key),
+) -> Result<Vec<RecordBatch>> {
     let mut batches = Vec::new();
     let mut seen = Seen::default();
     input.splits[split](&mut |batch, origin| {
@@ -182,7 +202,7 @@ fn read_split(plan: &Plan, input: &Input, split: usize, keys: &(Key, Key)) -> Re
             hints = ["run the command again once it is whole"]
         );
     }
-    concat(&plan.load_order().schema, &batches)
+    Ok(batches)
 }
 
 #[cfg(test)]

@@ -68,7 +68,7 @@ impl Table {
         input: &Arc<Input>,
         files: &Files,
     ) -> Result<(Plan, MergeCounts)> {
-        let left = if plan.mostly_repeats() {
+        let left = if plan.mostly_repeats() || plan.is_first() {
             leave_in_files(plan, input, &self.context)?
         } else {
             None

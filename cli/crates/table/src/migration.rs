@@ -161,7 +161,8 @@ impl Table {
     pub fn compare(&self, other: &OtherTable) -> Result<Comparison> {
         let commit = Commit::current(&self.folder)?;
         let spec = &commit.ledger.spec;
-        let (input, convention) = match other.as_lalian_table(&self.context)? {
+        let own_kind = other.as_lalian_table(&self.context)?;
+        let (input, convention) = match &own_kind {
             Some(table) => table.as_input()?,
             None => {
                 let convention = spec.convention.of_other(other.options)?;
@@ -170,7 +171,14 @@ impl Table {
         };
         let resolution = convention.resolution;
         let reader = OtherTableReader::to_compare(spec, convention, &input.headers)?;
-        let theirs = self.sort_other(&reader, &input)?;
+        let scan = |table: Table| Result::<_>::Ok((table.ledger()?.spec, table));
+        let theirs = match own_kind.map(scan).transpose()? {
+            // Its files are in the right order already.
+            Some((theirs, table)) if theirs.columns == spec.columns && theirs.key == spec.key => {
+                table.scan(DayFilter::All, None)?.versions
+            }
+            _ => self.sort_other(&reader, &input)?,
+        };
         let ours = self
             .files_of(&commit)?
             .select(Selection::of(DayFilter::All))?;
@@ -185,8 +193,9 @@ impl Table {
         );
         self.context
             .stage("comparing", "key ranges", Some(ranges.len() as u64));
-        for wave in ranges.chunks(self.context.workers) {
-            for found in self.context.each_large(wave, |range| {
+        let context = std::cmp::min_by_key(ours.context(), theirs.context(), |it| it.workers);
+        for wave in ranges.chunks(context.workers) {
+            for found in context.each_large(wave, |range| {
                 disagreements(spec, &ours.read(range)?, &theirs.read(range)?, resolution)
             })? {
                 comparison.differing_keys += found.len();

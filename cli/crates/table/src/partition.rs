@@ -5,6 +5,7 @@ use std::sync::Mutex;
 
 use arrow_array::RecordBatch;
 use lalian_core::Result;
+use lalian_core::engine::day::Moment;
 use lalian_core::engine::key::{Key, KeyRange, Share, Window};
 use lalian_core::engine::merge::{Changes, Edits, EditsByPart, HeavyKey, MergeCounts, Plan};
 use lalian_core::engine::table::{FileKind, Part, Storage};
@@ -49,13 +50,15 @@ impl Partition<'_> {
         let is_whole_table = *self.keys == KeyRange::ALL;
         let collectors = FileKind::BOTH.map(|kind| rewriter.collector(kind));
         let progress = Mutex::new(Progress::new(files.parts(), self.keys, &ranges));
-        context.each_large(&shares, |share| {
+        files.context().each_large(&shares, |share| {
             let range = &share.keys;
             let changes = match (&range.from, &share.windows[..]) {
                 (Some(key), windows @ [_, _, ..]) => {
                     self.stage_heavy_key(key, windows, files, rewriter, context)?
                 }
-                _ => self.plan.detect(&self.rows.read(range)?, range, files)?,
+                _ => self
+                    .plan
+                    .detect(&self.read(range, &Moment::ALWAYS)?, range, files)?,
             };
             let Changes {
                 edits,
@@ -123,6 +126,11 @@ impl Partition<'_> {
         })
     }
 
+    fn read(&self, range: &KeyRange, window: &Window) -> Result<RecordBatch> {
+        self.rows
+            .read_thinned(range, window, |rows| self.plan.thin(rows))
+    }
+
     /// Takes one key window by window, and writes its rows into files of their own. Returns its
     /// counts, and the edits to the parts that other keys may share.
     fn stage_heavy_key(
@@ -136,13 +144,13 @@ impl Partition<'_> {
         let range = KeyRange::through(key.as_ref(), key.as_ref());
         let mut heavy = HeavyKey::new(key.clone());
         for window in windows {
-            heavy.survey(self.plan, &self.rows.read_in(&range, window)?);
+            heavy.survey(self.plan, &self.read(&range, window)?);
             context.go_on()?;
         }
         let collectors = FileKind::BOTH.map(|kind| rewriter.collector(kind));
         let mut left = Changes::none(self.plan.spec());
         for window in windows {
-            let rows = self.rows.read_in(&range, window)?;
+            let rows = self.read(&range, window)?;
             let changes = heavy.detect(self.plan, &rows, window, files)?;
             drop(rows);
             left.counts.absorb(changes.counts);
@@ -175,12 +183,19 @@ impl Partition<'_> {
         }
         // A late row can add two versions, its own and the one that resumes after it.
         let for_late_rows = context.batch_budget / 2;
-        let budget = if self.plan.is_next_day() {
-            context.batch_budget
+        let ranges = if self.plan.is_first() {
+            // Each range is to fill a file, also where it is made of a few large row groups.
+            self.keys.cut_between(
+                weights,
+                context.batch_budget * 7 / 8,
+                context.batch_budget * 3 / 2,
+            )
+        } else if self.plan.is_next_day() {
+            self.keys.cut(weights, context.batch_budget)
         } else {
-            for_late_rows
+            self.keys.cut(weights, for_late_rows)
         };
-        Share::of(self.keys.cut(weights, budget), of_one_key, for_late_rows)
+        Share::of(ranges, of_one_key, for_late_rows)
     }
 }
 

@@ -64,7 +64,8 @@ impl<'a> Rewriter<'a> {
             changed.partition(|(_, edits)| self.changes_columns || edits.removed() > 0);
         let context = &self.transaction.context;
         context.each_waiting(&tails, |(part, edits)| self.write_tail(*part, edits))?;
-        context
+        self.files
+            .context()
             .each_large(&whole, |(part, edits)| self.write_whole(*part, edits))
             .map(drop)
     }

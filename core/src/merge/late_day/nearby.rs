@@ -10,7 +10,8 @@ use crate::merge::compare::Pairs;
 use crate::table::storage::{FileKind, Place, Storage, parts_where, read_keys_in, read_spans};
 use crate::table::versions::Span;
 
-const PARTS_AT_ONCE: usize = 8;
+/// Parts are read in waves, each of so many rows at most, unless one part has more.
+const ROWS_AT_ONCE: usize = 1 << 18;
 
 /// A stored version or note.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -84,7 +85,15 @@ impl RowsByKey {
         let window = &scope.window;
         let mut found = Vec::new();
         let mut next = vec![None::<StoredRow>; keys.len()];
-        for wave in parts_to_read(kind, scope, keys, storage).chunks(PARTS_AT_ONCE) {
+        let parts = parts_to_read(kind, scope, keys, storage);
+        let rows = parts
+            .iter()
+            .map(|&part| Ok(storage.rows_around(part, &keys.extent())?.len()));
+        let most_rows = rows
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .fold(1, usize::max);
+        for wave in parts.chunks((ROWS_AT_ONCE / most_rows).max(1)) {
             let matches = storage.each(wave, |&part| {
                 let (within, stored) = read_keys_in(storage, part, &keys.extent())?;
                 let pairs = Pairs::joining(keys, part, within.start, &stored);

@@ -90,13 +90,17 @@ impl Input {
         take: impl Fn(RecordBatch, Origin) -> Result<()> + Sync,
     ) -> Result<()> {
         context.stage("reading", "rows", None);
-        let read = |split: &Split| {
-            split(&mut |batch, origin| {
-                context
-                    .advance(batch.num_rows())
-                    .and_then(|()| take(batch, origin))
-            })
+        let take = |(batch, origin): (RecordBatch, Origin)| {
+            context.advance(batch.num_rows())?;
+            take(batch, origin)
         };
+        if let [only] = &self.splits[..] {
+            return context.pipeline(
+                |pass| only(&mut |batch, origin| pass((batch, origin))),
+                take,
+            );
+        }
+        let read = |split: &Split| split(&mut |batch, origin| take((batch, origin)));
         context.each_large(&self.splits, read).map(drop)
     }
 

@@ -15,6 +15,7 @@ use orc_rust::compression::Decompressor;
 use orc_rust::proto::{CalendarKind, Footer, PostScript, StripeFooter};
 use orc_rust::reader::metadata::FileMetadata;
 use orc_rust::schema::TimestampPrecision;
+use orc_rust::statistics::TypeStatistics;
 use prost::Message;
 
 use super::clock::Clock;
@@ -131,6 +132,22 @@ impl OrcFile {
     }
 }
 
+/// How many rows take about a megabyte once they are decoded.
+fn batch_size(metadata: &FileMetadata) -> usize {
+    let rows = metadata.number_of_rows().max(1);
+    let bytes =
+        metadata
+            .column_file_statistics()
+            .iter()
+            .map(|column| match column.type_statistics() {
+                Some(TypeStatistics::String { sum, .. } | TypeStatistics::Binary { sum }) => {
+                    4 + sum.unsigned_abs() / rows
+                }
+                _ => 8,
+            });
+    ((1 << 20) / bytes.fold(1, u64::saturating_add)).clamp(1, 8192) as usize
+}
+
 /// Given columns replace the file's own, which old Hives write as `_col0`, `_col1` and so on.
 pub fn open(file: &InputFile, options: &InputOptions) -> Result<Input> {
     let names = &options.columns;
@@ -171,7 +188,11 @@ pub fn open(file: &InputFile, options: &InputOptions) -> Result<Input> {
             .iter()
             .map(|&column| root.children()[column].data_type().column_index());
         let projection = orc_rust::projection::ProjectionMask::roots(root, ids);
-        let batches = orc.builder(&file)?.with_projection(projection).build();
+        let batches = orc
+            .builder(&file)?
+            .with_projection(projection)
+            .with_batch_size(batch_size(metadata))
+            .build();
         let renamed = |batch: Result<RecordBatch, _>| {
             RecordBatch::try_new(schema.clone(), batch?.columns().to_vec())
         };

@@ -16,30 +16,35 @@ use parquet::arrow::arrow_reader::{
     ParquetRecordBatchReaderBuilder,
 };
 use parquet::basic::{Encoding, Type};
+use parquet::column::page::{Page, PageReader};
+use parquet::errors::ParquetError;
 use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData, RowGroupMetaData};
+use parquet::file::serialized_reader::SerializedPageReader;
 use rayon::prelude::*;
 
 use super::clock::{Clock, WRITER_ZONE};
 use super::columnar::{guarded, without};
 use super::parquet::{ParquetBytes, SPARK_VERSION};
 use super::{Input, InputFile, InputOptions, Skim, Take};
-use crate::store::ReadAhead;
+use crate::store::{ByteSource, ReadAhead};
 
-const BATCH_BYTES: i64 = 1 << 20;
+const BATCH_BYTES: usize = 1 << 20;
+/// If each row had the longest value of each dictionary.
+const WORST_BATCH_BYTES: usize = 4 << 20;
+const BYTES_PER_THREAD: usize = 128 << 10;
+const MOST_ROWS: usize = 8192;
+/// A smaller file's footer is read again, since those of thousands would fill the memory.
+const BYTES_THAT_KEEP_A_FOOTER: u64 = 4 << 20;
 
 pub fn open(file: &InputFile, options: &InputOptions) -> Result<Input> {
-    let whole = ParquetBytes::whole(file.open()?);
-    // Parquet's own types say all that matters, and plain arrays are what the table takes.
-    let plain = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-    let found = guarded(file, || ArrowReaderMetadata::load(&whole, plain))?;
+    let source = file.open()?;
+    let footer = Footer::read(file, source.clone())?;
+    let found = &footer.with_nanos;
     let (mut input, columns) = without(file, found.schema(), &options.exclude)?;
     let clock = clock_of(found.metadata().file_metadata(), options)?;
-    let mut metadata = found.clone();
-    if let Some(&column) = columns.iter().find(|&&column| is_int96(&found, column)) {
-        let as_instants = ArrowReaderOptions::new().with_schema(with_instants_for_int96(&found));
-        metadata = guarded(file, || {
-            ArrowReaderMetadata::try_new(found.metadata().clone(), as_instants)
-        })?;
+    if let Some(&column) = columns.iter().find(|&&column| is_int96(found, column))
+        && clock.zone.is_none()
+    {
         let doubt = error!(
             Options,
             "{name} is INT96, which names no zone, and is read as UTC",
@@ -47,24 +52,24 @@ pub fn open(file: &InputFile, options: &InputOptions) -> Result<Input> {
             name = found.schema().field(column).name(),
             time_zone = Control::TimeZone
         );
-        input
-            .warnings
-            .extend(clock.zone.is_none().then(|| doubt.to_string()));
+        input.warnings.push(doubt.to_string());
     }
     let columns = Arc::<[usize]>::from(columns);
+    let groups = found.metadata().row_groups();
+    let keeps_footer = groups.len() > 1 || source.size() >= BYTES_THAT_KEEP_A_FOOTER;
     let mut rows_before = 0;
-    for (position, described) in metadata.metadata().row_groups().iter().enumerate() {
+    for (position, described) in groups.iter().enumerate() {
         let group = RowGroup {
             file: file.clone(),
-            metadata: metadata.clone(),
-            with_nanos: found.clone(),
+            size: source.size(),
+            footer: keeps_footer.then(|| footer.clone()),
             clock,
             columns: columns.clone(),
             position,
             rows_before,
         };
         rows_before += described.num_rows().unsigned_abs();
-        input.skims.push(group.clone().skim());
+        input.skims.push(group.clone().skim(described));
         input
             .splits
             .push(Box::new(move |take| group.read(|_| true, take)));
@@ -73,24 +78,46 @@ pub fn open(file: &InputFile, options: &InputOptions) -> Result<Input> {
 }
 
 #[derive(Clone)]
-struct RowGroup {
-    file: InputFile,
+struct Footer {
     metadata: ArrowReaderMetadata,
     /// The same, with INT96 as nanoseconds.
     with_nanos: ArrowReaderMetadata,
+}
+
+impl Footer {
+    fn read(file: &InputFile, source: Arc<dyn ByteSource>) -> Result<Self> {
+        guarded(file, || {
+            // Parquet's own types say all that matters, and plain arrays are what the table takes.
+            let plain = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+            let with_nanos = ArrowReaderMetadata::load(&ParquetBytes::whole(source), plain)?;
+            let as_instants =
+                ArrowReaderOptions::new().with_schema(with_instants_for_int96(&with_nanos));
+            let metadata = ArrowReaderMetadata::try_new(with_nanos.metadata().clone(), as_instants);
+            metadata.map(|metadata| Self {
+                metadata,
+                with_nanos,
+            })
+        })
+    }
+}
+
+#[derive(Clone)]
+struct RowGroup {
+    file: InputFile,
+    size: u64,
+    footer: Option<Footer>,
     clock: Clock,
     columns: Arc<[usize]>,
     position: usize,
     rows_before: u64,
 }
 
-impl RowGroup {
-    fn described(&self) -> &RowGroupMetaData {
-        self.metadata.metadata().row_group(self.position)
-    }
+fn size(bytes: i64) -> usize {
+    bytes.unsigned_abs() as usize
+}
 
-    fn skim(self) -> Skim {
-        let size = |bytes: i64| bytes.unsigned_abs() as usize;
+impl RowGroup {
+    fn skim(self, described: &RowGroupMetaData) -> Skim {
         // RLE is for the NULLs. Any other encoding may stand for far more text than it takes.
         let is_plain_text = |column: &&ColumnChunkMetaData| {
             column.column_type() == Type::BYTE_ARRAY
@@ -98,7 +125,7 @@ impl RowGroup {
                     .encodings()
                     .all(|encoding| matches!(encoding, Encoding::PLAIN | Encoding::RLE))
         };
-        let plain_text = self.described().columns().iter().filter(is_plain_text);
+        let plain_text = described.columns().iter().filter(is_plain_text);
         let weights = plain_text.map(|column| {
             (
                 folded(column.column_descr().name()),
@@ -106,7 +133,7 @@ impl RowGroup {
             )
         });
         Skim {
-            bytes: size(self.described().total_byte_size()),
+            bytes: size(described.total_byte_size()),
             weights: weights.collect(),
             read: Box::new(move |names, take| {
                 self.read(|field| names.contains(&folded(field.name())), take)
@@ -115,18 +142,31 @@ impl RowGroup {
     }
 
     fn read(&self, is_wanted: impl Fn(&Field) -> bool, take: Take) -> Result<()> {
-        let Self { file, metadata, .. } = self;
-        let described = self.described();
-        let row_bytes = described.total_byte_size() / described.num_rows().max(1)
-            + 4 * described.num_columns() as i64;
+        let Self { file, .. } = self;
+        let source = file.open()?;
+        if source.size() != self.size {
+            return Err(file.unreadable("it changed while it was read"));
+        }
+        let footer = self
+            .footer
+            .clone()
+            .map_or_else(|| Footer::read(file, source.clone()), Ok)?;
+        let Footer {
+            metadata,
+            with_nanos,
+        } = &footer;
+        let described = metadata.metadata().row_group(self.position);
         let chunks = described.columns().iter().map(|column| {
             let start = column
                 .dictionary_page_offset()
                 .unwrap_or(column.data_page_offset());
             start as u64..start.saturating_add(column.compressed_size()) as u64
         });
-        let source = ReadAhead::over(file.open()?, chunks);
+        let source = ReadAhead::over(source, chunks);
         let fields = metadata.schema().fields();
+        let wanted = self.columns.iter().copied();
+        let wanted = Vec::from_iter(wanted.filter(|&column| is_wanted(&fields[column])));
+        let batch_size = guarded(file, || batch_size(described, &wanted, &source))?;
         let reader = |metadata: &ArrowReaderMetadata, columns: &[usize]| {
             ParquetRecordBatchReaderBuilder::new_with_metadata(
                 ParquetBytes::whole(source.clone()),
@@ -137,20 +177,15 @@ impl RowGroup {
                 columns.iter().copied(),
             ))
             .with_row_groups(vec![self.position])
-            .with_batch_size((BATCH_BYTES / row_bytes.max(1)).clamp(1, 8192) as usize)
+            .with_batch_size(batch_size)
             .build()
         };
         // A day's delta is often one row group. Threads that get none of their own take a share of
         // its columns.
-        let wanted = Vec::from_iter(
-            self.columns
-                .iter()
-                .copied()
-                .filter(|&column| is_wanted(&fields[column])),
-        );
         let in_pool = rayon::current_thread_index().map_or(1, |_| rayon::current_num_threads());
         let threads = (in_pool / metadata.metadata().num_row_groups())
             .min(wanted.len())
+            .min(size(described.total_byte_size()) / BYTES_PER_THREAD)
             .max(1);
         let share = |thread: usize| {
             &wanted[thread * wanted.len() / threads..(thread + 1) * wanted.len() / threads]
@@ -159,7 +194,7 @@ impl RowGroup {
         let readers = guarded(file, || (0..threads).map(of_thread).collect())?;
         let schema = Arc::new(metadata.schema().project(&wanted)?);
         let int96 = Vec::from_iter(wanted.iter().copied().filter(|&it| is_int96(metadata, it)));
-        let nanos = (!int96.is_empty()).then(|| reader(&self.with_nanos, &int96));
+        let nanos = (!int96.is_empty()).then(|| reader(with_nanos, &int96));
         let mut nanos = guarded(file, || nanos.transpose())?.into_iter().flatten();
         let mut before = self.rows_before;
         let mut rows = side_by_side(readers, schema);
@@ -173,6 +208,70 @@ impl RowGroup {
         }
         Ok(())
     }
+}
+
+/// How many rows make a batch of these top-level columns, by what they take once they are decoded.
+fn batch_size(
+    group: &RowGroupMetaData,
+    wanted: &[usize],
+    source: &Arc<dyn ByteSource>,
+) -> Result<usize, ParquetError> {
+    let rows = size(group.num_rows()).max(1);
+    let (mut usual, mut worst) = (0, 0);
+    for (leaf, column) in group.columns().iter().enumerate() {
+        let stored = size(column.uncompressed_size());
+        let decoded = column
+            .unencoded_byte_array_data_bytes()
+            .map_or(stored, size);
+        usual += 4 + stored.max(decoded) / rows;
+        let root = group.schema_descr().get_column_root_idx(leaf);
+        let is_text = matches!(
+            column.column_type(),
+            Type::BYTE_ARRAY | Type::FIXED_LEN_BYTE_ARRAY
+        );
+        if is_text
+            && wanted.binary_search(&root).is_ok()
+            && column.encodings().any(is_dictionary)
+            && rows > 1
+        {
+            worst += longest_in_dictionary(column, rows, source)?;
+        }
+    }
+    // Very wide rows would otherwise come a few at a time, and be mostly their columns' headers.
+    let usual_bytes = BATCH_BYTES.max(group.num_columns() << 10);
+    Ok((usual_bytes / usual.max(1))
+        .min(WORST_BATCH_BYTES / worst.max(1))
+        .clamp(1, MOST_ROWS))
+}
+
+fn is_dictionary(encoding: Encoding) -> bool {
+    matches!(
+        encoding,
+        Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY
+    )
+}
+
+fn longest_in_dictionary(
+    column: &ColumnChunkMetaData,
+    rows: usize,
+    source: &Arc<dyn ByteSource>,
+) -> Result<usize, ParquetError> {
+    if column.column_type() == Type::FIXED_LEN_BYTE_ARRAY {
+        return Ok(size(column.column_descr().type_length().into()));
+    }
+    let bytes = Arc::new(ParquetBytes::whole(source.clone()));
+    let first = SerializedPageReader::new(bytes, column, rows, None)?.get_next_page()?;
+    let Some(Page::DictionaryPage { buf, .. }) = first else {
+        return Ok(0);
+    };
+    // Each value follows its length.
+    let mut rest = &buf[..];
+    let lengths = std::iter::from_fn(|| {
+        let length = u32::from_le_bytes(*rest.first_chunk()?) as usize;
+        rest = rest.get(4 + length..)?;
+        Some(length)
+    });
+    Ok(lengths.max().unwrap_or(0))
 }
 
 /// Nanoseconds wrap, but by as much as a thousand times the microseconds do.

@@ -53,7 +53,7 @@ impl ExportFiles<'_> {
         };
         let ranges = sorted.ranges();
         let shares = Vec::from_iter(ranges.chunks(RANGES_PER_SHARE).enumerate());
-        let mut writers = self.context.clone();
+        let mut writers = sorted.context().clone();
         // A writer's buffers do not shrink with the budget, as its ranges do.
         writers.workers = (writers.memory / (4 * GROUP_BYTES)).clamp(1, writers.workers);
         let written = writers.each_large(&shares, |&(number, ranges)| {
