@@ -9,6 +9,9 @@ import subprocess
 import tomllib
 from contextlib import suppress
 
+import pyarrow as pa
+import pyarrow.orc
+import pyarrow.parquet as pq
 import pytest
 
 from support.rows import csv_line, parse_csv
@@ -69,6 +72,27 @@ PAST_A_LIMIT = {
 def test_file_past_a_limit_is_refused_within_the_caps(lalian, table, capped, name, content, naming):
     lalian.refuses(*table.merge_command(DAY, lalian.write(name, content()), *KEY), naming=[name, *naming], **capped)
     assert not table.files()
+
+
+def write_stream(rows, file):
+    with pa.ipc.new_stream(file, rows.schema) as writer:
+        writer.write(rows)
+
+
+WHOLE = 1024 * MIB
+UNITS = {
+    "page": lambda rows, file: pq.write_table(rows, file, data_page_size=WHOLE, use_dictionary=False),
+    "stripe": lambda rows, file: pyarrow.orc.write_table(rows, file, stripe_size=WHOLE),
+    "batch": write_stream,
+}
+
+
+@pytest.mark.parametrize(("unit", "write"), UNITS.items(), ids=UNITS)
+def test_unit_that_a_decoder_holds_whole_is_refused_past_512_mib(lalian, table, unit, write):
+    file = lalian.folder / "day"
+    write(pa.table({"id": range(513), "v": pa.repeat(b"x" * MIB, 513)}), str(file))
+    table.refuses_merge(DAY, file, *KEY, naming=[f"a {unit} of over 512 MiB"])
+    file.unlink()
 
 
 AT_A_LIMIT = {

@@ -1,6 +1,7 @@
 """Typed values: Parquet and ORC input, `--types` on text, and how a table's types may change."""
 
 import math
+import random
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -185,3 +186,35 @@ def test_timestamps_string_stores_text_that_old_hives_can_read(table, parquet):
     table.merge("2026-03-01", parquet(id=[1, 2], seen=moments), *KEY, "--timestamps", "string")
     table.merge("2026-03-02", parquet(id=[1, 2], seen=moments))
     assert table.values("seen") == [("2026-03-01 10:10:10",), ("2026-03-01 10:10:10.12",)]
+
+
+def test_long_columns_of_numbers_keep_their_values_and_bounds(table, parquet):
+    rows, draw = 20_001, random.Random(1)
+    shapes = {
+        "constant": lambda row: -7,
+        "close": lambda row: draw.randint(-100, 100),
+        "close_with_nulls": lambda row: draw.choice([None, 1, 3000]),
+        "one_page_of_nulls": lambda row: None if row < 9000 else row % 3,
+        "far": lambda row: draw.randint(-(10**6), 10**6),
+        "far_with_nulls": lambda row: draw.choice([None, draw.randint(-(10**6), 10**6)]),
+        "far_and_repeated": lambda row: draw.choice([-(10**6), 0, 10**6]),
+    }
+    columns = {}
+    for shape, value in shapes.items():
+        units = [value(row) for row in range(rows)]
+        cents = [None if unit is None else Decimal(unit).scaleb(-2) for unit in units]
+        columns[f"{shape}_int"] = pa.array(units, pa.int32())
+        columns[f"{shape}_time"] = pa.array(units, pa.timestamp("us"))
+        columns[f"{shape}_money"] = pa.array(cents, pa.decimal128(7, 2))
+        columns[f"{shape}_long"] = pa.array(cents, pa.decimal128(18, 2))
+    table.merge("2026-03-01", parquet(id=list(range(rows)), **columns), *KEY)
+
+    [file] = table.files()
+    stored = pq.ParquetFile(file)
+    given = zip(range(rows), *(column.to_pylist() for column in columns.values()), strict=True)
+    assert table.values(f"id, {', '.join(columns)}") == list(given)
+    for position, (name, column) in enumerate(columns.items(), 1):
+        assert stored.read([name])[name].to_pylist() == column.to_pylist(), name
+        told = stored.metadata.row_group(0).column(position).statistics
+        present = column.drop_null().to_pylist()
+        assert (told.min, told.max, told.null_count) == (min(present), max(present), column.null_count), name

@@ -12,6 +12,7 @@ from bench import report
 from bench.parts import (
     alter,
     binlog,
+    budget,
     chart,
     extract,
     history,
@@ -38,6 +39,7 @@ PARTS: dict[str, Callable[[Settings], None]] = {
     "year": year.run,
     "times": times.run,
     "memory": memory.run,
+    "budget": budget.run,
     "alter": alter.run,
     "extract": extract.run,
     "night": night.run,

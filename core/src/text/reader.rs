@@ -219,7 +219,7 @@ impl TextReader {
                 Input,
                 "{source}, line {line}: the row has {count} field(s) but {by} {expected}, \
                  separated by {delimiter}",
-                hints = ["mend the line", "give the right {delimiter_option}"],
+                hints = ["correct the line", "give the right {delimiter_option}"],
                 source,
                 line,
                 count,
@@ -229,6 +229,8 @@ impl TextReader {
                 delimiter_option = Control::Delimiter
             );
         }
+        let pairs = || fields.iter().zip(names);
+        let has_lengths = pairs().all(|(field, name)| field.text.len() >= name.len());
         let is_name = |(field, name): (&Field, &String)| {
             field.text.trim().len() == name.len() && folded(&field.text) == folded(name)
         };
@@ -237,7 +239,8 @@ impl TextReader {
             None => true,
         };
         if may_be_header
-            && fields.iter().zip(names).all(is_name)
+            && has_lengths
+            && pairs().all(is_name)
             && (fields[0].is_literal == opening.is_quoted || self.format.columns.is_some())
         {
             let error = error!(

@@ -40,6 +40,8 @@ pub enum Stop {
 pub struct Records<'a> {
     text: &'a str,
     syntax: Syntax,
+    /// By byte: whether it may end a field or begin an escape.
+    is_special: [bool; 256],
     is_last: bool,
     /// No record ends from this byte on, so the fields there are not split until more text has
     /// come.
@@ -57,9 +59,15 @@ impl<'a> Records<'a> {
         } else {
             last_break.map_or(0, |at| at + 1)
         };
+        let lead = syntax.delimiter.encode_utf8(&mut [0; 4]).as_bytes()[0];
+        let mut is_special = [false; 256];
+        for byte in [b'\n', b'\r', lead].into_iter().chain(syntax.escape) {
+            is_special[usize::from(byte)] = true;
+        }
         Self {
             text,
             syntax,
+            is_special,
             is_last,
             unfinished,
             offset: 0,
@@ -112,22 +120,27 @@ impl<'a> Records<'a> {
     }
 
     /// Comparing text would cost a call for each field.
-    #[inline]
+    #[inline(always)]
     fn is_delimiter_at(&self, at: usize) -> bool {
         match self.syntax.delimiter {
             ascii @ ..='\x7f' => self.text.as_bytes()[at] == ascii as u8,
-            other => self.text[at..].starts_with(other),
+            other => self
+                .text
+                .get(at..)
+                .is_some_and(|rest| rest.starts_with(other)),
         }
     }
 
     #[inline]
     fn plain(&self, start: usize) -> (Field<'a>, usize) {
         let bytes = self.text.as_bytes();
-        let lead = self.syntax.delimiter.encode_utf8(&mut [0; 4]).as_bytes()[0];
         let mut end = start;
         let mut is_escaped = false;
-        while let Some(&byte) = bytes.get(end) {
-            if byte == b'\n' || byte == b'\r' || byte == lead && self.is_delimiter_at(end) {
+        loop {
+            let is_plain = |&&byte: &&u8| !self.is_special[usize::from(byte)];
+            end += bytes[end..].iter().take_while(is_plain).count();
+            let Some(&byte) = bytes.get(end) else { break };
+            if byte == b'\n' || byte == b'\r' || self.is_delimiter_at(end) {
                 break;
             }
             if Some(byte) == self.syntax.escape && end + 1 < bytes.len() {

@@ -29,28 +29,38 @@ impl CsvWriter {
     pub fn rows(self, batch: &RecordBatch, out: &mut String) -> Result<()> {
         let columns = Cells::of_batch(batch)?;
         out.reserve(byte_size(batch) * 3 / 2);
-        (0..batch.num_rows())
-            .for_each(|row| self.line(columns.iter().map(|cells| cells.get(row)), out));
+        for row in 0..batch.num_rows() {
+            for (position, cells) in columns.iter().enumerate() {
+                self.field(position, &cells.get(row), out);
+            }
+            out.push('\n');
+        }
         Ok(())
     }
 
     pub fn line<'a>(self, values: impl Iterator<Item = Value<'a>>, out: &mut String) {
         for (position, value) in values.enumerate() {
-            if position > 0 {
-                out.push(',');
-            }
-            match value {
-                Value::Text(text) if self.for_spreadsheet && is_formula(text) => {
-                    quote(&format!("'{text}"), out)
-                }
-                Value::Text(text) if needs_quotes(text, self.for_spreadsheet) => quote(text, out),
-                Value::Text(text) => out.push_str(text),
-                Value::Bytes([]) => quote("", out),
-                // Writing to a string cannot fail.
-                _ => drop(value.write(out)),
-            }
+            self.field(position, &value, out);
         }
         out.push('\n');
+    }
+
+    // Passing a value on through memory costs more than writing it.
+    #[inline(always)]
+    fn field(self, position: usize, value: &Value, out: &mut String) {
+        if position > 0 {
+            out.push(',');
+        }
+        match *value {
+            Value::Text(text) if self.for_spreadsheet && is_formula(text) => {
+                quote(&format!("'{text}"), out)
+            }
+            Value::Text(text) if needs_quotes(text, self.for_spreadsheet) => quote(text, out),
+            Value::Text(text) => out.push_str(text),
+            Value::Bytes([]) => quote("", out),
+            // Writing to a string cannot fail.
+            _ => drop(value.write(out)),
+        }
     }
 }
 

@@ -4,33 +4,21 @@
 //! This gives the same dictionary and run-length encodings at a cost that follows the number of
 //! runs.
 
-use bytes::Bytes;
+use lalian_core::Result;
 use lalian_core::engine::column::{Cells, Value, convert};
 use lalian_core::engine::table::{BoundRuns, TableSpec};
-use lalian_core::{Result, error};
-use lalian_io::formats::parquet::failed;
-use parquet::basic::{Compression, Encoding};
-use parquet::column::page::{CompressedPage, Page, PageWriter};
-use parquet::column::writer::ColumnCloseResult;
-use parquet::errors::ParquetError;
-use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::statistics::Statistics;
-use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
-/// A run of the hybrid encoding: twice its length as a varint, then its value in `width` bytes.
-fn push_run(out: &mut Vec<u8>, length: usize, value: usize, width: usize) {
-    prost::encoding::encode_varint((length as u64) << 1, out);
-    out.extend(&value.to_le_bytes()[..width]);
-}
+use crate::chunk::{Chunk, ChunkWriter, push_run};
 
-/// The column's bytes, and its description for a file in which they start at `offset`.
+/// The column, described for a file in which it starts at `offset`.
 pub fn encode(
     spec: &TableSpec,
     bounds: &BoundRuns,
     column: ColumnDescPtr,
     offset: u64,
-) -> Result<(Bytes, ColumnCloseResult)> {
+) -> Result<Chunk> {
     let ty = spec.stored_type(spec.convention.column_type());
     let stored = convert(&bounds.values, ty, &|_, error| error)?;
     let cells = Cells::of(&stored)?;
@@ -74,40 +62,10 @@ pub fn encode(
             push_run(&mut indices, length, entry, bits.div_ceil(8) as usize)
         });
     }
-    let data = [&(levels.len() as u32).to_le_bytes()[..], &levels, &indices].concat();
-
-    let pack = |plain: &[u8]| {
-        snap::raw::Encoder::new()
-            .compress_vec(plain)
-            .map(Bytes::from)
-            .map_err(|why| error!(Internal, "{why}", why))
-    };
-    let count = rows as u32;
-    let encoding = Encoding::PLAIN_DICTIONARY;
-    let pages = [
-        (
-            Page::DictionaryPage {
-                buf: pack(&dictionary)?,
-                num_values: values.len() as u32,
-                encoding: Encoding::PLAIN,
-                is_sorted: false,
-            },
-            dictionary.len(),
-        ),
-        (
-            Page::DataPage {
-                buf: pack(&data)?,
-                num_values: count,
-                encoding,
-                def_level_encoding: Encoding::RLE,
-                rep_level_encoding: Encoding::RLE,
-                statistics: None,
-            },
-            data.len(),
-        ),
-    ];
+    let mut writer = ChunkWriter::with_dictionary(&dictionary, values.len())?;
+    writer.page(rows, &levels, &indices)?;
     let statistics = statistics(&values, column.physical_type(), nulls as u64);
-    write_pages(pages, statistics, rows, column, offset as i64).map_err(failed)
+    writer.close(column, statistics, offset)
 }
 
 fn statistics(values: &[Value], ty: parquet::basic::Type, nulls: u64) -> Statistics {
@@ -128,47 +86,4 @@ fn statistics(values: &[Value], ty: parquet::basic::Type, nulls: u64) -> Statist
     let [least, greatest] =
         bounds.map(|bound| bound.map(|text| text.to_string().into_bytes().into()));
     Statistics::byte_array(least, greatest, None, Some(nulls), false)
-}
-
-fn write_pages(
-    pages: [(Page, usize); 2],
-    statistics: Statistics,
-    rows: usize,
-    column: ColumnDescPtr,
-    offset: i64,
-) -> Result<(Bytes, ColumnCloseResult), ParquetError> {
-    let mut sink = TrackedWrite::new(Vec::new());
-    let mut writer = SerializedPageWriter::new(&mut sink);
-    let [dictionary, data] = pages
-        .map(|(page, plain_length)| writer.write_page(CompressedPage::new(page, plain_length)));
-    let dictionary = dictionary?;
-    let data = data?;
-    let bytes = sink.into_inner()?;
-    let metadata = ColumnChunkMetaData::builder(column)
-        .set_compression(Compression::SNAPPY)
-        .set_encodings(vec![
-            Encoding::PLAIN,
-            Encoding::RLE,
-            Encoding::PLAIN_DICTIONARY,
-        ])
-        .set_num_values(rows as i64)
-        .set_total_compressed_size(bytes.len() as i64)
-        .set_total_uncompressed_size((dictionary.uncompressed_size + data.uncompressed_size) as i64)
-        .set_dictionary_page_offset(Some(offset))
-        .set_data_page_offset(offset + data.offset as i64)
-        .set_statistics(statistics)
-        .build()?;
-    let bytes_written = bytes.len() as u64;
-    let rows_written = rows as u64;
-    Ok((
-        bytes.into(),
-        ColumnCloseResult {
-            bytes_written,
-            rows_written,
-            metadata,
-            bloom_filter: None,
-            column_index: None,
-            offset_index: None,
-        },
-    ))
 }

@@ -13,8 +13,7 @@ use lalian_io::formats::parquet::{
     failed, hive_schema, properties, stored_columns, with_stored_times,
 };
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
-use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
-use parquet::errors::ParquetError;
+use parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::file::metadata::{
     ColumnChunkMetaData, FileMetaData, KeyValue, ParquetMetaData, ParquetMetaDataWriter,
     RowGroupMetaData,
@@ -23,10 +22,11 @@ use parquet::file::properties::WriterPropertiesPtr;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{ColumnDescPtr, ColumnPath};
 
-use crate::bound_column;
+use crate::chunk::Chunk;
 use crate::key_index::{KEY_INDEX_KEY, KeyIndex};
 use crate::pages::{PAGES_KEY, PageRunStarts};
 use crate::part_file::{CHECKSUMS_KEY, PartFile, byte_range, footer_checksum};
+use crate::{bound_column, number_column};
 
 /// Bytes that end in a footer, and that footer's checksum.
 pub struct Encoded {
@@ -97,44 +97,32 @@ pub fn encode(spec: &TableSpec, versions: &RecordBatch, context: &Context) -> Re
     let mut seams = Vec::new();
     if versions.num_rows() > 0 {
         let columns = Vec::from_iter(0..spec.columns.len());
-        let mut values = context.each(&columns, |&column| {
+        let mut chunks = context.each(&columns, |&column| {
             let stored = with_stored_times(&versions.project(&[column])?, spec.timestamps)?;
-            let alone = Arc::new(schema.project(&[column])?);
-            encode_column(alone, stored.column(0), file.properties()).map_err(failed)
+            let values = stored.column(0);
+            match number_column::encode(values, file.schema_descr().column(column))? {
+                Some(chunk) => Ok(chunk),
+                None => encode_any(schema.project(&[column])?.into(), values, file.properties()),
+            }
         })?;
-        seams.extend(
-            values
-                .iter_mut()
-                .map(|chunk| PageRunStarts::take(chunk.close_mut())),
-        );
-        for chunk in &mut values {
-            dictionary_label::in_footer(chunk.close_mut())?;
-        }
         let bounds = [
             spec.convention.write_starts(starts(versions)),
             spec.convention.write_ends(closes(versions)),
         ];
-        let bounds = bounds
-            .iter()
-            .zip(spec.start_position()..)
-            .map(|(bounds, column)| {
-                bound_column::encode(spec, bounds, file.schema_descr().column(column), 0)
-            });
-        let bounds = bounds.collect::<Result<Vec<_>>>()?;
-        let mut group = file.next_row_group().map_err(failed)?;
-        values
-            .into_iter()
-            .try_for_each(|chunk| chunk.append_to_row_group(&mut group))
-            .map_err(failed)?;
-        bounds
-            .into_iter()
-            .try_for_each(|(bytes, described)| group.append_column(&bytes, described))
-            .map_err(failed)?;
-        let group = group.close().map_err(failed)?;
-        file.flush().map_err(|why| failed(why.into()))?;
-        for column in &group.columns()[..spec.columns.len()] {
-            dictionary_label::in_pages(column, file.inner_mut(), 0)?;
+        for bounds in &bounds {
+            let column = file.schema_descr().column(chunks.len());
+            chunks.push(bound_column::encode(spec, bounds, column, 0)?);
         }
+        let mut group = file.next_row_group().map_err(failed)?;
+        for chunk in chunks {
+            group
+                .append_column(&chunk.bytes, chunk.closed())
+                .map_err(failed)?;
+            seams.push(chunk.seams);
+        }
+        seams.truncate(spec.columns.len());
+        group.close().map_err(failed)?;
+        file.flush().map_err(|why| failed(why.into()))?;
     }
     let columns = file
         .flushed_row_groups()
@@ -162,20 +150,40 @@ pub fn encode(spec: &TableSpec, versions: &RecordBatch, context: &Context) -> Re
     Ok(Encoded::of(file.into_inner().map_err(failed)?))
 }
 
-/// Its writer is made for it alone, since those of a wide table would together outweigh its rows.
-fn encode_column(
+/// By the general writer, as a file of its own: the writers of all of a wide table's columns would
+/// together outweigh its rows.
+fn encode_any(
     schema: SchemaRef,
     values: &ArrayRef,
     properties: &WriterPropertiesPtr,
-) -> Result<ArrowColumnChunk, ParquetError> {
-    let root = hive_schema(&schema, false)?.root_schema_ptr();
-    let file = SerializedFileWriter::new(std::io::sink(), root, properties.clone())?;
+) -> Result<Chunk> {
+    let root = hive_schema(&schema, false)
+        .map_err(failed)?
+        .root_schema_ptr();
+    let bytes = Vec::with_capacity(values.to_data().get_slice_memory_size()?);
+    let mut file = SerializedFileWriter::new(bytes, root, properties.clone()).map_err(failed)?;
     let factory = ArrowRowGroupWriterFactory::new(&file, schema.clone());
-    let mut writer = factory.create_column_writers(0)?.swap_remove(0);
-    for leaf in compute_leaves(schema.field(0), values)? {
-        writer.write(&leaf)?;
+    let mut writer = factory
+        .create_column_writers(0)
+        .map_err(failed)?
+        .swap_remove(0);
+    for leaf in compute_leaves(schema.field(0), values).map_err(failed)? {
+        writer.write(&leaf).map_err(failed)?;
     }
-    writer.close()
+    let mut column = writer.close().map_err(failed)?;
+    let seams = PageRunStarts::take(column.close_mut());
+    dictionary_label::in_footer(column.close_mut())?;
+    let mut group = file.next_row_group().map_err(failed)?;
+    column.append_to_row_group(&mut group).map_err(failed)?;
+    let described = group.close().map_err(failed)?.column(0).clone();
+    file.flush().map_err(|why| failed(why.into()))?;
+    let mut bytes = std::mem::take(file.inner_mut());
+    dictionary_label::in_pages(&described, &mut bytes, 0)?;
+    Ok(Chunk {
+        bytes: bytes.into(),
+        described,
+        seams,
+    })
 }
 
 /// A new end column and footer for a file, to stand at `offset`: where its end column was, or after
@@ -198,14 +206,14 @@ pub fn encode_tail(
     let kept = renamed
         .map(|(chunk, column)| described_as(chunk, column.clone()))
         .collect::<Result<Vec<_>>>()?;
-    let (bytes, end) = bound_column::encode(
+    let end = bound_column::encode(
         spec,
         &spec.convention.write_ends(closes),
         schema.column(kept.len()),
         offset,
     )?;
-    let mut bytes = bytes.to_vec();
-    let columns = [&kept[..], &[end.metadata]].concat();
+    let mut bytes = end.bytes.to_vec();
+    let columns = [&kept[..], &[end.described]].concat();
     let unpacked = columns
         .iter()
         .map(ColumnChunkMetaData::uncompressed_size)

@@ -8,6 +8,7 @@
 mod alter;
 mod bound_column;
 mod check;
+mod chunk;
 pub mod cluster;
 mod commit;
 mod compact;
@@ -22,6 +23,7 @@ mod load;
 mod merge;
 mod migration;
 mod nearby_rows;
+mod number_column;
 mod pages;
 mod part_file;
 mod partition;

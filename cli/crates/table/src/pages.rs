@@ -42,7 +42,7 @@ impl From<PageRun> for (u32, u32, u32) {
 }
 
 /// The first row and the first byte of each of a column's page runs but the first.
-pub struct PageRunStarts(Vec<(usize, usize)>);
+pub struct PageRunStarts(pub Vec<(usize, usize)>);
 
 impl PageRunStarts {
     /// Takes the page index out of a finished column, since it would be written where a table's

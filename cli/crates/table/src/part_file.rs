@@ -146,7 +146,7 @@ fn damaged(location: &Location, why: impl Display) -> Error {
     error!(
         Damaged,
         "{location} is damaged: {why}",
-        hints = ["restore it from a backup, and run {check}"],
+        hints = ["restore the table's folder from a backup, and run {check}"],
         check = Control::Check,
         location,
         why

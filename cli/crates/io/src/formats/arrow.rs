@@ -1,14 +1,12 @@
 //! Reads Arrow IPC: a stream, or a file, which is Feather too.
 
-use std::io::Read;
+use std::io::{self, Read};
 
-use arrow_array::RecordBatch;
 use arrow_ipc::reader::StreamReader;
-use arrow_schema::ArrowError;
 use lalian_core::Result;
 
 use super::clock::Clock;
-use super::columnar::{guarded, hand_over, without};
+use super::columnar::{UNIT_BYTES, check_unit, guarded, hand_over, without};
 use super::{Input, InputFile, InputOptions, Take};
 
 const FILE_MAGIC: &[u8] = b"ARROW1\0\0";
@@ -19,7 +17,7 @@ pub fn begins(head: &[u8]) -> bool {
 }
 
 /// A file is a stream between its padded magic and a footer.
-fn reader(file: &InputFile) -> Result<StreamReader<impl Read + use<>>> {
+fn reader(file: &InputFile) -> Result<StreamReader<io::Take<impl Read + use<>>>> {
     let mut stream = file.stream()?;
     let mut head = [0; 8];
     while !head.starts_with(MESSAGE) {
@@ -31,7 +29,7 @@ fn reader(file: &InputFile) -> Result<StreamReader<impl Read + use<>>> {
         }
     }
     guarded(file, || {
-        StreamReader::try_new(std::io::Cursor::new(head).chain(stream), None)
+        StreamReader::try_new(io::Cursor::new(head).chain(stream).take(UNIT_BYTES), None)
     })
 }
 
@@ -40,8 +38,14 @@ pub fn open(file: &InputFile, options: &InputOptions) -> Result<Input> {
     let clock = Clock::of(options)?;
     let file = file.clone();
     input.splits.push(Box::new(move |take: Take| {
-        let kept = |rows: Result<RecordBatch, ArrowError>| rows?.project(&columns);
-        hand_over(&file, reader(&file)?.map(kept), &clock, take)
+        let mut reader = reader(&file)?;
+        let batches = std::iter::from_fn(|| {
+            reader.get_mut().set_limit(UNIT_BYTES + 1);
+            Some(reader.next()?.and_then(|rows| rows.project(&columns)))
+        });
+        let outcome = hand_over(&file, batches, &clock, take);
+        check_unit(&file, "a batch", UNIT_BYTES + 1 - reader.get_ref().limit())?;
+        outcome
     }));
     Ok(input)
 }

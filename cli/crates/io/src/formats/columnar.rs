@@ -5,12 +5,30 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use arrow_array::RecordBatch;
 use arrow_schema::Schema;
-use lalian_core::Result;
 use lalian_core::engine::merge::Origin;
 use lalian_core::engine::table::{Header, folded, is_among};
+use lalian_core::{Result, refuse};
 
 use super::clock::Clock;
 use super::{Input, InputFile, Take};
+
+/// A decoder holds all of a Parquet page, an ORC stripe or an Arrow batch at once, whatever the
+/// budget. Writers make them of 256 MiB at most, unless they are told otherwise.
+pub const UNIT_BYTES: u64 = 512 << 20;
+
+pub fn check_unit(file: &InputFile, unit: &str, bytes: u64) -> Result<()> {
+    if bytes > UNIT_BYTES {
+        refuse!(
+            Limit,
+            "{name} has {unit} of over {limit} MiB, which would have to be held in memory whole",
+            hints = ["write the file again with smaller ones"],
+            name = file.name,
+            unit,
+            limit = UNIT_BYTES >> 20
+        );
+    }
+    Ok(())
+}
 
 /// The decoders trust their input, and can panic on a damaged file.
 pub fn guarded<T, E: Display>(

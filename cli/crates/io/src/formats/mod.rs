@@ -13,6 +13,7 @@ mod options;
 pub(crate) mod orc;
 pub mod parquet;
 mod parquet_input;
+mod parquet_sizes;
 mod recipe;
 pub mod snappy;
 mod text;

@@ -19,7 +19,7 @@ use orc_rust::statistics::TypeStatistics;
 use prost::Message;
 
 use super::clock::Clock;
-use super::columnar::{guarded, hand_over, without};
+use super::columnar::{check_unit, guarded, hand_over, without};
 use super::{Input, InputFile, InputOptions, Take};
 use crate::store::{ByteSource, SourceReader};
 use crate::zone::Zone;
@@ -151,7 +151,11 @@ fn batch_size(metadata: &FileMetadata) -> usize {
 /// Given columns replace the file's own, which old Hives write as `_col0`, `_col1` and so on.
 pub fn open(file: &InputFile, options: &InputOptions) -> Result<Input> {
     let names = &options.columns;
-    let found = OrcFile::open(file)?.builder(file)?.schema();
+    let builder = OrcFile::open(file)?.builder(file)?;
+    for stripe in builder.file_metadata().stripe_metadatas() {
+        check_unit(file, "a stripe", stripe.data_length())?;
+    }
+    let found = builder.schema();
     let mut fields = Vec::from_iter(found.fields().iter().map(|field| Field::clone(field)));
     if !names.is_empty() && names.len() != fields.len() {
         refuse!(

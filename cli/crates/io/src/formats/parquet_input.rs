@@ -16,23 +16,17 @@ use parquet::arrow::arrow_reader::{
     ParquetRecordBatchReaderBuilder,
 };
 use parquet::basic::{Encoding, Type};
-use parquet::column::page::{Page, PageReader};
-use parquet::errors::ParquetError;
 use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData, RowGroupMetaData};
-use parquet::file::serialized_reader::SerializedPageReader;
 use rayon::prelude::*;
 
 use super::clock::{Clock, WRITER_ZONE};
-use super::columnar::{guarded, without};
+use super::columnar::{UNIT_BYTES, check_unit, guarded, without};
 use super::parquet::{ParquetBytes, SPARK_VERSION};
+use super::parquet_sizes::{batch_size, largest_page, size};
 use super::{Input, InputFile, InputOptions, Skim, Take};
 use crate::store::{ByteSource, ReadAhead};
 
-const BATCH_BYTES: usize = 1 << 20;
-/// If each row had the longest value of each dictionary.
-const WORST_BATCH_BYTES: usize = 4 << 20;
 const BYTES_PER_THREAD: usize = 128 << 10;
-const MOST_ROWS: usize = 8192;
 /// A smaller file's footer is read again, since those of thousands would fill the memory.
 const BYTES_THAT_KEEP_A_FOOTER: u64 = 4 << 20;
 
@@ -59,6 +53,15 @@ pub fn open(file: &InputFile, options: &InputOptions) -> Result<Input> {
     let keeps_footer = groups.len() > 1 || source.size() >= BYTES_THAT_KEEP_A_FOOTER;
     let mut rows_before = 0;
     for (position, described) in groups.iter().enumerate() {
+        for column in described.columns() {
+            if column.uncompressed_size().unsigned_abs() > UNIT_BYTES {
+                check_unit(
+                    file,
+                    "a page",
+                    guarded(file, || largest_page(column, &source))?,
+                )?;
+            }
+        }
         let group = RowGroup {
             file: file.clone(),
             size: source.size(),
@@ -110,10 +113,6 @@ struct RowGroup {
     columns: Arc<[usize]>,
     position: usize,
     rows_before: u64,
-}
-
-fn size(bytes: i64) -> usize {
-    bytes.unsigned_abs() as usize
 }
 
 impl RowGroup {
@@ -208,70 +207,6 @@ impl RowGroup {
         }
         Ok(())
     }
-}
-
-/// How many rows make a batch of these top-level columns, by what they take once they are decoded.
-fn batch_size(
-    group: &RowGroupMetaData,
-    wanted: &[usize],
-    source: &Arc<dyn ByteSource>,
-) -> Result<usize, ParquetError> {
-    let rows = size(group.num_rows()).max(1);
-    let (mut usual, mut worst) = (0, 0);
-    for (leaf, column) in group.columns().iter().enumerate() {
-        let stored = size(column.uncompressed_size());
-        let decoded = column
-            .unencoded_byte_array_data_bytes()
-            .map_or(stored, size);
-        usual += 4 + stored.max(decoded) / rows;
-        let root = group.schema_descr().get_column_root_idx(leaf);
-        let is_text = matches!(
-            column.column_type(),
-            Type::BYTE_ARRAY | Type::FIXED_LEN_BYTE_ARRAY
-        );
-        if is_text
-            && wanted.binary_search(&root).is_ok()
-            && column.encodings().any(is_dictionary)
-            && rows > 1
-        {
-            worst += longest_in_dictionary(column, rows, source)?;
-        }
-    }
-    // Very wide rows would otherwise come a few at a time, and be mostly their columns' headers.
-    let usual_bytes = BATCH_BYTES.max(group.num_columns() << 10);
-    Ok((usual_bytes / usual.max(1))
-        .min(WORST_BATCH_BYTES / worst.max(1))
-        .clamp(1, MOST_ROWS))
-}
-
-fn is_dictionary(encoding: Encoding) -> bool {
-    matches!(
-        encoding,
-        Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY
-    )
-}
-
-fn longest_in_dictionary(
-    column: &ColumnChunkMetaData,
-    rows: usize,
-    source: &Arc<dyn ByteSource>,
-) -> Result<usize, ParquetError> {
-    if column.column_type() == Type::FIXED_LEN_BYTE_ARRAY {
-        return Ok(size(column.column_descr().type_length().into()));
-    }
-    let bytes = Arc::new(ParquetBytes::whole(source.clone()));
-    let first = SerializedPageReader::new(bytes, column, rows, None)?.get_next_page()?;
-    let Some(Page::DictionaryPage { buf, .. }) = first else {
-        return Ok(0);
-    };
-    // Each value follows its length.
-    let mut rest = &buf[..];
-    let lengths = std::iter::from_fn(|| {
-        let length = u32::from_le_bytes(*rest.first_chunk()?) as usize;
-        rest = rest.get(4 + length..)?;
-        Some(length)
-    });
-    Ok(lengths.max().unwrap_or(0))
 }
 
 /// Nanoseconds wrap, but by as much as a thousand times the microseconds do.
