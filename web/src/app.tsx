@@ -49,9 +49,18 @@ export function App() {
   );
 }
 
+/** Parts appear and grow as the worker answers, so the address's part is kept in view until the visitor takes over. */
+function holdAddressedPart() {
+  const part = () => document.getElementById(location.hash.slice(1));
+  const growth = new ResizeObserver(() => part()?.scrollIntoView({ behavior: "instant" }));
+  growth.observe(document.body);
+  for (const gesture of ["pointerdown", "wheel", "keydown", "input", "drop", "resize"]) {
+    addEventListener(gesture, () => growth.disconnect(), { once: true, passive: true });
+  }
+}
+
 function Parts({ lesson }: { lesson: Lesson }) {
-  // The browser looked for the address's part before it existed.
-  useEffect(() => document.getElementById(location.hash.slice(1))?.scrollIntoView({ behavior: "instant" }), []);
+  useEffect(holdAddressedPart, []);
   return (
     <>
       <Why lesson={lesson} />

@@ -58,7 +58,7 @@ test("the keyboard alone works every part", () =>
     await says(page.locator(".result"), /30004\s.*typed/);
   }));
 
-test("the language and the theme can be switched, and the language outlives a reload", () =>
+test("the language and the theme can be switched, and outlive a reload", () =>
   visit({ colorScheme: "light" }, async (page) => {
     const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
     await page.getByRole("button", { name: "Dark theme" }).click();
@@ -66,6 +66,7 @@ test("the language and the theme can be switched, and the language outlives a re
     await page.getByRole("button", { name: "中文" }).click();
     await page.reload();
     await says(page.locator("h1"), /记住每一天/);
+    assert.equal(await background(), "rgb(17, 20, 27)");
     assert.equal(await page.locator("html").getAttribute("lang"), "zh-CN");
   }));
 

@@ -1,7 +1,7 @@
 // Editing one's own data, and taking it away as files, commands or a link.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { assertAccessible, chooseFiles, downloaded, eventually, says, shows, visit } from "./support.js";
+import { assertAccessible, chooseFiles, downloaded, eventually, paste, says, shows, visit } from "./support.js";
 
 const PRICES = { "2026-05-01.csv": "sku,price\n茶,30\nrice,55\n", "2026-05-03.csv": "sku,price\n茶,32\n" };
 const VERSION = ["sku", "price", "start_time", "end_time"];
@@ -28,6 +28,41 @@ test("a day and a row can be added, and a removed day comes back with Undo", () 
     await shows(result, VERSION, PRICE_HISTORY);
     await click(page, "Undo");
     await shows(result, VERSION, withSalt);
+  }));
+
+test("a double click on Restore the example is undone by one Undo", () =>
+  withPrices(async (page, result) => {
+    await page.getByRole("button", { name: "Restore the example" }).dblclick();
+    await says(result, /30007/);
+    await click(page, "Undo");
+    await shows(result, VERSION, PRICE_HISTORY);
+  }));
+
+test("cells from a spreadsheet spread over the grid, and become text if they outgrow it", () =>
+  withPrices(async (page, result) => {
+    await paste(page.getByLabel("sku, row 1"), 'salt\t1\t"fine"\r\nsoy\t\tdark\r\n');
+    const latest = ['salt 1 "fine"', "soy NULL dark"];
+    await shows(result, ["sku", "price", "column_3"], ["rice 55 NULL", ...latest, "茶 30 NULL"]);
+
+    await paste(page.getByLabel("price, row 2"), '"two\nlines"\tlight\n');
+    await eventually(() => page.getByRole("textbox", { name: "CSV text" }).inputValue(), /soy,"two\nlines",light/);
+  }));
+
+test("a time column keeps every version within a day", () =>
+  visit({}, async (page) => {
+    await chooseFiles(page, { "2026-05-01.csv": "id,status,at\n1,paid,2026-05-01 14:10\n1,new,2026-05-01 13:00\n" });
+    await says(page.getByRole("alert"), /One key has differing rows/);
+    await page.getByLabel("--interval").selectOption("half-open");
+    await page.getByLabel("--changed-at").selectOption("at");
+    await shows(
+      page.locator(".result"),
+      ["mark", "status", "start_time", "end_time"],
+      ["+ added new 2026-05-01 13:00:00 2026-05-01 14:10:00", "+ added paid 2026-05-01 14:10:00 9999-12-31 23:59:59"],
+    );
+    await says(page.locator(".commands"), /--key id --changed-at at\n/);
+    await page.getByRole("radio", { name: "As of a day" }).check();
+    await page.locator(".result").getByRole("textbox").fill("2026-05-01 14:00");
+    await shows(page.locator(".result"), ["status"], ["new"]);
   }));
 
 test("conventions and snapshots reach the table, the download and the commands", () =>
@@ -60,8 +95,8 @@ test("text that cannot be read stays as typed, beside the core's message", () =>
     const text = page.getByRole("textbox", { name: "CSV text" });
     await page.getByRole("radio", { name: "CSV text" }).click();
     await text.fill("sku,price\nrice,56,extra\n");
-    await says(page.getByRole("alert"), /day2\.csv, line 2/);
-    await says(result, /1 refused load left out/);
+    await says(page.getByRole("alert"), /2026-05-03\.csv, line 2/);
+    await says(result, /1 load left out/);
     await page.getByRole("radio", { name: "Cells" }).click();
     await page.reload();
     assert.equal(await text.inputValue(), "sku,price\nrice,56,extra\n");

@@ -55,8 +55,11 @@ for (const [locale, words] of Object.entries(LANGUAGES)) {
       const blocks = await page.locator(".blocks").evaluateAll((all) => all.map((one) => one.children.length - 3));
       assert.deepEqual(blocks, [15, 7, 10]);
 
+      await page.locator("#why").getByRole("slider").first().fill("10");
+      await says(page.locator(".verdict"), /1\.3%/);
+
       for (const slider of await page.locator("#why").getByRole("slider").all()) await slider.press("Home");
-      await eventually(stored, ["2,000", "1,000", "1,010"]);
+      await eventually(stored, ["2,000", "1,000", "1,001"]);
       await assertAccessible(page, "#why");
     }));
 
@@ -125,10 +128,15 @@ for (const [locale, words] of Object.entries(LANGUAGES)) {
       await eventually(() => marksOf("30004"), [words.wrong, words.reversed]);
 
       await choose(2);
+      await shows(lalian, VERSION, TUTORIAL_RESULT);
+      await eventually(() => marksOf("30004"), [words.wrong]);
+      assert.ok((await rowsOf(classic, ...VERSION)).includes("30004 1 2026-03-02 2026-03-02"));
+
+      await choose(3);
       await eventually(() => marksOf("30005"), [words.wrong]);
       await shows(lalian, VERSION, TUTORIAL_RESULT.with(7, "30005 1 2026-03-02 2026-03-03"));
 
-      await choose(3);
+      await choose(4);
       await shows(lalian, VERSION, afterTwoDays);
       await eventually(() => marksOf("30004"), [words.overlap, words.overlap, words.reversed]);
       await assertAccessible(page, "#break");
@@ -145,10 +153,31 @@ for (const [locale, words] of Object.entries(LANGUAGES)) {
       await page.getByLabel(words.keyCell).fill("");
       const refusal = page.locator(".load").getByRole("alert");
       await says(refusal, words.emptyKey);
-      await says(refusal, /day3\.csv, line 5.*order_id/);
+      await says(refusal, /2026-03-03.* 5.*order_id/);
       await assertAccessible(page, "#own");
 
       await page.getByLabel(words.keyCell).fill("30008");
       await shows(result, VERSION, TUTORIAL_RESULT.with(9, "30008 9 2026-03-03 9999-12-31"));
     }));
 }
+
+test("Break it judges both tables by MySQL's, and offers only what can follow", () =>
+  visit({}, async (page) => {
+    const button = (name) => page.locator("#break").getByRole("button", { name });
+    const verdicts = (kind) => async () =>
+      (await page.locator(`#break .${kind} .slices dd`).allTextContents()).map((text) => text.replace(/ [✓✕]/, ""));
+    const isOff = async (name) => (await button(name).getAttribute("aria-disabled")) === "true";
+
+    await eventually(verdicts("classic"), ["3 right", "5 right", "not run", "not run", "9 wrong"]);
+    await eventually(verdicts("lalian"), ["3 right", "5 right", "not run", "not run", "6 right"]);
+    assert.ok((await isOff("Delete 30005")) && (await isOff("Roll back")));
+
+    for (const name of ["Undo", "Undo", "Run 03-03"]) await button(name).click();
+    for (const kind of ["classic", "lalian"]) {
+      await eventually(verdicts(kind), ["3 right", "3 wrong", "6 wrong", "not run", "7 wrong"]);
+    }
+    assert.ok((await isOff("Delete 30005")) && (await isOff("Roll back")));
+
+    for (const name of ["Run 03-02", "Delete 30005"]) await button(name).click();
+    await eventually(verdicts("lalian"), ["3 right", "5 right", "7 right", "6 right", "10 right"]);
+  }));

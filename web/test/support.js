@@ -77,6 +77,14 @@ export async function assertAccessible(page, within = "html") {
   );
 }
 
+export function paste(field, text) {
+  return field.evaluate((field, text) => {
+    const clipboardData = new DataTransfer();
+    clipboardData.setData("text/plain", text);
+    field.dispatchEvent(new ClipboardEvent("paste", { clipboardData, cancelable: true }));
+  }, text);
+}
+
 export function chooseFiles(page, files) {
   const named = Object.entries(files).map(([name, bytes]) => ({ name, mimeType: "", buffer: Buffer.from(bytes) }));
   return page.locator("input[type=file]").setInputFiles(named);

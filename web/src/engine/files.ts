@@ -1,8 +1,10 @@
 // Turns a visitor's files and text into the content of a load, and back into CSV.
-import { formatCsv, maxTextBytes, parseCsv, parseDay } from "lalian-wasm";
+import { formatCsv, maxTextBytes, parseCsv, parseDay, type Rows } from "lalian-wasm";
 import { addDays } from "../days";
-import { type Content, fitsGrid, GRID_ROWS, TEXT_CHARS } from "../own/scenario";
+import { type Content, fitsGrid, GRID_ROWS, type Source, TEXT_CHARS } from "../own/scenario";
+import { toFailure } from "./failure";
 import { consume } from "./grid";
+import { findHeader } from "./header";
 
 const PREVIEW_ROWS = 5;
 const WORKBOOK_MARKS = [
@@ -10,9 +12,16 @@ const WORKBOOK_MARKS = [
   [0xd0, 0xcf, 0x11, 0xe0], // .xls
 ];
 
-export type FileFault = "tooLarge" | "workbook" | "notText" | "unreadable";
+const BYTE_ORDER_MARKS = { "utf-16le": [0xff, 0xfe], "utf-16be": [0xfe, 0xff], "utf-8": [0xef, 0xbb, 0xbf] };
 
-export async function readFile(file: File, encoding: string, key: string[]): Promise<Content | FileFault> {
+export type FileFault = "tooLarge" | "workbook" | "unreadable";
+
+/** A file's content, and its source with the encoding and the delimiter that were used. */
+export async function readFile(
+  given: Source,
+  key: string[],
+): Promise<{ content: Content; source: Source } | FileFault> {
+  const { file } = given;
   if (file.size > maxTextBytes()) return "tooLarge";
   const buffer = await file.arrayBuffer().catch(() => undefined);
   if (!buffer) return "unreadable";
@@ -21,34 +30,42 @@ export async function readFile(file: File, encoding: string, key: string[]): Pro
   const startsWith = (mark: number[]) => mark.every((byte, position) => bytes[position] === byte);
   if (WORKBOOK_MARKS.some(startsWith)) return "workbook";
 
-  let label = encoding;
-  if (startsWith([0xff, 0xfe])) label = "utf-16le";
-  else if (startsWith([0xfe, 0xff])) label = "utf-16be";
-  else if (startsWith([0xef, 0xbb, 0xbf])) label = "utf-8";
+  const encoding = Object.entries(BYTE_ORDER_MARKS).find(([, mark]) => startsWith(mark))?.[0] ?? given.encoding;
   let text: string;
   try {
-    text = new TextDecoder(label, { fatal: true }).decode(bytes);
+    text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
   } catch {
-    return "notText";
+    return { content: { kind: "unread", why: "notText" }, source: { ...given, encoding } };
   }
-  return contentOf(text, file.name, key);
+  const header = findHeader(text, key, given.delimiter);
+  const delimiter = header?.delimiter ?? given.delimiter;
+  const source = { file, encoding, delimiter };
+  try {
+    const rows = parseCsv(text, { name: file.name, delimiter: delimiter || undefined, key: header?.names ?? key });
+    return { content: consume(rows, contentOf), source };
+  } catch (error) {
+    // Text can be corrected in place, and the merge reports its fault beside it. But a merge finds its own delimiter.
+    const isEditable = text.length <= TEXT_CHARS && !given.delimiter;
+    return { content: isEditable ? { kind: "text", text } : { kind: "unread", why: toFailure(error) }, source };
+  }
 }
 
-/** The handiest form that the text's size allows. */
-function contentOf(text: string, name: string, key: string[]): Content {
-  const isSmall = text.length <= TEXT_CHARS;
-  const asLarge = () => ({ kind: "large", id: Math.random(), name, csv: new Blob([text]) }) as const;
-  try {
-    return consume(parseCsv(text, { name, key }), (parsed): Content => {
-      const { columns, length } = parsed;
-      const rows = parsed.slice(0, Math.min(length, GRID_ROWS + 1));
-      if (!isSmall) return { ...asLarge(), length, columns, rows: rows.slice(0, PREVIEW_ROWS) };
-      return fitsGrid({ columns, rows }) ? { kind: "grid", columns, rows } : { kind: "text", text };
-    });
-  } catch {
-    // The merge meets the same fault, and reports it beside the text.
-    return isSmall ? { kind: "text", text } : { ...asLarge(), length: null, columns: [], rows: [] };
+/** The handiest form that the rows' size allows. */
+function contentOf(parsed: Rows): Content {
+  const { columns, length } = parsed;
+  const rows = parsed.slice(0, Math.min(length, GRID_ROWS + 1));
+  const text = parsed.toCsv();
+  if (text.length <= TEXT_CHARS) {
+    return fitsGrid({ columns, rows }) ? { kind: "grid", columns, rows } : { kind: "text", text };
   }
+  return {
+    kind: "large",
+    id: Math.random(),
+    csv: new Blob([text]),
+    length,
+    columns,
+    rows: rows.slice(0, PREVIEW_ROWS),
+  };
 }
 
 export async function csvOf(content: Content): Promise<string> {
@@ -59,10 +76,13 @@ export async function csvOf(content: Content): Promise<string> {
       return content.text;
     case "large":
       return content.csv.text();
+    case "unread":
+      return "";
   }
 }
 
 export function columnsOf(content: Content, key: string[]): string[] {
+  if (content.kind === "unread") return [];
   if (content.kind !== "text") return content.columns;
   try {
     return consume(parseCsv(content.text, { key }), (rows) => rows.columns);
@@ -71,12 +91,21 @@ export function columnsOf(content: Content, key: string[]): string[] {
   }
 }
 
-/** The day that a file's name holds, or else the one after the latest of the others. */
-export function suggestDay(fileName: string, others: string[]): string {
-  const named = isoDay(/\d{4}-?\d\d-?\d\d/.exec(fileName)?.[0] ?? "");
-  const latest = others.flatMap((day) => isoDay(day) ?? []).sort();
-  const last = latest.at(-1);
-  return named ?? (last ? addDays(last, 1) : new Date().toISOString().slice(0, 10));
+const DAY_IN_NAME = /(?<!\d)(\d{4})(?:[-_. 年](\d\d?)[-_. 月](\d\d?)(?!\d)|(\d\d)(\d\d))/g;
+
+/** The day that a file's name holds. */
+export function dayInName(fileName: string): string | undefined {
+  const spellings = Array.from(fileName.matchAll(DAY_IN_NAME), (parts) => parts.slice(1).filter(Boolean).join("-"));
+  return spellings.map(isoDay).find(Boolean);
+}
+
+/** The day after the latest of these, or today. */
+export function dayAfter(days: string[]): string {
+  const last = days
+    .flatMap((day) => isoDay(day) ?? [])
+    .sort()
+    .at(-1);
+  return last ? addDays(last, 1) : new Date().toISOString().slice(0, 10);
 }
 
 function isoDay(text: string): string | undefined {

@@ -1,16 +1,29 @@
-// Gives the same nightly runs to the classic statement and to lalian.
-import { ClassicTable, formatCsv, type Problem, Table } from "lalian-wasm";
-import { DAY_AFTER, DAYS, DAYS_AND_AFTER, DELETED_ORDER, DELTAS, EMPTY_DELTA, KEY } from "../tutorial";
-import type { TutorialDay } from "../tutorial";
+// Gives the same nightly runs to the classic statement and to lalian, and holds both tables against MySQL's.
+import { ClassicTable, formatCsv, parseCsv, type Problem, Table, type Version } from "lalian-wasm";
+import { addDays } from "../days";
+import { daysAfter, type Run } from "../parts/runs";
+import { DAY_AFTER, DAYS, DAYS_AND_AFTER, DELTAS, EMPTY_DELTA, KEY } from "../tutorial";
 import { consume, type Grid, toGrid, toZipper, withoutInterval, type Zipper } from "./grid";
+import { changesOn, ordersOn, polledLate } from "./shop";
 
-export type Run = { kind: "merge" | "rollback"; day: TutorialDay } | { kind: "delete" };
+/** A count of rows, and whether they are MySQL's. */
+export interface Verdict {
+  rows: number;
+  isRight: boolean;
+}
 
 export interface Aftermath {
   all: Zipper;
   problems: Problem[];
-  slices: { day: string; rows: Grid }[];
+  /** By row: whether MySQL held it on each of its days. */
+  isTrue: boolean[];
+  /** A day after the last that was loaded has no verdict. */
+  slices: { day: string; verdict?: Verdict }[];
+  history: Verdict;
 }
+
+const isSame = (one: unknown, other: unknown) => JSON.stringify(one) === JSON.stringify(other);
+const csv = ({ columns, rows }: Grid) => formatCsv(columns, rows);
 
 export function replay(runs: Run[]): { classic: Aftermath; lalian: Aftermath } {
   return consume(new ClassicTable({ key: [KEY] }), (classic) =>
@@ -19,7 +32,12 @@ export function replay(runs: Run[]): { classic: Aftermath; lalian: Aftermath } {
         if (run.kind === "delete") {
           // A deleted row has no update time to be found by, so only a snapshot can tell of it.
           classic.merge(EMPTY_DELTA, DAY_AFTER);
-          lalian.merge(snapshotAfterDelete(), { date: DAY_AFTER, snapshot: true });
+          const snapshot = { ...toGrid(parseCsv(EMPTY_DELTA)), rows: ordersOn(DAY_AFTER) };
+          lalian.merge(csv(snapshot), { date: DAY_AFTER, snapshot: true });
+        } else if (run.kind === "missed") {
+          // The binlog still has the day's changes as they were made.
+          classic.merge(csv(polledLate(run.day, addDays(run.day, 1))), run.day);
+          lalian.merge(DELTAS[run.day], { date: run.day });
         } else {
           // The statement has no undo. All it can do for a rollback is run that day again.
           classic.merge(DELTAS[run.day], run.day);
@@ -27,24 +45,31 @@ export function replay(runs: Run[]): { classic: Aftermath; lalian: Aftermath } {
           else lalian.merge(DELTAS[run.day], { date: run.day });
         }
       }
-      return { classic: aftermath(classic), lalian: aftermath(lalian) };
+      const last = daysAfter(runs).at(-1) ?? "";
+      return { classic: aftermath(classic, last), lalian: aftermath(lalian, last) };
     }),
   );
 }
 
-function aftermath(table: Table | ClassicTable): Aftermath {
+function aftermath(table: Table | ClassicTable, lastDay: string): Aftermath {
+  const all = toZipper(table.all());
+  const { rows } = withoutInterval(all);
+  const judge = (found: unknown[], truth: unknown[]) => ({ rows: found.length, isRight: isSame(found, truth) });
+  const isTrue = ({ start, close }: Version, row: number) =>
+    (close ?? start) <= lastDay &&
+    DAYS_AND_AFTER.filter((day) => start <= day && day <= lastDay && (close === null || day < close)).every((day) =>
+      ordersOn(day).some((order) => isSame(order, rows[row])),
+    );
+  const changes = DAYS.filter((day) => day <= lastDay).flatMap((day) => changesOn(day).rows.map((row) => [row, day]));
+  const versions = all.versions.map(({ start }, row) => [rows[row], start]);
   return {
-    all: toZipper(table.all()),
+    all,
     problems: table.check(),
-    slices: DAYS_AND_AFTER.map((day) => ({ day, rows: withoutInterval(toGrid(table.asOf(day))) })),
+    isTrue: all.versions.map(isTrue),
+    slices: DAYS_AND_AFTER.map((day) => ({
+      day,
+      verdict: day <= lastDay ? judge(withoutInterval(toGrid(table.asOf(day))).rows, ordersOn(day)) : undefined,
+    })),
+    history: judge(versions.map(String).sort(), changes.map(String).sort()),
   };
-}
-
-function snapshotAfterDelete(): string {
-  const { columns, rows } = consume(new Table({ key: [KEY] }), (table) => {
-    for (const day of DAYS) table.merge(DELTAS[day], { date: day });
-    return withoutInterval(toGrid(table.current()));
-  });
-  const remaining = rows.filter(([order]) => order !== DELETED_ORDER);
-  return formatCsv(columns, remaining);
 }

@@ -1,15 +1,17 @@
 // Builds the visitor's own table. The table after each load is kept, so an edit repeats only the merges from there on.
 import { type Rows, type Summary, Table, type TableOptions } from "lalian-wasm";
-import { fileName, givenOptions, type Load, PAGE_ROWS, type Scenario } from "../own/scenario";
+import { givenOptions, type Load, nameOf, PAGE_ROWS, type Scenario } from "../own/scenario";
 import { type Failure, toFailure } from "./failure";
 import { columnsOf, csvOf } from "./files";
 import { consume, type Zipper } from "./grid";
 
-export type Outcome = { summary: Summary; milliseconds: number } | { refusal: Failure };
+export type Outcome = { summary: Summary; milliseconds: number } | { refusal: Failure } | { isUnread: true };
 
 export interface View {
-  rows: "all" | "current" | "asOf";
+  rows: "all" | "current" | "asOf" | "history";
   day: string;
+  /** The value of each key column, for one key's history. */
+  key: string[];
   page: number;
 }
 
@@ -63,7 +65,7 @@ async function mergeAll({ options, loads }: Scenario) {
     let stage = stages[position];
     if (stage?.inputs !== inputs) {
       forgetFrom(position);
-      stage = { inputs, ...(await mergeOne(table, givenOptions(options), load, fileName(position))) };
+      stage = { inputs, ...(await mergeOne(table, givenOptions(options), load)) };
       stages.push(stage);
     }
     outcomes[load.id] = stage.outcome;
@@ -73,14 +75,19 @@ async function mergeAll({ options, loads }: Scenario) {
   return { table, outcomes };
 }
 
-async function mergeOne(previous: Table | undefined, options: TableOptions, load: Load, name: string) {
+async function mergeOne(
+  previous: Table | undefined,
+  options: TableOptions,
+  load: Load,
+): Promise<Omit<Stage, "inputs">> {
   let table = previous?.clone();
+  if (load.content.kind === "unread") return { table, outcome: { isUnread: true } };
   try {
     const csv = await csvOf(load.content);
     const flags = Object.fromEntries(load.flags.map((flag) => [flag, true]));
     const started = performance.now();
     table ??= new Table(options);
-    const summary = table.merge(csv, { date: load.date, text: { name }, ...flags });
+    const summary = table.merge(csv, { date: load.date, text: { name: nameOf(load) }, ...flags });
     return { table, outcome: { summary, milliseconds: performance.now() - started } };
   } catch (error) {
     table?.free();
@@ -93,6 +100,7 @@ function forgetFrom(position: number): void {
 }
 
 function select(table: Table, view: View): Rows {
+  if (view.rows === "history") return table.history(view.key);
   return view.rows === "asOf" ? table.asOf(view.day) : table[view.rows]();
 }
 

@@ -1,14 +1,26 @@
 // The only thread that loads the core, so that a long merge never holds up the page.
 import init, { maxTextBytes, parseCsv } from "lalian-wasm";
 import { type Failure, toFailure } from "./failure";
-import { columnsOf, csvOf, readFile, suggestDay } from "./files";
+import { columnsOf, csvOf, dayAfter, dayInName, readFile } from "./files";
 import { toGrid } from "./grid";
 import { lesson } from "./lesson";
 import { replay } from "./mishaps";
 import { build, resultFile } from "./workbench";
 
 const parse = (text: string, name: string, key: string[]) => toGrid(parseCsv(text, { name, key }));
-const calls = { lesson, replay, build, resultFile, readFile, csvOf, columnsOf, parse, suggestDay, maxTextBytes };
+const calls = {
+  lesson,
+  replay,
+  build,
+  resultFile,
+  readFile,
+  csvOf,
+  columnsOf,
+  parse,
+  dayAfter,
+  dayInName,
+  maxTextBytes,
+};
 
 export type Calls = typeof calls;
 export interface Request {

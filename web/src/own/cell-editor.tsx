@@ -4,11 +4,13 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Grid } from "../engine/grid";
 import { useText } from "../text";
 import { Button, VERBATIM } from "../ui/controls";
+import { cellsOf, withCells } from "./pasted-cells";
 import { GRID_COLUMNS, GRID_ROWS } from "./scenario";
 
 interface Props {
   grid: Grid;
   onEdit: (grid: Grid) => void;
+  /** An edit that may lose cells, or outgrow the grid. */
   onDiscard: (grid: Grid) => void;
 }
 
@@ -48,6 +50,13 @@ export function CellEditor({ grid: { columns, rows }, onEdit, onDiscard }: Props
     focus(line + move, column);
   };
 
+  const pasteAt = (line: number, column: number) => (event: ClipboardEvent) => {
+    const pasted = event.clipboardData?.getData("text") ?? "";
+    if (!/[\t\r\n]/.test(pasted)) return;
+    event.preventDefault();
+    onDiscard(withCells({ columns, rows }, cellsOf(pasted), line, column));
+  };
+
   const widthOf = (column: number) => Math.max(...[columns, ...rows].map((row) => printedWidth(row[column] ?? "NULL")));
   return (
     <>
@@ -64,6 +73,7 @@ export function CellEditor({ grid: { columns, rows }, onEdit, onDiscard }: Props
                     value={name}
                     onInput={(event) => onEdit({ columns: columns.with(column, event.currentTarget.value), rows })}
                     onKeyDown={moveFrom(0, column)}
+                    onPaste={pasteAt(0, column)}
                   />
                 </th>
               ))}
@@ -82,6 +92,7 @@ export function CellEditor({ grid: { columns, rows }, onEdit, onDiscard }: Props
                       value={cell ?? ""}
                       onInput={(event) => setCell(row, column, event.currentTarget.value || null)}
                       onKeyDown={moveFrom(row + 1, column)}
+                      onPaste={pasteAt(row + 1, column)}
                     />
                   </td>
                 ))}

@@ -15,10 +15,11 @@ export function commandsFor({ options, loads }: Scenario, outcomes: Record<numbe
   const merges = loads.map(({ id, date, flags }, position) => {
     const words = [TABLE, fileName(position), option("date", date), ...flags.map(flagOf)];
     if (!tableExists) words.push(...tableOptions);
-    tableExists ||= !("refusal" in (outcomes[id] ?? {}));
+    tableExists ||= "summary" in (outcomes[id] ?? { summary: true });
     return `lalian merge ${words.join(" ")}`;
   });
-  const rows = { all: ["--all"], current: [], asOf: [option("asOf", view.day)] }[view.rows];
+  const history = view.key.map((value) => option("key", value));
+  const rows = { all: ["--all"], current: [], asOf: [option("asOf", view.day)], history }[view.rows];
   return [...merges, ["lalian show", TABLE, ...rows].join(" ")].join("\n");
 }
 

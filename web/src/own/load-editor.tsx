@@ -2,30 +2,32 @@
 import { useState } from "preact/hooks";
 import { call } from "../engine/client";
 import { type Failure, toFailure } from "../engine/failure";
+import type { Grid } from "../engine/grid";
 import type { Outcome } from "../engine/workbench";
 import { useText } from "../text";
 import { Checkbox, Select, Switch, TextField, VERBATIM } from "../ui/controls";
-import { Notice, Refusal } from "../ui/notice";
+import { CoreMessage, Notice, Refusal } from "../ui/notice";
 import { DataTable } from "../ui/table";
 import { CellEditor } from "./cell-editor";
 import { flagOf } from "./commands";
-import { type Content, fileName, fitsGrid, type Flag, FLAGS, GRID_COLUMNS, GRID_ROWS } from "./scenario";
-import { type Load, TEXT_CHARS } from "./scenario";
+import { FileLine } from "./file-picker";
+import { type Content, fitsGrid, type Flag, FLAGS, GRID_COLUMNS, GRID_ROWS } from "./scenario";
+import { type Load, nameOf, type Source, TEXT_CHARS } from "./scenario";
 
 interface Props {
   load: Load;
-  position: number;
   tableKey: string[];
   outcome: Outcome | undefined;
   onEdit: (change: Partial<Load>) => void;
   /** An edit that loses rows, and so can be undone. */
   onDiscard: (content: Content) => void;
   onRemove: (() => void) | undefined;
-  onLongPaste: (file: File) => void;
+  onLongPaste: (text: string) => void;
+  onReread: (change: Partial<Source>) => void;
 }
 
 export function LoadEditor(props: Props) {
-  const { load, position, tableKey, outcome, onEdit, onRemove } = props;
+  const { load, tableKey, outcome, onEdit, onRemove, onReread } = props;
   const { content, flags } = load;
   const { own } = useText();
   const [stuck, setStuck] = useState<{ content: Content; failure?: Failure }>();
@@ -37,7 +39,7 @@ export function LoadEditor(props: Props) {
   async function switchEditor() {
     try {
       const text = await call("csvOf", content);
-      const grid = content.kind === "text" && (await call("parse", text, fileName(position), tableKey));
+      const grid = content.kind === "text" && (await call("parse", text, nameOf(load), tableKey));
       if (grid && !fitsGrid(grid)) setStuck({ content });
       else onEdit({ content: grid ? { kind: "grid", ...grid } : { kind: "text", text } });
     } catch (error) {
@@ -50,15 +52,21 @@ export function LoadEditor(props: Props) {
   const failure = refusal ?? (isStuck ? stuck.failure : undefined);
   return (
     <div class="load">
+      {load.name !== undefined && <FileLine name={load.name} source={load.source} onReread={onReread} />}
       <div class="row fields">
-        <TextField label={own.day} flag="--date" value={load.date} onEdit={(date) => onEdit({ date })} />
+        <TextField
+          label={own.day}
+          flag="--date"
+          value={load.date}
+          onEdit={(date) => onEdit({ date, isDayGuessed: false })}
+        />
         <Select
           label={own.kind}
           value={flags.includes("snapshot") ? "snapshot" : "delta"}
           choices={{ delta: own.delta, snapshot: own.snapshot }}
           onChoose={(kind) => setFlag("snapshot", kind === "snapshot")}
         />
-        {content.kind !== "large" && (
+        {(content.kind === "grid" || content.kind === "text") && (
           <Switch
             label={own.editAs}
             value={content.kind}
@@ -67,9 +75,10 @@ export function LoadEditor(props: Props) {
           />
         )}
       </div>
+      {load.isDayGuessed && <Notice isWarning>{own.guessedDay}</Notice>}
       <Rows {...props} />
       {isStuck && !stuck.failure && <Notice isWarning>{own.notForCells(GRID_ROWS, GRID_COLUMNS)}</Notice>}
-      {failure && <Refusal failure={failure} />}
+      {failure && <Refusal failure={failure} isOfFile={load.source !== undefined} />}
       {outcome && "summary" in outcome && <Summary {...outcome} />}
       <div class="load-foot">
         <details>
@@ -90,15 +99,21 @@ export function LoadEditor(props: Props) {
   );
 }
 
-function Rows({ load: { content }, onEdit, onDiscard, onLongPaste }: Props) {
+function Rows({ load, onEdit, onDiscard, onLongPaste }: Props) {
   const { own } = useText();
+  const { content } = load;
 
   // A text box with megabytes in it freezes the page, so such a paste is read like a file, and becomes the whole load.
   function onPaste(event: ClipboardEvent) {
     const pasted = event.clipboardData?.getData("text") ?? "";
     if (pasted.length <= TEXT_CHARS) return;
     event.preventDefault();
-    onLongPaste(new File(["\ufeff", pasted], "clipboard.csv"));
+    onLongPaste(pasted);
+  }
+
+  function discard(grid: Grid) {
+    if (fitsGrid(grid)) onDiscard({ kind: "grid", ...grid });
+    else void call("csvOf", { kind: "grid", ...grid }).then(onLongPaste);
   }
 
   switch (content.kind) {
@@ -107,7 +122,7 @@ function Rows({ load: { content }, onEdit, onDiscard, onLongPaste }: Props) {
         <CellEditor
           grid={content}
           onEdit={(grid) => onEdit({ content: { kind: "grid", ...grid } })}
-          onDiscard={(grid) => onDiscard({ kind: "grid", ...grid })}
+          onDiscard={discard}
         />
       );
     case "text":
@@ -128,10 +143,13 @@ function Rows({ load: { content }, onEdit, onDiscard, onLongPaste }: Props) {
     case "large":
       return (
         <>
-          <p class="hint">{own.large(content.name, content.length)}</p>
-          {content.length !== null && <DataTable label={content.name} grid={content} />}
+          <p class="hint">{own.large(content.length)}</p>
+          <DataTable label={nameOf(load)} grid={content} />
         </>
       );
+    case "unread":
+      if (typeof content.why !== "string") return <Refusal failure={content.why} isOfFile />;
+      return <Notice>{own.unreadFiles[content.why](nameOf(load))}</Notice>;
   }
 }
 
@@ -153,7 +171,7 @@ function Summary({ summary, milliseconds }: Extract<Outcome, { summary: unknown 
       </dl>
       {summary.warnings.map((warning) => (
         <Notice key={warning} isWarning>
-          <span lang="en">{warning}</span>
+          <CoreMessage message={warning} />
         </Notice>
       ))}
     </>

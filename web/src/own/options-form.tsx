@@ -23,7 +23,7 @@ export function OptionsForm({ options, columns, onEdit }: Props) {
       onPick={(picked) => onEdit({ [name]: picked })}
     />
   );
-  const choose = (name: "interval" | "dayFormat", choices: Record<string, string>) => (
+  const choose = (name: "changedAt" | "interval" | "dayFormat", choices: Record<string, string>) => (
     <Select {...named(name)} value={options[name]} choices={choices} onChoose={(value) => onEdit({ [name]: value })} />
   );
   const type = (name: "openEnd" | "startColumn" | "endColumn" | "deletedWhen", placeholder: string) => (
@@ -35,12 +35,16 @@ export function OptionsForm({ options, columns, onEdit }: Props) {
     />
   );
 
+  const times = [...columns, options.changedAt].filter((name) => name !== "" && !options.key.includes(name));
   return (
     <Panel title={own.table} class="options">
       {pickColumns("key")}
-      {choose("interval", own.intervals)}
-      {choose("dayFormat", { "yyyy-MM-dd": "2026-03-01", yyyyMMdd: "20260301", date: own.dateColumn })}
-      {type("openEnd", "9999-12-31")}
+      {choose("changedAt", { "": own.oneVersionADay, ...Object.fromEntries(times.map((name) => [name, name])) })}
+      {options.changedAt && <p class="hint">{own.timesHint}</p>}
+      {!options.changedAt && choose("interval", own.intervals)}
+      {!options.changedAt &&
+        choose("dayFormat", { "yyyy-MM-dd": "2026-03-01", yyyyMMdd: "20260301", date: own.dateColumn })}
+      {type("openEnd", options.changedAt ? "9999-12-31 23:59:59" : "9999-12-31")}
       <details>
         <summary>{own.moreOptions}</summary>
         {type("startColumn", "start_time")}

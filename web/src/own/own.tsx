@@ -1,76 +1,74 @@
 // Part 5: the visitor's own loads, and the table that they give.
-import { useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import { call, useAnswer } from "../engine/client";
 import type { Lesson } from "../engine/lesson";
 import type { Outcome, View } from "../engine/workbench";
 import { useText } from "../text";
+import { Button } from "../ui/controls";
 import { Notice, Refusal } from "../ui/notice";
 import { Panel, Part } from "../ui/part";
 import { Tag } from "../ui/table";
-import { FilePicker, useFiles } from "./file-picker";
+import { FilePicker, useDropTarget } from "./file-picker";
 import { LoadEditor } from "./load-editor";
 import { OptionsForm } from "./options-form";
 import { Result } from "./result";
-import { blankGrid, type Content, DEFAULT_OPTIONS, type Load, newLoad, type Scenario } from "./scenario";
+import { blankGrid, DEFAULT_OPTIONS, type Load, newLoad, type Scenario } from "./scenario";
 import { Commands, Share } from "./takeaways";
+import { useFiles } from "./use-files";
 import { useScenario } from "./use-scenario";
 
 export function Own({ lesson }: { lesson: Lesson }) {
   const { own } = useText();
-  const { scenario, example, hasBadLink, edit, replace, undo } = useScenario(lesson);
-  const [chosenId, setChosenId] = useState<number>();
-  const [view, setView] = useState<View>({ rows: "all", day: "2026-03-02", page: 0 });
-  const { value: build, failure, isStale } = useAnswer(() => call("build", scenario, view), [scenario, view]);
+  const held = useScenario(lesson);
+  const { scenario, example, hasBadLink, isSaved, edit, replace, undo, canUndo } = held;
   const { loads, options } = scenario;
+  const [chosenId, setChosenId] = useState<number>();
   const chosen = loads.find(({ id }) => id === chosenId) ?? loads.at(-1);
+
+  // Until the visitor says otherwise, the day to look at is that of the load in the editor.
+  const [asked, setAsked] = useState<Partial<View>>({});
+  const view = useMemo((): View => {
+    const key = options.key.map((_, column) => asked.key?.[column] ?? "");
+    return { rows: "all", page: 0, day: chosen?.date ?? "", ...asked, key };
+  }, [asked, chosen?.date, options.key]);
+  const { value: build, failure, isStale } = useAnswer(() => call("build", scenario, view), [scenario, view]);
 
   const editLoad = (id: number, change: Partial<Load>) => (now: Scenario) => ({
     ...now,
     loads: now.loads.map((load) => (load.id === id ? { ...load, ...change } : load)),
   });
 
-  async function addLoads(named: { name: string; content: Content }[]) {
-    const [first] = named;
-    if (!first) return;
-    // Files of another table take the place of the example, instead of being refused by it.
-    const columns = await call("columnsOf", first.content, options.key);
-    const isAnotherTable = columns.length > 0 && !options.key.some((key) => columns.includes(key));
-    const startsAfresh = loads.every(isBlank) || (isAnotherTable && isUnedited(scenario, example));
-    const days = startsAfresh ? [] : loads.map(({ date }) => date);
-    const added: Load[] = [];
-    for (const { name, content } of named) {
-      added.push(newLoad(await call("suggestDay", name, [...days, ...added.map(({ date }) => date)]), content));
-    }
-    const key = isAnotherTable ? columns.slice(0, 1) : options.key;
-    if (startsAfresh) replace((now) => ({ options: { ...now.options, key }, loads: added }));
-    else edit((now) => ({ ...now, loads: [...now.loads, ...added] }));
-    setChosenId(undefined);
-  }
-
   async function addDay() {
     const days = loads.map(({ date }) => date);
-    const load = newLoad(await call("suggestDay", "", days), blankGrid(build?.columns ?? options.key));
+    const load = newLoad(await call("dayAfter", days), blankGrid(build?.columns ?? options.key));
     edit((now) => ({ ...now, loads: [...now.loads, load] }));
     setChosenId(load.id);
   }
 
   async function startEmpty() {
-    const load = newLoad(await call("suggestDay", "", []), blankGrid(["id", "value"]));
-    replace(() => ({ options: { ...DEFAULT_OPTIONS, key: ["id"] }, loads: [load] }));
+    const load = newLoad(await call("dayAfter", []), blankGrid(["id", "value"]));
+    startOver({ options: { ...DEFAULT_OPTIONS, key: ["id"] }, loads: [load] });
   }
 
-  const files = useFiles(options.key, addLoads);
+  function startOver(other: Scenario) {
+    replace(() => other);
+    setAsked({});
+  }
+
+  const files = useFiles(held, (shown, isAfresh) => {
+    if (shown) setChosenId(shown.id);
+    if (isAfresh) setAsked({});
+  });
+  const drop = useDropTarget(files.add);
   const actions = (
     <div class="row">
-      {undo && (
-        <button class="small" onClick={undo}>
-          {own.undo}
-        </button>
-      )}
+      <Button class="small" isOff={!canUndo} onClick={undo}>
+        {own.undo}
+      </Button>
       <button class="small quiet" onClick={() => void startEmpty()}>
         {own.startEmpty}
       </button>
-      <button class="small quiet" onClick={() => replace(() => example)}>
+      <button class="small quiet" onClick={() => startOver(example)}>
         {own.reset}
       </button>
     </div>
@@ -79,13 +77,14 @@ export function Own({ lesson }: { lesson: Lesson }) {
   return (
     <Part name="own">
       {hasBadLink && <Notice>{own.badLink}</Notice>}
-      <div class={`workbench ${files.isDragging ? "dragging" : ""}`} {...files.dropTarget}>
+      {!isSaved && <Notice isWarning>{own.notSaved}</Notice>}
+      <div class={`workbench ${drop.isDragging ? "dragging" : ""}`} {...drop.handlers}>
         <FilePicker files={files} />
         <Panel title={own.loads} aside={actions} class="loads">
           <div class="row days">
             {loads.map((load) => (
               <button key={load.id} aria-pressed={load === chosen} onClick={() => setChosenId(load.id)}>
-                {load.date || "?"} {isRefused(build?.outcomes[load.id]) && <Tag tone="broken">{own.refused}</Tag>}
+                {load.date || "?"} <Standing load={load} outcome={build?.outcomes[load.id]} />
               </button>
             ))}
             <button class="quiet" onClick={() => void addDay()}>
@@ -96,7 +95,6 @@ export function Own({ lesson }: { lesson: Lesson }) {
             <LoadEditor
               key={chosen.id}
               load={chosen}
-              position={loads.indexOf(chosen)}
               tableKey={options.key}
               outcome={build?.outcomes[chosen.id]}
               onEdit={(change) => edit(editLoad(chosen.id, change))}
@@ -106,9 +104,8 @@ export function Own({ lesson }: { lesson: Lesson }) {
                   ? () => replace((now) => ({ ...now, loads: now.loads.filter(({ id }) => id !== chosen.id) }))
                   : undefined
               }
-              onLongPaste={(file) =>
-                files.read([file], ([pasted]) => pasted && replace(editLoad(chosen.id, { content: pasted.content })))
-              }
+              onLongPaste={(text) => files.paste(chosen, text)}
+              onReread={(change) => files.reread(chosen, change)}
             />
           )}
         </Panel>
@@ -124,7 +121,7 @@ export function Own({ lesson }: { lesson: Lesson }) {
           build={build}
           view={view}
           isBusy={isStale || files.isReading}
-          onView={setView}
+          onView={(change) => setAsked({ ...asked, page: 0, ...change })}
         >
           <Share scenario={scenario} />
         </Result>
@@ -134,15 +131,10 @@ export function Own({ lesson }: { lesson: Lesson }) {
   );
 }
 
-function isRefused(outcome: Outcome | undefined): boolean {
-  return outcome !== undefined && "refusal" in outcome;
-}
-
-function isBlank({ content }: Load): boolean {
-  return content.kind === "text" ? content.text.trim() === "" : content.kind === "grid" && content.rows.length === 0;
-}
-
-function isUnedited(scenario: Scenario, example: Scenario): boolean {
-  const contents = ({ loads }: Scenario) => JSON.stringify(loads.map(({ content }) => content));
-  return contents(scenario) === contents(example);
+/** What is amiss with a load, on its button. */
+function Standing({ load, outcome }: { load: Load; outcome: Outcome | undefined }) {
+  const { own } = useText();
+  if (load.content.kind === "unread") return <Tag tone="broken">{own.unread}</Tag>;
+  if (outcome && "refusal" in outcome) return <Tag tone="broken">{own.refused}</Tag>;
+  return load.isDayGuessed ? <Tag tone="slow">{own.guessed}</Tag> : null;
 }

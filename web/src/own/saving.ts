@@ -13,8 +13,9 @@ export function isLink(fragment: string): boolean {
 
 /** Undefined if the scenario is too large for a link. */
 export async function toLink(scenario: Scenario): Promise<string | undefined> {
-  const json = new Blob([serialize(scenario) ?? ""]);
-  if (json.size === 0 || json.size > UNPACKED_BYTES) return undefined;
+  if (scenario.loads.length > SAVED_LOADS || !scenario.loads.every(({ content }) => isKept(content))) return undefined;
+  const json = new Blob([serialize(scenario)]);
+  if (json.size > UNPACKED_BYTES) return undefined;
   const packed = await new Response(json.stream().pipeThrough(new CompressionStream("deflate"))).arrayBuffer();
   const base64 = btoa(Array.from(new Uint8Array(packed), (byte) => String.fromCharCode(byte)).join(""));
   const fragment = LINK_PREFIX + base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
@@ -34,12 +35,15 @@ export async function fromLink(fragment: string): Promise<Scenario | undefined> 
   }
 }
 
-export function remember(scenario: Scenario): void {
+/** Whether it was saved. If not, a reload brings back no older state either. */
+export function remember(scenario: Scenario): boolean {
   try {
-    const json = serialize(scenario);
-    if (json) sessionStorage.setItem(STORAGE_KEY, json);
+    sessionStorage.removeItem(STORAGE_KEY);
+    sessionStorage.setItem(STORAGE_KEY, serialize(scenario));
+    return scenario.loads.length <= SAVED_LOADS;
   } catch {
-    // Storage may be full or switched off. The edits then last until the page is reloaded.
+    // Storage may be full or switched off.
+    return false;
   }
 }
 
@@ -51,9 +55,16 @@ export function recall(): Scenario | undefined {
   }
 }
 
-function serialize({ options, loads }: Scenario): string | undefined {
-  if (loads.length > SAVED_LOADS || loads.some(({ content }) => content.kind === "large")) return undefined;
-  return JSON.stringify({ options, loads: loads.map(({ date, flags, content }) => ({ date, flags, content })) });
+function isKept({ kind }: Content): boolean {
+  return kind === "grid" || kind === "text";
+}
+
+/** Of a load that is too large or unread, all is saved but the rows. */
+function serialize({ options, loads }: Scenario): string {
+  const saved = loads.map(({ date, flags, content, name, isDayGuessed }) => {
+    return { date, flags, content: isKept(content) ? content : { kind: "unread" }, name, isDayGuessed };
+  });
+  return JSON.stringify({ options, loads: saved });
 }
 
 /** Throws unless the text has a scenario's shape, since anyone can write a link. */
@@ -69,13 +80,18 @@ function deserialize(json: string): Scenario {
     options: Object.fromEntries(options) as Options,
     loads: loads.map((load) => {
       const flags = FLAGS.filter((flag) => list(load.flags).includes(flag));
-      return newLoad(string(load.date), content(load.content), flags);
+      return {
+        ...newLoad(string(load.date), content(load.content), flags),
+        name: load.name === undefined ? undefined : string(load.name),
+        isDayGuessed: load.isDayGuessed === true || undefined,
+      };
     }),
   };
 }
 
 function content(value: unknown): Content {
   const saved = fields(value);
+  if (saved.kind === "unread") return { kind: "unread", why: "forgotten" };
   if (saved.kind === "text") return { kind: "text", text: string(saved.text) };
   const columns = list(saved.columns).map(string);
   const rows = list(saved.rows).map((row) => list(row).map((cell) => (cell === null ? null : string(cell))));

@@ -1,5 +1,6 @@
 // What a visitor builds in the last part: a table's options and its loads, in the order in which they are merged.
 import type { TableOptions } from "lalian-wasm";
+import type { Failure } from "../engine/failure";
 import type { Grid } from "../engine/grid";
 import type { Lesson } from "../engine/lesson";
 import { KEY } from "../tutorial";
@@ -13,7 +14,16 @@ export type Content =
   | ({ kind: "grid" } & Grid)
   | { kind: "text"; text: string }
   // Too long to edit. The grid is its first rows, and the id tells it from other files.
-  | ({ kind: "large"; id: number; name: string; csv: Blob; length: number | null } & Grid);
+  | ({ kind: "large"; id: number; csv: Blob; length: number } & Grid)
+  // A file that holds its place among the loads until it can be read.
+  | { kind: "unread"; why: "notText" | "forgotten" | Failure };
+
+/** A file, and how it is read. An empty delimiter is to be found. */
+export interface Source {
+  file: File;
+  encoding: string;
+  delimiter: string;
+}
 
 export const FLAGS = ["snapshot", "append", "allowMassDelete", "allowMissingColumns", "dropNullKeys"] as const;
 export type Flag = (typeof FLAGS)[number];
@@ -23,6 +33,11 @@ export interface Load {
   date: string;
   flags: Flag[];
   content: Content;
+  /** The name of its file, if it came from one. */
+  name?: string;
+  /** Lost in a reload, and never in a link. */
+  source?: Source;
+  isDayGuessed?: boolean;
 }
 
 export const DEFAULT_OPTIONS = {
@@ -30,6 +45,7 @@ export const DEFAULT_OPTIONS = {
   ignore: [] as string[],
   orderBy: [] as string[],
   deletedWhen: "",
+  changedAt: "",
   interval: "closed",
   dayFormat: "yyyy-MM-dd",
   openEnd: "",
@@ -67,13 +83,32 @@ export function fitsGrid({ columns, rows }: Grid): boolean {
 }
 
 /** The options that differ from the defaults. The core judges their values. */
-export function givenOptions(options: Options): TableOptions {
+export function givenOptions(chosen: Options): TableOptions {
+  // Times have one interval and one format.
+  const { interval, dayFormat } = chosen.changedAt ? DEFAULT_OPTIONS : chosen;
+  const options = { ...chosen, interval, dayFormat };
   const names = Object.keys(DEFAULT_OPTIONS) as (keyof Options)[];
   const given = names.filter((name) => options[name].length > 0 && options[name] !== DEFAULT_OPTIONS[name]);
   return Object.fromEntries(given.map((name) => [name, options[name]]));
 }
 
-/** The name of a load in messages, commands and downloads. */
+/** What messages call a load: its file, or else its day, as its button does. */
+export function nameOf({ name, date }: Load): string {
+  return name ?? date;
+}
+
+/** The name of a load in commands and downloads, where it is plain CSV in UTF-8. */
 export function fileName(position: number): string {
   return `day${position + 1}.csv`;
+}
+
+/** Whether two scenarios differ in nothing but their loads' ids. */
+export function isSameScenario(one: Scenario, other: Scenario): boolean {
+  const text = ({ options, loads }: Scenario) => JSON.stringify([options, loads.map((load) => ({ ...load, id: 0 }))]);
+  return text(one) === text(other);
+}
+
+/** The core matches names whatever their case. */
+export function hasColumn(columns: string[], name: string): boolean {
+  return columns.some((column) => column.toLowerCase() === name.toLowerCase());
 }

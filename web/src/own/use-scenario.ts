@@ -1,21 +1,29 @@
-// Holds the visitor's scenario: restored after a reload, opened from a link, and one step of undo for what discards rows.
+// Holds the visitor's scenario: restored after a reload, opened from a link, and undo for what discards rows.
 import { useEffect, useMemo, useState } from "preact/hooks";
 import type { Lesson } from "../engine/lesson";
 import { fromLink, isLink, recall, remember } from "./saving";
-import { type Scenario, tutorialScenario } from "./scenario";
+import { isSameScenario, type Scenario, tutorialScenario } from "./scenario";
+
+const UNDO_STEPS = 10;
 
 export type Edit = (scenario: Scenario) => Scenario;
 
 export function useScenario(lesson: Lesson) {
   const example = useMemo(() => tutorialScenario(lesson), [lesson]);
-  const [state, setState] = useState<{ now: Scenario; before?: Scenario }>(() => ({ now: recall() ?? example }));
+  const [state, setState] = useState(() => ({ now: recall() ?? example, before: [] as Scenario[] }));
   const [hasBadLink, setHasBadLink] = useState(false);
+  const [isSaved, setIsSaved] = useState(true);
 
-  const edit = (change: Edit) => setState(({ now }) => ({ now: change(now) }));
-  const replace = (change: Edit) => setState(({ now }) => ({ now: change(now), before: now }));
-  const undo = state.before && (() => setState(({ now, before }) => ({ now: before ?? now })));
+  const edit = (change: Edit) => setState(({ now }) => ({ now: change(now), before: [] }));
+  // The second click of a double click changes nothing, and so is no step to undo.
+  const replace = (change: Edit) =>
+    setState((old) => {
+      const now = change(old.now);
+      return isSameScenario(now, old.now) ? old : { now, before: [old.now, ...old.before].slice(0, UNDO_STEPS) };
+    });
+  const undo = () => setState(({ now, before: [last = now, ...before] }) => ({ now: last, before }));
 
-  useEffect(() => remember(state.now), [state.now]);
+  useEffect(() => setIsSaved(remember(state.now)), [state.now]);
   useEffect(() => {
     async function openLink() {
       if (!isLink(location.hash)) return;
@@ -32,5 +40,5 @@ export function useScenario(lesson: Lesson) {
     return () => removeEventListener("hashchange", listener);
   }, []);
 
-  return { scenario: state.now, example, hasBadLink, edit, replace, undo };
+  return { scenario: state.now, example, hasBadLink, isSaved, edit, replace, undo, canUndo: state.before.length > 0 };
 }

@@ -1,6 +1,6 @@
 // Part 3: a day dragged across the versions gives its slice, and an order gives its history.
-import type { TargetedPointerEvent } from "preact";
-import { useState } from "preact/hooks";
+import type { TargetedMouseEvent, TargetedPointerEvent } from "preact";
+import { useRef, useState } from "preact/hooks";
 import { monthAndDay } from "../days";
 import type { Lesson, Slice } from "../engine/lesson";
 import { useText } from "../text";
@@ -11,6 +11,7 @@ import { Panel, Part } from "../ui/part";
 import { DataTable } from "../ui/table";
 
 const SELECT = "select * from order_zip";
+const DRAG_PIXELS = 8;
 
 export function Ask({ lesson }: { lesson: Lesson }) {
   const { ask, rowCount } = useText();
@@ -56,18 +57,33 @@ function Timeline({ lesson, slice, order, onDay, onOrder }: TimelineProps) {
   const position = days.indexOf(slice.day);
   const histories = Object.entries(lesson.histories);
 
-  function drag({ currentTarget: tracks, pointerId, clientX }: TargetedPointerEvent<HTMLElement>) {
-    if (!tracks.hasPointerCapture(pointerId)) return;
+  const pressed = useRef<PointerEvent>();
+
+  function pickDay({ currentTarget: tracks, clientX }: TargetedMouseEvent<HTMLElement>) {
     const starts = Array.from(tracks.querySelectorAll(".axis .day"), (day) => day.getBoundingClientRect().left);
     const under = starts.findLastIndex((start) => start <= clientX);
     onDay(Math.max(0, under));
   }
 
-  function grab(event: TargetedPointerEvent<HTMLElement>) {
-    event.currentTarget.setPointerCapture(event.pointerId);
-    const pressed = (event.target as Element).closest(".bar")?.closest<HTMLElement>("[data-order]")?.dataset.order;
-    if (pressed) onOrder(pressed);
-    drag(event);
+  // A finger that comes down may be about to scroll, so nothing is picked until it moves sideways or is lifted.
+  function drag(event: TargetedPointerEvent<HTMLElement>) {
+    const { currentTarget: tracks, pointerId, clientX, clientY } = event;
+    if (!pressed.current || event.buttons === 0) return;
+    const [across, down] = [clientX - pressed.current.clientX, clientY - pressed.current.clientY];
+    if (Math.abs(across) > Math.max(DRAG_PIXELS, Math.abs(down))) tracks.setPointerCapture(pointerId);
+    if (tracks.hasPointerCapture(pointerId)) pickDay(event);
+  }
+
+  function press(event: PointerEvent) {
+    pressed.current = event;
+    // A touch is captured by what it lands on, which would count as a drag.
+    (event.target as Element).releasePointerCapture(event.pointerId);
+  }
+
+  function pick(event: TargetedMouseEvent<HTMLElement>) {
+    const hit = (event.target as Element).closest(".bar")?.closest<HTMLElement>("[data-order]")?.dataset.order;
+    if (hit) onOrder(hit);
+    pickDay(event);
   }
 
   return (
@@ -88,7 +104,7 @@ function Timeline({ lesson, slice, order, onDay, onOrder }: TimelineProps) {
           </button>
         ))}
       </div>
-      <div class="tracks" onPointerDown={grab} onPointerMove={drag}>
+      <div class="tracks" onPointerDown={press} onPointerMove={drag} onClick={pick}>
         <div class="lane axis" aria-hidden="true">
           {days.map((day) => (
             <span key={day} class="day">

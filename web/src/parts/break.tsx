@@ -3,7 +3,7 @@ import type { Version } from "lalian-wasm";
 import { useState } from "preact/hooks";
 import { monthAndDay } from "../days";
 import { call, useAnswer } from "../engine/client";
-import type { Aftermath, Run } from "../engine/mishaps";
+import type { Aftermath, Verdict } from "../engine/mishaps";
 import { useText } from "../text";
 import { DAYS, DAYS_AND_AFTER, DELETED_ORDER, KEY, STATUS } from "../tutorial";
 import { gridColumn, isPaid } from "../ui/bars";
@@ -12,16 +12,19 @@ import { Refusal } from "../ui/notice";
 import { Panel, Part } from "../ui/part";
 import { Prose } from "../ui/prose";
 import { DataTable, type Mark, Tag } from "../ui/table";
+import { canFollow, type Run } from "./runs";
 
 const FIRST: Run = { kind: "merge", day: "2026-03-01" };
 const SECOND: Run = { kind: "merge", day: "2026-03-02" };
 const THIRD: Run = { kind: "merge", day: "2026-03-03" };
+const MISSED: Run = { kind: "missed", day: "2026-03-02" };
 const DELETE: Run = { kind: "delete" };
 const ROLLBACK: Run = { kind: "rollback", day: "2026-03-02" };
 
 const MISHAPS = {
   twice: [FIRST, SECOND, SECOND],
   late: [FIRST, THIRD, SECOND],
+  missed: [FIRST, MISSED, THIRD],
   deleted: [FIRST, SECOND, THIRD, DELETE],
   rollback: [FIRST, SECOND, THIRD, ROLLBACK],
 };
@@ -49,8 +52,8 @@ export function Break() {
       <Runs runs={runs} onRuns={setRuns} />
       {failure && <Refusal failure={failure} />}
       <div class="rivals" aria-busy={isStale}>
-        {tables && <Rival title={text.classic} kind="classic" table={tables.classic} truth={tables.lalian} />}
-        {tables && <Rival title={text.lalian} kind="lalian" table={tables.lalian} truth={tables.lalian} />}
+        {tables && <Rival title={text.classic} kind="classic" table={tables.classic} />}
+        {tables && <Rival title={text.lalian} kind="lalian" table={tables.lalian} />}
       </div>
     </Part>
   );
@@ -73,7 +76,11 @@ function Runs({ runs, onRuns }: { runs: Run[]; onRuns: (runs: Run[]) => void }) 
       <div class="row" role="group" aria-label={text.more}>
         <span class="hint">{text.more}</span>
         {[FIRST, SECOND, THIRD, DELETE, ROLLBACK].map((run) => (
-          <Button class="small" isOff={runs.length >= MOST_RUNS} onClick={() => onRuns([...runs, run])}>
+          <Button
+            class="small"
+            isOff={runs.length >= MOST_RUNS || !canFollow(runs, run)}
+            onClick={() => onRuns([...runs, run])}
+          >
             {label(run)}
           </Button>
         ))}
@@ -85,21 +92,20 @@ function Runs({ runs, onRuns }: { runs: Run[]; onRuns: (runs: Run[]) => void }) 
   );
 }
 
-function Rival({ title, kind, table, truth }: { title: string; kind: string; table: Aftermath; truth: Aftermath }) {
+function Rival({ title, kind, table }: { title: string; kind: string; table: Aftermath }) {
   const text = useText().break;
-  const { all, problems, slices } = table;
+  const { all, problems, isTrue, slices, history } = table;
 
   function markOf(row: number): Mark | undefined {
     const problem = problems.find(({ rows }) => rows.includes(row));
     if (problem) return { tone: "broken", label: text.marks[problem.kind], cells: ["start_time", "end_time"] };
     // A chain can be whole and still untrue, which no check of the table alone can see.
-    const isTrue = truth.all.rows.some((cells) => isSame(cells, all.rows[row]));
-    return isTrue ? undefined : { tone: "changed", label: text.marks.wrong };
+    return isTrue[row] ? undefined : { tone: "changed", label: text.marks.wrong };
   }
 
   const verdict = (
     <Tag tone={problems.length > 0 ? "broken" : "sound"}>
-      lalian check: {problems.length > 0 ? text.broken(problems.length) : text.sound}
+      {problems.length > 0 ? text.broken(problems.length) : text.sound}
     </Tag>
   );
   const spans = {
@@ -118,21 +124,30 @@ function Rival({ title, kind, table, truth }: { title: string; kind: string; tab
       <div class="slices">
         <p class="hint">{text.slices}</p>
         <dl>
-          {slices.map(({ day, rows }, position) => {
-            const isRight = isSame(rows, truth.slices[position]?.rows);
-            return (
-              <div key={day}>
-                <dt>{monthAndDay(day)}</dt>
-                <dd>
-                  <b>{rows.rows.length}</b>{" "}
-                  <Tag tone={isRight ? "sound" : "broken"}>{isRight ? text.rightSlice : text.wrongSlice}</Tag>
-                </dd>
-              </div>
-            );
-          })}
+          {slices.map(({ day, verdict }) => (
+            <Judged key={day} title={monthAndDay(day)} verdict={verdict} />
+          ))}
+          <Judged title={text.history} verdict={history} />
         </dl>
       </div>
     </Panel>
+  );
+}
+
+function Judged({ title, verdict }: { title: string; verdict: Verdict | undefined }) {
+  const text = useText().break;
+  return (
+    <div>
+      <dt>{title}</dt>
+      {verdict ? (
+        <dd>
+          <b>{verdict.rows}</b>{" "}
+          <Tag tone={verdict.isRight ? "sound" : "broken"}>{verdict.isRight ? text.rightSlice : text.wrongSlice}</Tag>
+        </dd>
+      ) : (
+        <dd class="hint">{text.notLoaded}</dd>
+      )}
+    </div>
   );
 }
 

@@ -33,10 +33,18 @@ export function How({ lesson }: { lesson: Lesson }) {
 
   return (
     <Part name="how">
-      <Stepper days={lesson.days} step={step} onStep={setStep} />
-      <p class="narration" aria-live="polite">
-        <Prose text={narration(night, phase, how)} />
-      </p>
+      <div class="guide">
+        <Stepper days={lesson.days} step={step} onStep={setStep} />
+        <p class="narration" aria-live="polite">
+          <Prose text={narration(night, phase, how)} />
+        </p>
+      </div>
+      <div class="row over">
+        {phase !== "extract" && <Tally night={night} />}
+        <Checkbox checked={showsAll} onToggle={setShowsAll}>
+          {how.allColumns}
+        </Checkbox>
+      </div>
       <div class={`stage at-${phase} ${showsAll ? "wide" : ""}`}>
         {table(how.source, "source", night.source, detected(night.source))}
         {table(how.delta, "delta", night.delta, detected(night.delta))}
@@ -44,12 +52,6 @@ export function How({ lesson }: { lesson: Lesson }) {
         <Panel title={phase === "extract" ? how.extractSql : how.sql} class="statement">
           <Sql label={how.sql} {...classicSql(night.day, phase)} />
         </Panel>
-        <div class="row under">
-          <Checkbox checked={showsAll} onToggle={setShowsAll}>
-            {how.allColumns}
-          </Checkbox>
-          {phase !== "extract" && <Tally night={night} />}
-        </div>
       </div>
     </Part>
   );

@@ -16,7 +16,7 @@ function roundNumbers(from: number, to: number): number[] {
 }
 
 const SIZES = roundNumbers(3, 10);
-const CHANGES = roundNumbers(1, 8);
+const SHARES = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1];
 const SPANS = [2, 3, 7, 14, 30, 90, 180, 365, 730, 1095];
 
 const ANSWERS = {
@@ -28,23 +28,19 @@ const TONES = { yes: "sound", slow: "slow", no: "broken" } as const;
 type Way = keyof typeof ANSWERS;
 
 export function Why({ lesson }: { lesson: Lesson }) {
-  const { why, locale } = useText();
+  const { why, locale, roughly } = useText();
   const [size, setSize] = useState(1e10);
-  const [wantedChange, setChange] = useState(1e8);
+  const [share, setShare] = useState(0.01);
   const [days, setDays] = useState(365);
-  const change = Math.min(wantedChange, size);
-  const stored = { copies: size * days, latest: size, zipper: size + change * (days - 1) };
-  const share = (stored.zipper / stored.copies).toLocaleString(locale, {
-    style: "percent",
-    maximumSignificantDigits: 2,
-  });
+  const stored = { copies: size * days, latest: size, zipper: size + Math.round(size * share) * (days - 1) };
+  const percent = (part: number) => part.toLocaleString(locale, { style: "percent", maximumSignificantDigits: 2 });
 
   return (
     <Part name="why">
       <div class="sliders">
-        <Slider label={why.size} stops={SIZES} value={size} onSlide={setSize} />
-        <Slider label={why.change} stops={CHANGES} value={change} onSlide={setChange} />
-        <Slider label={why.days} stops={SPANS} value={days} onSlide={setDays} />
+        <Slider label={why.size} stops={SIZES} value={size} word={roughly} onSlide={setSize} />
+        <Slider label={why.change} stops={SHARES} value={share} word={percent} onSlide={setShare} />
+        <Slider label={why.days} stops={SPANS} value={days} word={roughly} onSlide={setDays} />
       </div>
       <div class="ways">
         {(Object.keys(ANSWERS) as Way[]).map((way) => (
@@ -52,7 +48,7 @@ export function Why({ lesson }: { lesson: Lesson }) {
         ))}
       </div>
       <p class="verdict" aria-live="polite">
-        <Prose text={change === size ? why.noGain : why.verdict(share)} />
+        <Prose text={share === 1 ? why.noGain : why.verdict(percent(stored.zipper / stored.copies))} />
       </p>
       <p class="hint">{why.model}</p>
     </Part>
@@ -63,12 +59,13 @@ interface SliderProps {
   label: string;
   stops: number[];
   value: number;
+  word: (value: number) => string;
   onSlide: (value: number) => void;
 }
 
-function Slider({ label, stops, value, onSlide }: SliderProps) {
+function Slider({ label, stops, value, word, onSlide }: SliderProps) {
   const id = useId();
-  const shown = useText().roughly(value);
+  const shown = word(value);
   return (
     <div class="slider">
       <label for={id}>{label}</label>

@@ -56,7 +56,7 @@ export const en = {
     zipper: { name: "A zipper table", about: "A new row for each change, and nothing is lost." },
     verdict: (share: string) => `The zipper table answers all that the daily copies do, with **${share}** of the rows.`,
     noGain: "Here the zipper table saves nothing: it pays only when most rows stay the same from one day to the next.",
-    model: "Copies: orders × days. Zipper: orders + changes × (days − 1). The number of orders is held steady.",
+    model: "Copies: orders × days. Zipper: orders + changed orders × (days − 1). The number of orders is held steady.",
   },
   how: {
     name: "How",
@@ -114,23 +114,28 @@ export const en = {
   break: {
     name: "Break it",
     title: "Sooner or later, a night goes wrong",
-    lead: "The classic SQL is right as long as each day runs once, in order, and nothing is deleted. Otherwise it fails without a word.",
+    lead: "The classic SQL is right as long as each day runs once, in order, and nothing is deleted. Otherwise it fails without a word. Beside it is **lalian**, the tool behind this page, which builds the same table in any order.",
     choose: "What goes wrong",
     mishaps: {
       twice: {
         name: "A day runs twice",
         story:
-          "The scheduler retries 2 March. The SQL closes the rows that it has just added, so they **end before they start**, and adds them again. lalian replaces that day's load, and nothing changes.",
+          "The scheduler retries 2 March. The SQL closes the rows that it has just added, so they end before they start, and adds them again. A day's slice skips such rows, but **every history and count of changes is wrong**. lalian replaces that day's load, and nothing changes.",
       },
       late: {
         name: "A day comes late",
         story:
           "2 March arrives after 3 March. The SQL takes the last run for the latest news, so order 30004, which was paid, is **unpaid for ever**. lalian puts the day in its place.",
       },
+      missed: {
+        name: "A night is missed",
+        story:
+          "2 March is fetched a night late, when 30004 has been paid. A query for changed rows, called **polling**, sees only the row as it is now, so **its unpaid version is lost**, whatever tool merges it. Here lalian reads the **binlog**, MySQL's own log of changes, which still has it.",
+      },
       deleted: {
         name: "An order is deleted",
         story:
-          "Order 30005 is deleted from MySQL on 4 March. A deleted row is in no delta, so the SQL **keeps it open**, in a chain that looks sound. Given that day's full snapshot, lalian closes it.",
+          "Order 30005 is deleted from MySQL on 4 March. A deleted row is in no delta, so the SQL **keeps it open**, in a chain that looks sound. lalian closes it, from the binlog or from a **snapshot**, a copy of the whole table.",
       },
       rollback: {
         name: "Roll back",
@@ -139,19 +144,22 @@ export const en = {
       },
     },
     custom:
-      "Your own order of events. Whatever it is, lalian's table equals a clean, in-order build of the loads that remain.",
+      "Your own order of events. lalian's table is what the days that have run would give in order. A day that has not run is missing from both tables, until it does.",
     runs: "Runs so far",
     more: "Then",
     merge: (day: string) => `Run ${day}`,
+    missed: (day: string) => `Run ${day} a night late`,
     remove: (order: string) => `Delete ${order}`,
     rollback: (day: string) => `Roll back to ${day}`,
     undo: "Undo",
     classic: "What the classic SQL leaves",
     lalian: "What lalian leaves",
     marks: { overlap: "overlap", two_open_rows: "two open", reversed_interval: "reversed", wrong: "wrong" },
-    sound: "no broken chains",
+    sound: "no rows overlap or run backwards",
     broken: (problems: number) => count(problems, "problem"),
-    slices: "Each day's slice: how many rows, and whether they tell the truth",
+    slices: "Each day's slice and the whole history: how many rows, and whether MySQL really held them",
+    history: "history",
+    notLoaded: "not run",
     wrongSlice: "wrong",
     rightSlice: "right",
   },
@@ -170,7 +178,7 @@ export const en = {
     cells: "Cells",
     text: "CSV text",
     textHint: "Paste CSV, or cells copied from a spreadsheet. The first line names the columns.",
-    cellsHint: "An empty cell is NULL.",
+    cellsHint: "An empty cell is NULL. Cells can be pasted from a spreadsheet.",
     cell: (column: string, row: number) => `${column}, row ${row}`,
     columnName: (column: number) => `Name of column ${column}`,
     addRow: "Add a row",
@@ -178,8 +186,8 @@ export const en = {
     removeRow: (row: number) => `Remove row ${row}`,
     notForCells: (rows: number, columns: number) =>
       `Cells hold up to ${rows} rows and ${columns} columns, with no line breaks. Go on editing this as text.`,
-    large: (name: string, rows: number | null) =>
-      `${name} is too long to edit here${rows === null ? "." : `. These are the first of its ${count(rows, "row")}.`}`,
+    large: (rows: number) =>
+      `This is too long to edit here, or to outlive a reload. These are the first of its ${count(rows, "row")}.`,
     moreFlags: "More about this load",
     flags: {
       append: "Join the day's earlier load instead of replacing it",
@@ -189,23 +197,30 @@ export const en = {
     },
     summary: { read: "read", new: "new", changed: "changed", unchanged: "unchanged", deleted: "deleted", time: "took" },
     refused: "refused",
+    unread: "unread",
+    guessed: "guessed",
+    guessedDay: "The file's name tells no day, so this day is a guess. Correct it if it is wrong.",
+    notSaved: "The browser has no room to save these loads, so a reload will lose them.",
     refusals: {
       BAD_OPTIONS: "An option needs fixing",
       BAD_DAY: "The day needs fixing",
       BAD_INPUT: "The text cannot be read as rows",
       BAD_COLUMNS: "The columns do not suit the table",
+      BAD_VALUE: "A value cannot be read",
       NULL_KEY: "A key is empty",
       DUPLICATE_KEY: "One key has differing rows",
       MASS_DELETE: "This would delete too many keys",
       LIMIT: "This is past a limit",
     } as Partial<Record<string, string>>,
     otherRefusal: "This could not be done",
-    controlsUnder: (labels: string[], heading: string) =>
-      `${list(labels.map((label) => `“${label}”`))}, under “${heading}”`,
+    translate: (template: string) => template,
+    quote: (label: string) => `“${label}”`,
+    controlsUnder: (labels: string[], heading: string) => `${list(labels)}, under ${heading}`,
     // By the first control that a hint of the core names.
     hints: {
       key: (where: string) => `Tick the columns that identify a row in ${where}.`,
       orderBy: (where: string) => `To let a column such as the update time decide, tick it in ${where}.`,
+      changedAt: (where: string) => `To keep times, choose their column in ${where}.`,
       startColumn: (where: string) => `Give the table's own columns other names in ${where}.`,
       append: (where: string) => `If this is a second batch for the day, tick ${where}.`,
       allowMassDelete: (where: string) => `If the load is whole and those keys are really gone, tick ${where}.`,
@@ -216,13 +231,27 @@ export const en = {
     chooseFiles: "Choose CSV files",
     dropHint: (limit: string) => `or drop them here: one a day, up to ${limit} each`,
     encoding: "Encoding",
+    delimiter: "Separator",
+    delimiters: {
+      "": "find it",
+      ",": "comma",
+      "\t": "tab",
+      ";": "semicolon",
+      "|": "bar",
+      "\u0001": "Hive's \\001",
+    } as Record<string, string>,
+    checkDelimiter: "Check “Separator”, beside the file's name.",
+    unreadFiles: {
+      notText: (name: string) =>
+        `${name} is not text in this encoding. Choose another above. Chinese Excel writes GBK.`,
+      forgotten: (name: string) =>
+        `The rows of ${name} were not kept over the reload. Choose the file again, and it takes this place.`,
+    },
     fileFaults: {
       tooLarge: (limit: string) =>
         `is larger than this page's limit of ${limit}. The command line has no such limit: \`lalian merge TABLE FILE --date DAY --key COLUMN\``,
       workbook: () =>
         "is an Excel workbook or an archive. Save the sheet as “CSV UTF-8”, or copy its cells into CSV text.",
-      notText: () =>
-        "is not text in the chosen encoding. Choose another, and it is read again. Chinese Excel writes GBK.",
       unreadable: () => "could not be read. If it is a folder, choose the files in it.",
     },
     table: "The table's key and conventions",
@@ -232,6 +261,7 @@ export const en = {
       ignore: "Changes that make no version",
       orderBy: "Among a key's rows, the greatest wins",
       deletedWhen: "A row deletes its key when",
+      changedAt: "Versions within a day, by the time in",
       interval: "A row ends on",
       dayFormat: "Days look like",
       openEnd: "An open row ends on",
@@ -239,17 +269,20 @@ export const en = {
       endColumn: "End column",
     },
     intervals: { closed: "its last day", "half-open": "the day it is replaced" },
+    oneVersionADay: "no column: one version a day",
+    timesHint: "Every change is now a version, and rows start and end at times. A row with no time starts at midnight.",
     dateColumn: "a DATE column",
     result: "Your zipper table",
     show: "Rows to show",
-    views: { all: "Every version", current: "Now", asOf: "As of a day" },
+    views: { all: "Every version", current: "Now", asOf: "As of a day", history: "One key" },
     asOf: "As of",
     marked: (day: string) => `Marked: the rows that ${day} added or closed.`,
     working: "Merging…",
-    leftOut: (loads: number) => `${count(loads, "refused load")} left out`,
+    leftOut: (loads: number) => `${count(loads, "load")} left out`,
     nothingYet: "No load has been accepted yet.",
     range: (first: number, last: number, total: number) => `${whole(first)}–${whole(last)} of ${whole(total)}`,
     previousPage: "Previous page",
+    pageOf: (pages: number) => `Page, of ${whole(pages)}`,
     nextPage: "Next page",
     download: "Download CSV",
     downloadForExcel: "Download for Excel",

@@ -1,4 +1,5 @@
-// The page in Chinese. The core's faults, and its hints that name no control, stay in English.
+// The page in Chinese. The core's messages are in core-zh.json, by their English templates.
+import CORE_MESSAGES from "./core-zh.json";
 import type { Text } from "./en";
 
 const date = (isoDay: string) => `${Number(isoDay.slice(5, 7))} 月 ${Number(isoDay.slice(8))} 日`;
@@ -55,7 +56,7 @@ export const zh: Text = {
     zipper: { name: "拉链表", about: "有变化才多存一行，历史一天不少。" },
     verdict: (share) => `每日全量能回答的问题，拉链表都能回答，行数却只有它的 **${share}**。`,
     noGain: "这种情况下拉链表省不了空间：只有大部分行每天都不变，它才划算。",
-    model: "全量：订单数 × 天数。拉链：订单数 + 每天变化数 ×（天数 − 1）。假设订单总量不变。",
+    model: "全量：订单数 × 天数。拉链：订单数 + 每天变化的订单数 ×（天数 − 1）。假设订单总量不变。",
   },
   how: {
     name: "怎么做",
@@ -105,23 +106,28 @@ export const zh: Text = {
   break: {
     name: "搞破坏",
     title: "线上的任务，总有出错的一晚",
-    lead: "只要每天恰好跑一次、顺序不乱、没人删数据，经典 SQL 就是对的。可一旦出了岔子，它连错都不报。让两张表经历同样的事故看看。",
+    lead: "只要每天恰好跑一次、顺序不乱、没人删数据，经典 SQL 就是对的。可一旦出了岔子，它连错都不报。旁边是本页背后的工具 **lalian**，它建的是同一张表，但不怕乱序。",
     choose: "出了什么事",
     mishaps: {
       twice: {
         name: "同一天跑两遍",
         story:
-          "调度系统重试了 3 月 2 日的任务。经典 SQL 把刚插入的行闭了链，让它们**还没开始就已结束**，然后又插入一遍。lalian 用新数据替换当天的旧数据，结果不变。",
+          "调度系统重试了 3 月 2 日的任务。经典 SQL 把刚插入的行闭了链，让它们还没开始就已结束，然后又插入一遍。按天查切片时碰不到这些行，但**查历史、数变更次数全都会错**。lalian 用新数据替换当天的旧数据，结果不变。",
       },
       late: {
         name: "数据迟到",
         story:
           "3 月 2 日的数据比 3 日的还晚到。经典 SQL 把最后跑的当成最新的，于是已经付款的 30004 **永远停在了未支付**。lalian 会把这一天放回它该在的位置。",
       },
+      missed: {
+        name: "漏跑一晚",
+        story:
+          "3 月 2 日晚了一天才抽取，这时 30004 已经付款。按更新时间查询叫**轮询**，它只看得到每行现在的样子，所以不管用什么工具合并，**未支付的那个版本都丢了**。这里 lalian 读的是 MySQL 自己的变更日志 **binlog**，那个版本还在。",
+      },
       deleted: {
         name: "订单被删除",
         story:
-          "3 月 4 日，30005 在 MySQL 里被物理删除。删掉的行不会出现在增量里，经典 SQL 让它**一直开着链**，表面上还看不出毛病。lalian 拿到当天的全量快照，就会给它闭链。",
+          "3 月 4 日，30005 在 MySQL 里被物理删除。删掉的行不会出现在增量里，经典 SQL 让它**一直开着链**，表面上还看不出毛病。lalian 从 binlog 或**全量快照**（整张表的一份副本）里得知删除，会给它闭链。",
       },
       rollback: {
         name: "回滚",
@@ -129,19 +135,23 @@ export const zh: Text = {
           "3 月 3 日的数据有误，要退回去。经典 SQL 无法撤销，重跑 2 日只会更糟：错误的行还在，**30004 在 2 日还被算了两次**。lalian 丢掉之后的数据，并让被它闭链的行重新开链。",
       },
     },
-    custom: "这是你自己排的顺序。不管怎么排，lalian 的结果都等于把留下的数据按日期从头跑一遍。",
+    custom:
+      "这是你自己排的顺序。lalian 的结果等于把跑过的各天按日期从头跑一遍。还没跑的那天，两张表里都缺，补跑之后才有。",
     runs: "已经执行",
     more: "接着",
     merge: (day) => `跑 ${day}`,
+    missed: (day) => `晚一天跑 ${day}`,
     remove: (order) => `删除 ${order}`,
     rollback: (day) => `回滚到 ${day}`,
     undo: "撤销",
     classic: "经典 SQL 的结果",
     lalian: "lalian 的结果",
     marks: { overlap: "重叠", two_open_rows: "重复开链", reversed_interval: "倒挂", wrong: "有误" },
-    sound: "没有坏链",
+    sound: "没有重叠或倒挂的行",
     broken: (problems) => `${problems} 处问题`,
-    slices: "每天的切片：有几行，内容对不对",
+    slices: "每天的切片和完整的历史：有几行，与 MySQL 当时的数据是否一致",
+    history: "历史",
+    notLoaded: "还没跑",
     wrongSlice: "有误",
     rightSlice: "正确",
   },
@@ -160,15 +170,14 @@ export const zh: Text = {
     cells: "表格",
     text: "CSV 文本",
     textHint: "可以粘贴 CSV，或从电子表格复制来的单元格。第一行是字段名。",
-    cellsHint: "留空即为 NULL。",
+    cellsHint: "留空即为 NULL。可以从电子表格粘贴多个单元格。",
     cell: (column, row) => `第 ${row} 行的 ${column}`,
     columnName: (column) => `第 ${column} 列的字段名`,
     addRow: "加一行",
     addColumn: "加一列",
     removeRow: (row) => `删除第 ${row} 行`,
     notForCells: (rows, columns) => `表格最多 ${rows} 行、${columns} 列，且单元格内不能换行。请继续用文本方式编辑。`,
-    large: (name, rows) =>
-      `${name} 太长，不能在这里编辑。${rows === null ? "" : `它共有 ${whole(rows)} 行，下面是开头几行。`}`,
+    large: (rows) => `内容太长，不能在这里编辑，刷新后也不保留。它共有 ${whole(rows)} 行，下面是开头几行。`,
     moreFlags: "这一天的更多选项",
     flags: {
       append: "追加到当天已有的数据，而不是替换",
@@ -178,21 +187,29 @@ export const zh: Text = {
     },
     summary: { read: "读入", new: "新增", changed: "变化", unchanged: "未变", deleted: "删除", time: "用时" },
     refused: "被拒绝",
+    unread: "未读入",
+    guessed: "日期待核",
+    guessedDay: "文件名里没有日期，这个日期是猜的。不对的话请改正。",
+    notSaved: "浏览器存不下这些数据，刷新页面就会丢失。",
     refusals: {
       BAD_OPTIONS: "选项有误",
       BAD_DAY: "日期有误",
       BAD_INPUT: "这段文本无法解析成行",
       BAD_COLUMNS: "字段与表对不上",
+      BAD_VALUE: "有一个值无法识别",
       NULL_KEY: "主键为空",
       DUPLICATE_KEY: "同一个主键有几行不同的数据",
       MASS_DELETE: "这样会删掉太多主键",
       LIMIT: "超出了限制",
     },
     otherRefusal: "无法完成",
-    controlsUnder: (labels, heading) => `「${heading}」下的${list(labels.map((label) => `「${label}」`))}`,
+    translate: (template) => CORE_MESSAGES[template as keyof typeof CORE_MESSAGES],
+    quote: (label) => `「${label}」`,
+    controlsUnder: (labels, heading) => `${heading}下的${list(labels)}`,
     hints: {
       key: (where) => `在${where}中，勾选能唯一确定一行的字段。`,
       orderBy: (where) => `要按更新时间之类的字段取舍，请在${where}中勾选该字段。`,
+      changedAt: (where) => `要保留具体时间，请在${where}中选择时间字段。`,
       startColumn: (where) => `在${where}中，给拉链表自己的字段换个名字。`,
       append: (where) => `如果这是当天的第二批数据，请勾选${where}。`,
       allowMassDelete: (where) => `如果数据是完整的，这些主键确实不要了，请勾选${where}。`,
@@ -203,11 +220,17 @@ export const zh: Text = {
     chooseFiles: "选择 CSV 文件",
     dropHint: (limit) => `或拖到这里：每天一个文件，每个不超过 ${limit}`,
     encoding: "编码",
+    delimiter: "分隔符",
+    delimiters: { "": "自动识别", ",": "逗号", "\t": "制表符", ";": "分号", "|": "竖线", "\u0001": "Hive 的 \\001" },
+    checkDelimiter: "请检查文件名旁边的「分隔符」。",
+    unreadFiles: {
+      notText: (name) => `${name} 不是这种编码的文本，请在上方换一种。中文版 Excel 导出的通常是 GBK。`,
+      forgotten: (name) => `刷新之后，${name} 的数据没有保留。重新选择这个文件，它会回到这个位置。`,
+    },
     fileFaults: {
       tooLarge: (limit) =>
         `超过了本页 ${limit} 的上限。命令行没有这个限制：\`lalian merge TABLE FILE --date DAY --key COLUMN\``,
       workbook: () => "是 Excel 工作簿或压缩包。请另存为「CSV UTF-8」，或把单元格复制到「CSV 文本」里。",
-      notText: () => "不是所选编码的文本。换一种编码就会重新读取；中文版 Excel 导出的通常是 GBK。",
       unreadable: () => "无法读取。如果它是文件夹，请选择里面的文件。",
     },
     table: "主键与约定",
@@ -217,6 +240,7 @@ export const zh: Text = {
       ignore: "这些字段变化时不产生新版本",
       orderBy: "同一主键有多行时，取这些字段最大的",
       deletedWhen: "删除标记",
+      changedAt: "按时间字段保留日内版本",
       interval: "结束日期取",
       dayFormat: "日期格式",
       openEnd: "开链行的结束日期",
@@ -224,17 +248,20 @@ export const zh: Text = {
       endColumn: "结束日期的字段名",
     },
     intervals: { closed: "有效的最后一天", "half-open": "被替换的那一天" },
+    oneVersionADay: "不保留：每天一个版本",
+    timesHint: "现在每次变化都是一个版本，起止都是具体时间。没有时间的行从零点算起。",
     dateColumn: "DATE 类型",
     result: "你的拉链表",
     show: "显示哪些行",
-    views: { all: "全部版本", current: "当前", asOf: "某一天" },
+    views: { all: "全部版本", current: "当前", asOf: "某一天", history: "单个主键" },
     asOf: "查询日期",
     marked: (day) => `标出的是 ${day} 开链或闭链的行。`,
     working: "正在合并…",
-    leftOut: (loads) => `有 ${loads} 份数据被拒绝，未计入`,
+    leftOut: (loads) => `有 ${loads} 份数据未计入`,
     nothingYet: "还没有合并成功的数据。",
     range: (first, last, total) => `第 ${whole(first)}–${whole(last)} 行，共 ${whole(total)} 行`,
     previousPage: "上一页",
+    pageOf: (pages) => `页码，共 ${whole(pages)} 页`,
     nextPage: "下一页",
     download: "下载 CSV",
     downloadForExcel: "下载（Excel 用）",

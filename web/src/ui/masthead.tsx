@@ -30,11 +30,24 @@ export function Masthead({ language, onLanguage }: { language: Language; onLangu
   );
 }
 
+const THEME_KEY = "lalian.theme";
+
+/** Storage may be switched off. The theme then lasts until the page is reloaded. */
+function withStorage<Result>(use: (storage: Storage) => Result): Result | undefined {
+  try {
+    return use(localStorage);
+  } catch {
+    return undefined;
+  }
+}
+
 function ThemeSwitch() {
-  const [chosen, setChosen] = useState<"light" | "dark">();
+  const [chosen, setChosen] = useState(() => withStorage((storage) => storage.getItem(THEME_KEY)));
   const isDark = chosen ? chosen === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   useLayoutEffect(() => {
-    if (chosen) document.documentElement.dataset.theme = chosen;
+    if (!chosen) return;
+    document.documentElement.dataset.theme = chosen;
+    withStorage((storage) => storage.setItem(THEME_KEY, chosen));
   }, [chosen]);
   return (
     <button

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import type { Failure } from "../engine/failure";
-import { wordHint } from "../own/hints";
+import { wordHint, wordMessage } from "../own/messages";
 import { useText } from "../text";
 
 interface Props {
@@ -20,17 +20,31 @@ export function Notice({ title, isWarning, footer, children }: Props) {
   );
 }
 
-/** The core's fault and the ways out that the page offers. The core quotes users' text, so none goes through Prose. */
-export function Refusal({ failure: { code, fault, hints } }: { failure: Failure }) {
+/** One of the core's messages. It quotes users' text, so it never goes through Prose. */
+export function CoreMessage({ message }: { message: string }) {
+  const worded = wordMessage(useText().own, message);
+  return worded ? <>{worded}</> : <span lang="en">{message}</span>;
+}
+
+/** The core's fault, and the ways out that the page offers. Only a file has a separator to choose. */
+export function Refusal({ failure: { code, fault, hints }, isOfFile }: { failure: Failure; isOfFile?: boolean }) {
   const { own } = useText();
-  const ways = hints.flatMap(({ text, controls }) => {
-    if (controls.length === 0) return <li lang="en">{text}</li>;
+  const ways = hints.flatMap(({ text, controls }): ComponentChildren[] => {
+    if (controls.length === 0) return [<CoreMessage message={text} />];
     const sentence = wordHint(own, controls);
-    return sentence ? <li>{sentence}</li> : [];
+    return sentence ? [sentence] : [];
   });
+  if (isOfFile && hints.some(({ controls }) => controls.includes("delimiter"))) ways.push(own.checkDelimiter);
+  const list = ways.length > 0 && (
+    <ul>
+      {ways.map((way) => (
+        <li>{way}</li>
+      ))}
+    </ul>
+  );
   return (
-    <Notice title={own.refusals[code] ?? own.otherRefusal} footer={ways.length > 0 && <ul>{ways}</ul>}>
-      <span lang="en">{fault}</span>
+    <Notice title={own.refusals[code] ?? own.otherRefusal} footer={list}>
+      <CoreMessage message={fault} />
     </Notice>
   );
 }
