@@ -47,11 +47,11 @@ def test_clean_table_is_adopted_and_goes_on_from_the_next_day(lalian, table, ado
 def test_table_with_a_day_run_twice_is_refused_and_then_repaired(lalian, table, adopt_sql_table, layout):
     command = adopt_sql_table([FIRST, SECOND, SECOND, THIRD], layout)
     report = table.refuses(*command, naming=["--repair"]).output
-    mends = lalian(*command, "--repair").output
+    repairs = lalian(*command, "--repair").output
     for order in ["30002", "30004", "30005"]:
         assert order in report
-        assert order in mends
-    assert "30003" not in report + mends
+        assert order in repairs
+    assert "30003" not in report + repairs
     assert table.lines() == tutorial.ZIPPER
     table.run("check")
 
@@ -76,7 +76,7 @@ def test_repair_never_drops_a_version_that_an_old_days_rerun_reversed(lalian, ta
         assert "30004" in outcome.output
 
 
-MENDABLE = {
+REPAIRABLE = {
     "doubled-row": (["k7,a,2026-03-01,9999-12-31"] * 2, ["k7,a,2026-03-01,9999-12-31"]),
     "old-row-left-open": (
         ["k7,a,2026-03-01,9999-12-31", "k7,b,2026-03-05,9999-12-31"],
@@ -85,12 +85,12 @@ MENDABLE = {
 }
 
 
-@pytest.mark.parametrize(("broken", "mended"), MENDABLE.values(), ids=MENDABLE)
-def test_repair_mends_what_has_one_right_answer(lalian, table, adopt_lines, broken, mended):
+@pytest.mark.parametrize(("broken", "repaired"), REPAIRABLE.values(), ids=REPAIRABLE)
+def test_repair_corrects_what_has_one_right_answer(lalian, table, adopt_lines, broken, repaired):
     command = adopt_lines(HEADER, *broken)
     assert "k7" in table.refuses(*command, naming=["--repair"]).output
     assert "k7" in lalian(*command, "--repair").output
-    assert table.lines() == mended
+    assert table.lines() == repaired
 
 
 BEYOND_REPAIR = {

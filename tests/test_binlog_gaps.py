@@ -190,7 +190,7 @@ def test_a_cascade_after_midnight_is_never_taken_for_yesterdays(calendar):
     calendar.midnight()
     calendar.execute("delete from users where id = 1")
     calendar.run()
-    calendar.lalian.refuses("verify", "--fix", naming=["cannot be wound back", "users that may have cascaded"])
+    calendar.lalian.refuses("verify", "--fix", naming=["cannot be rewound", "users that may have cascaded"])
     calendar.midnight()
     calendar.execute("delete from users where id = 2")
     calendar.run()

@@ -1,17 +1,17 @@
 """The manual's commands run and print what it shows, its flags exist, and its links lead somewhere.
 
-In the pages of RUN, each `console` block is run: `$ ` starts a command, and the lines after it are its output, with
-`...` for any number of lines. Commands that need a server go into `sh` blocks, where only their flags are checked.
+The pages of RUN need no server. Those of ON_MYSQL are followed on a real one, in each language. In the other blocks only
+the flags are checked.
 """
 
-import os
 import re
-import subprocess
 from urllib.parse import unquote
 
 import pytest
 
-from support.runner import BINARY, CHECKOUT, PATIENCE_SECONDS
+from support.manual import BLOCK, Reader, read
+from support.runner import CHECKOUT
+from support.servers import on_mysql_alone
 
 PAGES = sorted(str(page.relative_to(CHECKOUT)) for page in [*CHECKOUT.glob("README*.md"), *CHECKOUT.glob("docs/*.md")])
 RUN = [
@@ -26,49 +26,49 @@ RUN = [
     "docs/zipper-tables.md",
 ]
 
-BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+ON_MYSQL = [["tutorial", "operations"], ["pipeline"]]
+TWINS = [page for page in PAGES if page.endswith(".zh-CN.md")]
+
 QUOTED = re.compile(r""""[^"]*"|'[^']*'""")
 FLAG = re.compile(r"(?<![\w-])--?[A-Za-z][\w-]*")
-
-
-def read(page):
-    return (CHECKOUT / page).read_text(encoding="utf-8")
 
 
 def prose(text):
     return BLOCK.sub("", text)
 
 
-def transcript(text):
-    """Each command of the `console` blocks, with the output shown for it."""
-    blocks = "".join(body for language, body in BLOCK.findall(text) if language == "console")
-    return [step.split("\n", 1) for step in re.split(r"^\$ ", blocks, flags=re.MULTILINE)[1:]]
-
-
-def matches(shown, printed):
-    pattern = "".join("(?:.*\n)*" if line == "..." else re.escape(f"{line}\n") for line in shown.splitlines())
-    return re.fullmatch(pattern, printed)
-
-
 @pytest.mark.parametrize("page", RUN)
 def test_commands_print_what_the_page_shows(tmp_path, page):
-    (tmp_path / "bin").mkdir()
-    (tmp_path / "bin/lalian").symlink_to(BINARY)
-    environment = {"PATH": f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}"}
-    steps = transcript(read(page))
-    assert steps
-    for command, shown in steps:
-        done = subprocess.run(
-            ["bash", "-o", "pipefail", "-c", command],
-            cwd=tmp_path,
-            env=environment,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            encoding="utf-8",
-            timeout=PATIENCE_SECONDS,
-        )
-        assert done.returncode == (1 if shown.startswith("error:") else 0), f"$ {command}\n{done.stdout}"
-        assert not shown or matches(shown, done.stdout), f"$ {command}\n{done.stdout}"
+    Reader(tmp_path).follow(page)
+
+
+@on_mysql_alone
+@pytest.mark.parametrize("language", ["", ".zh-CN"])
+@pytest.mark.parametrize("pages", ON_MYSQL, ids=" ".join)
+def test_pages_can_be_followed_on_mysql(tmp_path, server, pages, language):
+    reader = Reader(tmp_path, server)
+    if "tutorial" not in pages:
+        reader.type("mysql -e 'create database shop; create table shop.orders (id int primary key)'").check_returncode()
+    try:
+        for page in pages:
+            reader.follow(f"docs/{page}{language}.md")
+    finally:
+        reader.type("mysql -e 'drop database shop; drop user lalian'")
+
+
+@pytest.mark.parametrize("twin", TWINS)
+def test_chinese_page_has_the_code_and_the_shape_of_the_english(twin):
+    def outline(text):
+        code = [re.sub(r" +(#|--) .*", "", body) for _, body in BLOCK.findall(text)]
+        return code, re.findall(r"^(#+|\||-) ", prose(text), re.MULTILINE)
+
+    assert outline(read(twin)) == outline(read(twin.replace(".zh-CN", "")))
+
+
+@pytest.mark.parametrize("page", ["docs/operations.md", "docs/operations.zh-CN.md"])
+def test_every_error_code_is_explained(page):
+    codes = re.findall(r'Self::\w+ => "([A-Z_]+)"', read("core/src/error.rs"))
+    assert sorted(re.findall(r"^\| `([A-Z_]+)` \|", read(page), re.MULTILINE)) == sorted(codes) != []
 
 
 @pytest.mark.parametrize("page", ["README.md", "README.zh-CN.md"])
@@ -117,8 +117,10 @@ def test_relative_links_resolve(page):
 
 
 @pytest.mark.parametrize("readme", ["README.md", "README.zh-CN.md"])
-def test_readme_links_to_every_page(readme):
-    assert [page for page in PAGES if page.startswith("docs/") and f"({page})" not in read(readme)] == []
+def test_readme_links_to_every_page_in_its_own_language(readme):
+    english = [page for page in PAGES if page.startswith("docs/") and page not in TWINS]
+    twin_of = {twin.replace(".zh-CN", ""): twin for twin in TWINS if readme in TWINS}
+    assert [page for page in english if f"({twin_of.get(page, page)})" not in read(readme)] == []
 
 
 def test_map_of_the_code_names_paths_that_exist():

@@ -37,7 +37,7 @@ def test_log_off_a_terminal_is_one_plain_line_a_day(lalian, running):
         f"orders {D3} delta: read 0, new 0, changed 0, unchanged 0, deleted 0 (the table's rows stay as they are)",
     ]
     totals = "tables 1, days merged 2, keys changed 2, tables verified 0, keys fixed 0"
-    assert outcome.stderr == f"{totals}; in need of a person: none\n"
+    assert outcome.stderr == f"{totals}; tables to look at: none\n"
 
 
 def test_json_of_a_merged_day_has_these_fields(running):

@@ -94,7 +94,7 @@ def test_days_reach_ods_while_their_merge_is_refused_and_one_run_merges_them_all
         update(source, day, status)
         source.execute(f"delete from orders where id = {deleted}")
         outcome = pipeline.night_after(day, code=1)
-        assert outcome.stderr.splitlines()[-1].endswith("in need of a person: orders")
+        assert outcome.stderr.splitlines()[-1].endswith("tables to look at: orders")
 
     status = pipeline.status()
     assert (status["last_day"], status["waiting_days"]) == (D1, [D2, D3, D4])
@@ -233,6 +233,10 @@ def test_rebuild_skips_the_days_that_have_left_ods(lalian, pipeline, source):
     assert "only the changes" in lines[-1]["error"]
     assert (pipeline.ods_days(), pipeline.table().records()) == ([D3, D4], [])
 
+    anew = pipeline.night_after(D5).stderr
+    assert "its zipper table is gone" in anew
+    assert anew.endswith("tables to look at: orders\n")
+
 
 @on_mysql_alone
 def test_load_for_a_day_that_has_not_begun_stops_nothing_and_is_pointed_out(lalian, pipeline, source):
@@ -242,7 +246,7 @@ def test_load_for_a_day_that_has_not_begun_stops_nothing_and_is_pointed_out(lali
     source.execute("delete from orders where id = 2")
     outcome = pipeline.night_after(D2)
     assert "`lalian rollback orders --only 2062-03-01`" in outcome.stderr
-    assert outcome.stderr.endswith("in need of a person: orders\n")
+    assert outcome.stderr.endswith("tables to look at: orders\n")
     assert pipeline.table().slice(D2) == source.lines("orders")
     assert pipeline.ods_days() == [D1, D2]
     lalian("verify")
@@ -251,7 +255,7 @@ def test_load_for_a_day_that_has_not_begun_stops_nothing_and_is_pointed_out(lali
     status = pipeline.status()
     assert (status["days_behind"], status["missing_days"], status["future_days"]) == (2, [], ["2062-03-01"])
     lalian("rollback", "orders", "--only", "2062-03-01")
-    assert lalian("run").stderr.endswith("in need of a person: none\n")
+    assert lalian("run").stderr.endswith("tables to look at: none\n")
 
 
 @on_mysql_alone
@@ -296,4 +300,4 @@ def test_refusal_advises_only_what_run_and_its_file_have(lalian, pipeline, sourc
     assert set(re.findall(r"--[a-z-]+", re.sub("`lalian alter .*?`", "", message))) <= set(
         re.findall(r"--[a-z-]+", lalian("run", "--help").stdout)
     )
-    assert not re.search("mend|the input|keep one|rename it|add it", message)
+    assert not re.search("correct the|the input|keep one|rename it|add it", message)

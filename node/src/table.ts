@@ -84,7 +84,8 @@ export class Table<R extends object = Row> {
    */
   async merge(rows: Rows, options: MergeOptions | MergeByColumnOptions): Promise<Summary> {
     try {
-      const { signal, onProgress, timeZone, date, ...rest } = optionsOf<Partial<MergeOptions & MergeByColumnOptions>>(options);
+      const { signal, onProgress, timeZone, date, ...rest } =
+        optionsOf<Partial<MergeOptions & MergeByColumnOptions>>(options);
       const byColumn = date === undefined && rest.dateFrom !== undefined;
       const json = optionsJson(byColumn ? rest : { ...rest, date: dayText("date", date) });
       // A mistake in the options should not wait for the end of a long stream.
@@ -112,12 +113,12 @@ export class Table<R extends object = Row> {
     return this.#change(options, (dryRun, job) => this.#native.rollbackOnly(only, dryRun, job));
   }
 
-  /** Takes back the last call or command that changed the table. Again, and it is back. */
+  /** Takes back the last call or command that changed the table. A second undo restores it. */
   async undo(options: ChangeOptions = {}): Promise<Undo> {
     return this.#change(options, (dryRun, job) => this.#native.undo(dryRun, job));
   }
 
-  /** Changes columns or the key in one commit. The table becomes what it would be had its loads always been so. */
+  /** Changes columns or the key in one commit. The table becomes what it would be if every load had had the change. */
   async alter(changes: Alteration, options: ChangeOptions = {}): Promise<Altered> {
     const json = optionsJson(optionsOf(changes));
     return this.#change(options, (dryRun, job) => this.#native.alter(json, dryRun, job));

@@ -128,6 +128,11 @@ def _program(flavour: str) -> Path:
     return program.resolve()
 
 
+def client_of(server: Server) -> Path:
+    """The `mysql` command that came with the server."""
+    return _program(server.flavour).parents[1] / "bin/mysql"
+
+
 def _environment(program: Path) -> dict[str, str]:
     """Debian's packages, unpacked, keep their libraries where the loader does not look."""
     libraries = [str(folder) for base in program.parents[1:3] for folder in base.glob("lib/*-linux-gnu")]

@@ -16,7 +16,7 @@ use super::write::dry_run_note;
 
 /// Rename, drop, retype or mask columns, or change what is ignored, the key or the layout
 ///
-/// The table becomes the one that it would be had its loads always been so. All the changes are one
+/// The table becomes what it would be if every load had had the change. All the changes are one
 /// commit, which `lalian undo` takes back unless it masks. Each flag may be given more than once.
 #[derive(Args)]
 #[command(
@@ -51,7 +51,7 @@ pub struct AlterArgs {
     /// Another key. Every slice stays as it is, and the days so far can no longer be corrected
     #[arg(long, value_name = "A,B", value_delimiter = ',', group = "changes")]
     key: Vec<String>,
-    /// Mask by hash or keep(FIRST,LAST), and remove the plain values for good. A hash takes its
+    /// Mask by hash or keep(FIRST,LAST), and remove the plain values permanently. A hash takes its
     /// secret from LALIAN_MASK_KEY
     #[arg(long, value_name = "COLUMN=RULE", value_parser = pair, group = "changes")]
     mask: Vec<(String, String)>,

@@ -15,11 +15,11 @@ use super::alter::pair;
 use super::table_name::PipelineFile;
 use super::write::dry_run_note;
 
-const BEYOND_REACH: &str = "beyond lalian's reach: the source, its logs, the files that were \
+const BEYOND_REACH: &str = "not erased: the source, its logs, the files that were \
                             merged or exported by hand, backups, snapshots and a bucket's old \
                             versions";
 
-/// Remove a person from a table, or from a whole pipeline, for good
+/// Remove a person from a table, or from a whole pipeline, permanently
 ///
 /// Every key that ever had the value loses all its versions. In a pipeline, ODS and exports lose
 /// them too. This cannot be undone. If it is killed, run it again.

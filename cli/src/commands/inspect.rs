@@ -85,7 +85,7 @@ pub fn describe_gaps(gaps: &[Gap]) -> String {
     gaps.iter().map(describe).collect::<Vec<_>>().join(", ")
 }
 
-/// Look for broken chains, and for changed, cut, missing or foreign files; exit 1 on any
+/// Look for overlapping rows, and for changed, truncated, missing or foreign files; exit 1 on any
 #[derive(Args)]
 #[command(after_help = "Example:\n  lalian check orders_zip")]
 pub struct CheckArgs {

@@ -63,7 +63,7 @@ impl AdoptArgs {
             let repairs: String = report
                 .repairs
                 .iter()
-                .map(|mend| format!("mended {}\n", mend.message))
+                .map(|repair| format!("repaired {}\n", repair.message))
                 .collect();
             let rows = report.rows;
             let open = report.open_rows;

@@ -28,9 +28,8 @@ Examples:
 pub struct MergeArgs {
     /// The table's folder: a local path, hdfs://..., s3://... or oss://...
     table: String,
-    /// CSV, TSV, Hive text, JSON Lines (plain, gzip or bzip2), Parquet or ORC; a folder of them;
-    /// or
-    /// - for stdin
+    /// CSV, TSV, Hive text or JSON Lines, which may be compressed; Parquet, ORC or Arrow; a folder
+    /// of them; or - for stdin
     #[arg(required = true, value_name = "FILE")]
     files: Vec<String>,
     /// The day that the rows describe: 2026-03-01, 20260301 or 2026/3/1
@@ -231,7 +230,7 @@ impl RollbackArgs {
     }
 }
 
-/// Take back all that the last command did to a table. Again, and it is back
+/// Undo the last command that changed a table. A second undo restores it
 ///
 /// A command that changed nothing does not count. A whole `lalian run` counts as one.
 #[derive(Args)]
@@ -274,14 +273,13 @@ impl UndoArgs {
     }
 }
 
-/// Gather a table's rows into few, full files. A merge does this by itself when it pays
+/// Gather a table's rows into few, full files. A merge does this by itself when needed
 #[derive(Args)]
 #[command(after_help = "Example:\n  lalian compact orders_zip")]
 pub struct CompactArgs {
     #[command(flatten)]
     table: TableName,
-    /// Include the files of the last 35 days, which late and corrected days are cheaper for
-    /// leaving apart
+    /// Include the files of the last 35 days. Corrections of those days then take longer
     #[arg(long)]
     all: bool,
     /// Print how many files would be rewritten, and change nothing

@@ -53,8 +53,9 @@ impl Value<'_> {
     }
 
     /// Prints the value. Decimals keep their scale, bytes are hexadecimal, and NULL prints nothing.
-    pub fn write(self, out: &mut impl Write) -> fmt::Result {
-        match self {
+    #[inline]
+    pub fn write(&self, out: &mut impl Write) -> fmt::Result {
+        match *self {
             Self::Null => Ok(()),
             Self::Boolean(value) => write!(out, "{value}"),
             Self::Int(digit @ 0..10) => out.write_char(char::from(b'0' + digit as u8)),

@@ -132,7 +132,7 @@ impl<'a> Deduplication<'a> {
                     DuplicateKey,
                     "{order_by} {name} mixes numbers with other text, so it cannot decide between \
                      {first} and {other} for {key}",
-                    hints = ["mend the values", "name the NULL marker with {null}"],
+                    hints = ["correct the values", "name the NULL marker with {null}"],
                     name = self.spec.columns[column].name,
                     first = quoted(first),
                     other = quoted(other),

@@ -301,7 +301,7 @@ impl Intake {
                 NullKey,
                 "{place}: the key column {name} is NULL",
                 hints = [
-                    "mend the row",
+                    "correct the row",
                     "merge with {drop_null_keys} to drop such rows"
                 ],
                 place = origin.place(row),

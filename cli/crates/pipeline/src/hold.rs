@@ -90,7 +90,7 @@ impl TableJob<'_> {
             });
         refuse!(
             Columns,
-            "the day lacks {names}, which the load of {earlier_day} has, and brings {new}",
+            "the day lacks {names}, which the load of {earlier_day} has, and has the new {new}",
             hints = [
                 "if MySQL has renamed it, check and type `{rename}`",
                 "if it was dropped, type `{retire_all}`",

@@ -330,6 +330,15 @@ fn advise(error: Error, place: &Place, is_rebuild: bool) -> Error {
             "if MySQL has them again, read the day again with {control}",
             Some(Control::ReExtract),
         ),
+        (Code::Value, _) => error
+            .with_hint(
+                "correct the value in MySQL, and read the day again with {control}",
+                Some(Control::ReExtract),
+            )
+            .with_hint(
+                "change the column's type with {control}",
+                Some(Control::Alter),
+            ),
         (Code::DuplicateKey, _) => error
             .with_hint(
                 "correct {control} if it does not identify a row",

@@ -252,7 +252,7 @@ impl<'a> TableRun<'a> {
         job.standing()
     }
 
-    /// Signs of a mistyped day.
+    /// Signs of a mistyped day, or of a table that was lost.
     fn slips(&self, standing: &Standing, long_gaps: &[Gap]) -> Vec<String> {
         let name = &self.job.table.name;
         let terms = self.job.context.terms;
@@ -265,13 +265,22 @@ impl<'a> TableRun<'a> {
         let gaps = long_gaps.iter().map(|Gap { from, to }| {
             format!(
                 "{from} to {to} are too many days to fill in unasked; if the load of {} is a \
-                 slip, drop it with `lalian rollback`, and if not, name those days with {} and {}",
+                 mistake, drop it with `lalian rollback`, and if not, name those days with {} and {}",
                 from.previous(),
                 terms.spell(Control::From),
                 terms.spell(Control::To)
             )
         });
-        future.chain(gaps).collect()
+        let is_own = |&day: &Day| self.job.ods.manifest(day).is_some();
+        let is_lost = standing.ledger.is_none()
+            && standing.waiting.is_empty()
+            && standing.in_ods.iter().any(is_own);
+        let lost = is_lost.then(|| {
+            "its zipper table is gone, and ODS has no whole day to rebuild it from; to keep its \
+             history, restore the table's folder from a backup, in place of any new one"
+                .to_owned()
+        });
+        future.chain(gaps).chain(lost).collect()
     }
 
     fn step(&self, day: Day, days: &BTreeSet<Day>, standing: &mut Standing) -> Result<Step> {

@@ -75,7 +75,7 @@ impl TableJob<'_> {
         let verification = self.verify_day(day, fix)?.map_err(|reason| {
             error!(
                 Source,
-                "MySQL's table cannot be wound back to the end of {day}, since {reason}",
+                "MySQL's table cannot be rewound to the end of {day}, since {reason}",
                 hints = ["verify it after a run has loaded the day of that"],
                 day,
                 reason

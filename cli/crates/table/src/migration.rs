@@ -266,12 +266,12 @@ fn refuse_broken_chains(faults: &Check, was_repaired: bool) -> Result<()> {
     );
     Err(if was_repaired {
         error.with_hint(
-            "these have no single right answer, so mend them at the source",
+            "these have no single right answer, so correct them at the source",
             None,
         )
     } else {
         error.with_hint(
-            "check --interval and --open-end, or pass --repair to mend those that have one right \
+            "check --interval and --open-end, or pass --repair to repair those that have one right \
              answer",
             None,
         )

@@ -96,7 +96,7 @@ impl InitArgs {
                 .iter()
                 .map(|line| format!("note: {line}\n"))
                 .collect();
-            format!("{done}\n{advice}Read it over, then type: lalian run")
+            format!("{done}\n{advice}Check it, then type: lalian run")
         })
     }
 

@@ -174,7 +174,7 @@ fn describe_totals(totals: &Totals, dry_run: bool) -> String {
     };
     format!(
         "tables {tables}, days merged {merged_days}, keys changed {changes}, tables verified \
-         {verified_tables}, keys fixed {fixed_keys}{}; in need of a person: {needs}",
+         {verified_tables}, keys fixed {fixed_keys}{}; tables to look at: {needs}",
         dry_run_note(dry_run)
     )
 }

@@ -99,8 +99,8 @@ impl Findings {
             ),
             (
                 &self.with_creation_time,
-                "history starts at the first run, unless `start_from` names the creation time \
-                 before then",
+                "history starts at the first run; to start each row at its creation time, set \
+                 `start_from` before that run",
             ),
         ])
     }

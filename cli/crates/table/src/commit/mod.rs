@@ -194,7 +194,11 @@ pub fn no_table(folder: &Folder) -> Error {
     error!(
         NotFound,
         "there is no table at {folder}",
-        hints = ["create one with {merge}", "take one over with {adopt}"],
+        hints = [
+            "create one with {merge}",
+            "take one over with {adopt}",
+            "if it was lost, restore it from a backup"
+        ],
         merge = Control::Merge,
         adopt = Control::Adopt,
         folder
