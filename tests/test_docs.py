@@ -1,7 +1,7 @@
 """The manual's commands run and print what it shows, its flags exist, and its links lead somewhere.
 
-The pages of RUN need no server. Those of ON_MYSQL are followed on a real one, in each language. In the other blocks only
-the flags are checked.
+The pages of RUN need no server. Those of ON_MYSQL are followed on a real one, in each language. In the other blocks
+only the flags are checked.
 """
 
 import re

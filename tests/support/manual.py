@@ -40,7 +40,7 @@ def matches(shown: str, printed: str) -> bool:
 
 
 class Reader:
-    """Has an empty folder, `lalian` and `duckdb`; and with a server, `mysql` as its root, and it in place of port 3306."""
+    """Has an empty folder, `lalian` and `duckdb`. A server stands in for port 3306, and `mysql` logs in to it."""
 
     def __init__(self, home: Path, server: Server | None = None) -> None:
         self.server = server
