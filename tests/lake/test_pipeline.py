@@ -87,6 +87,23 @@ def test_a_run_that_is_killed_at_each_write_is_finished_by_the_next(lalian, pipe
 
 
 @on_mysql_alone
+def test_a_kill_never_leaves_a_part_of_a_key_scan_to_be_taken_for_deletes(lalian, pipeline, database, bucket, gateway):
+    for shard in (1, 2):
+        database.execute(f"create table shard{shard} (id int primary key, modified datetime)")
+        database.put(f"shard{shard}", [(shard * 10 + row, f"{D1} 09:00:00") for row in range(2)])
+    shards = {"name": "orders", "source": "shard[1-2]", "key": ["id"], "modified": "modified", "key_scan": True}
+    pipeline.configure(shards | {"max_delete": 0.1}, top={"warehouse": bucket.url("dw")})
+    pipeline.run(D1)
+    database.execute("delete from shard2 where id = 21")
+    lalian.refuses("run", "--date", D2, naming=["max_delete"])
+    table = LakeTable(lalian, "dw/dws/orders_zip", bucket)
+    merge = ("run", "--date", D2, "--allow-mass-delete")
+    for step in interruptions(lalian, bucket, gateway, "kill", *merge):
+        lalian(*merge)
+        assert table.lines("id", "end_time = '9999-12-31'") == ["10", "11", "20"], step
+
+
+@on_mysql_alone
 def test_other_engines_see_only_the_end_of_a_catch_up(lalian, pipeline, source):
     days = [add_days(D1, number) for number in range(21)]
     source.put("orders", [(key, f"new {key}", f"{D1} 10:00:00", None) for key in range(5000)])

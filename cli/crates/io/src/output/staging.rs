@@ -53,7 +53,10 @@ fn set_aside(destination: &Location) -> Location {
 pub fn recover(destination: &Location) -> Result<()> {
     let old = set_aside(destination);
     match old.exists()? {
-        true if destination.exists()? => old.remove_folder(),
+        // Half of it, left under this name, could one day be put back.
+        true if destination.exists()? => {
+            old.discard_folder(&fresh_folder(&destination.parent(), destination.name()))
+        }
         true => old.rename(destination),
         false => Ok(()),
     }

@@ -26,6 +26,8 @@ use lalian_source::Bookmark;
 use lalian_table::sql::ddl::StorageFormat;
 use serde::{Deserialize, Serialize};
 
+use super::EXPIRED;
+
 pub const MANIFEST: &str = "_lalian_day.json";
 /// An empty file that marks the day as approximate.
 pub const UNVERIFIED: &str = "_lalian_unverified";
@@ -238,9 +240,14 @@ impl OdsDay {
         Ok(keys)
     }
 
-    /// Once the day is merged, its settled layer says all that they did.
+    /// Once the day is merged, its settled layer says all that they did. They go all at once: a
+    /// part of them would say that the other keys were deleted.
     pub fn forget_keys(&self) -> Result<()> {
-        self.folder.join(KEYS).remove_folder()
+        let keys = self.folder.join(KEYS);
+        if !keys.exists()? {
+            return Ok(());
+        }
+        keys.discard_folder(&self.folder.parent().join(EXPIRED))
     }
 
     pub fn settled_layer(&self) -> Location {

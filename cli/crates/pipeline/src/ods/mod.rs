@@ -23,7 +23,7 @@ pub(crate) use self::day::{DELETES, FIX_ROWS, KEYS, PASSING_DELETES, create_own_
 use self::day::{MANIFEST, UNVERIFIED};
 pub use self::day::{Manifest, OdsDay};
 
-/// Where a day lies while it is being removed.
+/// Where a day, or its key scan, lies while it is being removed.
 const EXPIRED: &str = "_lalian-expired";
 
 #[derive(Clone)]
