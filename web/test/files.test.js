@@ -82,7 +82,13 @@ test("the separator stands beside the file's name, and can be changed", () =>
 
 test("a day is read from a file's name as people write it, and a guess is shown as one", () =>
   visit({}, async (page) => {
-    const names = ["a_2026_04_01.csv", "b客户2026年4月2日.csv", "c-2026-4-3.csv", "d12345_20260404120000.csv", "e.csv"];
+    const names = [
+      "cust_2026_04_01.csv",
+      "客户2026年4月2日.csv",
+      "c-2026-4-3.csv",
+      "d12345_20260404120000.csv",
+      "a.csv",
+    ];
     await chooseFiles(page, Object.fromEntries(names.map((name, value) => [name, `id,v\n1,${value}\n`])));
     const labels = async () => (await days(page).allTextContents()).map((label) => label.trim());
     await eventually(labels, ["2026-04-01", "2026-04-02", "2026-04-03", "2026-04-04", "2026-04-05 ~ guessed"]);

@@ -47,16 +47,19 @@ for (const locale of ["en-GB", "zh-CN"]) {
       }
     }));
 
-  test(`${locale}: at 320 px, no table of the lesson cuts off its end_time`, () =>
-    visit(phone(320, { locale }), async (page) => {
+  test(`${locale}: at 375 and 320 px, no table of the lesson cuts off its end_time`, () =>
+    visit(phone(375, { locale }), async (page) => {
       for (let step = 1; step < 12; step++) await page.locator(".stepper .next").tap();
       await page.locator("#break").getByRole("radio").last().check();
       await says(page.locator("#break .classic"), /30007/);
-      const cut = await page
-        .locator(":is(.hero, #how, #ask, #break) .scroller:has(.interval)")
-        .evaluateAll((all) => all.filter((one) => one.scrollWidth > one.clientWidth).map((one) => one.ariaLabel));
-      assert.deepEqual(cut, []);
-      assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 320);
+      for (const width of [375, 320]) {
+        await page.setViewportSize({ width, height: 720 });
+        const cut = await page
+          .locator(":is(.hero, #how, #ask, #break) .scroller:has(.interval)")
+          .evaluateAll((all) => all.filter((one) => one.scrollWidth > one.clientWidth).map((one) => one.ariaLabel));
+        assert.deepEqual(cut, []);
+        assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), width);
+      }
     }));
 }
 

@@ -66,9 +66,8 @@ export function useFiles(
 
       const isAfresh = loads.every(isBlank) || (isExample(scenario, example) && !(await continues(example, fresh)));
       const added: Load[] = [];
-      for (const { content, source } of fresh) {
+      for (const { content, source, named } of await inOrderOfDays(fresh)) {
         const { name } = source.file;
-        const named = await call("dayInName", name);
         const days = [...(isAfresh ? [] : loads), ...added].map(({ date }) => date);
         const date = named ?? (await call("dayAfter", days));
         added.push({ ...newLoad(date, content), name, source, isDayGuessed: !named });
@@ -97,6 +96,14 @@ export function useFiles(
     });
 
   return { faults, isReading, add, reread, paste };
+}
+
+/** Files whose names give no day come last, so that a guess never takes another file's day. */
+async function inOrderOfDays(files: Read[]) {
+  const dated = await Promise.all(
+    files.map(async (read) => ({ ...read, named: await call("dayInName", read.source.file.name) })),
+  );
+  return dated.toSorted((one, other) => (one.named ?? "later").localeCompare(other.named ?? "later"));
 }
 
 function isBlank({ content }: Load): boolean {

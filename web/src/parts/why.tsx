@@ -141,10 +141,12 @@ function Picture({ way, lesson }: { way: Way; lesson: Lesson }) {
       </div>
       <figcaption class="row hint">
         <b>{text.why.picture(blocks.length)}</b>
-        <span class="swatch unpaid" />
-        {text.unpaid}
-        <span class="swatch paid" />
-        {text.paid}
+        <span class="row">
+          <span class="swatch unpaid" />
+          {text.unpaid}
+          <span class="swatch paid" />
+          {text.paid}
+        </span>
       </figcaption>
     </figure>
   );
