@@ -1,5 +1,8 @@
 //! Every writing command, with a fault at each of its steps in turn.
 
+use std::cell::RefCell;
+use std::collections::HashSet;
+
 use fastrand::Rng;
 use lalian_core::engine::table::Layout;
 use serde_json::json;
@@ -55,11 +58,17 @@ struct Trial<'a> {
     command: &'a dyn Fn(&Table) -> Result<()>,
     before: Option<String>,
     after: Option<String>,
+    /// Most steps only read, so many faults leave the same files.
+    judged: RefCell<HashSet<(String, bool)>>,
 }
 
 impl Trial<'_> {
     /// What a fault left is the old table or the new, and the command, run again, gives the new.
     fn judge(&self, store: &FaultyStore, was_acknowledged: bool, story: &str) {
+        let outcome = (store.outline(), was_acknowledged);
+        if !self.judged.borrow_mut().insert(outcome) {
+            return;
+        }
         let table = table_in(store, self.context);
         let found = state(&table);
         assert!(
@@ -78,7 +87,7 @@ impl Trial<'_> {
             seen.windows(2).all(|pair| pair[0] != pair[1]),
             "{story}: a row is seen twice"
         );
-        let keys_and_starts: std::collections::HashSet<_> = seen
+        let keys_and_starts: HashSet<_> = seen
             .iter()
             .map(|line| line.rsplit_once(',').unwrap().0)
             .collect();
@@ -117,6 +126,7 @@ fn is_all_or_nothing(
         command: &command,
         before: state(&table_in(&start, &context)),
         after: state(&table_in(&clean, &context)),
+        judged: RefCell::default(),
     };
     let mut interrupted = 0;
     for step in 1..=steps + 1 {

@@ -1,7 +1,7 @@
 //! A store in memory that fails or stops at a chosen step, and that a power cut robs of whatever
 //! was not synced.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind, Write};
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -149,6 +149,17 @@ impl FaultyStore {
         }
         drop(disk);
         copy
+    }
+
+    /// Equal for two runs that got equally far: each file's turn, name and length, and the folders.
+    /// Names are without their digits, which are random.
+    pub fn outline(&self) -> String {
+        let disk = self.disk();
+        let files = BTreeSet::from_iter(disk.names.iter().map(|(path, &content)| {
+            let name = path.replace(|letter: char| letter.is_ascii_hexdigit(), "");
+            (content, name, disk.contents[content].bytes.len())
+        }));
+        format!("{files:?} {:?}", disk.folders)
     }
 
     pub fn steps(&self) -> usize {
